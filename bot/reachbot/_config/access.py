@@ -1,0 +1,91 @@
+"""The config's keys for who may do what."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from reachbot._config.fields import Many, RateLimit, Section, TimeZone, Wording
+from reachbot._types.text import Language
+
+
+class Role(Section):
+    allow: Many[str] = ()
+    """Tool names, in which `*` spans dots."""
+    inherits: Many[str] = ()
+    """Roles whose tools this one gets too."""
+    console: bool = False
+    """Opens the tenant's console, and makes its holders the admins who hear of unknown outcomes."""
+
+
+class User(Section):
+    name: str | None = None
+    """As cards and reports show it. The default is the user's key."""
+    aliases: Many[str] = ()
+    """What else colleagues call this person."""
+    email: str | None = None
+    """For reports by mail, and for OIDC sign-in."""
+    roles: Many[str] = ()
+    """Keys of `roles`."""
+    accounts: dict[str, str] = {}
+    """For each channel's name, this person's id there. The first is where the bot writes to them."""
+    attributes: dict[str, JsonValue] = {}
+    """Facts for guard rules, read as `user.<name>`."""
+    language: Language | None = None
+    """In place of the tenant's."""
+    timezone: TimeZone | None = None
+    """In place of the tenant's."""
+    disabled: bool = False
+    """Shuts the person out, whatever their roles and the channel's default ones."""
+
+
+class Destination(Section):
+    channel: str | None = None
+    """A key of `channels`."""
+    chat: str | None = None
+    """The chat's id on that channel."""
+    email: str | None = None
+    """For reports by mail."""
+    aliases: Many[str] = ()
+    """What else people call it."""
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if (self.channel is None) != (self.chat is None) or not (self.chat or self.email):
+            raise ValueError("a destination needs both channel and chat, or an email")
+        return self
+
+
+class Approvers(Section):
+    roles: Annotated[Many[str], Field(min_length=1)]
+    """Anyone who holds one of these may approve, except the requester."""
+    count: Annotated[int, Field(ge=1)] = 1
+    """How many different people must."""
+
+
+class Rule(Section):
+    tools: Annotated[Many[str], Field(min_length=1)]
+    """Tool names, in which `*` spans dots."""
+    for_roles: Many[str] = ()
+    """Applies only to holders of one of these roles, inherited ones included."""
+    when: str | None = None
+    """A Jinja expression over `args`, `preview`, `user`, `chat`, `now` and `request`. If it fails, the call is denied."""
+    deny: bool = False
+    """Refuses the call."""
+    confirm: bool | None = None
+    """True asks for a confirmation, even of a read. False waives it, unless another rule asks for one."""
+    approvers: Approvers | None = None
+    """Who must agree after the requester has confirmed."""
+    rate: RateLimit | None = None
+    """Calls for each person, across the rule's tools."""
+    private: bool = False
+    """Never in a group."""
+    bind: dict[str, str] = {}
+    """For an argument's name, an expression whose value replaces whatever was asked for."""
+    message: Wording | None = None
+    """The reason that people are given."""
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.confirm is None and not (self.deny or self.approvers or self.rate or self.private or self.bind):
+            raise ValueError("this rule does nothing: add deny, confirm, approvers, rate, private or bind")
+        return self

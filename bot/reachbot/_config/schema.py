@@ -1,0 +1,139 @@
+"""The shape of `reach.yaml`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, SecretStr
+
+from reachbot._config.access import Destination, Role, Rule, User
+from reachbot._config.credentials import Credential
+from reachbot._config.declared import DeclaredTool, McpServer
+from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, Section, TimeZone
+from reachbot._config.models import Budgets, Models
+from reachbot._types.text import Language
+
+
+class Server(Section):
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: Annotated[int, Field(ge=0, le=65535)] = 8080
+    """0 takes any free port."""
+    public_url: str | None = None
+    """Where platforms and browsers reach this server, such as `https://reach.example.com`."""
+    grace: Duration = 20.0
+    """How long work in progress may go on after SIGTERM."""
+    lease: Duration = 10.0
+    """How long a silent replica keeps its work before another takes it over."""
+
+
+class Logging(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least that is logged."""
+    format: Literal["text", "json"] = "text"
+    """Logs go to standard error."""
+
+
+class Limits(Section):
+    messages_per_user: RateLimit = Rate(60, 60)
+    """Across all replicas."""
+    concurrent_turns: Annotated[int, Field(ge=1)] = 2000
+    """For each tenant on each replica. Others wait in the store."""
+
+
+class Intent(Section):
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
+    """Below this confidence the bot asks."""
+    direct_answers: bool = True
+    """Answer a plain, complete lookup without calling the model."""
+    embedding: str | None = None
+    """The hub name or folder of an ONNX sentence embedding, for the stronger matcher."""
+
+
+class Retention(Section):
+    confirmations: Duration = 600.0
+    """How long a card waits for its requester."""
+    approvals: Duration = 3 * 86400.0
+    """How long a request waits for its approvers."""
+    sessions: Duration = 7 * 86400.0
+    """How long an idle session is kept."""
+    results: Duration = 7 * 86400.0
+    """How long finished calls, API and web replies, and their files are kept."""
+    dedupe: Duration = 48 * 3600.0
+    """How long a redelivered message is recognised. Platforms redeliver for up to 24 hours."""
+    unresolved: Duration = 30 * 86400.0
+    """How long undelivered replies and writes of unknown outcome wait for an admin."""
+    audit: Duration = 365 * 86400.0
+    """How long audit entries are kept."""
+
+
+class ChannelEntry(Section):
+    """The keys that every channel has. The rest are its type's own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    """`slack`, `telegram`, `feishu`, `wecom`, `wecom_robot`, `dingtalk`, `api`, `web`, or an installed package's."""
+    default_roles: Many[str] = ()
+    """For members of the workspace who are not in `users`."""
+    shared_chats: bool = False
+    """Also answer in chats that another company can read."""
+
+
+class ApiSettings(Section):
+    token: Annotated[SecretStr, Field(min_length=1)]
+    """The bearer token of `/v1`."""
+    users: Many[str] | None = None
+    """The only people that it may speak for."""
+    approvals: bool = False
+    """It may give second-person approvals."""
+
+
+class Tenant(Section):
+    language: Language = "en"
+    """For messages that the bot starts. A reply follows the language of its message."""
+    timezone: TimeZone = "UTC"
+    """For periods, schedules and `now`."""
+    models: Models | None = None
+    """In place of the top-level ones."""
+    channels: dict[Name, ChannelEntry] = {}
+    """The key names the channel in routes and in `accounts`."""
+    domains: dict[Name, dict[str, Any]] = {}
+    """Each domain's settings. `use: <domain>` makes a second instance under another name."""
+    roles: dict[str, Role] = {}
+    """Only roles grant."""
+    users: dict[Annotated[str, Field(pattern=r"^[^\s/:]+$")], User] = {}
+    """Inline, or the path of a file."""
+    destinations: dict[str, Destination] = {}
+    """Named chats and addresses, for reports, events and alerts."""
+    guard: Many[Rule] = ()
+    """Every matching rule applies, and deny wins."""
+    credentials: dict[str, Credential] = {}
+    """What declared tools sign in with."""
+    tools: tuple[DeclaredTool, ...] = ()
+    """Inline, or a path or glob of files of such entries."""
+    mcp_servers: dict[Name, McpServer] = {}
+    """The key is the prefix of the server's tools."""
+    budgets: Budgets = Field(default_factory=Budgets)
+    """Limits on the use of models."""
+    retention: Retention = Field(default_factory=Retention)
+    """How long things are kept."""
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    """The version of this file's format."""
+    server: Server = Field(default_factory=Server)
+    """The HTTP server and its workers."""
+    store: SecretStr = SecretStr("sqlite:///reach.db")
+    """A SQLite or Redis URL."""
+    logging: Logging = Field(default_factory=Logging)
+    """What is logged, and how."""
+    domain_paths: Many[ConfigPath] = ()
+    """Folders in which each package or module exposes `domain`."""
+    limits: Limits = Field(default_factory=Limits)
+    """What one person or tenant may take."""
+    intent: Intent = Field(default_factory=Intent)
+    """How requests are understood."""
+    models: Models | None = None
+    """Without them, the embedded matcher is the whole brain."""
+    tenants: Annotated[dict[Name, Tenant], Field(min_length=1)]
+    """Companies or departments that share nothing but the process."""

@@ -1,0 +1,122 @@
+"""`Domain`: a business area whose tools are plain, typed functions."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
+
+from pydantic import BaseModel
+
+from reachbot._types.intent import Action
+from reachbot._types.text import Localized
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Tailor: TypeAlias = Callable[[Any, Any], Mapping[str, Mapping[str, Any] | None]]
+
+
+@dataclass
+class DomainTool(Generic[P, R]):
+    """What `Domain.tool` returns. Calling it calls the function, with no guard."""
+
+    function: Callable[P, R]
+    name: str
+    available: Callable[[Any], bool] | None
+    options: Mapping[str, Any]
+    preview_function: Callable[..., Any] | None = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    def preview(self, function: F) -> F:
+        """Add a read that runs before the card is drawn. It takes the context and any of the tool's arguments.
+
+        It may raise `ToolError` to refuse early. What it returns is `preview` in `confirm_text` and in guard rules.
+        """
+        self.preview_function = function
+        return function
+
+
+class Domain:
+    """A package of tools.
+
+    Args:
+        name: The prefix of its tools' names, unless the config gives the instance another.
+        settings: The model of its keys in the config. Validators get `{"folder": <the config's folder>,
+            "domains": <the tenant's domain settings as written>}` as their context.
+        lifespan: Takes the settings and returns an async context manager. What that yields is `ctx.resources`.
+        tailor: Takes the settings and the resources, and fits the tools' arguments to one tenant. For an argument's
+            name it gives JSON Schema keywords to add, or None to take the argument away.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: type[BaseModel] | None = None,
+        lifespan: Callable[[Any], AbstractAsyncContextManager[Any]] | None = None,
+        tailor: Tailor | None = None,
+    ) -> None:
+        self.name = name
+        self._settings_model = settings
+        self._lifespan = lifespan
+        self._tailor = tailor
+        self._tools: dict[str, DomainTool[..., Any]] = {}
+
+    def tool(
+        self,
+        *,
+        action: Action,
+        name: str | None = None,
+        title: Localized | None = None,
+        examples: Sequence[str] = (),
+        counter_examples: Sequence[str] = (),
+        confirm_text: Localized | None = None,
+        reply: Localized | None = None,
+        timeout: float = 10.0,
+        retries: int = 1,
+        idempotent: bool = False,
+        concurrency: int = 10,
+        cache: float = 0.0,
+        sensitive: Sequence[str] = (),
+        background: bool = False,
+        available: Callable[[Any], bool] | None = None,
+    ) -> Callable[[Callable[P, R]], DomainTool[P, R]]:
+        """Declare a tool. Its signature after the context is the schema, and its docstring the description.
+
+        `available` takes the tenant's settings and says whether the tool exists there.
+        """
+        if action not in get_args(Action):
+            raise ValueError(f"action must be one of {', '.join(get_args(Action))}, not {action!r}")
+        options = {
+            "action": action,
+            "title": title,
+            "examples": _texts(examples),
+            "counter_examples": _texts(counter_examples),
+            "confirm_text": confirm_text,
+            "reply": reply,
+            "timeout": timeout,
+            "retries": retries,
+            "idempotent": idempotent,
+            "concurrency": concurrency,
+            "cache": cache,
+            "sensitive": _texts(sensitive),
+            "background": background,
+        }
+
+        def declare(function: Callable[P, R]) -> DomainTool[P, R]:
+            description = inspect.getdoc(function) or ""
+            tool = DomainTool(function, name or function.__name__, available, {**options, "description": description})
+            if tool.name in self._tools:
+                raise ValueError(f"{self.name}.{tool.name} is declared twice")
+            self._tools[tool.name] = tool
+            return tool
+
+        return declare
+
+
+def _texts(texts: Sequence[str]) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)

@@ -1,0 +1,94 @@
+"""The one shape of a tool, whether it came from Python, YAML or an MCP server.
+
+`parameters` is JSON Schema. The matcher fills an argument by what its schema says:
+
+- `pattern`: an identifier, found in a message whatever its case or width.
+- `enum`, or `x-values` (`{value: [other words for it]}`, which restricts nothing by itself): one of known words.
+- `format`: `period` (any words for one, settled to `2026-01-01..2026-01-31`), `recipient` (settled to the id of a
+  colleague or destination), `date` or `email`.
+- `type` `number` or `integer`: an amount. An integer named `page` is what "more" advances.
+- any other string: free text, which is quoted or asked for. `x-whole-message: true` takes the message itself.
+
+`x-label` (`{en: ..., zh: ...}`) is what a person calls the argument, and `x-sensitive: true` masks it in the audit log.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from pydantic import JsonValue
+
+from reachbot._types.context import ToolContext
+from reachbot._types.intent import Action, Arguments
+from reachbot._types.text import Language, Localized, has_chinese, localize
+
+Schema: TypeAlias = Mapping[str, Any]
+Handler: TypeAlias = Callable[[ToolContext, Arguments], Awaitable[JsonValue]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class ToolSpec:
+    name: str
+    description: str
+    action: Action
+    parameters: Schema
+    run: Handler
+    definition: str
+    """Text that changes whenever what a call would do changes, which voids the cards drawn before."""
+
+    title: Localized | None = None
+    examples: tuple[str, ...] = ()
+    counter_examples: tuple[str, ...] = ()
+    check: Callable[[Arguments], None] | None = None
+    """Validation that the schema cannot express. Raises `ToolError`."""
+    preview: Handler | str | None = None
+    """Reads the present state before a write: a handler, or the name of a `query` tool."""
+    confirm_text: Localized | None = None
+    reply: Localized | None = None
+    returns: Schema | None = None
+    fields: tuple[str, ...] = ()
+    """If given, the only fields of the result, or of its rows, that are kept."""
+    sensitive: tuple[str, ...] = ()
+    """Names of arguments and result fields that are masked."""
+
+    timeout: float = 10.0
+    retries: int = 1
+    """For reads and idempotent writes only."""
+    idempotent: bool = False
+    concurrency: int = 10
+    cache: float = 0.0
+    """Seconds to keep a read's result. A write with the same `target` clears it."""
+    fallback_tool: str | None = None
+    fallback_message: Localized | None = None
+    background: bool = False
+
+    companion_of: str | None = None
+    """Only `ToolContext.propose` reaches this tool, and whoever may use the named one may use it."""
+    settings: Any = None
+    resources: Any = None
+
+    @property
+    def target(self) -> str:
+        return self.name.rpartition(".")[0] or self.name
+
+    @property
+    def writes(self) -> bool:
+        return self.action != "query"
+
+    @property
+    def properties(self) -> Mapping[str, Schema]:
+        properties: Mapping[str, Schema] = self.parameters.get("properties", {})
+        return properties
+
+    def label(self, language: Language) -> str:
+        """A few words for a button or a line of help."""
+        if self.title:
+            return localize(self.title, language)
+        return self.description.strip().split("\n")[0].split(". ")[0].rstrip(".") or self.name
+
+    def example(self, language: Language) -> str | None:
+        in_language = (text for text in self.examples if has_chinese(text) == (language == "zh"))
+        return next(in_language, next(iter(self.examples), None))
+
+    def argument_label(self, name: str, language: Language) -> str:
+        return localize(self.properties.get(name, {}).get("x-label", name.replace("_", " ")), language)

@@ -1,0 +1,80 @@
+"""What passes between a chat platform and the core."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Chat:
+    """A place to talk. `Chat(id=...)` alone must be enough to send to, as that is all a destination has."""
+
+    id: str
+    thread: str | None = None
+    group: bool = False
+    shared: bool = False
+    """Another company's people can read it."""
+    route: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What else the channel needs in order to answer, such as a reply URL. It is stored, and never shown."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    """Something that a person addressed to the bot."""
+
+    key: str
+    """The same for every delivery of this message, and unique within the channel."""
+    account: str
+    """The sender's id on the platform. Two senders never share one."""
+    member: bool
+    """The platform vouches that the sender belongs to this company. Only members get `default_roles`."""
+    chat: Chat
+    text: str
+    """Plain text, without the platform's markup or the mention of the bot. Empty for media that cannot be read."""
+    anonymous: bool = False
+    """The account does not identify one person, so it gets no role even if the config lists it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Button:
+    label: str
+    value: str
+    """Opaque ASCII of at most 64 bytes, to be returned in the `Click`."""
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card:
+    """A question with up to 6 buttons or, once settled, its outcome with none. All of it is plain text."""
+
+    id: str
+    """Letters, digits and hyphens. The same card may be sent to several chats."""
+    title: str
+    text: str
+    facts: tuple[tuple[str, str], ...] = ()
+    note: str = ""
+    """The last line: when the card expires, or what became of it."""
+    buttons: tuple[Button, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class File:
+    name: str
+    media_type: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Click:
+    value: str
+    account: str
+    member: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClickResult:
+    status: Literal["accepted", "wrong_person", "unknown", "decided", "expired"]
+    notice: str
+    """Plain text for the clicker alone. It must be shown unless the click was accepted."""
+    card: Card | None = None
+    """The card as it now stands, for platforms that redraw in their answer. None leaves it as it is."""

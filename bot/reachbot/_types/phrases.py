@@ -1,0 +1,31 @@
+"""What the bot itself says. The texts are in `reachbot_prompts`."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from reachbot._types.text import Language, Markdown, escape_markdown
+
+
+@cache
+def phrase_book(area: str) -> dict[str, dict[Language, str]]:
+    return tomllib.loads((files("reachbot_prompts") / "phrases" / f"{area}.toml").read_text("utf-8"))
+
+
+@cache
+def prompt(name: str) -> str:
+    return (files("reachbot_prompts") / f"{name}.md").read_text("utf-8").strip()
+
+
+def plain(key: str, language: Language, /, **values: object) -> str:
+    """The phrase `<file>.<entry>` as plain text, for cards, notices and errors."""
+    area, entry = key.split(".")
+    return phrase_book(area)[entry][language].format_map(values)
+
+
+def say(key: str, language: Language, /, **values: object) -> Markdown:
+    """The phrase `<file>.<entry>` as Markdown, in which the values stay text."""
+    safe = {
+        name: value if isinstance(value, Markdown) else escape_markdown(str(value)) for name, value in values.items()
+    }
+    return Markdown(plain(key, language, **safe))

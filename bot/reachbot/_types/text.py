@@ -1,0 +1,41 @@
+"""Languages, and the escaping that keeps a value from being read as Markdown."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+Language: TypeAlias = Literal["en", "zh"]
+Localized: TypeAlias = str | Mapping[Language, str]
+"""One text for everybody, or one for each language."""
+
+_CHINESE = re.compile(r"[\u3400-\u9fff]")
+# Only what could start markup is escaped, so that the source stays readable to API clients.
+_MARKUP = re.compile(
+    r"""[\\`*|] | ~(?=~) | (?<=~)~ | (?<![^\W_])_ | _(?![^\W_]) | \](?=[(:])
+      | <(?=[A-Za-z][\w+.-]+:|[^\s<>]+@) | &(?=\#?\w+;)""",
+    re.VERBOSE,
+)
+_BLOCK_START = re.compile(
+    r"^([ \t]*(?:\d+(?=[.)](?:\s|$)))?)(>|#(?=#*(?:\s|$))|[-+.)](?=\s|$)|[-=](?=[-=]*\s*$))", re.M
+)
+
+
+def localize(text: Localized, language: Language) -> str:
+    if isinstance(text, str):
+        return text
+    return text.get(language) or next(iter(text.values()))
+
+
+def has_chinese(text: str) -> bool:
+    return _CHINESE.search(text) is not None
+
+
+def escape_markdown(text: str) -> str:
+    """Return Markdown that shows `text` literally."""
+    return _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
+
+
+class Markdown(str):
+    """Markup that is already safe, which phrases and templates do not escape again."""
+
+    __slots__ = ()

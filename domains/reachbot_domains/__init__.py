@@ -1,0 +1,1 @@
+"""The business areas that ship with Agent-Reach, one package each."""
