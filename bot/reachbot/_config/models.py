@@ -1,0 +1,141 @@
+"""The config's keys for language models and what they may spend."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
+
+from reachbot._config.fields import Duration, Section
+
+Provider: TypeAlias = Literal["openai", "azure", "deepseek", "qwen", "gemini", "vllm", "ollama", "llama_cpp", "generic"]
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+Money: TypeAlias = Annotated[float, Field(ge=0)]
+
+_PROVIDER_OF_DOMAIN: Mapping[str, Provider] = {
+    "openai.com": "openai",
+    "azure.com": "azure",
+    "azure.cn": "azure",
+    "azure.us": "azure",
+    "deepseek.com": "deepseek",
+    "aliyuncs.com": "qwen",
+    "googleapis.com": "gemini",
+}
+_OLLAMA_PORT = 11434
+_OF_THE_SERVICE = {"api_key", "provider", "extra_body"}
+
+
+class Price(Section):
+    input: Money
+    """For a million tokens of prompt."""
+    output: Money
+    """For a million tokens of answer."""
+
+
+class ModelSettings(Section):
+    base_url: str
+    """The OpenAI-compatible API, such as `https://api.deepseek.com/v1`."""
+    api_key: SecretStr | None = None
+    """Left out for a server that asks for none."""
+    name: Annotated[str, Field(min_length=1)]
+    """The model's name or, on Azure, the deployment's."""
+    context_window: Annotated[int, Field(ge=512)] = 32000
+    """In tokens. A conversation is compressed at 70% of it."""
+    timeout: Duration = 30.0
+    """For one answer, the retry included."""
+    provider: Provider = "generic"
+    """Whose quirks to allow for. The default is inferred from `base_url`."""
+    max_output_tokens: Count | None = None
+    """The longest answer, reasoning included. The default is the provider's."""
+    extra_body: dict[str, JsonValue] = {}
+    """Added to every request, such as `temperature: 0`. A null removes what the bot would send."""
+    price: Price | None = None
+    """In the currency of `budgets`. Without it, calls cost nothing."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_provider(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping) or not (origin := _origin(raw.get("base_url"))):
+            return raw
+        _, host, port = origin
+        default = "ollama" if port == _OLLAMA_PORT else "generic"
+        return {"provider": _PROVIDER_OF_DOMAIN.get(".".join(host.split(".")[-2:]), default), **raw}
+
+    @field_validator("base_url")
+    @classmethod
+    def _api_root(cls, url: str) -> str:
+        if not _origin(url):
+            raise ValueError("write a URL such as https://api.deepseek.com/v1")
+        if urlsplit(url).query:
+            raise ValueError("leave out the part from ? on; Azure's URL ends in /openai/v1")
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("the key has a character that no key has: copy it again")
+        return SecretStr(text) if text else None
+
+
+class Models(Section):
+    main: ModelSettings
+    """Understands requests and calls tools."""
+    light: ModelSettings | None = None
+    """Summarises, and takes over at 70% of a budget. Keys left out are `main`'s, but no `api_key` goes to another host."""
+    fallback: ModelSettings | None = None
+    """Answers when `main` cannot. It inherits as `light` does."""
+
+    @field_validator("light", "fallback", mode="wrap")
+    @classmethod
+    def _inherit(cls, raw: Any, validate: Any, info: ValidationInfo) -> Any:
+        if isinstance(raw, str):
+            raw = {"name": raw}
+        if not isinstance(raw, Mapping):
+            return validate(raw)
+        if (main := info.data.get("main")) is None:
+            try:
+                return validate(raw)
+            except ValidationError:  # What it lacks may be main's, whose own problem is reported.
+                return None
+        same_service = _origin(raw.get("base_url", main.base_url)) == _origin(main.base_url)
+        inherited = {key: value for key, value in main if same_service or key not in _OF_THE_SERVICE}
+        return validate({**inherited, **raw})
+
+
+class Budget(Section):
+    steps: Count | None = None
+    """Calls to a model."""
+    time: Duration | None = None
+    """Time spent on answers."""
+    tokens: Count | None = None
+    """Prompts and answers together."""
+    money: Annotated[float, Field(gt=0)] | None = None
+    """By each model's `price`."""
+
+
+class TurnBudget(Budget):
+    steps: Count | None = 12
+    """Calls to a model."""
+    time: Duration | None = 300.0
+    """Time spent on the answer."""
+
+
+class Budgets(Section):
+    turn: TurnBudget = Field(default_factory=TurnBudget)
+    """For one message. In all three, null means no limit."""
+    person: Budget = Field(default_factory=Budget)
+    """For each person, in a day."""
+    tenant: Budget = Field(default_factory=Budget)
+    """For the whole tenant, in a day."""
+
+
+def _origin(url: object) -> tuple[str, str, int | None] | None:
+    try:
+        parts = urlsplit(str(url).strip())
+        return (
+            (parts.scheme, parts.hostname, parts.port) if parts.scheme in {"http", "https"} and parts.hostname else None
+        )
+    except ValueError:
+        return None
