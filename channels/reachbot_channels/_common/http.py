@@ -1,0 +1,68 @@
+"""Calling a platform, and telling what became of a call that failed. URLs hold tokens, so no reason quotes one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import aiohttp
+
+from reachbot import SendError, UnavailableError
+
+_NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_LONGEST_WAIT = 3600
+
+
+class LazySession:
+    """One pool of connections, opened on first use because a channel's constructor does no I/O."""
+
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+
+    def get(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=30, connect=5), cookie_jar=aiohttp.DummyCookieJar()
+            )
+        return self._session
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+
+def describe(error: BaseException) -> str:
+    """A reason that is safe to log."""
+    if isinstance(error, SendError | UnavailableError):
+        return str(error)
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"{type(error).__name__} (HTTP {error.status})"
+    return type(error).__name__
+
+
+@contextmanager
+def network_errors(*, repeatable: bool = False) -> Iterator[None]:
+    """Turn aiohttp's failures into `SendError`. A `repeatable` call, such as fetching a token, is never doubtful."""
+    try:
+        yield
+    except aiohttp.InvalidURL:
+        raise SendError("refused", "the address is not a URL") from None
+    except (aiohttp.ClientError, OSError) as error:
+        safe = repeatable or isinstance(error, _NEVER_LEFT)
+        raise SendError("never_sent" if safe else "doubtful", describe(error)) from None
+
+
+def status_error(status: int, *, retry_after: str | None = None, repeatable: bool = False) -> SendError:
+    """For an answer with no error code of the platform's own, such as a proxy's page or a 200 that is not JSON."""
+    reason = f"HTTP {status}"
+    if status in (408, 429):
+        return SendError("never_sent", reason, retry_after=seconds_to_wait(retry_after))
+    if status in (400, 413, 415, 422):
+        return SendError("bad_content", reason)
+    if 300 <= status < 500:
+        return SendError("refused", reason)
+    return SendError("never_sent" if repeatable else "doubtful", reason, retry_after=seconds_to_wait(retry_after))
+
+
+def seconds_to_wait(header: str | None) -> float | None:
+    """The value of a header such as `Retry-After`."""
+    return min(float(header), _LONGEST_WAIT) if header and header.replace(".", "", 1).isdecimal() else None

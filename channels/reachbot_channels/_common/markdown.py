@@ -1,0 +1,139 @@
+"""CommonMark with tables, flattened into runs of text that each have one style."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, TypeAlias
+from unicodedata import east_asian_width
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline.state_inline import Delimiter, StateInline
+from markdown_it.tree import SyntaxTreeNode
+from rich.cells import cell_len
+
+Style: TypeAlias = Literal["plain", "bold", "italic", "strike", "code", "block"]
+
+_STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
+_STARS = re.compile(r"\*{2,}")
+_NUMBER = re.compile(r"[-+]?\D{0,4}\d[\d,.]*\s?\D{0,3}")
+_UNSENDABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_INDENT = "\N{EM SPACE}"  # Platforms drop leading spaces, or take them for code.
+_DEEPEST = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    text: str
+    style: Style = "plain"
+
+
+def clean(text: str) -> str:
+    """Replace the control characters and lone surrogates that no platform can carry."""
+    return _UNSENDABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def parse(markdown: str, *, grid_width: int) -> list[Span]:
+    """A table becomes a `block` of aligned columns if it is at most `grid_width` wide, and otherwise a list."""
+    markdown = clean(markdown)
+    tokens = _parser().parse(markdown)
+    if any(part.level >= _DEEPEST - 1 for token in tokens for part in (token, *(token.children or ()))):
+        return [Span(markdown)]  # The parser drops what is nested deeper.
+    spans = list(_blocks(SyntaxTreeNode(tokens), "\n\n", "", grid_width))
+    # Such as a lone "#", which is an empty heading.
+    return spans if any(span.text.strip() for span in spans) else [Span(markdown)]
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST})
+    # A line that looks like a link definition would vanish, and an indented one would show its escapes.
+    parser.enable(["table", "strikethrough"]).disable(["reference", "code"])
+    parser.inline.ruler.before("emphasis", "cjk_strong", _cjk_strong)
+    return parser
+
+
+def _cjk_strong(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space where `**` meets punctuation, and Chinese has none to give."""
+    stars = _STARS.match(state.src, state.pos, state.posMax)
+    if silent or not stars:
+        return False
+    before, after = state.src[state.pos - 1 : state.pos] or " ", state.src[stars.end() : stars.end() + 1] or " "
+    if not {east_asian_width(before), east_asian_width(after)} & {"W", "F"}:
+        return False
+    for star in stars[0]:
+        state.push("text", "", 0).content = star
+        opens, closes = not after.isspace(), not before.isspace()
+        state.delimiters.append(Delimiter(ord(star), len(stars[0]), len(state.tokens) - 1, -1, opens, closes))
+    state.pos = stars.end()
+    return True
+
+
+def _blocks(parent: SyntaxTreeNode, gap: str, margin: str, grid_width: int) -> Iterator[Span]:
+    for position, node in enumerate(parent.children):
+        if position:
+            yield Span(gap + margin)
+        match node.type:
+            case "paragraph" | "heading":
+                yield from _inline(node, "bold" if node.type == "heading" else "plain", margin)
+            case "fence":
+                yield Span(node.content.strip("\n"), "block")
+            case "blockquote":
+                yield Span("│ ")
+                yield from _blocks(node, "\n", margin + "│ ", grid_width)
+            case "bullet_list" | "ordered_list":
+                yield from _blocks(node, "\n", margin, grid_width)
+            case "list_item":
+                yield Span(f"{int(parent.attrs.get('start', 1)) + position}{node.markup} " if node.info else "• ")
+                yield from _blocks(node, "\n", margin + _INDENT, grid_width)
+            case "table":
+                yield from _table([[_text(cell) for cell in row] for part in node for row in part], grid_width)
+            case "hr":
+                yield Span("———")
+
+
+def _inline(parent: SyntaxTreeNode, style: Style, margin: str) -> Iterator[Span]:
+    for node in parent.children:
+        match node.type:
+            case "text" | "text_special":
+                yield Span(node.content, style)
+            case "code_inline":
+                yield Span(node.content, "code")
+            case "softbreak" | "hardbreak":
+                yield Span("\n" + margin)
+            case "link" | "image":
+                # The address is always in sight, and an image is only ever its address.
+                label, address = _text(node), str(node.attrs.get("href") or node.attrs.get("src") or "")
+                if node.markup == "autolink" or label == address or not address:
+                    yield Span(label)
+                else:
+                    yield Span(f"{label} ({address})" if label else address)
+            case _:
+                yield from _inline(node, _STYLES.get(node.type, style), margin)
+
+
+def _text(node: SyntaxTreeNode) -> str:
+    return "".join(span.text for span in _inline(node, "plain", ""))
+
+
+def _table(rows: list[list[str]], grid_width: int) -> Iterator[Span]:
+    header, *body = rows
+    columns = list(zip(*rows, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    if sum(widths) + 2 * (len(widths) - 1) <= grid_width:
+        numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
+        grid = [header, ["-" * width for width in widths], *body]
+        yield Span("\n".join("  ".join(map(_pad, row, widths, numeric)).rstrip() for row in grid), "block")
+    elif not body:
+        yield Span(" · ".join(header), "bold")
+    else:
+        for position, row in enumerate(body):
+            first, *rest = [f"{name}: {cell}" if name else cell for name, cell in zip(header, row, strict=True)]
+            yield Span("\n• " if position else "• ")
+            yield Span(first, "bold")
+            yield Span("".join(f" · {fact}" for fact, cell in zip(rest, row[1:], strict=True) if cell))
+
+
+def _pad(cell: str, width: int, right: bool) -> str:
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if right else cell + padding
