@@ -52,6 +52,8 @@ class ToolSpec:
     """Names of arguments and result fields that are masked."""
 
     timeout: float = 10.0
+    stops_on_timeout: bool = False
+    """A write that times out is cancelled, where others are left to finish so that a late result can be reported."""
     retries: int = 1
     """For reads and idempotent writes only."""
     idempotent: bool = False

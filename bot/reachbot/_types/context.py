@@ -41,6 +41,10 @@ class ToolContext(Protocol):
     def user(self) -> Person: ...
 
     @property
+    def target(self) -> str:
+        """The name of this domain's instance, which is the prefix of its tools."""
+
+    @property
     def settings(self) -> Any:
         """The domain's settings, as an instance of its model."""
 
@@ -80,6 +84,12 @@ class ToolContext(Protocol):
 
     def propose(self, tool: str, /, **arguments: JsonValue) -> None:
         """Once this call has succeeded, ask the person to confirm a write. No waiver applies to it."""
+
+    def remember(self, key: str, value: JsonValue) -> None:
+        """Once this call has succeeded, keep a small value for this tool and person, on every replica."""
+
+    async def recall(self, key: str) -> JsonValue:
+        """What was last remembered, or None."""
 
     async def read(self, tool: str, /, **arguments: JsonValue) -> JsonValue:
         """Call a `query` tool as the same person, through the guard. Raises `ToolError`."""

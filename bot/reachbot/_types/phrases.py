@@ -29,3 +29,8 @@ def say(key: str, language: Language, /, **values: object) -> Markdown:
         name: value if isinstance(value, Markdown) else escape_markdown(str(value)) for name, value in values.items()
     }
     return Markdown(plain(key, language, **safe))
+
+
+def in_each_language(key: str, /, **values: object) -> dict[Language, str]:
+    """The phrase as plain text, for an error that is raised before its reader is known."""
+    return {"en": plain(key, "en", **values), "zh": plain(key, "zh", **values)}

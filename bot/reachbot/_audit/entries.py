@@ -1,0 +1,81 @@
+"""What the audit log holds. Message text is kept beside it, so that a person can be erased under an intact seal."""
+
+import re
+from collections.abc import Collection
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+from reachbot._observe.secrets import scrub
+from reachbot._store.protocol import Append, Commit, Put
+from reachbot._types.intent import Arguments
+from reachbot._types.origin import personal_key
+
+AUDIT_LOG = "audit"
+MASK = "***"
+_SECRET_NAME = re.compile(r"pass(word|wd|phrase)|secret|(^|_)token$|api_?key|authorization", re.IGNORECASE)
+
+
+class Entry(BaseModel, frozen=True):
+    kind: Literal["turn", "call", "decision", "delivery", "security", "config", "event", "admin"]
+    status: str
+    """A call's status, an intent's, or what was decided or done."""
+    trace_id: str = ""
+    user: str | None = None
+    """Who asked or, for a decision, who clicked."""
+    channel: str | None = None
+    tool: str | None = None
+    arguments: Arguments | None = None
+    code: str | None = None
+    call_id: str | None = None
+    confirmed_by: str | None = None
+    approved_by: tuple[str, ...] = ()
+    latency_ms: float | None = None
+    detail: dict[str, JsonValue] = {}
+
+
+class Said(BaseModel, frozen=True):
+    """The words of one turn."""
+
+    message: str
+    replies: tuple[str, ...]
+
+
+def audit(commit: Commit, entry: Entry) -> None:
+    indexed = {
+        "kind": entry.kind,
+        "status": entry.status,
+        "trace": entry.trace_id,
+        "user": entry.user,
+        "tool": entry.tool,
+    }
+    tags = tuple(f"{name}:{value}" for name, value in indexed.items() if value)
+    commit.appends.append(Append(AUDIT_LOG, entry.model_dump_json(exclude_defaults=True), tags))
+
+
+def said_key(user: str, trace_id: str) -> str:
+    return personal_key(user, "said", trace_id)
+
+
+def keep_words(commit: Commit, user: str, trace_id: str, said: Said, *, ttl: float) -> None:
+    commit.puts.append(Put(said_key(user, trace_id), said.model_dump_json(), ttl))
+
+
+def masked(value: JsonValue, names: Collection[str], *, by_look: bool = False) -> JsonValue:
+    """Hide the fields in `names` at any depth and, with `by_look`, whatever is named like a secret or is a known one."""
+    if isinstance(value, dict):
+        return {
+            key: MASK
+            if key in names or (by_look and _SECRET_NAME.search(key))
+            else masked(item, names, by_look=by_look)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [masked(item, names, by_look=by_look) for item in value]
+    return scrub(value) if by_look and isinstance(value, str) else value
+
+
+def masked_arguments(arguments: Arguments, names: Collection[str]) -> Arguments:
+    hidden = masked(arguments, names, by_look=True)
+    assert isinstance(hidden, dict)
+    return hidden

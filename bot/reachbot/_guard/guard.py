@@ -1,0 +1,116 @@
+"""Only roles grant; every matching rule applies; deny wins; and what cannot be evaluated denies."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from jinja2.environment import TemplateExpression
+
+from reachbot._config.access import Rule
+from reachbot._config.problems import KeyPath
+from reachbot._config.schema import Tenant
+from reachbot._guard.rules import CompiledRule, compile_rule, evaluate, matching
+from reachbot._observe.logs import security_log
+from reachbot._tools.registry import Registry
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.context import ToolError
+from reachbot._types.intent import Arguments
+from reachbot._types.people import Person
+from reachbot._types.phrases import in_each_language
+
+
+class DeniedError(ToolError):
+    def __init__(self, code: str, rule: Rule | None = None, **values: object) -> None:
+        worded = rule.message if rule and code in ("DENIED", "PRIVATE_ONLY", "RATE_LIMITED") else None
+        super().__init__(code, worded or in_each_language(f"guard.{code.lower()}", **values))
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The terms on which a call may go ahead."""
+
+    confirm: bool
+    approvals: tuple[Rule, ...]
+    rates: tuple[Rule, ...]
+    reasons: tuple[Rule, ...]
+    """The rules that ask for a confirmation and say why."""
+
+
+class Guard:
+    def __init__(self, tenant: Tenant, registry: Registry, path: KeyPath) -> None:
+        """Raises `ConfigError`."""
+        self._registry = registry
+        self.rules = [compile_rule(rule, (*path, "guard", index), registry) for index, rule in enumerate(tenant.guard)]
+        self.grants = {name: matching(role.allow, registry) for name, role in tenant.roles.items()}
+        self._by_tool = {name: [rule for rule in self.rules if name in rule.tools] for name in registry}
+        self._offered = lru_cache(maxsize=1024)(self._work_out_offered)
+
+    def offered(self, person: Person, *, group: bool) -> frozenset[str]:
+        """The tools that this person can use here, for some arguments at least."""
+        return self._offered(person.roles, group)
+
+    def rules_for(self, tool: str, person: Person) -> list[CompiledRule]:
+        return [rule for rule in self._by_tool[tool] if rule.covers(person)]
+
+    def always_bound(self, tool: str, person: Person) -> frozenset[str]:
+        return frozenset(name for rule in self.rules_for(tool, person) if rule.when is None for name in rule.bind)
+
+    def require_role(self, tool: ToolSpec, person: Person) -> None:
+        if not any((tool.companion_of or tool.name) in self.grants[role] for role in person.roles):
+            raise DeniedError("NOT_PERMITTED", tool=tool.name)
+
+    def bindings(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, conditional: bool) -> Arguments:
+        """The values that rules impose. Rules with `when` count only if `conditional`, as they need settled arguments."""
+        bound: Arguments = {}
+        for rule in self.rules_for(tool.name, person):
+            if not rule.bind or (rule.when and not (conditional and _value(rule, rule.when, known))):
+                continue
+            for name, source in rule.bind.items():
+                value = _value(rule, source, known)
+                empty = value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+                if empty or bound.setdefault(name, value) != value:
+                    raise DeniedError("UNBOUND", name=name)
+        return bound
+
+    def judge(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, final: bool) -> Verdict:
+        """Unless `final`, rules that need the preview are left out: a refused person must not set the preview off."""
+        rules = list(self._applying(tool, person, known, final))
+        for rule in rules:
+            if rule.deny:
+                raise DeniedError("DENIED", rule, tool=tool.name)
+            if rule.private and known["chat"]["group"]:
+                raise DeniedError("PRIVATE_ONLY", rule)
+        approvals = tuple(rule for rule in rules if rule.approvers)
+        asking = tuple(rule for rule in rules if rule.confirm)
+        waived = any(rule.confirm is False for rule in rules)
+        return Verdict(
+            confirm=bool(asking) or ((tool.writes or bool(approvals)) and not waived),
+            approvals=approvals,
+            rates=tuple(rule for rule in rules if rule.rate),
+            reasons=tuple(rule for rule in asking if rule.message),
+        )
+
+    def _applying(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], final: bool) -> Iterator[Rule]:
+        for rule in self.rules_for(tool.name, person):
+            if (final or not rule.needs_preview) and (rule.when is None or _value(rule, rule.when, known)):
+                yield rule.rule
+
+    def _work_out_offered(self, roles: frozenset[str], group: bool) -> frozenset[str]:
+        holder = Person(id="", name="", roles=roles)
+        granted = frozenset[str]().union(*(self.grants[role] for role in roles))
+        barred = [
+            rule.tools
+            for rule in self.rules
+            if rule.when is None and rule.covers(holder) and (rule.rule.deny or (rule.rule.private and group))
+        ]
+        return frozenset(name for name in granted.difference(*barred) if not self._registry[name].companion_of)
+
+
+def _value(rule: CompiledRule, source: TemplateExpression, known: Mapping[str, Any]) -> Any:
+    try:
+        return evaluate(source, known)
+    except Exception as error:  # noqa: BLE001 - an expression can raise anything, and all of it must deny
+        number = int(rule.path[-1]) + 1
+        security_log.warning("guard rule {} cannot be evaluated, so it denies: {}", number, error)
+        raise DeniedError("RULE_FAILED", number=number) from None

@@ -1,0 +1,88 @@
+"""A guard rule, compiled, and the facts that it is evaluated over."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from jinja2 import TemplateSyntaxError, Undefined
+from jinja2.environment import TemplateExpression
+
+from reachbot._config.access import Rule
+from reachbot._config.problems import ConfigError, KeyPath, Problem
+from reachbot._tools.registry import Registry
+from reachbot._tools.templates import expression, variables
+from reachbot._types.origin import Origin
+from reachbot._types.people import Person
+from reachbot._types.suggest import suggestion
+
+_FACTS = ("args", "preview", "user", "chat", "now", "request")
+
+
+def matching(patterns: Iterable[str], names: Iterable[str]) -> frozenset[str]:
+    regex = re.compile("|".join(".*".join(map(re.escape, pattern.split("*"))) for pattern in patterns))
+    return frozenset(filter(regex.fullmatch, names))
+
+
+def facts(person: Person, origin: Origin, now: datetime, request: str) -> dict[str, Any]:
+    """What rules and templates see besides `args`, `preview` and `result`."""
+    own = {"id": person.id, "name": person.name, "email": person.email, "roles": sorted(person.roles)}
+    chat = origin.chat
+    return {
+        "user": {**person.attributes, **own, "attributes": dict(person.attributes)},
+        "chat": {"id": chat.id, "channel": origin.channel, "group": chat.group, "shared": chat.shared},
+        "now": now,
+        "request": unicodedata.normalize("NFKC", request).casefold(),
+    }
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CompiledRule:
+    rule: Rule
+    path: KeyPath
+    tools: frozenset[str]
+    when: TemplateExpression | None
+    needs_preview: bool
+    bind: Mapping[str, TemplateExpression]
+
+    def covers(self, person: Person) -> bool:
+        return not self.rule.for_roles or not person.roles.isdisjoint(self.rule.for_roles)
+
+
+def evaluate(compiled: TemplateExpression, known: Mapping[str, Any]) -> Any:
+    value = compiled(**known)
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    return value
+
+
+def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
+    tools = matching(rule.tools, registry)
+    when = _compiled(rule.when, (*path, "when")) if rule.when is not None else None
+    bind = {name: _compiled(source, (*path, "bind", name)) for name, source in rule.bind.items()}
+    needs_preview = any("preview" in variables(_bare(source)) for source in (rule.when, *rule.bind.values()) if source)
+    if bind and needs_preview:
+        raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
+    for name in bind:
+        if lacking := sorted(tool for tool in tools if name not in registry[tool].properties):
+            reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"
+            raise ConfigError(Problem((*path, "bind", name), reason))
+    return CompiledRule(rule, path, tools, when, needs_preview, bind)
+
+
+def _bare(source: str) -> str:
+    """People who know Jinja from templates write the braces here too."""
+    return re.sub(r"(?s)^\s*\{\{(.*)\}\}\s*$", r"\1", source)
+
+
+def _compiled(source: str, path: KeyPath) -> TemplateExpression:
+    try:
+        compiled = expression(_bare(source))
+    except TemplateSyntaxError as error:
+        raise ConfigError(Problem(path, f"this expression cannot be read: {error}")) from None
+    for name in sorted(variables(_bare(source)) - set(_FACTS)):
+        hint = suggestion(name, _FACTS) or f"; quote it if it is text, or use one of {', '.join(_FACTS)}"
+        raise ConfigError(Problem(path, f"{name} is not known here{hint}"))
+    return compiled

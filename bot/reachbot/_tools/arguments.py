@@ -1,0 +1,112 @@
+"""From arguments as they were given to the final ones that the guard judges and the tool gets."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import date
+
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from pydantic import JsonValue
+
+from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._types.context import ToolError
+from reachbot._types.intent import Arguments
+from reachbot._types.people import Recipient
+from reachbot._types.period_words import parse_period
+from reachbot._types.phrases import in_each_language
+
+INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII)
+
+
+def invalid_argument(name: str, reason: str) -> ToolError:
+    return ToolError(INVALID_ARGUMENTS, in_each_language("calls.invalid_argument", name=name, reason=reason[:300]))
+
+
+def settle(
+    tool: ToolSpec,
+    given: Mapping[str, JsonValue],
+    validator: Validator,
+    *,
+    today: date,
+    find_recipient: Callable[[str], Recipient],
+) -> Arguments:
+    """Fill in defaults, respell what has only one reading, and validate. Raises `ToolError`."""
+    properties, required = tool.properties, tool.parameters.get("required", ())
+    arguments: Arguments = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
+    for name, value in given.items():
+        if name not in properties and not tool.parameters.get("additionalProperties"):
+            raise invalid_argument(name, f"no such argument; there are: {', '.join(properties) or 'none'}")
+        # Models write null or "" for an option that they mean to leave out.
+        if value is not None and (value != "" or name in required or tool.writes):
+            arguments[name] = _settled(name, value, properties.get(name, {}), today, find_recipient)
+    try:
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        raise invalid_argument(", ".join(arguments), "NaN, infinity and broken characters are not allowed") from None
+    if error := best_match(validator.iter_errors(arguments)):
+        name = ".".join(map(str, error.absolute_path)) or tool.name
+        secret = error.absolute_path and str(error.absolute_path[0]) in sensitive_names(tool)
+        raise invalid_argument(name, f"it breaks the rule {error.validator}" if secret else error.message)
+    if tool.check:
+        tool.check(arguments)
+    return arguments
+
+
+def sensitive_names(tool: ToolSpec) -> set[str]:
+    return {*tool.sensitive, *(name for name, schema in tool.properties.items() if schema.get("x-sensitive"))}
+
+
+def _settled(
+    name: str, value: JsonValue, schema: Schema, today: date, find_recipient: Callable[[str], Recipient]
+) -> JsonValue:
+    value = _coerced(value, schema.get("type"))
+    if not isinstance(value, str):
+        return value
+    if schema.get("format") == "period":
+        if not (period := parse_period(value, today)):
+            raise invalid_argument(name, 'write a period such as "last week", "Q3" or "2026-01-01..2026-01-31"')
+        return str(period)
+    if schema.get("format") == "recipient":
+        return find_recipient(value).id
+    if "pattern" in schema:
+        return _as_identifier(value, schema["pattern"])
+    return _as_known_word(value, schema)
+
+
+def _coerced(value: JsonValue, kind: object) -> JsonValue:
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if kind == "string" and isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, str):
+        return value
+    if kind in ("number", "integer") and _NUMBER.fullmatch(value.strip()):
+        return float(value) if "." in value else int(value)
+    if kind == "boolean":
+        return {"true": True, "false": False}.get(value.strip().lower(), value)
+    if kind in ("array", "object"):
+        with suppress(ValueError, RecursionError):
+            parsed: JsonValue = json.loads(value)
+            return parsed
+    return value
+
+
+def _as_identifier(value: str, pattern: str) -> str:
+    clean = unicodedata.normalize("NFKC", value).strip()
+    return next((form for form in (clean, clean.upper(), clean.lower()) if re.search(pattern, form)), value)
+
+
+def _as_known_word(value: str, schema: Schema) -> str:
+    known: Mapping[str, list[str]] = schema.get("x-values", {})
+    words = [word for word in (*schema.get("enum", ()), *known) if isinstance(word, str)]
+    if value in words:
+        return value
+    typed = value.strip().casefold()
+    matches = {word for word in words if word.casefold() == typed} or {
+        word for word, others in known.items() if typed in map(str.casefold, others)
+    }
+    return matches.pop() if len(matches) == 1 else value

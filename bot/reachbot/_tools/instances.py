@@ -1,0 +1,80 @@
+"""One tenant's instance of a domain: its resources, and its tools fitted to its settings."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from reachbot._tools.domain import Domain, DomainTool
+from reachbot._tools.signatures import FunctionHandler, Signature
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.digest import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    tools: Mapping[str, ToolSpec]
+    switched_off: Mapping[str, ToolSpec]
+    """Not offered, but a declared tool may still replace one and keep its schema and preview."""
+
+
+@asynccontextmanager
+async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> AsyncIterator[Instance]:
+    """Raises `ValueError` for settings or signatures that cannot work."""
+    async with AsyncExitStack() as stack:
+        resources = await stack.enter_async_context(domain._lifespan(settings)) if domain._lifespan else None
+        tailoring = domain._tailor(settings, resources) if domain._tailor else {}
+        tools: dict[str, ToolSpec] = {}
+        switched_off: dict[str, ToolSpec] = {}
+        for tool in domain._tools.values():
+            # A pool a tool, so that one that hangs takes no other's threads.
+            threads = ThreadPoolExecutor(tool.options["concurrency"], f"{name}.{tool.name}")
+            stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+            spec = await asyncio.to_thread(_spec, tool, name, settings, resources, tailoring, threads)
+            (tools if tool.available is None or tool.available(settings) else switched_off)[spec.name] = spec
+        yield Instance(tools, switched_off)
+
+
+def _spec(
+    tool: DomainTool[..., Any],
+    prefix: str,
+    settings: BaseModel | None,
+    resources: Any,
+    tailoring: Mapping[str, Mapping[str, Any] | None],
+    threads: ThreadPoolExecutor,
+) -> ToolSpec:
+    signature = Signature(tool.function)
+    schema = signature.schema()
+    properties = {
+        name: {**part, **extra}
+        for name, part in schema["properties"].items()
+        if (extra := tailoring.get(name, {})) is not None
+    }
+    source = ""
+    with suppress(OSError):
+        source = inspect.getsource(tool.function)
+    return ToolSpec(
+        name=f"{prefix}.{tool.name}",
+        parameters={**schema, "properties": properties},
+        run=FunctionHandler(tool.function, signature, threads),
+        preview=tool.preview_function and FunctionHandler(tool.preview_function, signature, threads),
+        check=signature.check,
+        definition=digest(source, schema, _revealed(settings.model_dump() if settings else None)),
+        settings=settings,
+        resources=resources,
+        **tool.options,
+    )
+
+
+def _revealed(value: Any) -> Any:
+    """A database URL is a secret, and a card must not survive its change."""
+    if isinstance(value, dict):
+        return {str(key): _revealed(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    return value.get_secret_value() if hasattr(value, "get_secret_value") else value

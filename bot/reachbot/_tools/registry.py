@@ -1,0 +1,77 @@
+"""One tenant's tools, by name."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+
+from jinja2 import TemplateSyntaxError
+from jsonschema import Draft202012Validator
+from jsonschema.protocols import Validator
+from referencing import Registry as SchemaRegistry
+
+from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._tools.templates import markdown_template
+from reachbot._types.digest import digest
+
+_WIRE_LENGTH = 64
+
+
+def wire_name(name: str) -> str:
+    """Model APIs take only letters, digits, `_` and `-`, up to 64 of them."""
+    wire = name.replace(".", "__")
+    if len(wire) <= _WIRE_LENGTH and re.fullmatch(r"[\w-]+", wire, re.ASCII):
+        return wire
+    return re.sub(r"[^\w-]", "_", wire, flags=re.ASCII)[: _WIRE_LENGTH - 9] + "_" + digest(name)[:8]
+
+
+def schema_validator(schema: Schema) -> Validator:
+    # An empty registry: a `$ref` to a URL is never fetched.
+    return Draft202012Validator(schema, registry=SchemaRegistry())
+
+
+class Registry(Mapping[str, ToolSpec]):
+    def __init__(self, tools: Iterable[ToolSpec]) -> None:
+        """A later tool replaces an earlier one of its name. Raises `ValueError` if they do not fit together."""
+        self._tools = {tool.name: tool for tool in tools}
+        self._validators = {name: schema_validator(tool.parameters) for name, tool in self._tools.items()}
+        self._by_wire_name: dict[str, str] = {}
+        for tool in self._tools.values():
+            twin = self._by_wire_name.setdefault(wire_name(tool.name), tool.name)
+            if twin != tool.name:
+                raise ValueError(f"{twin} and {tool.name} look the same to a model; rename one")
+            self._check(tool)
+        self.cached_targets = frozenset(tool.target for tool in self._tools.values() if tool.cache)
+
+    def __getitem__(self, name: str) -> ToolSpec:
+        return self._tools[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tools)
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def validator(self, name: str) -> Validator:
+        return self._validators[name]
+
+    def from_wire(self, wire: str) -> str:
+        return self._by_wire_name.get(wire, wire)
+
+    def nearest(self, name: str, among: Collection[str]) -> list[str]:
+        return get_close_matches(name[:200].replace("__", "."), sorted(among), n=3, cutoff=0.3)
+
+    def _check(self, tool: ToolSpec) -> None:
+        if isinstance(tool.preview, str) and (tool.preview not in self or self[tool.preview].writes):
+            raise ValueError(f"the preview of {tool.name} must be a query tool, and {tool.preview} is none")
+        if tool.fallback_tool and (tool.fallback_tool not in self or tool.fallback_tool == tool.name):
+            raise ValueError(f"the fallback of {tool.name} must be another tool, and {tool.fallback_tool} is none")
+
+    def broken_templates(self) -> Iterator[tuple[str, str]]:
+        """Each tool whose wording does not compile, and why. It is slow, so it is for `reach check`."""
+        for tool in self.values():
+            for wording in filter(None, (tool.reply, tool.confirm_text)):
+                for source in [wording] if isinstance(wording, str) else wording.values():
+                    try:
+                        markdown_template(source)
+                    except TemplateSyntaxError as error:
+                        yield tool.name, str(error)

@@ -1,0 +1,112 @@
+"""A typed Python function as a JSON Schema and a handler."""
+
+import asyncio
+import contextvars
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from decimal import Decimal
+from functools import partial
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
+from pydantic_core import to_jsonable_python
+
+from reachbot._tools.arguments import invalid_argument
+from reachbot._types.context import ToolContext
+from reachbot._types.intent import Arguments
+
+MAX_DEPTH = 64
+_ANY: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+class Signature:
+    """The parameters of a tool's function, after the context."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        # Fields get neutral names, so that an argument may be called `json`, `schema` or `model_name`.
+        fields: dict[str, Any] = {}
+        for index, parameter in enumerate(_parameters(function)):
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[f"argument{index}"] = (hints.get(parameter.name, str), Field(default, alias=parameter.name))
+        self._model: type[BaseModel] = create_model(
+            "Arguments", __config__=ConfigDict(regex_engine="python-re"), **fields
+        )
+
+    def schema(self) -> dict[str, Any]:
+        schema = self._model.model_json_schema()
+        definitions = schema.get("$defs", {})
+        properties = {name: _simplified(part, definitions) for name, part in schema["properties"].items()}
+        nested = {"$defs": definitions} if "$ref" in str(properties) else {}
+        return {"type": "object", "properties": properties, "required": schema.get("required", []), **nested}
+
+    def convert(self, arguments: Arguments) -> dict[str, Any]:
+        try:
+            values = self._model.model_validate(arguments)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise invalid_argument(str(first["loc"][0]), first["msg"]) from None
+        return {str(field.alias): getattr(values, name) for name, field in self._model.model_fields.items()}
+
+    def check(self, arguments: Arguments) -> None:
+        self.convert(arguments)
+
+
+class FunctionHandler:
+    """Calls a tool or its preview with the arguments that it names, in a thread unless it is a coroutine."""
+
+    def __init__(self, function: Callable[..., Any], signature: Signature, threads: Executor) -> None:
+        self._function = function
+        self._signature = signature
+        self._threads = threads
+        self._wanted = [parameter.name for parameter in _parameters(function)]
+
+    async def __call__(self, context: ToolContext, arguments: Arguments) -> JsonValue:
+        values = self._signature.convert(arguments)
+        call = partial(self._function, context, **{name: values[name] for name in self._wanted})
+        if inspect.iscoroutinefunction(self._function):
+            result = await call()
+        else:
+            result = await asyncio.get_running_loop().run_in_executor(
+                self._threads, contextvars.copy_context().run, call
+            )
+        return _as_json(_ANY.dump_python(result), MAX_DEPTH)
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    parameters = list(inspect.signature(function).parameters.values())
+    if not parameters or any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+        raise ValueError(f"{function.__name__} must take the context first, and then only named arguments")
+    return parameters[1:]
+
+
+def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
+    """Lift `X | None`, an enum's definition and a decimal's number to the top, where the matcher and models look."""
+    own = {key: value for key, value in schema.items() if key != "title" and (key, value) != ("default", None)}
+    if "$ref" in own:
+        return {**_simplified(definitions[own.pop("$ref").rpartition("/")[2]], {}), **own} if definitions else own
+    options = [option for option in own.get("anyOf", ()) if option.get("type") != "null"]
+    if len(options) == 1 or [option.get("type") for option in options] == ["number", "string"]:
+        del own["anyOf"]
+        return {**_simplified(options[0], definitions), **own}
+    return own
+
+
+def _as_json(value: Any, depth: int) -> JsonValue:
+    """Unlike pydantic's own JSON mode, this keeps decimals as numbers, which guard rules compare."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            raise ValueError("the result holds NaN or infinity")
+        return float(value)
+    if depth == 0:
+        raise ValueError(f"the result is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item, depth - 1) for item in value]
+    converted: JsonValue = to_jsonable_python(value)
+    return converted
