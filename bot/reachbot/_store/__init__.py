@@ -1,0 +1,19 @@
+"""Where everything durable lives: one protocol, on SQLite and on Redis."""
+
+from pathlib import Path
+
+from reachbot._store.backend import copy_store
+from reachbot._store.protocol import Store, UnusableStoreError
+from reachbot._store.sqlite.store import SqliteStore
+
+__all__ = ["copy_store", "open_store"]
+
+
+async def open_store(url: str, *, folder: Path, create: bool = True) -> Store:
+    """Raises `UnusableStoreError` or `StoreDownError`. A relative SQLite path starts at `folder`."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme.lower() == "sqlite":
+        if not rest.startswith("/") or rest in ("/", "/:memory:"):
+            raise UnusableStoreError("A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute/path.db")
+        return await SqliteStore.open(folder / rest[1:], create=create)
+    raise UnusableStoreError("A store's URL starts with sqlite:///, redis://, rediss:// or redis+sentinel://")

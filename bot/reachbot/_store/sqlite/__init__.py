@@ -1,0 +1,1 @@
+"""The default store: one file, safe for several processes on one machine."""

@@ -1,0 +1,86 @@
+"""Logs and the index of their tags."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from reachbot._store.backend import pack_tags, unpack_tags
+from reachbot._store.protocol import Append, LogEntry
+from reachbot._store.sqlite.file import Database
+
+LOG = "tenant = ?1 AND log = ?2"
+STRIDE = 2000
+TRIM = 500
+
+
+def append(db: Database, tenant: str, appends: Sequence[Append], now: float) -> None:
+    for one in appends:
+        # Times never go back within a log, so that `seq_at` can bisect.
+        [[seq, at]] = db.rows(
+            """INSERT INTO logs VALUES (?1, ?2, 0, 1, ?3, ?3)
+               ON CONFLICT DO UPDATE SET last = last + 1, last_at = max(last_at, ?3) RETURNING last, last_at""",
+            *(tenant, one.log, now),
+        )
+        insert(db, tenant, one.log, LogEntry(seq, at, one.body, one.tags))
+
+
+def insert(db: Database, tenant: str, log: str, entry: LogEntry) -> None:
+    db.run(
+        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)",
+        tenant,
+        log,
+        entry.seq,
+        entry.at,
+        pack_tags(entry.tags),
+        entry.body,
+    )
+    if entry.tags:
+        rows = ", ".join(f"(?1, ?2, ?{4 + n}, ?3)" for n in range(len(entry.tags)))
+        db.run(f"INSERT OR IGNORE INTO tags VALUES {rows}", tenant, log, entry.seq, *entry.tags)
+
+
+def read(
+    db: Database, tenant: str, log: str, tags: Sequence[str], after: int, before: int, limit: int, newest_first: bool
+) -> list[LogEntry]:
+    """Walk the tag that is rarest in the stretch ahead and look the others up, a stretch at a time."""
+    span = f"{LOG} AND seq > ?3 AND seq < ?4"
+    order = f"ORDER BY seq {'DESC' if newest_first else 'ASC'}"
+    entries = "SELECT seq, at, body, tags FROM entries"
+    rows = [] if tags else db.rows(f"{entries} WHERE {span} {order} LIMIT ?5", tenant, log, after, before, limit)
+    others = "".join(
+        f" AND EXISTS (SELECT 1 FROM tags WHERE {LOG} AND tag = ?{6 + n} AND seq = t.seq)" for n in range(1, len(tags))
+    )
+    while tags and len(rows) < limit and after + 1 < before:
+        reach = f"SELECT seq FROM tags WHERE {span} AND tag = ?5 {order} LIMIT 1 OFFSET {STRIDE}"
+        far = after + 1 if newest_first else before - 1
+        ends = {tag: db.value(reach, tenant, log, after, before, tag) or far for tag in tags}
+        ranked = sorted(tags, key=ends.__getitem__, reverse=not newest_first)
+        end = ends[ranked[0]]
+        stretch = (end - 1, before) if newest_first else (after, end + 1)
+        matches = f"SELECT seq FROM tags t WHERE {span} AND tag = ?6 {others} {order} LIMIT ?5"
+        rows += db.rows(
+            f"{entries} WHERE {LOG} AND seq IN ({matches}) {order}", tenant, log, *stretch, limit - len(rows), *ranked
+        )
+        after, before = (after, end) if newest_first else (end, before)
+    return [LogEntry(seq, at, body, unpack_tags(packed)) for seq, at, body, packed in rows]
+
+
+def seq_at(db: Database, tenant: str, log: str, at: float) -> int:
+    heads = db.rows(f"SELECT trimmed, last FROM logs WHERE {LOG} AND first_at < ?3", tenant, log, at)
+    trimmed, last = heads[0] if heads else (0, 0)
+    kept = range(trimmed + 1, last + 1)
+    sql = f"SELECT at FROM entries WHERE {LOG} AND seq = ?3"
+    return kept.start - 1 + bisect_left(kept, at, key=lambda seq: db.value(sql, tenant, log, seq))
+
+
+def trim(db: Database, tenant: str, log: str, through: int) -> bool:
+    """Drop a batch, and say whether there may be more."""
+    rows = db.rows(
+        f"SELECT seq, tags FROM entries WHERE {LOG} AND seq <= ?3 ORDER BY seq LIMIT {TRIM}", tenant, log, through
+    )
+    if rows:
+        last = rows[-1][0]
+        for tag in {tag for _, packed in rows for tag in unpack_tags(packed)}:
+            db.run(f"DELETE FROM tags WHERE {LOG} AND tag = ?3 AND seq <= ?4", tenant, log, tag, last)
+        db.run(f"DELETE FROM entries WHERE {LOG} AND seq <= ?3", tenant, log, last)
+        db.run(f"UPDATE logs SET trimmed = ?3 WHERE {LOG}", tenant, log, last)
+    return len(rows) == TRIM
