@@ -1,0 +1,88 @@
+"""Names in one part of a tenant that must exist in another.
+
+This reads the values as written, not the validated ones, so that its problems are reported along with the schema's.
+"""
+
+import graphlib
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from reachbot._config.problems import KeyPath, Problem
+from reachbot._config.sections import suggestion
+
+TERMINAL = "terminal"
+
+
+def reference_problems(config: Any) -> Iterator[Problem]:
+    for base, tenant in _entries(config, "tenants", ()):
+        if isinstance(tenant.get("roles") or {}, dict):
+            yield from _roles(tenant, base)
+        if isinstance(tenant.get("channels") or {}, dict):
+            yield from _channels(tenant, base)
+        if isinstance(tenant.get("users") or {}, dict):
+            yield from _people(tenant, base)
+
+
+def _roles(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
+    roles = _mapping(tenant, "roles")
+    for section, key in (("roles", "inherits"), ("users", "roles"), ("channels", "default_roles")):
+        for path, entry in _entries(tenant, section, base):
+            yield from _unknown(entry, key, path, roles, "role")
+    for path, rule in _items(tenant, "guard", base):
+        yield from _unknown(rule, "for_roles", path, roles, "role")
+        yield from _unknown(_mapping(rule, "approvers"), "roles", (*path, "approvers"), roles, "role")
+    parents = {name: [str(parent) for _, parent in _items(role, "inherits", ())] for name, role in roles.items()}
+    try:
+        graphlib.TopologicalSorter(parents).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        yield Problem((*base, "roles", cycle[0], "inherits"), f"roles inherit in a circle: {' → '.join(cycle)}")
+
+
+def _channels(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
+    channels = _mapping(tenant, "channels")
+    if TERMINAL in channels:
+        yield Problem((*base, "channels", TERMINAL), "this name is kept for `reach chat`: choose another")
+    for path, destination in _entries(tenant, "destinations", base):
+        yield from _unknown(destination, "channel", path, channels, "channel")
+    owners: dict[tuple[str, str], str | int] = {}
+    for path, user in _entries(tenant, "users", base):
+        for channel, account in _mapping(user, "accounts").items():
+            where = (*path, "accounts", channel)
+            if channel not in channels:
+                yield Problem(where, f"no channel has this name; {suggestion(channel, channels, 'channels')}")
+            elif account is not None and (owner := owners.setdefault((channel, str(account)), path[-1])) != path[-1]:
+                yield Problem(where, f"{owner} has this account too: an account belongs to one person")
+
+
+def _people(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
+    users = _mapping(tenant, "users")
+    for name in _mapping(tenant, "destinations"):
+        if name in users:
+            yield Problem((*base, "destinations", name), "a user has this key too: rename one of them")
+    for path, channel in _entries(tenant, "channels", base):
+        if channel.get("type") == "api":
+            yield from _unknown(channel, "users", path, users, "user")
+
+
+def _unknown(holder: Any, key: str, base: KeyPath, known: Collection[str], kind: str) -> Iterator[Problem]:
+    for path, item in _items(holder, key, base):
+        if isinstance(item, str | int | float) and (name := str(item)) not in known and "${" not in name:
+            advice = "write several as a list: [a, b]" if "," in name else suggestion(name, known, f"{kind}s")
+            yield Problem(path, f"there is no {kind} {name}; {advice}")
+
+
+def _mapping(holder: Any, key: str) -> dict[str, Any]:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _entries(holder: Any, key: str, base: KeyPath) -> list[tuple[KeyPath, dict[str, Any]]]:
+    return [((*base, key, name), entry) for name, entry in _mapping(holder, key).items() if isinstance(entry, dict)]
+
+
+def _items(holder: Any, key: str, base: KeyPath) -> list[tuple[KeyPath, Any]]:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    if isinstance(value, list):
+        return [((*base, key, index), item) for index, item in enumerate(value)]
+    return [] if value is None else [((*base, key), value)]

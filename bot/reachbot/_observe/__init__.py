@@ -1,0 +1,1 @@
+"""Logs, metrics and spans, and keeping secrets out of them."""
