@@ -1,0 +1,65 @@
+# Acme is a sample company: its people, orders and services are made up.
+# Paths are relative to this file. `reach check` validates it, and a running bot picks up edits.
+version: 1
+server: {host: 127.0.0.1, port: 8080}
+store: sqlite:///reach.db                 # or redis://localhost:6379/0
+
+# With no model, the embedded matcher understands requests. Secrets come from the environment or a .env file here.
+# models:
+#   main: {base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", name: gpt-4o, context_window: 128000}
+#   light: {name: gpt-4o-mini}
+
+tenants:
+  acme:
+    language: en                          # or zh; a reply follows the language of its message
+    timezone: UTC
+
+    # channels:
+    #   slack: {type: slack, transport: socket, bot_token: "${SLACK_BOT_TOKEN}", app_token: "${SLACK_APP_TOKEN}"}
+    #   api: {type: api, token: "${API_TOKEN}"}
+
+    domains:
+      orders:
+        database: sqlite:///orders.db     # any SQLAlchemy URL
+        table: orders
+        id_pattern: 'SO-\d{4}-\d{5}'
+        currency: USD
+        columns: {id: order_no, status: state, customer: buyer, total: amount, region: area,
+                  placed_at: created_at, tracking: tracking_no, refunded: refunded}
+        statuses: {pending: [new, paid], shipped: [sent], delivered: [done], cancelled: [void]}
+        writes: true                      # cancel and refund update this table
+      reports:
+        mail_folder: mail                 # to send real mail, replace this line with the next
+        # smtp: {host: smtp.example.com, sender: bot@example.com, username: bot, password: "${SMTP_PASSWORD}"}
+      ops:
+        services:                         # a real one has a `url` or a `tcp` address; this one is down until restarted
+          printer: {file: printer.up, restart: [touch, printer.up], aliases: [label printer, 打印机, 打印服务]}
+        logs: {shop: shop.log}
+
+    roles:                                # only roles grant
+      staff: {allow: [orders.get, orders.list]}
+      support: {inherits: [staff], allow: [orders.cancel, orders.refund, "reports.*"]}
+      finance: {inherits: [staff], allow: [reports.sales, reports.export]}
+      regional: {inherits: [staff], allow: ["reports.*"]}
+      admin: {allow: ["*"], console: true}
+
+    users:                                # sample people; link a real one with `accounts: {slack: U012AB3CD}`
+      alice: {name: Alice Chen, aliases: [陈经理], email: alice@example.com, roles: [support]}
+      bob: {name: Bob Miller, email: bob@example.com, roles: [staff]}
+      carol: {name: Carol Diaz, email: carol@example.com, roles: [finance]}
+      dave: {name: Dave Okafor, email: dave@example.com, roles: [finance]}
+      erin: {name: Erin Walsh, email: erin@example.com, roles: [admin]}
+      frank: {name: Frank Rossi, email: frank@example.com, roles: [regional], attributes: {region: East}}
+      wang: {name: 王芳, aliases: [小王, Wang Fang], email: wang@example.com, roles: [support],
+             language: zh, timezone: Asia/Shanghai}
+
+    destinations:                         # an address, or a chat: {channel: slack, chat: C024BE91L}
+      sales-team: {email: sales@example.com, aliases: [sales team, 销售部, 销售团队]}
+
+    guard:                                # every matching rule applies, and deny wins
+      - {tools: [orders.refund], when: "args.amount + preview.refunded > 500", approvers: {roles: [finance], count: 1}}
+      - {tools: [orders.refund], when: "args.amount > 5000", deny: true, message: Ask the finance team.}
+      - {tools: ["*"], when: "'purge' in request", confirm: true}
+      - {tools: [orders.get], rate: 30/min}                 # for each person
+      - {tools: [orders.list], private: true}               # never in a group
+      - {tools: ["orders.*", "reports.*"], for_roles: [regional], bind: {region: user.region}}

@@ -1,0 +1,116 @@
+"""The company's table as it is found, and the SQL conditions that fit its column types."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from difflib import get_close_matches
+from typing import Any, TypeAlias
+
+import sqlalchemy as sql
+from sqlalchemy.types import TypeEngine
+
+from reachbot import Period
+from reachbot_domains.orders.settings import OrdersSettings, fold
+from reachbot_domains.orders.values import read_day
+
+Condition: TypeAlias = sql.ColumnElement[bool]
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    dialect: str
+    table: sql.TableClause
+    columns: dict[str, sql.ColumnClause[Any]]
+    """By our name for each. They carry no type, so that values arrive as they are stored."""
+    types: dict[str, TypeEngine[Any]]
+
+    def select(self) -> sql.Select[Any]:
+        return sql.select(*(column.label(field) for field, column in self.columns.items()))
+
+    def text(self, field: str) -> sql.ColumnElement[str]:
+        return sql.cast(self.columns[field], sql.String)
+
+    def has_id(self, order_id: str) -> Condition:
+        column, kind = self.columns["id"], self.types["id"]
+        number = sql.literal(int(order_id), sql.BigInteger) if re.fullmatch(r"[0-9]{1,18}", order_id) else None
+        if isinstance(kind, sql.Integer):
+            return sql.false() if number is None else column == number
+        return (column if isinstance(kind, sql.String) else self.text("id")) == _storable(order_id)
+
+    def is_one_of(self, field: str, words: Iterable[str]) -> Condition:
+        return self._folded(field).in_([fold(_storable(word)) for word in words])
+
+    def contains(self, field: str, words: str) -> Condition:
+        return self._folded(field).contains(fold(_storable(words)), autoescape=True)
+
+    def placed_in(self, period: Period, zone: tzinfo | None) -> Condition:
+        column, kind = self.columns["placed_at"], self.types["placed_at"]
+        first, last = (min(max(day, date(1000, 1, 3)), date(9999, 12, 28)) for day in (period.first, period.last))
+        start, end = (datetime.combine(day, time(), zone).astimezone(UTC) for day in (first, last + _DAY))
+        if self.dialect != "sqlite" and isinstance(kind, sql.Date):
+            return column.between(first, last)
+        if not getattr(kind, "timezone", False):
+            start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+        if self.dialect != "sqlite" and isinstance(kind, sql.DateTime):
+            return (column >= start) & (column < end)
+        # ISO text. A bare date is that day in every zone. The wide range spares parsing most rows.
+        text = sql.func.trim(column, type_=sql.String)
+        near = text.between(str(first - 2 * _DAY), str(last + 3 * _DAY))
+        moment: sql.ColumnElement[Any] = sql.cast(text, sql.DateTime(timezone=True))
+        within = (moment >= start) & (moment < end)
+        if self.dialect == "sqlite":
+            moment = sql.func.datetime(text)
+            within = (moment >= str(start)) & (moment < str(end))
+        is_date = sql.func.char_length(text) == 10
+        return sql.case((~near, sql.false()), (is_date, text.between(str(first), str(last))), else_=within)
+
+    def _folded(self, field: str) -> sql.ColumnElement[str]:
+        if self.dialect == "sqlite":
+            return sql.func.fold(self.columns[field], type_=sql.String)
+        return sql.func.lower(sql.func.trim(self.text(field)), type_=sql.String)
+
+
+def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layout:
+    """Raises `ValueError` where the settings do not fit the database."""
+    inspector, dialect = sql.inspect(connection), connection.dialect.name
+    prefix, _, name = settings.table.rpartition(".")
+    schema = _find("schema", prefix, inspector.get_schema_names(), "the database") if prefix else None
+    views = inspector.get_view_names(schema)
+    if dialect == "postgresql":
+        views += inspector.get_materialized_view_names(schema)
+    name = _find("table or view", name, inspector.get_table_names(schema) + views, "the database")
+    if settings.writes and dialect == "sqlite" and name in views:
+        raise ValueError(f"{name} is a view, which SQLite cannot update: name its table, or set writes to false")
+    types = {column["name"]: column["type"] for column in inspector.get_columns(name, schema)}
+    names = {field: _find("column", wanted, list(types), name) for field, wanted in settings.mapped.items()}
+    table = sql.table(name, *map(sql.column, set(names.values())), schema=schema)
+    layout = Layout(
+        dialect, table, {f: table.c[name] for f, name in names.items()}, {f: types[name] for f, name in names.items()}
+    )
+    if "placed_at" in names:
+        dated = sql.select(layout.columns["placed_at"]).where(layout.text("placed_at") != "").limit(20)
+        samples = connection.scalars(dated).all()
+        if samples and not any(read_day(sample, UTC) for sample in samples):
+            raise ValueError(
+                f"the column {names['placed_at']!r} holds {samples[0]!r}: placed_at needs dates, timestamps or text "
+                "such as 2026-01-31 09:30:00, which a view can convert to"
+            )
+    return layout
+
+
+def _find(kind: str, wanted: str, names: list[str], owner: str) -> str:
+    if wanted in names:
+        return wanted
+    folded = {fold(name): name for name in names}
+    if fold(wanted) in folded:
+        return folded[fold(wanted)]
+    nearest = get_close_matches(fold(wanted), folded, n=1, cutoff=0)
+    hint = f"; the nearest is {folded[nearest[0]]!r}" if nearest else ""
+    raise ValueError(f"{owner} has no {kind} {wanted!r}{hint}")
+
+
+def _storable(text: str) -> str:
+    # PostgreSQL fails on NUL, where finding nothing is the answer.
+    return text.replace("\0", "\ufffd")

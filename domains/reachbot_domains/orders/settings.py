@@ -1,0 +1,108 @@
+"""The keys of `domains.orders`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias, get_args
+
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from reachbot_domains._settings import Many, Section, beside_config
+
+Status: TypeAlias = Literal["pending", "shipped", "delivered", "cancelled"]
+
+
+def fold(word: object) -> str:
+    return str(word).strip().lower()
+
+
+class Columns(Section):
+    id: str
+    """The order number, as text or an integer."""
+    status: str | None = None
+    """Holds the words of `statuses`. Cancelling needs it."""
+    customer: str | None = None
+    """The buyer's name."""
+    total: str | None = None
+    """In whole units of the currency, not cents. Refunds and reports need it."""
+    region: str | None = None
+    """For filters, and for binding people to a region."""
+    placed_at: str | None = None
+    """A date, a timestamp or ISO 8601 text. A time with no zone is UTC. Periods need it."""
+    tracking: str | None = None
+    """The parcel's number."""
+    refunded: str | None = None
+    """The sum refunded so far, where NULL is 0. Refunds need it."""
+
+
+class OrdersSettings(Section):
+    database: SecretStr
+    """Any SQLAlchemy URL. A SQLite path is relative to the config."""
+    table: str
+    """A table or view, or `schema.table`."""
+    id_pattern: str | None = None
+    """A regular expression that finds an order number in a message. Without it, the number is quoted or asked for."""
+    currency: str = ""
+    """Shown after amounts."""
+    columns: Columns
+    """The table's own name for each field. What is left out switches off what needs it."""
+    statuses: dict[Status, Annotated[Many[str], Field(min_length=1)]] = Field(
+        {name: (name,) for name in get_args(Status)}
+    )
+    """The table's own words for each status, in any case. Cancelling writes the first word of `cancelled`."""
+    regions: dict[str, Many[str]] = Field({})
+    """For a region as the table spells it, what else people call it."""
+    writes: bool = False
+    """Lets `cancel` and `refund` update the table."""
+
+    @property
+    def mapped(self) -> dict[str, str]:
+        return self.columns.model_dump(exclude_none=True)
+
+    @property
+    def can_cancel(self) -> bool:
+        return self.writes and "status" in self.mapped and self.statuses.keys() >= {"pending", "cancelled"}
+
+    @property
+    def can_refund(self) -> bool:
+        return self.writes and self.mapped.keys() >= {"total", "refunded"}
+
+    @field_validator("database")
+    @classmethod
+    def _usable_url(cls, secret: SecretStr, info: ValidationInfo) -> SecretStr:
+        try:
+            url = make_url(secret.get_secret_value().strip())
+        except (ArgumentError, ValueError):
+            raise ValueError("write a URL such as sqlite:///orders.db or postgresql://user:password@host/db") from None
+        if "@" in f"{url.host}{url.database}" and url.password:
+            raise ValueError("write an @ in the password as %40")
+        if url.get_backend_name() == "sqlite":
+            url = url.set(database=str(beside_config(Path(url.database or ""), info)))
+        elif url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        return SecretStr(url.render_as_string(hide_password=False))
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _anchored(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        body = re.sub(r"^\^|(?<!\\)\$$", "", pattern)
+        anchored = f"^(?:{body})$" if "|" in body else f"^{body}$"
+        try:
+            matches_nothing = re.match(anchored, "")
+        except re.error as error:
+            raise ValueError(f"this is no regular expression: {error.msg}") from None
+        if matches_nothing:
+            raise ValueError("this pattern matches empty text: use + in place of *")
+        return anchored
+
+    @model_validator(mode="after")
+    def _one_status_a_word(self) -> Self:
+        seen: dict[str, str] = {}
+        for status, words in self.statuses.items():
+            for word in words:
+                if seen.setdefault(fold(word), status) != status:
+                    raise ValueError(f"statuses lists {word!r} under both {seen[fold(word)]} and {status}")
+        return self

@@ -1,0 +1,131 @@
+"""The orders tools."""
+
+from pydantic import JsonValue
+
+from reachbot import Domain, Period, ToolContext
+from reachbot_domains.orders import intents, replies
+from reachbot_domains.orders.handlers import check_cancellable, describe, refunded_after
+from reachbot_domains.orders.intents import Amount, Customer, OrderId, Page, Region, StatusFilter
+from reachbot_domains.orders.settings import OrdersSettings
+from reachbot_domains.orders.table import Filter, OrderTable, open_table
+from reachbot_domains.orders.values import Order
+
+_PAGE_SIZE = 5
+
+domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=intents.tailor)
+
+
+@domain.tool(
+    action="query",
+    title={"en": "Look up an order", "zh": "查询订单"},
+    examples=intents.GET,
+    counter_examples=intents.NOT_GET,
+    reply=replies.GET,
+)
+def get(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
+    """Look up one order by its number: its status, customer, total, refunds and tracking number."""
+    return describe(_table(ctx).one(_only(ctx, order_id, region)), ctx.settings)
+
+
+@domain.tool(
+    name="list",
+    action="query",
+    title={"en": "List orders", "zh": "列出订单"},
+    examples=intents.LIST,
+    counter_examples=intents.NOT_LIST,
+    reply=replies.LIST,
+)
+def list_orders(
+    ctx: ToolContext,
+    status: StatusFilter = None,
+    region: Region = None,
+    customer: Customer = None,
+    period: Period | None = None,
+    page: Page = 1,
+) -> dict[str, JsonValue]:
+    """Find or count orders, newest first, five to a page. `total` is how many match. Every filter is optional."""
+    table = _table(ctx)
+    wanted = Filter(zone=ctx.now.tzinfo, status=status, region=region, customer=customer, period=period)
+    orders, total = table.page(wanted, offset=(page - 1) * _PAGE_SIZE, limit=_PAGE_SIZE)
+    filters = {
+        "status": status,
+        "region": region and table.regions.name(region),
+        "customer": customer,
+        "period": period,
+    }
+    return {
+        "orders": [describe(order, ctx.settings) for order in orders],
+        "total": total,
+        "page": page,
+        "pages": -(-total // _PAGE_SIZE),
+        "filters": {name: str(value) for name, value in filters.items() if value},
+    }
+
+
+@domain.tool(
+    action="update",
+    title={"en": "Cancel an order", "zh": "取消订单"},
+    examples=intents.CANCEL,
+    counter_examples=intents.NOT_CANCEL,
+    confirm_text=replies.CONFIRM_CANCEL,
+    reply=replies.CANCEL,
+    available=lambda settings: settings.can_cancel,
+)
+def cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
+    """Cancel one order that has not shipped. This refunds nothing."""
+    settings: OrdersSettings = ctx.settings
+
+    def decide(order: Order) -> str:
+        check_cancellable(order)
+        return settings.statuses["cancelled"][0]
+
+    return describe(_table(ctx).change(_only(ctx, order_id, region), "status", decide), settings)
+
+
+@cancel.preview
+def preview_cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
+    order = _table(ctx).one(_only(ctx, order_id, region))
+    if ctx.settings.columns.status:  # A declared tool may inherit this preview where the column is unmapped.
+        check_cancellable(order)
+    return _facts(order, ctx.settings)
+
+
+@domain.tool(
+    action="update",
+    title={"en": "Refund an order", "zh": "订单退款"},
+    examples=intents.REFUND,
+    counter_examples=intents.NOT_REFUND,
+    confirm_text=replies.CONFIRM_REFUND,
+    reply=replies.REFUND,
+    available=lambda settings: settings.can_refund,
+)
+def refund(ctx: ToolContext, order_id: OrderId, amount: Amount, region: Region = None) -> dict[str, JsonValue]:
+    """Refund an amount on one order. Refunds add up, and together never exceed its total.
+
+    For a full refund, look the order up first and refund what is left.
+    """
+    wanted, currency = _only(ctx, order_id, region), ctx.settings.currency
+    order = _table(ctx).change(wanted, "refunded", lambda order: refunded_after(order, amount, currency))
+    return describe(order, ctx.settings) | {"refundable": float((order.total or 0) - (order.refunded or 0))}
+
+
+@refund.preview
+def preview_refund(ctx: ToolContext, order_id: OrderId, amount: Amount, region: Region = None) -> dict[str, JsonValue]:
+    order = _table(ctx).one(_only(ctx, order_id, region))
+    if ctx.settings.columns.total:
+        refunded_after(order, amount, ctx.settings.currency)
+    return _facts(order, ctx.settings)
+
+
+def _table(ctx: ToolContext) -> OrderTable:
+    table: OrderTable = ctx.resources
+    return table
+
+
+def _only(ctx: ToolContext, order_id: str, region: str | None) -> Filter:
+    return Filter(zone=ctx.now.tzinfo, order_id=order_id, region=region)
+
+
+def _facts(order: Order, settings: OrdersSettings) -> dict[str, JsonValue]:
+    """Guard rules can always add `preview.refunded`, but a card states it only if the table records it."""
+    return {"refunded": 0.0, "refunds_recorded": "refunded" in settings.mapped} | describe(order, settings)
