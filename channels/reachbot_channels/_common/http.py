@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -12,15 +14,22 @@ _LONGEST_WAIT = 3600
 
 
 class LazySession:
-    """One pool of connections, opened on first use because a channel's constructor does no I/O."""
+    """One pool of connections, opened on first use because a channel's constructor does no I/O.
 
-    def __init__(self) -> None:
+    If `api_url` is encrypted, the pool goes through `HTTPS_PROXY` unless `NO_PROXY` names its host.
+    """
+
+    def __init__(self, api_url: str = "") -> None:
+        self._api_url = urlsplit(api_url)
         self._session: aiohttp.ClientSession | None = None
 
     def get(self) -> aiohttp.ClientSession:
         if self._session is None:
+            proxied = self._api_url.scheme in ("https", "wss") and not proxy_bypass(self._api_url.netloc)
             self._session = aiohttp.ClientSession(
-                timeout=aiohttp.ClientTimeout(total=30, connect=5), cookie_jar=aiohttp.DummyCookieJar()
+                timeout=aiohttp.ClientTimeout(total=30, connect=5),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                proxy=getproxies().get("https") if proxied else None,
             )
         return self._session
 

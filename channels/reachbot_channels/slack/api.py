@@ -1,0 +1,110 @@
+"""The Web API through Slack's SDK, with every failure as a `SendError`."""
+
+import asyncio
+import json
+import logging
+from typing import Any
+
+from pydantic import ValidationError
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from reachbot import File, SendError
+from reachbot_channels._common.http import LazySession, network_errors, seconds_to_wait, status_error
+from reachbot_channels.slack.payloads import Installation
+from reachbot_channels.slack.settings import SlackSettings
+
+_LATER = {
+    "org_login_required",
+    "rate_limited",
+    "ratelimited",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+}
+_MAYBE_POSTED = {"fatal_error", "internal_error"}
+_BAD_CONTENT = {
+    "file_type_not_allowed",
+    "file_upload_size_restricted",
+    "file_uploads_disabled",
+    "file_uploads_except_images_disabled",
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "no_text",
+    "storage_limit_reached",
+}
+
+
+def silent_logger() -> logging.Logger:
+    """For the SDKs, whose own logs quote messages and payloads."""
+    return logging.Logger("slack", logging.CRITICAL)
+
+
+class WebApi:
+    def __init__(self, settings: SlackSettings) -> None:
+        self.session = LazySession(settings.api_url)
+        self._client = AsyncWebClient(
+            token=settings.bot_token.get_secret_value(),
+            base_url=settings.api_url.removesuffix("/api") + "/api/",
+            retry_handlers=[],  # The default one posts a message again after a dropped connection.
+            logger=silent_logger(),
+        )
+        self._client.proxy = None  # The SDK ignores NO_PROXY; the session does not.
+        self._installation: Installation | None = None
+        self._asking = asyncio.Lock()
+
+    async def call(self, method: str, *, repeatable: bool = False, **request: Any) -> AsyncSlackResponse:
+        """`request` has the `json`, `data` or `headers` of the call."""
+        self._client.session = self.session.get()
+        try:
+            with network_errors(repeatable=repeatable):
+                return await self._client.api_call(method, **request)
+        except SlackApiError as error:
+            raise _failure(method, error.response, repeatable) from None
+        except (AttributeError, UnicodeError):  # How the SDK fails on an answer that is not a JSON object.
+            raise status_error(200, repeatable=repeatable) from None
+
+    async def installation(self) -> Installation:
+        """Whose bot the token is. Slack is asked once."""
+        if self._installation is None:
+            async with self._asking:
+                if self._installation is None:
+                    answer = await self.call("auth.test", repeatable=True)
+                    try:
+                        self._installation = Installation.model_validate(answer.data)
+                    except ValidationError:
+                        raise SendError("never_sent", "auth.test: the answer is malformed") from None
+        return self._installation
+
+    async def upload(self, file: File, channel: str, thread: str | None) -> None:
+        """Nobody sees the file until the last step, so only that one can be doubtful."""
+        if channel.startswith(("U", "W")):  # Messages can be sent to a person's id, but files cannot.
+            opened = await self.call("conversations.open", repeatable=True, json={"users": channel})
+            channel = opened["channel"]["id"]
+        size = {"filename": file.name, "length": str(len(file.content))}
+        slot = await self.call("files.getUploadURLExternal", repeatable=True, data=size)
+        with network_errors(repeatable=True):
+            async with self.session.get().post(slot["upload_url"], data=file.content) as response:
+                if response.status != 200:
+                    raise status_error(response.status, repeatable=True)
+        files = json.dumps([{"id": slot["file_id"], "title": file.name}])
+        place = {"channel_id": channel} | ({"thread_ts": thread} if thread else {})
+        await self.call("files.completeUploadExternal", data={"files": files, **place})
+
+
+def _failure(method: str, response: Any, repeatable: bool) -> SendError:
+    if not isinstance(response, AsyncSlackResponse):  # The SDK passes on aiohttp's response if its JSON is broken.
+        return status_error(response.status, repeatable=repeatable)
+    code = response.data.get("error") if isinstance(response.data, dict) else None
+    retry_after = response.headers.get("Retry-After")
+    if not isinstance(code, str) or (response.status_code != 200 and code not in _LATER):
+        return status_error(response.status_code, retry_after=retry_after, repeatable=repeatable)
+    reason = f"{method}: {code}"
+    if code in _LATER or (repeatable and code in _MAYBE_POSTED):
+        return SendError("never_sent", reason, retry_after=seconds_to_wait(retry_after))
+    if code in _MAYBE_POSTED:
+        return SendError("doubtful", reason)
+    return SendError("bad_content" if code in _BAD_CONTENT else "refused", reason)

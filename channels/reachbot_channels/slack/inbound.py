@@ -1,0 +1,122 @@
+"""The Bolt app that both transports feed. It answers only once the host has stored what came."""
+
+import asyncio
+import re
+from typing import Any
+
+from loguru import logger
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.web.async_client import AsyncWebClient
+
+from reachbot import ChannelHost, Chat, SendError, UnavailableError
+from reachbot_channels.slack import markup
+from reachbot_channels.slack.api import WebApi, silent_logger
+from reachbot_channels.slack.payloads import BlockActions, MessageEvent
+
+# Any other subtype is an edit, an echo or an announcement, and never a new request.
+_TYPED = (None, "file_share", "thread_broadcast")
+_IDENTIFY_SECONDS = 2
+_MOST_NOTICES = 100
+
+
+class Inbound:
+    def __init__(self, api: WebApi, host: ChannelHost) -> None:
+        self._api = api
+        self._host = host
+        self._notices: set[asyncio.Task[None]] = set()
+        self._app = AsyncApp(
+            name="reach",
+            process_before_response=True,  # Otherwise Bolt acknowledges first, and a failure loses the message.
+            request_verification_enabled=False,  # Bolt parses before it verifies, so the webhook verifies first.
+            ssl_check_enabled=False,
+            url_verification_enabled=False,
+            attaching_function_token_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
+            authorize=lambda context: self._authorize(context),  # Bolt cannot call a bound method here.
+            client=AsyncWebClient(logger=silent_logger()),
+            logger=silent_logger(),
+        )
+        self._app.event(re.compile("message|app_mention"))(self._on_message)
+        self._app.action(re.compile(""))(self._on_click)
+        self._app.error(self._on_error)
+
+    async def receive(self, body: dict[str, Any]) -> None:
+        """Returns when `body` may be acknowledged. Raises `MalformedError` and `UnavailableError`."""
+        if (payload := _wanted(body)) is None:
+            return
+        # Bolt trusts the shape of what it is given, so it gets only the fields that were checked.
+        request = AsyncBoltRequest(body=payload.model_dump(exclude_none=True), mode="socket_mode")
+        request.context["parsed"] = payload
+        await self._app.async_dispatch(request)
+        if error := request.context.get("error"):
+            raise error
+
+    async def close(self) -> None:
+        if self._notices:
+            await asyncio.wait(self._notices, timeout=2)
+        for notice in self._notices:
+            notice.cancel()
+
+    async def _authorize(self, context: AsyncBoltContext) -> AuthorizeResult:
+        try:
+            async with asyncio.timeout(_IDENTIFY_SECONDS):
+                bot = await self._api.installation()
+        except (SendError, TimeoutError) as error:
+            # Members cannot be told from outsiders yet. Unacknowledged, the message comes again.
+            raise UnavailableError(f"Slack has not said whose bot this is ({error or 'timeout'})") from None
+        context["bot"] = bot
+        return AuthorizeResult(enterprise_id=bot.enterprise_id, team_id=bot.team_id, bot_user_id=bot.user_id)
+
+    async def _on_message(self, context: AsyncBoltContext) -> None:
+        event: MessageEvent = context["parsed"]
+        if message := event.message(context["bot"]):
+            await self._host.accept(message)
+
+    async def _on_click(self, ack: AsyncAck, context: AsyncBoltContext) -> None:
+        actions: BlockActions = context["parsed"]
+        if click := actions.click(context["bot"]):
+            result = await self._host.decide(click)
+            if result.status != "accepted" and len(self._notices) < _MOST_NOTICES:
+                # Slack's three seconds must not wait on its own API.
+                notice = asyncio.create_task(self._tell(click.account, actions.chat, result.notice))
+                self._notices.add(notice)
+                notice.add_done_callback(self._notices.discard)
+        await ack()
+
+    async def _on_error(self, error: Exception, context: AsyncBoltContext) -> BoltResponse:
+        context["error"] = error
+        return BoltResponse(status=500)
+
+    async def _tell(self, account: str, chat: Chat, text: str) -> None:
+        """In the card's chat for their eyes only or, as one can click in a channel without joining it, in their DM."""
+        message, thread = markup.notice_message(text), {"thread_ts": chat.thread} if chat.thread else {}
+        try:
+            try:
+                await self._api.call(
+                    "chat.postEphemeral", json={"channel": chat.id, "user": account, **thread, **message}
+                )
+            except SendError:
+                await self._api.call("chat.postMessage", json={"channel": account, **markup.NO_PREVIEWS, **message})
+        except SendError as error:
+            logger.warning("Could not tell a Slack user why their click did nothing: {}", error)
+
+
+class MalformedError(ValueError):
+    """Slack's own payloads never draw this."""
+
+
+def _wanted(body: dict[str, Any]) -> MessageEvent | BlockActions | None:
+    event = body.get("event")
+    try:
+        if body.get("type") == "block_actions":
+            return BlockActions.model_validate(body)
+        if body.get("type") == "event_callback" and isinstance(event, dict):
+            typed = event.get("subtype") in _TYPED and event.get("user") and not event.get("bot_id")
+            # A mention that is edited into an old message comes as `app_mention`, with no subtype.
+            if typed and event.get("type") in ("message", "app_mention") and not event.get("edited"):
+                return MessageEvent.model_validate(body)
+    except ValueError:
+        raise MalformedError from None
+    return None

@@ -1,0 +1,25 @@
+import pytest
+
+from reachbot.testing import ChannelContract
+from reachbot_channels.slack import SlackChannel
+from tests.fakes.slack import FakeSlack
+
+
+class TestSlackWebhook(ChannelContract):
+    channel_class = SlackChannel
+    lacks = frozenset({"connection", "tokens"})
+
+    @pytest.fixture
+    async def platform(self):
+        async with FakeSlack("webhook") as slack:
+            yield slack
+
+
+class TestSlackSocket(ChannelContract):
+    channel_class = SlackChannel
+    lacks = frozenset({"webhook", "tokens"})
+
+    @pytest.fixture
+    async def platform(self):
+        async with FakeSlack("socket") as slack:
+            yield slack

@@ -1,0 +1,87 @@
+"""How Slack reads a message: what it refuses, what a person then sees, and whom it pings."""
+
+import json
+import re
+
+TOKEN = re.compile(r"<([^<>\s][^<>]*)>")
+CODE = re.compile(r"```\n?(.+?)\n?```|`([^`\n]+)`", re.S)
+STYLE = re.compile(r"(?<![^\W_])(?<!\xad)([*_~])(?=\S)(.+?)(?<=\S)\1(?![^\W_])")
+LIMITS = {"header": 150, "section": 3000, "context": 3000}
+
+
+class RefusedError(Exception):
+    """Its text is Slack's error code."""
+
+
+def read_message(arguments, *, can_stop_previews=True):
+    """The `text`, `buttons` and `effects` of a `Shown`."""
+    text, blocks = arguments.get("text") or "", arguments.get("blocks") or []
+    if not text.strip() and not blocks:
+        raise RefusedError("no_text")
+    if stored_size(text) > 4000:  # `chat.postMessage` would split it where it pleased.
+        raise RefusedError("msg_too_long")
+    effects = [f"live token: {token}" for token in TOKEN.findall(text)]
+    if not (can_stop_previews and arguments.get("unfurl_links") is False and arguments.get("unfurl_media") is False):
+        effects += [f"fetched: {url}" for url in re.findall(r"https?://\S+", text)]
+    if arguments.get("link_names") or arguments.get("parse") == "full":
+        effects += bare_pings(text)
+    if not blocks:
+        return {"text": read_mrkdwn(text), "buttons": {}, "effects": effects}
+    lines, buttons = read_blocks(blocks, effects)
+    return {"text": "\n".join(lines), "buttons": buttons, "effects": effects}
+
+
+def read_blocks(blocks, effects):
+    require(len(blocks) <= 50)
+    lines, buttons = [], {}
+    for block in blocks:
+        if block.get("type") == "actions":
+            elements = block["elements"]
+            require(0 < len(elements) <= 25 and len({button["action_id"] for button in elements}) == len(elements))
+            for button in elements:
+                require(button["text"]["type"] == "plain_text" and 0 < len(button["value"]) <= 2000)
+                require(button.get("style", "primary") in ("primary", "danger"))
+                buttons[read_text(button["text"], 75, effects)] = button["value"]
+        else:
+            require(block.get("type") in LIMITS)
+            texts = block["elements"] if block["type"] == "context" else [block["text"]]
+            require(0 < len(texts) <= 10)
+            lines += [read_text(text, LIMITS[block["type"]], effects) for text in texts]
+    if stored_size(json.dumps(blocks, ensure_ascii=False)) > 13_000:
+        raise RefusedError("msg_blocks_too_long")
+    return lines, buttons
+
+
+def read_text(text, limit, effects):
+    require(text["text"].strip() and stored_size(text["text"]) <= limit)
+    if text["type"] == "plain_text":
+        return unescape(text["text"])
+    effects += [f"live token: {token}" for token in TOKEN.findall(text["text"])]
+    if not text.get("verbatim"):
+        effects += bare_pings(text["text"])
+    return read_mrkdwn(text["text"])
+
+
+def read_mrkdwn(text):
+    parts = CODE.split(text)
+    parts[::3] = [re.sub(r"^&gt; ?", "", STYLE.sub(r"\2", prose), flags=re.M) for prose in parts[::3]]
+    return unescape(re.sub("[\xad\u200b]", "", "".join(filter(None, parts))))
+
+
+def bare_pings(text):
+    return [f"ping: {name}" for name in re.findall(r"@(?:here|channel|everyone)\b", text)]
+
+
+def stored_size(text):
+    """Slack keeps text escaped, and its limits apply to that."""
+    escaped = re.sub(r"&(?!amp;|lt;|gt;)", "&amp;", text).replace("<", "&lt;").replace(">", "&gt;")
+    return len(escaped.encode("utf-16-le")) // 2
+
+
+def unescape(text):
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def require(condition):
+    if not condition:
+        raise RefusedError("invalid_blocks")
