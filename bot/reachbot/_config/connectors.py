@@ -60,7 +60,7 @@ class Http(Service):
     query: dict[str, JsonValue] = {}
     """Query parameters. Values may have placeholders."""
     body: JsonValue = None
-    """With placeholders. Without it, arguments that are placed nowhere make the body, or the query of GET and DELETE."""
+    """With placeholders. Without it, arguments placed nowhere else make the body, or the query of GET and DELETE."""
     encoding: Literal["json", "form", "multipart"] = "json"
     """Of the body. In `multipart`, a field written as `{filename: …, content: …, type: …}` is a file."""
     result_path: str | None = None

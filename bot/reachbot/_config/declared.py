@@ -124,6 +124,8 @@ class McpServer(Route):
     """The server's tools to offer, by its own names or patterns of them."""
     read_only: Many[str] = ()
     """Those of them that only read. All others need confirmation, whatever the server claims."""
+    atomic: Many[str] = ()
+    """Writes that change nothing when they report an error. After another's error, the outcome counts as unknown."""
     tools: dict[str, ToolOptions] = {}
     """Examples, a reply and other options, by the server's name for a tool."""
     timeout: Duration = 10.0

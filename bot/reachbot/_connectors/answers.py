@@ -1,0 +1,74 @@
+"""Reading what a system answered, within the limits."""
+
+import math
+from typing import Any, Self
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import JsonValue
+from pydantic_core import from_json
+
+from reachbot._connectors.failures import may_have_run, refusal
+from reachbot._connectors.site import Site
+
+MAX_BYTES = 10 * 1024 * 1024
+MAX_DEPTH = 64
+
+
+def parse_json(body: bytes, charset: str = "utf-8") -> JsonValue:
+    try:
+        value: JsonValue = from_json(body.decode(charset).removeprefix("\ufeff"), allow_inf_nan=False)
+    except (ValueError, LookupError):
+        raise may_have_run("unreadable_response") from None
+    return within_limits(value)
+
+
+def within_limits(value: JsonValue) -> JsonValue:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
+            break
+        if not (holders := [item for item in level if isinstance(item, dict | list)]):
+            return value
+        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+    raise may_have_run("unreadable_response")
+
+
+class Picker:
+    """A JMESPath expression from the config. None stands for the whole answer."""
+
+    def __init__(self, site: Site, key: str, source: str | None) -> None:
+        self._writes = site.spec.writes
+        try:
+            self._path = jmespath.compile(source) if source else None
+        except JMESPathError:
+            raise site.error("write a JMESPath expression, such as data.parcel or items[0]", key) from None
+
+    def find(self, answer: JsonValue) -> JsonValue:
+        try:
+            return self._path.search(answer) if self._path else answer
+        except JMESPathError:
+            return None
+
+    def result(self, answer: JsonValue) -> JsonValue:
+        """A null that the system sent means "not found". A key that is missing means that its API has changed."""
+        if (found := self.find(answer)) is not None:
+            return found
+        if self.find(_nulls_marked(answer)) is None:
+            raise may_have_run("unexpected_response")
+        if self._writes:
+            return None
+        raise refusal("not_found")
+
+
+class _Null(dict[str, Any]):
+    def get(self, *_: Any) -> Self:
+        return self
+
+
+def _nulls_marked(value: JsonValue) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _nulls_marked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_nulls_marked(item) for item in value or [None]]
+    return _Null() if value is None else value

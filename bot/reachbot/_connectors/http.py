@@ -1,0 +1,100 @@
+"""`http`: one request to a web API."""
+
+from dataclasses import replace
+from urllib.parse import urlencode
+
+import aiohttp
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from reachbot._config.connectors import Http
+from reachbot._connectors.answers import Picker
+from reachbot._connectors.failures import known, may_have_run, quoted, refusal
+from reachbot._connectors.placeholders import Values, as_text, each_argument, placeholders
+from reachbot._connectors.service import Endpoint, form_pairs, status_failure
+from reachbot._connectors.site import Connection, Site
+from reachbot._connectors.web import Request, Response
+from reachbot._types.context import ToolContext
+from reachbot._types.intent import Arguments
+
+_USUAL_REASONS = "error.message || message || msg || detail"
+
+
+def connect(settings: Http, site: Site) -> Connection:
+    method = settings.method or ("POST" if site.spec.writes else "GET")
+    if method in {"PUT", "PATCH", "DELETE"} and not site.spec.writes:
+        raise site.error(f"{method} changes things, so the tool's action cannot be query", "method")
+    endpoint, reader = Endpoint(settings, site), _Reader(settings, site)
+    query, body = settings.query, settings.body
+    names = endpoint.names | placeholders(site, query, "query") | placeholders(site, body, "body")
+    if body is None:
+        rest = {name: template for name, template in each_argument(site).items() if name not in names}
+        query, body = ({**rest, **query}, None) if method in {"GET", "DELETE"} else (query, rest)
+        names.update(rest)
+    if settings.encoding != "json" and not isinstance(body, dict):
+        raise site.error(f"{settings.encoding} needs a body with named fields", "encoding")
+    files = {name for name, part in body.items() if _is_file(part)} if isinstance(body, dict) else set()
+
+    async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
+        values = Values(site, context, arguments)
+        request = Request(method, endpoint.url(values, values.fields(query)), endpoint.headers(values, context))
+        if body is not None:
+            content, content_type = await _encoded(values.fill(body), settings.encoding, files)
+            request = replace(request, body=content, content_type=content_type)
+        return reader.result(await endpoint.web.send(request))
+
+    return Connection(run=run, sends=names, probe=endpoint.web.probe)
+
+
+def _is_file(part: JsonValue) -> bool:
+    return isinstance(part, dict) and {"filename", "content"} <= part.keys()
+
+
+async def _encoded(body: JsonValue, encoding: str, files: set[str]) -> tuple[bytes, str]:
+    if encoding == "json" or not isinstance(body, dict):
+        return to_json(body), "application/json"
+    if encoding == "form":
+        return urlencode(list(form_pairs(body))).encode(), "application/x-www-form-urlencoded"
+    form = aiohttp.FormData(default_to_multipart=True, quote_fields=False)
+    try:
+        for name, part in body.items():
+            if name not in files or not isinstance(part, dict):
+                form.add_fields(*form_pairs({name: part}))
+            elif "content" in part:
+                filename, kind = as_text(part.get("filename", name)), as_text(part.get("type", "text/plain"))
+                form.add_field(name, as_text(part["content"]).encode(), filename=filename, content_type=kind)
+        payload = form()
+        return await payload.as_bytes(), payload.content_type
+    except ValueError:  # A line break in a file's name or type.
+        raise refusal("unsafe_argument", name=", ".join(sorted(files or body))) from None
+
+
+class _Reader:
+    def __init__(self, settings: Http, site: Site) -> None:
+        self._settings = settings
+        self._result = Picker(site, "result_path", settings.result_path)
+        self._code = Picker(site, "code_path", settings.code_path)
+        self._reason = Picker(site, "message_path", settings.message_path or _USUAL_REASONS)
+
+    def result(self, response: Response) -> JsonValue:
+        settings = self._settings
+        answer = _content(response) if response.ok else response.json_or_none()
+        code = self._code.find(answer) if settings.code_path else None
+        error = None if code is None else settings.errors.get(as_text(code))
+        if not response.ok:
+            reason = self._reason.find(answer)
+            raise known(error, response.failure()) if error else status_failure(response, settings.errors, reason)
+        if settings.code_path and code is None:
+            raise may_have_run("unexpected_response")
+        if settings.code_path and as_text(code) not in settings.ok_codes:
+            usual = refusal("refused", detail=quoted(as_text(self._reason.find(answer) or code)))
+            raise known(error, usual) if error else usual
+        return self._result.result(answer)
+
+
+def _content(response: Response) -> JsonValue:
+    if not response.body.strip():
+        return {}
+    if response.content_type == "text/plain" and response.body.lstrip()[:1] not in b"{[":
+        return {"text": response.body.decode(errors="replace")}
+    return response.json()

@@ -1,0 +1,191 @@
+"""`mcp_servers`: one server's tools, and the task that keeps it connected."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from loguru import logger
+from pydantic import JsonValue
+
+from reachbot._config.declared import McpServer, ToolOptions
+from reachbot._config.problems import ConfigError
+from reachbot._connectors.failures import not_run, quoted, refusal
+from reachbot._connectors.site import Place, UnhealthyError
+from reachbot._connectors.specs import check_options, restated, schema_fault
+from reachbot._connectors.threads import Threads
+from reachbot._connectors.web import tls_context
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.context import BackendError, ToolContext
+from reachbot._types.digest import digest
+from reachbot._types.intent import Arguments
+from reachbot._types.suggest import suggestion
+
+if TYPE_CHECKING:
+    from reachbot._connectors.mcp_session import Listed, Session
+
+_START_TIMEOUT = 25.0
+_WAIT_FOR_RESTART = 5.0
+_LONGEST_PAUSE = 30.0
+
+
+class Server:
+    def __init__(
+        self, name: str, settings: McpServer, place: Place, definition: str, on_change: Callable[[], None]
+    ) -> None:
+        place.need_extra("mcp", "mcp")
+        for tool, options in settings.tools.items():
+            check_options(options, replace(place, path=(*place.path, "tools", tool)))
+        self.tools: Sequence[ToolSpec] = ()
+        """They stay while the server is down, so that a call says what is wrong."""
+        self.tried = asyncio.Event()
+        self._name, self._settings, self._place = name, settings, place
+        self._definition, self._on_change = definition, on_change
+        self._signer, self._tls = place.signer(settings.credential), tls_context(place, settings.tls)
+        self._listed: dict[str, Listed] = {}
+        self._session: Session | None = None
+        self._up, self._suspect = asyncio.Event(), asyncio.Event()
+        self._calls = 0
+        self._trouble = ""
+        self._task = asyncio.create_task(self._keep_connected())
+        place.stack.push_async_callback(self._close)
+
+    async def probe(self) -> None:
+        await self.tried.wait()
+        if not self._session:
+            raise UnhealthyError(f"the server does not answer: {self._trouble}")
+        for name in (*self._settings.read_only, *self._settings.atomic, *self._settings.tools):
+            if not any(fnmatchcase(listed, name) for listed in self._listed):
+                raise UnhealthyError(f"the server offers no tool {name}{suggestion(name, self._listed)}")
+
+    async def _keep_connected(self) -> None:
+        # The SDK takes over a second to import, which the bot's start does not wait for.
+        module = await Threads(1).run(partial(import_module, "reachbot._connectors.mcp_session"))
+        pause = 0.25
+        while True:
+            try:
+                async with (
+                    asyncio.timeout(_START_TIMEOUT) as starting,
+                    module.open_session(
+                        self._name, self._settings, self._place.folder, self._signer, self._tls
+                    ) as session,
+                ):
+                    self._adopt(await session.list_tools())
+                    starting.reschedule(None)
+                    pause = 0.25
+                    await self._watch(session)
+            except Exception as error:  # noqa: BLE001 - whatever ended the session, the next one starts
+                self._trouble = _reason(error)
+                logger.warning("MCP server {} is down: {}", self._name, self._trouble)
+            self.tried.set()
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    async def _watch(self, session: "Session") -> None:
+        self._session = session
+        self._up.set()
+        self.tried.set()
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._settings.probe_every):
+                        await self._suspect.wait()
+                self._suspect.clear()
+                try:
+                    async with asyncio.timeout(self._settings.timeout):
+                        self._adopt(await session.list_tools())
+                except TimeoutError:
+                    if not self._calls:  # A server may be silent only because it is busy with one.
+                        raise
+        finally:
+            self._session = None
+            self._up.clear()
+
+    def _adopt(self, listing: "Sequence[Listed]") -> None:
+        listed = {tool.name: tool for tool in listing if _among(tool.name, self._settings.include)}
+        if listed != self._listed:
+            self._listed = listed
+            self.tools = list({spec.name: spec for spec in map(self._spec, listed.values()) if spec}.values())
+            self._on_change()
+
+    def _spec(self, tool: "Listed") -> ToolSpec | None:
+        if fault := schema_fault(tool.parameters):
+            logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, fault[0])
+            return None
+        properties = tool.parameters.get("properties", {})
+        base = ToolSpec(
+            name=f"{self._name}.{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}",
+            description=tool.description or tool.name,
+            title=tool.title,
+            action="query" if _among(tool.name, self._settings.read_only) else "update",
+            parameters={
+                **tool.parameters,
+                "properties": {
+                    name: {} if part is True else part for name, part in properties.items() if part is not False
+                },
+            },
+            run=partial(self._call, tool),
+            definition=digest(self._definition, tool.name, tool.description),
+            timeout=self._settings.timeout,
+        )
+        place = replace(self._place, path=(*self._place.path, "tools", tool.name))
+        try:
+            return restated(base, self._settings.tools.get(tool.name, ToolOptions()), place)
+        except ConfigError as error:
+            logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, error)
+            return None
+
+    async def _call(self, tool: "Listed", context: ToolContext, arguments: Arguments) -> JsonValue:
+        options = self._settings.tools.get(tool.name)
+        reads = options.action == "query" if options and options.action else _among(tool.name, self._settings.read_only)
+        session = await (self._connected() if reads else self._proven_alive())
+        if self._listed.get(tool.name) != tool:
+            raise refusal("tool_changed")
+        self._calls += 1
+        try:
+            return await session.call(
+                tool.name, arguments, context, harmless=reads or _among(tool.name, self._settings.atomic)
+            )
+        except (BackendError, asyncio.CancelledError):
+            self._suspect.set()
+            raise
+        finally:
+            self._calls -= 1
+
+    async def _connected(self) -> "Session":
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(_WAIT_FOR_RESTART, self._settings.timeout / 2)):
+                await self._up.wait()
+        if not self._session:
+            raise not_run("unreachable")
+        return self._session
+
+    async def _proven_alive(self) -> "Session":
+        """A write to a server that died unnoticed would have an unknown outcome, so it is asked first."""
+        session = await self._connected()
+        try:
+            async with asyncio.timeout(self._settings.timeout / 2):
+                self._adopt(await session.list_tools())
+        except (UnhealthyError, TimeoutError):
+            self._suspect.set()
+            raise not_run("unreachable") from None
+        return session
+
+    async def _close(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+
+def _among(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _reason(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return quoted(str(error) or type(error).__name__)

@@ -1,0 +1,98 @@
+"""`{name}` in a connector's settings: an argument, or a fact about the call."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+
+from pydantic import JsonValue
+
+from reachbot._connectors.failures import refusal
+from reachbot._connectors.site import Site
+from reachbot._types.context import ToolContext
+from reachbot._types.intent import Arguments
+from reachbot._types.suggest import suggestion
+
+PLACEHOLDER = re.compile(r"(?<!\\)\{([^\W\d][\w.-]*)\}")
+_JINJA = re.compile(r"\{\{\s*(?:args\.)?([\w.]+)[^{}]*\}\}")
+_CALL_FACTS = ("call.id", "call.trace_id", "call.tenant", "call.language")
+
+
+def placeholders(site: Site, template: JsonValue, *keys: str | int) -> set[str]:
+    """The names in a template, each of which must mean something."""
+    if isinstance(template, dict):
+        return {name for key, item in template.items() for name in placeholders(site, item, *keys, key)}
+    if isinstance(template, list):
+        return {name for index, item in enumerate(template) for name in placeholders(site, item, *keys, index)}
+    if not isinstance(template, str):
+        return set()
+    if jinja := _JINJA.search(template):
+        raise site.error(f"this is no Jinja template: write {{{jinja[1]}}}", *keys)
+    names = set(PLACEHOLDER.findall(template))
+    known = [*site.spec.properties, *_CALL_FACTS]
+    for name in sorted(names):
+        if name not in known and not name.startswith("user."):
+            hint = suggestion(name, known) or "; add it under parameters.properties"
+            raise site.error(f"{{{name}}} is not one of the tool's parameters{hint}", *keys)
+    return names
+
+
+def each_argument(site: Site) -> dict[str, JsonValue]:
+    """The template that passes the arguments on as they are."""
+    return {name: f"{{{name}}}" for name in site.spec.properties}
+
+
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class Values:
+    """Fills templates for one call. A value is never read as a template itself."""
+
+    def __init__(self, site: Site, context: ToolContext, arguments: Arguments) -> None:
+        self._parameters = site.spec.properties
+        self._context = context
+        self._arguments = arguments
+
+    def get(self, name: str) -> JsonValue:
+        """None for an argument that was left out."""
+        if name in self._parameters:
+            return self._arguments.get(name)
+        context, user = self._context, self._context.user
+        own = {"id": user.id, "name": user.name, "email": user.email}
+        call = (context.invocation_id, context.trace_id, context.tenant, context.language)
+        facts: dict[str, JsonValue] = dict(zip(_CALL_FACTS, call, strict=True))
+        facts.update((f"user.{key}", value) for key, value in {**user.attributes, **own}.items())
+        # Such a fact usually narrows the request, so to go on without it would show too much.
+        if facts.get(name) in (None, "", []):
+            raise refusal("missing_value", name=name)
+        return facts[name]
+
+    def text(self, template: str, encode: Callable[[str, str], str] = lambda _name, text: text) -> str:
+        filled = []
+        for index, part in enumerate(PLACEHOLDER.split(template)):
+            if index % 2 == 0:
+                filled.append(part.replace("\\{", "{"))
+            else:
+                filled.append(encode(part, "" if (value := self.get(part)) is None else as_text(value)))
+        return "".join(filled)
+
+    def fill(self, template: JsonValue) -> JsonValue:
+        """A placeholder that stands alone keeps its value's type, and goes when its argument is left out."""
+        if isinstance(template, dict):
+            return self.fields(template)
+        if isinstance(template, list):
+            return [self.fill(item) for item in template if not self.left_out(item)]
+        if not isinstance(template, str):
+            return template
+        return self.get(name) if (name := self._alone(template)) else self.text(template)
+
+    def fields(self, template: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return {key: self.fill(item) for key, item in template.items() if not self.left_out(item)}
+
+    def left_out(self, template: JsonValue) -> bool:
+        return (name := self._alone(template)) is not None and self.get(name) is None
+
+    def _alone(self, template: JsonValue) -> str | None:
+        if not isinstance(template, str) or template[:1] + template[-1:] != "{}":
+            return None
+        return template[1:-1] if template[1:-1] in self._parameters or PLACEHOLDER.fullmatch(template) else None

@@ -1,0 +1,85 @@
+"""What a connector is given, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+from reachbot._config.problems import ConfigError, KeyPath, Problem
+from reachbot._tools.spec import Handler, ToolSpec
+from reachbot._types.suggest import suggestion
+
+
+class UnhealthyError(Exception):
+    """Why a live check failed, for an admin."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What a request carries to show who sent it."""
+
+    headers: Mapping[str, str]
+    query: Mapping[str, str]
+
+
+class Signer(Protocol):
+    async def proof(self) -> Proof:
+        """Raises `BackendError`."""
+
+    def renew(self, rejected: Proof) -> bool:
+        """Forget a proof that a server rejected, and say whether there can be another."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """A section of the config."""
+
+    path: KeyPath
+    folder: Path
+    signers: Mapping[str, Signer]
+    stack: AsyncExitStack
+    """Closes what was opened for it."""
+
+    def error(self, message: str, *keys: str | int) -> ConfigError:
+        return ConfigError(Problem((*self.path, *keys), message))
+
+    def signer(self, name: str | None) -> Signer | None:
+        if name is not None and name not in self.signers:
+            hint = suggestion(name, self.signers) or "; add it under credentials"
+            raise self.error(f"there is no such credential{hint}", "credential")
+        return None if name is None else self.signers[name]
+
+    def site(self, connector: str, spec: ToolSpec, connect_timeout: float) -> "Site":
+        return Site(
+            path=(*self.path, connector),
+            folder=self.folder,
+            signers=self.signers,
+            stack=self.stack,
+            spec=spec,
+            connect_timeout=connect_timeout,
+        )
+
+    def need_extra(self, extra: str, module: str) -> None:
+        if not find_spec(module):
+            raise self.error(f"this needs the {extra} extra: in the checkout, run pip install '.[{extra}]'")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Site(Place):
+    """The connector's section of one tool."""
+
+    spec: ToolSpec
+    """Complete but for `run`."""
+    connect_timeout: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Connection:
+    run: Handler
+    sends: Collection[str]
+    """The arguments that reach the system."""
+    probe: Callable[[], Awaitable[object]] | None = None
+    """Tries the system and changes nothing. Raises `UnhealthyError`."""
+    companions: tuple[ToolSpec, ...] = ()
