@@ -47,7 +47,7 @@ class ModelSettings(Section):
     """Whose quirks to allow for. The default is inferred from `base_url`."""
     max_output_tokens: Count | None = None
     """The longest answer, reasoning included. The default is the provider's."""
-    extra_body: dict[str, JsonValue] = {}
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """Added to every request, such as `temperature: 0`. A null removes what the bot would send."""
     price: Price | None = None
     """In the currency of `budgets`. Without it, calls cost nothing."""
@@ -83,7 +83,7 @@ class Models(Section):
     main: ModelSettings
     """Understands requests and calls tools."""
     light: ModelSettings | None = None
-    """Summarises, and takes over at 70% of a budget. Keys left out are `main`'s, but no `api_key` goes to another host."""
+    """Summarises, and takes over at 70% of a budget. It inherits from `main`, but never a key for another host."""
     fallback: ModelSettings | None = None
     """Answers when `main` cannot. It inherits as `light` does."""
 

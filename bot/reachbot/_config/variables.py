@@ -56,7 +56,7 @@ class Variables:
         except vault.VaultError as error:
             raise VariableError(str(error)) from None
         raise VariableError(
-            f"${{{name}}} is not set, or is empty: set it in the environment, in .env, or with `reach secret set {name}`"
+            f"${{{name}}} is not set, or is empty: set it in the environment, .env or the vault (`reach secret set`)"
         )
 
     @cached_property

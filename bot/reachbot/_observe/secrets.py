@@ -10,6 +10,7 @@ _SHORTEST = 6  # Anything shorter also occurs in ordinary text.
 _MOST_LASTING = 8192
 _MOST_PASSING = 512
 
+_UNSET_VARIABLE = re.compile(r"\$\{\w+\}")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"]{0,256}:)([^\s/\"]{1,512})(?=@)")
 _REPLY_URL = re.compile(
     r"(hooks\.slack(?:-gov)?\.com/|/open-apis/bot/v2/hook/|/robot/send(?:BySession)?\?|/cgi-bin/(?:webhook/send|aibot/response)\?)"
@@ -50,7 +51,7 @@ def hide(value: str, *, lasting: bool = False) -> None:
     The oldest values are forgotten in the end. The config's are `lasting`: no run of short-lived tokens displaces them.
     """
     value = value.strip()
-    if len(value) >= _SHORTEST:
+    if len(value) >= _SHORTEST and not _UNSET_VARIABLE.fullmatch(value):
         spellings = {json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value)}
         _known.add({value, quote(value, safe="", errors="replace"), *(text[1:-1] for text in spellings)}, lasting)
 

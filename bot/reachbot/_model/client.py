@@ -1,0 +1,138 @@
+"""One model behind an OpenAI-compatible API."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import random
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from reachbot._config.models import ModelSettings
+from reachbot._model.completion import Completion, ErrorKind, ModelCall, ModelError, read_completion
+from reachbot._model.profiles import OVERFLOW, THROTTLING, adapted, profile_for
+from reachbot._model.request import Json, request_body
+from reachbot._model.tokens import estimate_tokens
+from reachbot._observe.secrets import hide
+
+if TYPE_CHECKING:
+    from reachbot._model.transport import Response, Transport
+
+__all__ = ["Completion", "ModelCall", "ModelClient", "ModelError"]
+
+RETRY_SECONDS = 0.5
+_LONGEST_PAUSE = 10
+_PASSING = {0, 408, 409, 429}
+_ADVICE = {401: "check api_key", 403: "check api_key", 404: "check name, and base_url, which often ends in /v1"}
+_PROBE = {"name": "ping", "description": "Never needed.", "parameters": {"type": "object", "properties": {}}}
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class ModelClient:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self._profile = profile_for(settings)
+        self._transport: Transport | None = None
+        self._opening = asyncio.Lock()
+        if settings.api_key:
+            hide(settings.api_key.get_secret_value(), lasting=True)
+
+    async def warm_up(self) -> None:
+        await self._opened()
+
+    async def complete(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> Completion:
+        """Raises `ModelError`. `tools` are in the API's own form: `{"type": "function", "function": …}`."""
+        settings = self.settings
+        if self._profile.cuts_silently and estimate_tokens(messages) + estimate_tokens(tools) > settings.context_window:
+            raise ModelError("overflow", "the prompt is longer than context_window")
+        transport = self._transport or await self._opened()
+        deadline = asyncio.get_running_loop().time() + settings.timeout
+        try:
+            async with asyncio.timeout_at(deadline):
+                answer = await self._answer(transport, messages, tools, deadline)
+        except TimeoutError:
+            raise ModelError("timeout", f"no answer within {settings.timeout:g} s") from None
+        return read_completion(answer, messages, tools, settings.price)
+
+    async def check(self) -> str | None:
+        """What is wrong, if anything. It offers a tool, since some servers refuse tools unless started with a flag."""
+        try:
+            await self.complete([{"role": "user", "content": "Say OK."}], [{"type": "function", "function": _PROBE}])
+        except ModelError as error:
+            return str(error)
+        return None
+
+    async def close(self) -> None:
+        async with self._opening:
+            transport, self._transport = self._transport, None
+        if transport:
+            await transport.close()
+
+    async def _opened(self) -> Transport:
+        async with self._opening:
+            self._transport = self._transport or await asyncio.to_thread(_open, self.settings)
+            return self._transport
+
+    async def _answer(
+        self, transport: Transport, messages: Sequence[Json], tools: Sequence[Json], deadline: float
+    ) -> Any:
+        retried = False
+        while True:
+            profile = self._profile
+            body = request_body(self.settings, profile, messages, tools)
+            response = await transport.post(_encode(body).encode(errors="replace"))
+            answer = _parsed(response.body)
+            if response.status == 200 and not _is_error(answer):
+                return answer
+            error = _error(response, answer)
+            if error.kind == "refused" and (learnt := adapted(profile, str(error))) != profile:
+                self._profile = learnt
+                continue
+            pause = _pause(response)
+            in_time = pause <= _LONGEST_PAUSE and asyncio.get_running_loop().time() + pause < deadline
+            if retried or error.kind != "unavailable" or not in_time:
+                raise error
+            retried = True
+            await asyncio.sleep(pause)
+
+
+def _open(settings: ModelSettings) -> Transport:
+    from reachbot._model.transport import Transport
+
+    return Transport(settings)
+
+
+def _parsed(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_error(answer: Any) -> bool:
+    """Gateways that have already sent their 200 put the error in the body."""
+    return isinstance(answer, dict) and bool(answer.get("error")) and not answer.get("choices")
+
+
+def _error(response: Response, answer: Any) -> ModelError:
+    status, whole = response.status, response.body[:8192].decode(errors="replace")
+    match answer:
+        case {"error": {"message": str(said)}} | [{"error": {"message": str(said)}}, *_] | {"message": str(said)}:
+            pass
+        case _:
+            said = whole
+    kind: ErrorKind = "refused"
+    throttled = status == 429 or THROTTLING.search(whole)
+    if not throttled and (status == 413 or OVERFLOW.search(whole)):
+        kind = "overflow"
+    elif throttled or status in _PASSING or status == 200 or status >= 500:
+        kind = "unavailable"
+    advice = f" ({_ADVICE[status]})" if status in _ADVICE else ""
+    return ModelError(kind, f"HTTP {status}{advice}: {said}" if status else f"the connection failed: {said}")
+
+
+def _pause(response: Response) -> float:
+    try:
+        return max(0.0, float(response.retry_after))
+    except ValueError:
+        return RETRY_SECONDS * random.uniform(0.5, 1)
