@@ -16,4 +16,8 @@ async def open_store(url: str, *, folder: Path, create: bool = True) -> Store:
         if not rest.startswith("/") or rest in ("/", "/:memory:"):
             raise UnusableStoreError("A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute/path.db")
         return await SqliteStore.open(folder / rest[1:], create=create)
+    if scheme.lower() in ("redis", "rediss", "redis+sentinel", "rediss+sentinel"):
+        from reachbot._store.redis.store import RedisStore
+
+        return await RedisStore.open(url.strip(), folder=folder, create=create)
     raise UnusableStoreError("A store's URL starts with sqlite:///, redis://, rediss:// or redis+sentinel://")

@@ -1,17 +1,19 @@
 """What the two stores share beyond the protocol: their encoding, and the rows in which data moves between them."""
 
+import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from reachbot._store.protocol import FORMAT_VERSION, LogEntry, Store, UnusableStoreError
+from reachbot._store.protocol import FORMAT_VERSION, LogEntry, Store, StoreDownError, UnusableStoreError
 
 COMMIT_MEMORY = 300.0
 """For this long, repeating a commit changes nothing."""
+SWEEP_EVERY = 10.0
 LAST_SEQ = 2**53 - 1
 
 
@@ -30,6 +32,11 @@ def pack_tags(tags: Sequence[str]) -> str:
 
 def unpack_tags(packed: str) -> tuple[str, ...]:
     return tuple(json.loads(packed))
+
+
+def seq_span(after: int, before: int | None) -> tuple[int, int]:
+    """Bounds that both stores can hold exactly, whatever a query string asked for."""
+    return min(max(after, 0), LAST_SEQ), LAST_SEQ if before is None else min(max(before, 0), LAST_SEQ)
 
 
 def check_format(version: int) -> None:
@@ -99,14 +106,23 @@ class Backend(Store, ABC):
     async def load(self, rows: Sequence[Row]) -> None: ...
 
     @abstractmethod
-    async def is_empty(self) -> bool: ...
+    async def sweep(self) -> None:
+        """Free what has expired."""
+
+    async def keep_sweeping(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_EVERY)
+            with suppress(StoreDownError):
+                await self.sweep()
 
 
 async def copy_store(source: Store, target: Store) -> Mapping[str, int]:
     """Copy every tenant into an empty store, and count what was copied by kind."""
     assert isinstance(source, Backend) and isinstance(target, Backend)
-    if not await target.is_empty():
-        raise UnusableStoreError("The target already holds data. Name a new file or an empty Redis database.")
+    async with aclosing(target.dump()) as batches:
+        async for rows in batches:
+            if rows:
+                raise UnusableStoreError("The target already holds data. Name a new file or an empty Redis database.")
     counts = Counter(dict.fromkeys([*KINDS.values(), *MARK_KINDS.values()], 0))
     async with aclosing(source.dump()) as batches:
         async for rows in batches:

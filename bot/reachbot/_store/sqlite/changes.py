@@ -153,7 +153,8 @@ def _holds(db: Database, tenant: str, held: Claim | Lease, now: float) -> bool:
 
 def _mark(db: Database, tenant: str, kind: str, key: str, value: object, now: float, ttl: float) -> bool:
     """Set a mark unless a live one is there."""
-    sql = "INSERT INTO marks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = ?4, expires = ?5 WHERE expires <= ?6"
+    sql = """INSERT INTO marks VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET value = ?4, expires = ?5 WHERE expires <= ?6"""
     return db.run(sql, tenant, kind, key, value, now + ttl, now).rowcount > 0
 
 

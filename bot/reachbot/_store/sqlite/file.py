@@ -29,7 +29,9 @@ CREATE INDEX marks_by_expiry ON marks (expires);
 CREATE TABLE logs (
     tenant BLOB, log BLOB, trimmed INTEGER, last INTEGER, first_at REAL, last_at REAL, PRIMARY KEY (tenant, log)
 ) WITHOUT ROWID;
-CREATE TABLE entries (tenant BLOB, log BLOB, seq INTEGER, at REAL, tags BLOB, body BLOB, PRIMARY KEY (tenant, log, seq));
+CREATE TABLE entries (
+    tenant BLOB, log BLOB, seq INTEGER, at REAL, tags BLOB, body BLOB, PRIMARY KEY (tenant, log, seq)
+);
 CREATE TABLE tags (tenant BLOB, log BLOB, tag BLOB, seq INTEGER, PRIMARY KEY (tenant, log, tag, seq)) WITHOUT ROWID;
 CREATE TABLE news (  -- for other processes: the queue `name` is ready `at`, or with no `at`, a topic's signal
     id INTEGER PRIMARY KEY, origin INTEGER, tenant BLOB, name BLOB, at REAL

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Self
 
-from reachbot._store.backend import LAST_SEQ, Backend, Row, encode
+from reachbot._store.backend import Backend, Row, encode, seq_span
 from reachbot._store.protocol import FORMAT_VERSION, Claim, Commit, Lease, LogEntry, Record, StoreDownError, TenantStore
 from reachbot._store.sqlite import changes, logs, transfer
 from reachbot._store.sqlite.changes import News
@@ -19,7 +19,6 @@ from reachbot._store.sqlite.worker import Worker
 from reachbot._store.waiting import Waiters
 
 LISTEN_EVERY = 0.2
-SWEEP_EVERY = 5.0
 RECORDS = "SELECT key, value, version FROM records WHERE tenant = ? AND coalesce(expires > ?, 1)"
 
 
@@ -42,7 +41,7 @@ class SqliteStore(Backend):
         except BaseException:
             await store.close()
             raise
-        store._chores = [asyncio.create_task(store._listen(heard)), asyncio.create_task(store._sweep())]
+        store._chores = [asyncio.create_task(store._listen(heard)), asyncio.create_task(store.keep_sweeping())]
         return store
 
     def tenant(self, name: str) -> TenantStore:
@@ -78,8 +77,9 @@ class SqliteStore(Backend):
         await self.writer.submit(lambda db: transfer.load(db, rows), durable=True)
         self.waiters.wake_all()
 
-    async def is_empty(self) -> bool:
-        return await self.searcher.submit(transfer.is_empty)
+    async def sweep(self) -> None:
+        while await self.writer.submit(changes.sweep):
+            pass
 
     async def change(self, tenant: str, work: Callable[[Database], News], *, durable: bool) -> None:
         """Write, and tell those who wait, even if the caller is cancelled meanwhile."""
@@ -119,13 +119,6 @@ class SqliteStore(Backend):
                 heard = last
                 for one in news:
                     self._hear(*one)
-
-    async def _sweep(self) -> None:
-        while True:
-            await asyncio.sleep(SWEEP_EVERY)
-            with suppress(StoreDownError):
-                while await self.writer.submit(changes.sweep):
-                    pass
 
 
 class SqliteTenant:
@@ -182,7 +175,7 @@ class SqliteTenant:
         limit: int = 100,
         newest_first: bool = False,
     ) -> Sequence[LogEntry]:
-        span = min(max(after, 0), LAST_SEQ), LAST_SEQ if before is None else min(max(before, 0), LAST_SEQ)
+        span = seq_span(after, before)
         return await self._store.searcher.submit(
             lambda db: logs.read(db, self._name, log, tags, *span, limit, newest_first)
         )

@@ -50,10 +50,6 @@ def load(db: Database, rows: Sequence[Row]) -> None:
                 logs.insert(db, row.tenant, row.log, row.entry)
 
 
-def is_empty(db: Database) -> bool:
-    return not any(db.value(f"SELECT 1 FROM ({sql}) LIMIT 1", *values) for _, sql, *values in _queries(time.time()))
-
-
 def _queries(now: float) -> list[tuple[Callable[..., Row], str, *tuple[object, ...]]]:
     items = "SELECT tenant, queue, key, payload, due, attempts FROM items JOIN mailboxes USING (tenant, queue, key)"
     return [

@@ -1,0 +1,179 @@
+"""One connection that any number of callers share: what they ask meanwhile goes out as one pipeline."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import hiredis
+from redis.asyncio.connection import Connection, DefaultParser
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisError, ResponseError
+
+from reachbot._store.backend import encode
+from reachbot._store.protocol import StoreDownError, UnusableStoreError
+from reachbot._store.redis.keys import Word
+
+PATIENCE = 1.8
+GRACE = 0.2
+"""A last wait, in case it was this process that stood still and the answer is there unread."""
+SLOWEST_UPLOAD = 2 << 20
+REPLICA_WAIT_MS = 1500
+BATCH = 256
+FAILURES = (RedisError, OSError, StoreDownError, UnusableStoreError)
+
+Connect = Callable[..., Awaitable[Connection]]
+Job = tuple[bytes, asyncio.Future[Any]]
+
+
+def pack(*words: Word) -> bytes:
+    return hiredis.pack_command(tuple([encode(word) if isinstance(word, str) else word for word in words]))
+
+
+def explain(error: Exception) -> str:
+    """Redis repeats the arguments of a command that it does not know, and they may be a password."""
+    return str(error).partition(", with args")[0] or "no answer in time"
+
+
+async def ask(connection: Connection, *words: Word) -> Any:
+    await connection.send_packed_command(pack(*words), check_health=False)
+    return await connection.read_response()
+
+
+class Lane:
+    def __init__(self, connect: Connect, scripts: Sequence[str] = (), *, replicated: bool = False) -> None:
+        """In a `replicated` lane, an answer also means that a replica has the change, if the server has replicas."""
+        self._connect = connect
+        self._scripts = scripts
+        self._replicated = replicated
+        self._loop = asyncio.get_running_loop()
+        self._connection: Connection | None = None
+        self._stale = False
+        self._jobs: list[Job] = []  # at most one for each waiting caller
+        self._asked = asyncio.Event()
+        self._deadline = asyncio.timeout(None)
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._patience = PATIENCE
+        self._task = asyncio.create_task(self._serve())
+
+    def send(self, *words: Word) -> asyncio.Future[Any]:
+        if self._task.done():
+            raise StoreDownError("The store is closed")
+        future = self._loop.create_future()
+        self._jobs.append((pack(*words), future))
+        self._asked.set()
+        return future
+
+    def reconnect(self) -> None:
+        self._stale = True
+
+    async def close(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        self._fail("The store is closed")
+        await self._disconnect()
+
+    async def _serve(self) -> None:
+        while True:
+            while not self._jobs:
+                self._asked.clear()
+                await self._asked.wait()
+            batch = self._jobs[:BATCH]
+            try:
+                answers = await self._exchange([command for command, _ in batch])
+            except Exception as error:  # noqa: BLE001 - handed to the callers
+                await self._disconnect()
+                self._fail(f"Redis is unavailable: {explain(error)}")
+            else:
+                del self._jobs[: len(batch)]
+                _answer(batch, answers)
+                del answers  # they can be large
+            del batch
+
+    async def _exchange(self, commands: list[bytes]) -> list[Any]:
+        self._deadline = asyncio.timeout(None)
+        self._patience = PATIENCE + sum(map(len, commands)) / SLOWEST_UPLOAD
+        try:
+            async with self._deadline:
+                self._progress()
+                connection = await self._connected()
+                answers = await _pipeline(connection, commands)
+                if unknown := [n for n, answer in enumerate(answers) if isinstance(answer, NoScriptError)]:
+                    for script in self._scripts:
+                        await ask(connection, "SCRIPT", "LOAD", script)
+                    for n, answer in zip(
+                        unknown, await _pipeline(connection, [commands[n] for n in unknown]), strict=True
+                    ):
+                        answers[n] = answer
+                if self._replicated and not await _reached_a_replica(connection):
+                    return [ResponseError("no replica confirmed the write in time")] * len(commands)
+                return answers
+        finally:
+            if self._watchdog:
+                self._watchdog.cancel()
+
+    def _progress(self) -> None:
+        """Time is measured from the last bytes received, so that a large value is not taken for a hang."""
+        if self._watchdog:
+            self._watchdog.cancel()
+        if not self._deadline.expired():
+            self._deadline.reschedule(None)
+            self._watchdog = self._loop.call_later(self._patience, self._last_chance)
+
+    def _last_chance(self) -> None:
+        self._deadline.reschedule(self._loop.time() + GRACE)
+
+    async def _connected(self) -> Connection:
+        with suppress(RedisError):  # raised if the server hung up while the lane was idle
+            if self._connection and not self._stale and not await self._connection.can_read():
+                return self._connection
+        await self._disconnect()
+        self._stale, progress = False, self._progress
+
+        class Parser(DefaultParser):
+            async def read_from_socket(self) -> Any:
+                more = await super().read_from_socket()
+                progress()
+                return more
+
+        self._connection = await self._connect(parser_class=Parser)
+        return self._connection
+
+    async def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.disconnect(nowait=True)
+
+    def _fail(self, reason: str) -> None:
+        jobs, self._jobs = self._jobs, []
+        for _, future in jobs:
+            if not future.done():
+                future.set_exception(StoreDownError(reason))
+
+
+async def _pipeline(connection: Connection, commands: list[bytes]) -> list[Any]:
+    await connection.send_packed_command(b"".join(commands), check_health=False)
+    answers = []
+    for _ in commands:
+        try:
+            answers.append(await connection.read_response())
+        except ReadOnlyError:
+            raise  # no longer the primary, so start again from its address
+        except ResponseError as refusal:
+            answers.append(refusal)
+    return answers
+
+
+async def _reached_a_replica(connection: Connection) -> bool:
+    if b"state=online" not in await ask(connection, "INFO", "replication"):
+        return True
+    return bool(await ask(connection, "WAIT", 1, REPLICA_WAIT_MS))
+
+
+def _answer(batch: list[Job], answers: list[Any]) -> None:
+    for (_, future), answer in zip(batch, answers, strict=True):
+        if future.done():
+            continue
+        if isinstance(answer, ResponseError):
+            future.set_exception(StoreDownError(f"Redis refused: {explain(answer)}"))
+        else:
+            future.set_result(answer)
