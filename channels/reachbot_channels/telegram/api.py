@@ -1,0 +1,111 @@
+"""python-telegram-bot on the connections that every channel uses, and what its errors mean for a send."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import aiohttp
+from telegram import Bot
+from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, InvalidToken, TelegramError
+from telegram.request import BaseRequest, RequestData
+
+from reachbot import SendError
+from reachbot_channels._common.http import LazySession, network_errors, seconds_to_wait, status_error
+from reachbot_channels.telegram.settings import TelegramSettings
+
+_UPLOAD = aiohttp.ClientTimeout(total=120, connect=5)
+_BAD_CHAT = ("not found", "rights to send text", "no rights", "topic_", "peer_id_invalid", "chat_", "deactivated")
+
+
+class MovedError(SendError):
+    def __init__(self, chat_id: int) -> None:
+        super().__init__("refused", f"the group has become a supergroup with the id {chat_id}")
+        self.chat_id = chat_id
+
+
+class ConflictError(SendError):
+    """Something else is receiving this bot's updates."""
+
+
+class Connections(BaseRequest):
+    """In place of the SDK's httpx clients, which block while they are built and log each URL with the token in it."""
+
+    def __init__(self) -> None:
+        self._session = LazySession()
+
+    @property
+    def read_timeout(self) -> None:
+        return None
+
+    async def initialize(self) -> None:
+        """The first request opens the session."""
+
+    async def shutdown(self) -> None:
+        await self._session.close()
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any
+    ) -> tuple[int, bytes]:
+        request_data = request_data or RequestData()
+        form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
+        for field, (name, content, media_type) in request_data.multipart_data.items():
+            form.add_field(field, content, filename=name, content_type=media_type)
+        session = self._session.get()
+        timeout = _UPLOAD if request_data.contains_files else session.timeout
+        with network_errors():
+            async with session.request(method, url, data=form, timeout=timeout, allow_redirects=False) as response:
+                body = await response.read()
+        # The SDK drops the status of these, and quotes a proxy's page, which may show the URL.
+        try:
+            answer = json.loads(body)
+            wait = (answer.get("parameters") or {}).get("retry_after")
+        except (ValueError, AttributeError, RecursionError):
+            raise status_error(response.status, retry_after=response.headers.get("Retry-After")) from None
+        if response.status == 429:
+            raise SendError("never_sent", "flood control", retry_after=seconds_to_wait(str(wait)))
+        if response.status not in (200, 400, 401, 403, 404, 409):
+            raise status_error(response.status)
+        return response.status, body
+
+
+def make_bot(settings: TelegramSettings, connections: Connections) -> Bot:
+    logging.getLogger("telegram.Bot").setLevel(logging.INFO)  # below that, it logs the token and the webhook's secret
+    return Bot(
+        settings.token.get_secret_value(),
+        base_url=f"{settings.api_url}/bot",
+        base_file_url=f"{settings.api_url}/file/bot",
+        request=connections,
+        get_updates_request=connections,
+    )
+
+
+@contextmanager
+def send_errors(*, repeatable: bool = False) -> Iterator[None]:
+    """Turn the SDK's errors into `SendError`. A `repeatable` call, such as an edit, is never doubtful."""
+    try:
+        yield
+    except (TelegramError, KeyError, TypeError, AttributeError) as error:  # the last three: an answer of a wrong shape
+        failure = _meaning(error)
+        if repeatable and failure.fate == "doubtful":
+            failure.fate = "never_sent"
+        raise failure from None
+
+
+def _meaning(error: Exception) -> SendError:
+    match error:
+        case TelegramError(__cause__=SendError() as failure):
+            return failure
+        case ChatMigrated():
+            return MovedError(error.new_chat_id)
+        case InvalidToken():
+            return SendError("refused", "Telegram does not know this `token`, or `api_url` is wrong")
+        case Conflict():
+            return ConflictError("never_sent", error.message)
+        case Forbidden():
+            return SendError("refused", error.message)
+        case BadRequest():
+            bad_chat = any(words in error.message.lower() for words in _BAD_CHAT)
+            return SendError("refused" if bad_chat else "bad_content", error.message)
+    return SendError("doubtful", f"Telegram's answer could not be read ({type(error).__name__})")
