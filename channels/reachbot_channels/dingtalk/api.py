@@ -1,0 +1,128 @@
+"""DingTalk's two HTTP APIs: the new one fails with a status and a `code`, the old one with an `errcode` in a 200."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from reachbot import File, SendError
+from reachbot_channels._common.http import LazySession, network_errors, status_error
+from reachbot_channels._common.markdown import clean
+from reachbot_channels._common.payloads import parse_json
+from reachbot_channels._common.tokens import TokenCache
+from reachbot_channels.dingtalk.render import as_json
+from reachbot_channels.dingtalk.settings import DingTalkSettings
+
+MESSAGES = "/v1.0/im/bot/messages/get"
+CLICKS = "/v1.0/card/instances/callback"
+
+_STALE_TOKEN = frozenset({"HTTP 401", "InvalidAuthentication", "invalidParameter.token.invalid", "40014", "42001"})
+_SECONDS_TO_WAIT = {
+    **dict.fromkeys(["Forbidden.AccessDenied.QpsLimitForAppkeyAndApi", "Forbidden.AccessDenied.QpsLimitForApi"], 1),
+    **dict.fromkeys(["90018", "90002"], 1),
+    **dict.fromkeys(["send.too.fast", "too.many.group", "too.many.people", "130101"], 10),
+}
+_UNKNOWN_OUTCOME = frozenset({"unknown.send.result", "-1"})
+_BAD_CONTENT = ("invalidParameter.msg", "contain.unsafe", "param.contentUnsafe", "40004", "40005", "40006", "40009")
+
+
+class ApiError(SendError):
+    """A failure that DingTalk named. Only its code is quoted, as its message may repeat a token."""
+
+    def __init__(self, code: str, *, doubtful: bool = False, repeatable: bool = False) -> None:
+        super().__init__("refused", f"DingTalk answered {code}", retry_after=_SECONDS_TO_WAIT.get(code))
+        self.code = code
+        if self.retry_after:
+            self.fate = "never_sent"
+        elif doubtful or code in _UNKNOWN_OUTCOME:
+            self.fate = "never_sent" if repeatable else "doubtful"
+        elif code.startswith(_BAD_CONTENT):
+            self.fate = "bad_content"
+
+
+class Api:
+    def __init__(self, settings: DingTalkSettings) -> None:
+        self._settings = settings
+        self._session = LazySession()
+        self.tokens = TokenCache(self._fetch_token)
+
+    async def call(self, method: str, path: str, body: Mapping[str, object]) -> dict[str, Any]:
+        def request(token: str) -> Awaitable[dict[str, Any]]:
+            url, headers = self._settings.api_url + path, {"x-acs-dingtalk-access-token": token}
+            return self._request(method, url, repeatable=method == "PUT", json=body, headers=headers)
+
+        return await self._with_token(request)
+
+    async def reply(self, url: str, body: Mapping[str, object]) -> None:
+        await self._request("POST", url, repeatable=False, data=aiohttp.JsonPayload(body, dumps=as_json))
+
+    async def upload(self, kind: str, file: File) -> str:
+        def request(token: str) -> Awaitable[dict[str, Any]]:
+            form = aiohttp.FormData({"type": kind})
+            form.add_field("media", file.content, filename=clean(file.name), content_type=file.media_type)
+            url = f"{self._settings.old_api_url}/media/upload"
+            return self._request("POST", url, repeatable=True, data=form, params={"access_token": token})
+
+        return _field(await self._with_token(request), "media_id")
+
+    async def stream_url(self) -> str:
+        """It holds a ticket that works once."""
+        body = {
+            "clientId": self._settings.client_id,
+            "clientSecret": self._settings.client_secret.get_secret_value(),
+            "subscriptions": [{"type": "CALLBACK", "topic": topic} for topic in (MESSAGES, CLICKS)],
+        }
+        url = f"{self._settings.api_url}/v1.0/gateway/connections/open"
+        answer = await self._request("POST", url, repeatable=True, json=body)
+        return f"{_field(answer, 'endpoint')}?ticket={quote(_field(answer, 'ticket'), safe='')}"
+
+    async def open_stream(self, heartbeat: float) -> aiohttp.ClientWebSocketResponse:
+        url = await self.stream_url()
+        with network_errors(repeatable=True):
+            closing = aiohttp.ClientWSTimeout(ws_close=1)
+            return await self._session.get().ws_connect(url, heartbeat=heartbeat, timeout=closing)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _with_token(self, request: Callable[[str], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+        token = await self.tokens.get()
+        try:
+            return await request(token)
+        except SendError as error:
+            if (error.code if isinstance(error, ApiError) else str(error)) not in _STALE_TOKEN:
+                raise
+        self.tokens.discard(token)
+        return await request(await self.tokens.get())
+
+    async def _fetch_token(self) -> tuple[str, float]:
+        body = {"appKey": self._settings.client_id, "appSecret": self._settings.client_secret.get_secret_value()}
+        url = f"{self._settings.api_url}/v1.0/oauth2/accessToken"
+        answer = await self._request("POST", url, repeatable=True, json=body)
+        seconds = answer.get("expireIn")
+        return _field(answer, "accessToken"), seconds if isinstance(seconds, int) else 7200
+
+    async def _request(self, method: str, url: str, *, repeatable: bool, **options: Any) -> dict[str, Any]:
+        with network_errors(repeatable=repeatable):
+            async with self._session.get().request(method, url, allow_redirects=False, **options) as response:
+                status, body = response.status, await response.read()
+        unexplained = status_error(status, retry_after=response.headers.get("Retry-After"), repeatable=repeatable)
+        try:
+            answer = parse_json(body)
+        except ValueError:
+            raise unexplained from None
+        if answer.get("punish") and "errcode" not in answer:
+            raise SendError("never_sent", "DingTalk has blocked this address for a while", retry_after=300)
+        code = answer.get("errcode") if status == 200 else answer.get("code")
+        if code and code != "0" and status not in (401, 429):
+            raise ApiError(str(code), doubtful=status >= 500, repeatable=repeatable)
+        if status != 200:
+            raise unexplained
+        return answer
+
+
+def _field(answer: Mapping[str, object], name: str) -> str:
+    if not (isinstance(value := answer.get(name), str) and value):
+        raise SendError("never_sent", f"DingTalk's answer has no `{name}`")
+    return value

@@ -1,0 +1,109 @@
+"""Everything that the bot shows in a chat."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from reachbot import Card, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot_channels._common.markdown import clean
+from reachbot_channels.dingtalk.api import Api, ApiError
+from reachbot_channels.dingtalk.parse import is_group
+from reachbot_channels.dingtalk.render import as_json, card_lead, card_variables
+from reachbot_channels.dingtalk.settings import DingTalkSettings
+from reachbot_channels.dingtalk.verify import reply_url
+
+TO_PEOPLE = "/v1.0/robot/oToMessages/batchSend"
+CARDS = "/v1.0/card/instances"
+_TO_GROUP = "/v1.0/robot/groupMessages/send"
+_LARGEST_FILE = 20 * 2**20
+
+
+class Sender:
+    def __init__(self, api: Api, settings: DingTalkSettings, host: ChannelHost) -> None:
+        self._api = api
+        self._settings = settings
+        self._host = host
+
+    async def text(self, chat: Chat, text: str) -> None:
+        """The session webhook comes first: it needs no permission, and it reaches people who have no staff id."""
+        if url := reply_url(chat, self._settings.old_api_url):
+            try:
+                return await self._api.reply(url, {"msgtype": "text", "text": {"content": text}})
+            except SendError as error:
+                if error.fate == "doubtful" or not (chat.group or "staff_id" in chat.route):
+                    raise
+        return await self._by_robot(chat, "sampleText", {"content": text})
+
+    async def file(self, chat: Chat, file: File) -> None:
+        if len(file.content) > _LARGEST_FILE:
+            raise SendError("bad_content", "DingTalk takes files of up to 20 MB")
+        if file.media_type in ("image/png", "image/jpeg"):  # File messages are for documents.
+            await self._by_robot(chat, "sampleImageMsg", {"photoURL": await self._api.upload("image", file)})
+        else:
+            name = clean(file.name)
+            about = {"fileName": name, "fileType": PurePosixPath(name).suffix[1:].lower()}
+            await self._by_robot(chat, "sampleFile", {"mediaId": await self._api.upload("file", file), **about})
+
+    async def card(self, chat: Chat, card: Card, send_id: str) -> None:
+        if lead := card_lead(card):
+            await self._once(chat, lead, f"lead:{send_id}")
+        body = {
+            "cardTemplateId": self._settings.card_template_id,
+            "outTrackId": send_id,
+            "callbackType": "STREAM",
+            "cardData": {"cardParamMap": card_variables(card)},
+            **self._space(chat),
+        }
+        try:
+            answer = await self._api.call("POST", f"{CARDS}/createAndDeliver", body)
+        except ApiError as error:
+            if error.code == "param.cardAlreadyExist":  # An earlier try arrived.
+                return
+            if error.fate == "refused":  # Most likely the template or a permission, and text needs neither.
+                error.fate = "bad_content"
+            raise
+        match answer:
+            case {"success": False} | {"result": {"deliverResults": [{"success": False}, *_]}}:
+                raise SendError("bad_content", "DingTalk did not deliver the card")
+
+    async def redraw(self, track_id: str, card: Card) -> None:
+        body = {
+            "outTrackId": track_id,
+            "cardData": {"cardParamMap": card_variables(card)},
+            "cardUpdateOptions": {"updateCardDataByKey": True},
+        }
+        await self._api.call("PUT", CARDS, body)
+
+    async def _once(self, chat: Chat, pieces: list[str], key: str) -> None:
+        """Another try of the card does not repeat the text that went before it."""
+        try:
+            if not await self._host.recall(key):
+                for piece in pieces:
+                    await self.text(chat, piece)
+                await self._host.remember(key, "sent", seconds=86400)
+        except UnavailableError as error:
+            raise SendError("never_sent", str(error)) from None
+
+    def _space(self, chat: Chat) -> dict[str, object]:
+        robot = {"robotCode": self._settings.client_id}
+        if is_group(chat):
+            return {
+                "openSpaceId": f"dtv1.card//IM_GROUP.{chat.id}",
+                "imGroupOpenSpaceModel": {"supportForward": False},
+                "imGroupOpenDeliverModel": robot,
+            }
+        return {
+            "openSpaceId": f"dtv1.card//IM_ROBOT.{chat.id}",
+            "imRobotOpenSpaceModel": {"supportForward": False},
+            "imRobotOpenDeliverModel": {"spaceType": "IM_ROBOT", **robot},
+        }
+
+    async def _by_robot(self, chat: Chat, kind: str, content: Mapping[str, str]) -> None:
+        body = {"robotCode": self._settings.client_id, "msgKey": kind, "msgParam": as_json(content)}
+        if is_group(chat):
+            await self._api.call("POST", _TO_GROUP, {**body, "openConversationId": chat.id})
+            return
+        answer = await self._api.call("POST", TO_PEOPLE, {**body, "userIds": [chat.id]})
+        if answer.get("invalidStaffIdList"):
+            raise ApiError("staffId.notExisted")
+        if answer.get("flowControlledStaffIdList"):
+            raise ApiError("send.too.fast")
