@@ -82,6 +82,7 @@ class ChannelContract:
     channel_class: ClassVar[type[Channel[Any]]]
     lacks: ClassVar[Set[Feature]] = frozenset()
     """What this platform or transport does not have. The tests of those features are left out."""
+    bot: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         import pytest
@@ -89,12 +90,12 @@ class ChannelContract:
 
         if unknown := cls.lacks - set(get_args(Feature)):
             raise TypeError(f"`lacks` takes {get_args(Feature)}, not {unknown}")
-        added = {"bot": pytest_asyncio.fixture(name="bot")(_bot)}
         for name, test in vars(ChannelContract).items():
-            if name.startswith("test_") and name not in vars(cls):
-                added[name] = None if getattr(test, "needs", set()) & cls.lacks else test  # type: ignore[assignment]
-        for name, value in added.items():
-            setattr(cls, name, value)
+            if getattr(test, "needs", set()) & cls.lacks:
+                setattr(cls, name, None)
+            elif name.startswith("test_") and getattr(cls, name) is None and name not in vars(cls):
+                setattr(cls, name, test)  # A parent class lacks what this one has.
+        cls.bot = pytest_asyncio.fixture(name="bot")(_bot)
         pytest.mark.asyncio(cls)
 
     async def test_capabilities_say_what_it_lacks(self, bot: Running) -> None:

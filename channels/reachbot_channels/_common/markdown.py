@@ -87,7 +87,8 @@ def _blocks(parent: SyntaxTreeNode, gap: str, margin: str, grid_width: int) -> I
                 yield Span(f"{int(parent.attrs.get('start', 1)) + position}{node.markup} " if node.info else "• ")
                 yield from _blocks(node, "\n", margin + _INDENT, grid_width)
             case "table":
-                yield from _table([[_text(cell) for cell in row] for part in node for row in part], grid_width)
+                rows = (row for part in node.children for row in part.children)
+                yield from _table([list(map(_text, row.children)) for row in rows], grid_width)
             case "hr":
                 yield Span("———")
 

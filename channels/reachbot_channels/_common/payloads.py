@@ -1,5 +1,6 @@
 """Strict reading of what a platform sends. Every failure is a `ValueError`, as is pydantic's `ValidationError`."""
 
+from math import inf
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -15,7 +16,9 @@ def parse_json(raw: bytes | str) -> dict[str, Any]:
         raise ValueError("the payload is not a JSON object")
     level: list[Any] = [document]
     for _ in range(MAX_DEPTH):
-        values = (value for node in level for value in (node.values() if isinstance(node, dict) else node))
+        values = [value for node in level for value in (node.values() if isinstance(node, dict) else node)]
+        if inf in values or -inf in values:
+            raise ValueError("the payload holds a number that is too large")
         if not (level := [value for value in values if isinstance(value, dict | list)]):
             return document
     raise ValueError(f"the payload is nested more than {MAX_DEPTH} deep")

@@ -79,24 +79,22 @@ def _pieces(spans: list[Span], dialect: Dialect, limit: int, measure: Measure) -
     text = "".join(span.text for span in spans)
     runs: list[tuple[int, int, Style]] = []
     # Neighbours that are drawn alike are escaped as one, or markup could be assembled from their halves.
-    for style, alike in groupby((s for s in spans if s.text), lambda s: s.style if s.style in dialect.marks else ""):
+    drawn_as = (span if span.style in dialect.marks else Span(span.text) for span in spans if span.text)
+    for style, alike in groupby(drawn_as, lambda span: span.style):
         first = runs[-1][1] if runs else 0
-        runs.append((first, first + sum(len(span.text) for span in alike), style or "plain"))
+        runs.append((first, first + sum(len(span.text) for span in alike), style))
 
     def draw(start: int, end: int) -> str:
         window = runs[bisect_left(runs, start + 1, key=lambda r: r[1]) : bisect_left(runs, end, key=lambda r: r[0])]
         return _draw([Span(text[max(a, start) : min(b, end)], style) for a, b, style in window], dialect)
 
     def cut(start: int) -> tuple[str, int]:
-        end = min(len(text), start + limit)
-        if end == len(text) and measure(piece := draw(start, end)) <= limit:
-            return piece, end
-        end = start + bisect_left(range(start + 1, end + 1), True, key=lambda end: measure(draw(start, end)) > limit)
-        while end > start:
-            end = _break_before(text, start, end)
-            if measure(piece := draw(start, end)) <= limit:
+        length = limit
+        while length:
+            end = len(text) if start + length >= len(text) else _break_before(text, start, start + length)
+            if (size := measure(piece := draw(start, end))) <= limit:
                 return piece, end
-            end -= 1
+            length = min(end - start - 1, max(1, (end - start) * limit // size))
         raise ValueError(f"a limit of {limit} leaves no room for one character")
 
     start = 0
@@ -117,8 +115,6 @@ def _break_before(text: str, start: int, end: int) -> int:
 
 def _inside_character(text: str, at: int) -> bool:
     """Accents, joined emoji, skin tones and flags are several code points that read as one character."""
-    if at == len(text):
-        return False
     if "🇦" <= text[at] <= "🇿":
         letters = next((n for n in range(at) if not "🇦" <= text[at - n - 1] <= "🇿"), at)
         return letters % 2 == 1

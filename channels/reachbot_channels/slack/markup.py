@@ -1,5 +1,6 @@
 """Slack's mrkdwn and blocks, in both directions."""
 
+import json
 import re
 from typing import Any, TypeAlias
 
@@ -11,11 +12,11 @@ Json: TypeAlias = dict[str, Any]
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 """Slack fetches an address to preview it, which would hand its query to whoever chose it."""
 
-_MESSAGE, _SECTION, _NOTE, _HEADER, _LABEL = 3500, 3000, 2000, 150, 75
+_MESSAGE, _SECTION, _NOTE, _HEADER, _LABEL = 3500, 3000, 1000, 150, 75
 _SECTIONS_A_MESSAGE = 3  # Slack refuses blocks that come to about 13,000 characters.
 
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
-_STYLED = re.compile(r"`[^`]*`|(?<![\w*~])([*_~])(?![\s*_~])([^\n*_~]*[^\s*_~])\1(?![\w*~])")
+_STYLED = re.compile(r"`[^`]*`|<[^<>]*>|(?<![\w*~])([*_~])(?![\s*_~])((?:(?!\1).)*[^\s*_~])\1(?![\w*~])")
 _OPENS_STYLE = re.compile(r"(?<![^\W_])(?=([*_~])\S.*?\1)|^(?=&gt;)", re.M)
 
 
@@ -71,9 +72,9 @@ def to_mrkdwn(markdown: str) -> list[str]:
 
 def card_messages(card: Card) -> list[Json]:
     """A card as the `text` and `blocks` of one message or, if it is long, of several. The last has the buttons."""
-    headed = 0 < utf16_units(escape(card.title.strip())) <= _HEADER
+    headed = card.title.strip() and _size(escape(card.title)) <= _HEADER
     body = card_text(Card(id=card.id, title="" if headed else card.title, text=card.text, facts=card.facts))
-    pieces = split_text(body, limit=_SECTION, measure=utf16_units, escape=escape)
+    pieces = split_text(body, limit=_SECTION, measure=_size, escape=escape)
     sections = [{"type": "section", "text": _plain(piece)} for piece in pieces]
     pages = [sections[at : at + _SECTIONS_A_MESSAGE] for at in range(0, len(sections) or 1, _SECTIONS_A_MESSAGE)]
     if headed:
@@ -107,4 +108,9 @@ def _plain(escaped: str) -> Json:
 
 
 def _fit(text: str, limit: int) -> str:
-    return escape(shorten(text, limit=limit, measure=lambda part: utf16_units(escape(part))))
+    return escape(shorten(text, limit=limit, measure=lambda part: _size(escape(part))))
+
+
+def _size(escaped: str) -> int:
+    """Slack does not say what it counts in blocks, so this is the most that it could be."""
+    return utf16_units(json.dumps(escaped, ensure_ascii=False)) - 2
