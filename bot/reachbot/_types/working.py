@@ -30,6 +30,8 @@ class Question(BaseModel):
     call: Call | None = None
     argument: str | None = None
     options: list[Option] = Field(default_factory=list)
+    unsettled: list[str] = Field(default_factory=list)
+    """Other arguments that the request spoke of with no clear value. Each is asked for, even if it is optional."""
 
 
 class WorkingMemory(BaseModel):

@@ -1,0 +1,125 @@
+"""What the matcher concludes, and the wording of its questions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import JsonValue
+
+from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.slots import Slot
+from reachbot._types.intent import Arguments
+from reachbot._types.phrases import plain
+from reachbot._types.text import Language, has_chinese
+from reachbot._types.working import Call, Option, Question
+
+MAX_CHOICES = 5
+MAX_LABEL = 60
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    kind: Literal["act", "ask", "tell", "unknown"]
+    tool: str | None = None
+    """The best candidate, even when asking."""
+    params: Arguments = field(default_factory=dict)
+    confidence: float = 0.0
+    calls: tuple[tuple[str, Arguments], ...] = ()
+    direct: bool = False
+    """One complete read with every word accounted for, which needs no model."""
+    text: str = ""
+    choices: tuple[str, ...] = ()
+    question: Question | None = None
+    continues: bool = False
+    """The message answered the open question or refers back, so it belongs to the same request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Voice:
+    catalog: Catalog
+    language: Language
+
+    def tell(self, phrase: str) -> Decision:
+        return Decision(kind="tell", text=self._say(phrase), confidence=1.0)
+
+    def suggest(self, kind: Literal["tell", "unknown"], phrase: str, allowed: Collection[str]) -> Decision:
+        """Say something, then what this person can ask for."""
+        specs = [entry.spec for entry in self.catalog.entries.values() if entry.name in allowed]
+        labels = [_clipped(spec.label(self.language)) for spec in specs[:8]]
+        offer = (
+            self._say("can_do", things=self._say("separator").join(labels)) if labels else self._say("can_do_nothing")
+        )
+        return Decision(kind=kind, text=f"{self._say(phrase)}\n{offer}")
+
+    def ask_for(
+        self, entry: Entry, params: Arguments, slot: Slot, candidates: Sequence[JsonValue] = (), unclear: str = ""
+    ) -> Decision:
+        params = {name: value for name, value in params.items() if name != slot.name}
+        phrase = "which" if len(candidates) > 1 else "who" if slot.kind == "recipient" else "what"
+        label = entry.spec.argument_label(slot.name, self.language)
+        text = self._say(phrase, label=label)
+        if unclear:
+            problem = "unknown_recipient" if slot.kind == "recipient" else "unusable"
+            text = self._say(problem, label=label, words=_clipped(unclear)) + text
+        if not candidates and slot.kind == "choice":
+            values = list(dict.fromkeys(slot.values.values()))
+            candidates = values if len(values) <= MAX_CHOICES else ()
+        elif not candidates and slot.kind == "period":
+            candidates = self._say("periods").split("|")
+        options = [
+            Option(
+                label=self._shown(slot, value),
+                tool=entry.name,
+                params={**params, slot.name: [value] if slot.many else value},
+            )
+            for value in candidates[:MAX_CHOICES]
+        ]
+        return _asking(text, Call(tool=entry.name, params=params), options, slot.name)
+
+    def ask_whether(self, readings: Sequence[tuple[Entry, Arguments]], preface: str = "") -> Decision:
+        options = [
+            Option(label=self._described(entry, params), tool=entry.name, params=params)
+            for entry, params in readings[:MAX_CHOICES]
+        ]
+        text = self._say("did_you_mean", request=options[0].label) if len(options) == 1 else self._say("which_request")
+        call = Call(tool=options[0].tool, params=options[0].params)
+        return _asking((self._say(preface) if preface else "") + text, call, options, None)
+
+    def _described(self, entry: Entry, params: Arguments) -> str:
+        hidden = entry.spec.sensitive
+        values = [
+            self._shown(slot, params[slot.name])
+            for slot in entry.slots
+            if params.get(slot.name) is not None and slot.kind not in ("message", "page", "flag", "other")
+            if slot.name not in hidden and not slot.schema.get("x-sensitive")
+        ]
+        label = entry.spec.label(self.language)
+        return self._say("request", label=_clipped(label, 36), values=", ".join(values)) if values else label
+
+    def _shown(self, slot: Slot, value: JsonValue) -> str:
+        if isinstance(value, list):
+            return ", ".join(self._shown(slot, each) for each in value)
+        if slot.kind == "recipient" and (recipient := self.catalog.finder.recipients.get(str(value))):
+            namesakes = self.catalog.finder.named(recipient.name)
+            return recipient.name if len(namesakes) < 2 else f"{recipient.name} ({recipient.id})"
+        if slot.kind == "choice" and self.language == "zh":
+            return str(next(filter(has_chinese, slot.schema.get("x-values", {}).get(value, ())), value))
+        return str(value)
+
+    def _say(self, phrase: str, **values: object) -> str:
+        return plain(f"dialogue.{phrase}", self.language, **values)
+
+
+def _asking(text: str, call: Call, options: list[Option], argument: str | None) -> Decision:
+    labels: list[str] = []
+    for number, option in enumerate(options, 1):
+        label = _clipped(option.label)
+        option.label = label if label not in labels else f"{_clipped(label, MAX_LABEL - 4)} ({number})"
+        labels.append(option.label)
+    question = Question(text=text, call=call, argument=argument, options=options)
+    return Decision(kind="ask", tool=call.tool, params=call.params, text=text, choices=tuple(labels), question=question)
+
+
+def _clipped(text: str, limit: int = MAX_LABEL) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,149 @@
+"""Keeps a session's working memory: which values were really written or returned, and which are being discussed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from zlib import crc32
+
+from pydantic import JsonValue
+
+from reachbot._intent.catalog import Catalog
+from reachbot._intent.mentions import EMAIL, ME, TOKEN
+from reachbot._intent.slots import ID_NAME, Slot
+from reachbot._intent.words import COMMON, fold, visible
+from reachbot._types.intent import Arguments
+from reachbot._types.working import MAX_EVIDENCE, Call, WorkingMemory
+
+_MAX_SCALARS = 2000
+_MAX_TEXT = 50_000
+_MAX_VALUE = 100
+_MAX_TOOLS_IN_PLAY = 4
+
+
+def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) -> None:
+    reading = catalog.read(text)
+    kinds = catalog.finder.identifier_types | {"recipient"}
+    starts = [mention.start for mention in reading.mentions if mention.type in ("recipient", "number")]
+    found: dict[str, list[str]] = {}
+    for mention in reading.mentions:
+        # A name that fits two people names neither, and a bare number is not yet known to be an identifier.
+        if mention.type in kinds and mention.value and starts.count(mention.start) <= (mention.type == "recipient"):
+            found.setdefault(mention.type, []).append(me or ME if mention.value == ME else str(mention.value))
+    working.turn_has_calls = False
+    for type_, values in found.items():
+        working.note(type_, [value[:_MAX_VALUE] for value in values])
+        _move_focus(working, type_, [value[:_MAX_VALUE] for value in values])
+    people = found.get("recipient", []) + [ME for mention in reading.mentions if mention.value == ME]
+    if len(named := catalog.finder.named(reading.typed)) == 1:
+        people += named
+    _vouch(working, [*people, *_written(catalog, fold(visible(text[:_MAX_TEXT])))])
+
+
+def observe(catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue) -> None:
+    scalars = list(islice(_scalars(result, ""), _MAX_SCALARS))
+    text = fold("\n".join(value for _, value in scalars)[:_MAX_TEXT])
+    found: dict[str, list[str]] = {}
+    for mention in catalog.finder.identifiers(text):
+        found.setdefault(mention.type, []).append(str(mention.value))
+    entry = catalog.entries.get(tool)
+    for type_, _ in catalog.finder.loose:
+        # A bare `id` is of the type that this tool's neighbours take.
+        kin = entry and any(
+            slot.type == type_
+            for other in catalog.entries.values()
+            if other.spec.target == entry.spec.target
+            for slot in other.slots
+        )
+        if values := [value[:_MAX_VALUE] for name, value in scalars if name == type_ or (name == "id" and kin)]:
+            found[type_] = values
+    people = [ids[0] for _, value in scalars[:200] if len(ids := catalog.finder.named(value[:_MAX_VALUE])) == 1]
+    fields = [value for name, value in scalars if ID_NAME.search(name)] if catalog.finder.loose else []
+    _vouch(working, [*fields, *people, *_written(catalog, text)])
+    remember_call(catalog, working, tool, params, found)
+
+
+def remember_call(
+    catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, returned: dict[str, list[str]] | None = None
+) -> None:
+    """The focus moves to what the call was about or, if it named nothing, to what it found."""
+    entry = catalog.entries.get(tool)
+    about = {
+        slot.type: [(slot.shape and slot.shape.settle(value)) or value for value in _values(params[slot.name])]
+        for slot in (entry.slots if entry else ())
+        if (slot.shape or slot.kind == "recipient") and params.get(slot.name) is not None
+    }
+    for type_, values in (returned or {}).items():
+        working.note(type_, values)
+    subjects = (returned or {}) | about
+    if not working.turn_has_calls:
+        working.focus = {type_: values for type_, values in working.focus.items() if type_ in subjects}
+    for type_, values in subjects.items():
+        _move_focus(working, type_, (working.focus.get(type_, []) if working.turn_has_calls else []) + values)
+    working.turn_has_calls = True
+    working.last_call = Call(
+        tool=tool, params={name: value for name, value in params.items() if len(str(value)) <= 500}
+    )
+    working.tools_in_play = list(dict.fromkeys([tool, *working.tools_in_play]))[:_MAX_TOOLS_IN_PLAY]
+
+
+def guesses(catalog: Catalog, slots: Iterable[Slot], params: Arguments, working: WorkingMemory) -> list[str]:
+    known = {*working.evidence, *(_checksum(value) for values in working.seen.values() for value in values)}
+
+    def vouched(slot: Slot, value: str) -> bool:
+        if slot.kind == "recipient" and len(named := catalog.finder.named(value)) == 1:
+            value = named[0]
+        return _checksum(value) in known
+
+    return [
+        slot.name
+        for slot in slots
+        if slot.kind in ("identifier", "recipient", "email")
+        and params.get(slot.name) not in (None, slot.schema.get("default"))
+        and not all(vouched(slot, value) for value in _values(params[slot.name]))
+    ]
+
+
+def _move_focus(working: WorkingMemory, type_: str, values: list[str]) -> None:
+    before = working.focus.get(type_)
+    working.focus_on(type_, values)
+    if before and before != working.focus[type_]:
+        working.earlier_focus = {
+            t: kept for t, kept in (working.earlier_focus | {type_: before}).items() if t in working.focus
+        }
+
+
+def _written(catalog: Catalog, text: str) -> Iterator[str]:
+    """What could be an identifier or an address, the likeliest first."""
+    yield from (str(mention.value) for mention in catalog.finder.identifiers(text))
+    yield from EMAIL.findall(text) if "@" in text else ()
+    if catalog.finder.loose:
+        tokens = dict.fromkeys(TOKEN.findall(text))
+        yield from (token for token in tokens if not token.isalpha())
+        yield from (token.rpartition(":")[2] for token in tokens if ":" in token)
+        yield from islice((token for token in tokens if token.isalpha() and token.lower() not in COMMON), 40)
+        yield from re.findall(r"[\u3400-\u9fff]+", text[:200])
+
+
+def _vouch(working: WorkingMemory, values: Iterable[str]) -> None:
+    working.vouch([_checksum(value) for value in islice(dict.fromkeys(values), MAX_EVIDENCE // 2)])
+
+
+def _checksum(value: str) -> int:
+    return crc32(fold(value).strip().lstrip("#").lower().encode(errors="replace"))
+
+
+def _values(value: JsonValue) -> list[str]:
+    return [str(each)[:_MAX_VALUE] for each in (value if isinstance(value, list) else [value])]
+
+
+def _scalars(value: JsonValue, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            if not field.replace("_", "").isalpha():
+                yield "", field
+            yield from _scalars(inner, field)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _scalars(inner, name)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield name, str(value)

@@ -1,0 +1,234 @@
+"""Gives the values in a message to one tool's arguments."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+from pydantic import JsonValue
+
+from reachbot._intent.catalog import Entry, Reading
+from reachbot._intent.mentions import CODE, ME, Mention
+from reachbot._intent.slots import Slot
+from reachbot._intent.words import COMMON, FILLERS, WORD, split, stem, unexplained
+from reachbot._types.intent import Arguments
+from reachbot._types.period_words import parse_period
+
+_MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
+_BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
+_JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
+
+
+@dataclass(slots=True)
+class Filling:
+    params: Arguments = field(default_factory=dict)
+    several: dict[str, list[JsonValue]] = field(default_factory=dict)
+    """Arguments that take one value and were given more."""
+    namesakes: dict[str, list[JsonValue]] = field(default_factory=dict)
+    """Arguments whose words, such as a first name or "it", fit more than one value."""
+    unclear: dict[str, str] = field(default_factory=dict)
+    """Arguments that the message speaks of with no usable value, and the words."""
+    used: set[tuple[int, int]] = field(default_factory=set)
+    leftover: list[Mention] = field(default_factory=list)
+    inferred: bool = False
+    """Some free text was taken with no quotation marks or label around it."""
+
+    @property
+    def given(self) -> set[str]:
+        return {*self.params, *self.several, *self.namesakes, *self.unclear}
+
+
+@dataclass(frozen=True, slots=True)
+class Filler:
+    entry: Entry
+    reading: Reading
+    today: date
+    me: str | None = None
+    known_words: frozenset[str] = frozenset()
+
+    def fill(self, only: Collection[str] | None = None) -> Filling:
+        filling = Filling()
+        slots = [slot for slot in self.entry.slots if only is None or slot.name in only]
+        slots.sort(key=lambda slot: (slot.kind != "identifier", slot.kind == "text", not slot.required))
+        for slot in slots:
+            self._take(slot, self._labelled(slot, slots, filling), filling)
+        for slot in slots:
+            if slot.name not in filling.given:
+                rivals = [other for other in slots if other.type == slot.type and other.name not in filling.given]
+                self._take(slot, self._unlabelled(slot, rivals, filling), filling)
+            if slot.name not in filling.given:
+                self._from_words(slot, filling)
+        filling.leftover = self._free(filling)
+        return filling
+
+    def strange_words(self, filling: Filling, *also_known: frozenset[str]) -> list[str]:
+        """The words that are neither values, nor courtesies, nor in the tool's examples."""
+        labels = frozenset(word for slot in self.entry.slots if slot.name in filling.given for word in slot.labels)
+        words = self.reading.without(*filling.used).words if filling.used else self.reading.words
+        return unexplained(words, FILLERS, self.entry.words, labels, *also_known)
+
+    def _free(self, filling: Filling) -> list[Mention]:
+        return [m for m in self.reading.mentions if not any(a <= m.start < b for a, b in filling.used)]
+
+    def _fitting(self, slot: Slot, filling: Filling) -> list[Mention]:
+        types = {slot.type, CODE} if slot.shape else {slot.type, "email"} if slot.kind == "recipient" else {slot.type}
+        fitting = [m for m in self._free(filling) if m.type in types and (not slot.values or m.value in slot.values)]
+        valued = {m.start for m in fitting if m.value is not None and m.type == slot.type}
+        if slot.shape:
+            # Beside a good identifier, some other code in the message is no reason to doubt it.
+            named = {m.start for m in self.reading.mentions if m.value is not None}
+            fitting = [m for m in fitting if m.type != CODE or not (valued or m.start in named)]
+        return [m for m in fitting if m.start not in valued or (m.value is not None and m.type == slot.type)]
+
+    def _labelled(self, slot: Slot, slots: Sequence[Slot], filling: Filling) -> list[Mention]:
+        """Where arguments compete for a value, the one whose name stands beside it wins."""
+        rivals = [other for other in slots if other.type == slot.type or (other.shape and slot.kind == "number")]
+        if len(rivals) < 2:
+            return []
+        own = {word for label in slot.labels for word in label.split()}
+        own -= {word for other in rivals if other is not slot for label in other.labels for word in label.split()}
+        if not own:
+            return []
+        before = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, own))})(?: \w+(?= ?[:=]| is))?{_JOINS_LABEL}\"?$")
+        lower = self.reading.text.lower()
+        return [
+            mention
+            for mention in self._fitting(slot, filling)
+            if before.search(lower, max(0, mention.start - 40), mention.start) or stem(mention.unit) in map(stem, own)
+        ]
+
+    def _unlabelled(self, slot: Slot, rivals: Sequence[Slot], filling: Filling) -> list[Mention]:
+        mentions = self._fitting(slot, filling)
+        writes = self.entry.spec.writes
+        if slot.kind == "number":
+            mentions = self._amounts(slot, mentions)
+        elif slot.kind == "text":
+            mentions = [m for m in mentions if m.unit == "quoted" or not writes]
+            filling.inferred |= any(mention.unit == "name" for mention in mentions)
+        elif slot.shape and not slot.shape.distinctive:
+            numbers = {m.start: m.unit for m in self.reading.mentions if m.type == "number"}
+            mentions = [m for m in mentions if m.start not in numbers] or [
+                m for m in mentions if numbers[m.start] != "money"
+            ]
+        if len(rivals) < 2 or not mentions:
+            return mentions
+        if slot.kind == "date" or (not writes and len(mentions) == len(rivals)):
+            return mentions[:1]
+        only_required = slot.required and not any(other.required for other in rivals if other is not slot)
+        return mentions if only_required else []
+
+    def _amounts(self, slot: Slot, mentions: list[Mention]) -> list[Mention]:
+        money = [mention for mention in mentions if mention.unit == "money"]
+        if _MONEY.search(" ".join(slot.labels)):
+            # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
+            counts = ("%", *"个件条台次行天折成", "percent", "x", "pcs")
+            return money or [
+                Mention(m.start, m.end, m.type, None) if m.unit in counts or m.unit.endswith("s") else m
+                for m in mentions
+            ]
+        return [mention for mention in mentions if mention not in money] or money
+
+    def _take(self, slot: Slot, mentions: Sequence[Mention], filling: Filling) -> None:
+        if not mentions:
+            return
+        spans = {(mention.start, mention.end) for mention in mentions}
+        values = [self._value(slot, mention) for mention in mentions]
+        if slot.kind == "number" and any(values):
+            # In "a partial refund of 15", the vague word gives way.
+            values = [value for value in values if value is not None]
+        distinct = [value for number, value in enumerate(values) if value not in values[:number]]
+        filling.used |= spans
+        if None in values:
+            unclear = mentions[values.index(None)]
+            filling.unclear[slot.name] = self.reading.as_typed(unclear.start, unclear.end)
+        elif slot.kind == "recipient" and len(mentions) > len(spans):
+            shared = next(
+                m.start for m, following in zip(mentions, mentions[1:], strict=False) if m.start == following.start
+            )
+            filling.namesakes[slot.name] = [mention.value for mention in mentions if mention.start == shared]
+        elif slot.many:
+            filling.params[slot.name] = distinct
+        elif len(distinct) == 1:
+            filling.params[slot.name] = distinct[0]
+        else:
+            filling.several[slot.name] = distinct
+
+    def _value(self, slot: Slot, mention: Mention) -> JsonValue:
+        value = mention.value
+        if slot.kind == "text":
+            return self.reading.as_typed(mention.start, mention.end)
+        if value is None or (slot.kind == "recipient" and mention.type == "email"):
+            return None
+        if slot.kind == "choice":
+            return slot.values[str(value)]
+        if slot.kind == "date":
+            return self._day(str(value))
+        if slot.kind == "recipient" and value == ME:
+            return self.me or ME
+        if slot.kind == "number" and slot.schema.get("type") == "integer" and not isinstance(value, int):
+            return None
+        return slot.typed(value)
+
+    def _day(self, words: str) -> str | None:
+        """A write's "Friday" or "March 3" is the next one, and a read's the last."""
+        period, later = (parse_period(words, self.today + timedelta(days)) for days in (0, 7 * 52))
+        if not period or not later or period.first != period.last:
+            return None
+        day = period.first
+        if self.entry.spec.writes and day < self.today:
+            if re.fullmatch(r"\w{3,6}day(?<!yesterday)|(?:周|星期|礼拜).", words.lower()):
+                day += timedelta(7)
+            elif (later.first.month, later.first.day) == (day.month, day.day) and not re.search("year|年", words):
+                day = later.first
+        return day.isoformat()
+
+    def _from_words(self, slot: Slot, filling: Filling) -> None:
+        if slot.kind == "message":
+            filling.params[slot.name] = self.reading.message
+            filling.used.add((0, len(self.reading.text)))
+        elif slot.kind == "flag":
+            found = re.search(rf"(?<![a-z])(?:{'|'.join(map(re.escape, slot.labels))})(?![a-z])", self.reading.plain)
+            if found:
+                filling.params[slot.name] = True
+                filling.used.add(found.span())
+        elif slot.kind == "text" or (slot.shape and slot.shape.settle("e")):
+            span = self._after_label(slot) or self._searched_for(slot, filling)
+            if span and (value := self.reading.as_typed(*span)):
+                filling.params[slot.name] = value
+                filling.used.add(span)
+
+    def _after_label(self, slot: Slot) -> tuple[int, int] | None:
+        lower = self.reading.text.lower()
+        labels = "|".join(map(re.escape, slot.labels))
+        value = r"[\w-]+" if slot.shape else r"[^,;\n。]*[^,;\n。.?! ]"
+        match = re.search(rf"(?<![a-z])(?:{labels}) ?(?:[:=]|是(?![不否谁什])|为(?!什)) ?({value})", lower)
+        if not match and "reason" in slot.name:
+            match = _BECAUSE.search(lower)
+        return match.span(1) if match else None
+
+    def _searched_for(self, slot: Slot, filling: Filling) -> tuple[int, int] | None:
+        """In a read with one text argument, the one run of words that no tool knows, where a name would stand."""
+        if self.entry.spec.writes or sum(other.kind == slot.kind for other in self.entry.slots) > 1:
+            return None
+        plain = self.reading.plain
+        words = list(WORD.finditer(plain))
+        strange = set(unexplained([word[0] for word in words], COMMON, self.known_words))
+        places = [number for number, word in enumerate(words) if word[0] in strange]
+        if not places or places[-1] - places[0] > 5:
+            return None
+        start, end = words[places[0]].start(), words[places[-1]].end()
+        names = "|".join(re.escape(word) for label in slot.labels for word in label.split() if word != "id")
+        opened = re.search(
+            rf"(?:\b(?:for|from|by|of|did|has)|{names or 'id'})(?: named| called|叫)? ?$", plain[:start], re.ASCII
+        )
+        closed = re.match(r"'s\b|.{0,2}?(?=的|[都有]?[买下]过?了?[什哪])", plain[end:])
+        if closed and not plain[start].isascii():
+            end += closed.end()
+        if (
+            not (opened or closed)
+            or re.search(r"[¤,.;?]", plain[start:end])
+            or len("".join(split(plain[start:end]))) < 2
+        ):
+            return None
+        filling.inferred = True
+        return start, end

@@ -1,0 +1,125 @@
+"""The embedded matcher: the whole brain with no model, and the shortlist and evidence check with one."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from reachbot._intent import cues, evidence
+from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.decisions import Decision, Voice
+from reachbot._intent.dialogue import Dialogue
+from reachbot._intent.filling import Filler
+from reachbot._intent.requests import Requests
+from reachbot._intent.slots import Slot, SlotReader
+from reachbot._intent.words import key
+from reachbot._model.embedding import Embedder
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.intent import Arguments
+from reachbot._types.people import Person, Recipient
+from reachbot._types.text import Language
+from reachbot._types.working import WorkingMemory
+
+SHORTLIST = 8
+
+
+class Matcher:
+    """Learns in the constructor, which blocks. After that it never changes, so any thread may use it."""
+
+    def __init__(
+        self,
+        tools: Sequence[ToolSpec],
+        recipients: Sequence[Recipient],
+        *,
+        threshold: float,
+        embedder: Embedder | None = None,
+    ) -> None:
+        self._catalog = Catalog([tool for tool in tools if not tool.companion_of], recipients, embedder)
+        self._threshold = threshold
+
+    def decide(
+        self,
+        text: str,
+        working: WorkingMemory,
+        *,
+        allowed: Collection[str],
+        person: Person,
+        now: datetime,
+        language: Language,
+        bound: Callable[[str], Collection[str]] = lambda tool: (),
+    ) -> Decision:
+        """What to do about a message. A clear request for a tool outside `allowed` is an "act", for the guard to refuse.
+
+        `bound` gives the arguments of a tool that the guard fills itself.
+        """
+        requests = Requests(
+            catalog=self._catalog,
+            working=working,
+            voice=Voice(self._catalog, language),
+            allowed=allowed,
+            bound=bound,
+            threshold=self._threshold,
+            me=person.id,
+            today=now.astimezone(person.timezone).date(),
+        )
+        reading = self._catalog.read(text)
+        return Dialogue(requests, reading, key(reading.text)).decide()
+
+    def hear(self, working: WorkingMemory, text: str, person: Person | None = None) -> None:
+        """Note the identifiers and recipients that the person wrote. With `person`, "me" vouches for their id."""
+        evidence.hear(self._catalog, working, text, person.id if person else None)
+
+    def observe(self, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue) -> None:
+        """Note a call and its result, if it has one yet. The calls since the last `hear` add up."""
+        evidence.observe(self._catalog, working, tool, params, result)
+
+    def guesses(self, tool: ToolSpec, params: Arguments, working: WorkingMemory) -> list[str]:
+        """The identifier and recipient arguments whose value nobody wrote and no tool returned."""
+        return evidence.guesses(self._catalog, self._entry(tool).slots, params, working)
+
+    def shortlist(self, text: str, working: WorkingMemory, *, allowed: Collection[str]) -> list[str]:
+        """The tools to show a model, the likeliest first."""
+        reading = self._catalog.read(text)
+        matches = self._catalog.rank(reading)
+        ranked = [match.entry.name for match in matches if match.entry.name in allowed]
+        asked = [working.question.call.tool] if working.question and working.question.call else []
+        in_play = [
+            name for name in (*asked, *working.tools_in_play) if name in allowed and name in self._catalog.entries
+        ]
+        if in_play and matches[0].confidence >= self._threshold and not cues.REFERENCE.search(reading.plain):
+            in_play = in_play[:1]
+        return list(dict.fromkeys([*ranked[:3], *in_play, *ranked[:SHORTLIST]]))[:SHORTLIST]
+
+    def search(self, query: str, *, allowed: Collection[str], limit: int) -> list[str]:
+        matches = self._catalog.rank(self._catalog.read(query))
+        return [match.entry.name for match in matches if match.entry.name in allowed and match.score > 0][:limit]
+
+    def ask_for(self, tool: ToolSpec | str, params: Arguments, argument: str, language: Language) -> Decision:
+        """Ask for one argument of a call, whose present value is dropped."""
+        entry = self._entry(tool)
+        slot = entry.slot(argument) or Slot(
+            name=argument, kind="text", type="text", required=True, many=False, schema={}, labels=(argument,)
+        )
+        return Voice(self._catalog, language).ask_for(entry, params, slot)
+
+    def ask_whether(
+        self, tool: ToolSpec | str, params: Arguments, *, allowed: Collection[str], language: Language
+    ) -> Decision:
+        """Ask whether this call is what the person meant."""
+        entry, voice = self._entry(tool), Voice(self._catalog, language)
+        if entry.name not in allowed:
+            return voice.suggest("unknown", "unknown", allowed)
+        return voice.ask_whether([(entry, params)])
+
+    def confusions(self) -> list[tuple[str, str, str]]:
+        """Each example that reads like another tool's: its tool, the example and the other tool."""
+        return list(self._catalog.confusions())
+
+    def extract(self, tool: ToolSpec | str, text: str, now: datetime) -> Arguments:
+        """The arguments that a text gives a tool."""
+        return Filler(self._entry(tool), self._catalog.read(text), now.date()).fill().params
+
+    def _entry(self, tool: ToolSpec | str) -> Entry:
+        if isinstance(tool, str):
+            return self._catalog.entries[tool]
+        return self._catalog.entries.get(tool.name) or Entry(tool, SlotReader().slots(tool))

@@ -1,0 +1,248 @@
+"""Finds the values in a message: identifiers, periods, known words, people, amounts and quotations."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import chain
+
+from pydantic import JsonValue
+
+from reachbot._intent.slots import Shape, Slot
+from reachbot._intent.words import COMMON, EVERYDAY, WORD, key
+from reachbot._types.people import Recipient
+from reachbot._types.period_words import CHINESE_NUMBER, find_periods, read_number
+
+ME = "me"
+CODE = "code"
+"""The type of something that looks like an identifier and fits no tool's pattern."""
+MAX_NAMESAKES = 6
+
+# Periods are found here and settled elsewhere, so any leap year's last day serves.
+_ANY_DAY = date(2400, 12, 31)
+EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
+_QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
+_CURRENCY = (
+    r"(?:dollars?|bucks|usd|euros?|eur|pounds?|gbp|yuan|rmb|cny)(?![a-z])|美元|美金|欧元|人民币|块钱|[元块刀$€£]"
+)
+_NUMBER = re.compile(
+    rf"""(?<![a-z0-9#])(?<!\d[.,])(?P<minus>(?<!\S)-)?(?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
+    (?:(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})?|(?<![^\s$])\.\d\d?)(?P<scale>k\b|[千万])?
+      |(?P<chinese>(?![千万]){CHINESE_NUMBER})(?=[元块刀个件条台次行天]|美[元金]|$)(?<!一(?=[个次]))(?<!统一))
+    (?:\ ?(?P<currency>{_CURRENCY})(?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)?)?(?![a-z0-9]|[-./:_,]\d)""",
+    re.VERBOSE | re.ASCII,
+)
+_VAGUE_NUMBER = re.compile(
+    r"\b(?:half|partial(?:ly)?|part of|some of|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|ten|hundred|thousand"
+    r"|[a-z]+ (?:dollars|bucks))\b|一半|部分|\d+(?:[.,]\d+)+",
+    re.ASCII,
+)
+_PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
+_SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
+_TO_ME = re.compile(
+    rf"\b(?:{_SENDING}|to|with) (me|myself|my (?:e-?mail|inbox|mail))\b|(?:[发寄传送转][给到]?|给(?=我发|我的?邮箱))(我自己|自己|我(?!们))",
+    re.ASCII,
+)
+_ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)
+_TO = re.compile(r"(?:\b(?:to|with|cc)(?: the| our)? |[给到至@#] ?)$", re.ASCII)
+_A_GROUP = re.compile(r" (?:team|channel|group|chat)\b|群|团队|频道")
+_NAME = re.compile(r"(?<=[a-z:] )[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
+_CHINESE_NAME = re.compile(r"(?<=给)(?:[小老][\u4e00-\u9fff]|[\u4e00-\u9fff](?:经理|总监|总|主管|老师))")
+_TITLES = frozenset(("mr", "mrs", "ms", "dr", "the", "team", "channel", "group"))
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """One reading of some words as a value. Words with several readings have a mention for each."""
+
+    start: int
+    end: int
+    type: str
+    value: JsonValue
+    """None where the words are of this type but give no usable value."""
+    unit: str = ""
+    """For a number: `money`, or the word that it counts. For text: `quoted`, or `name`."""
+
+
+class Lexicon:
+    """Phrases and their meanings. A search costs the same however many there are."""
+
+    def __init__(self) -> None:
+        self.meanings: dict[str, list[str]] = {}
+        self._beginnings: set[str] = set()
+
+    def add(self, phrase: str, meaning: str) -> None:
+        meanings = self.meanings.setdefault(phrase, [])
+        if meaning not in meanings and len(meanings) < MAX_NAMESAKES:
+            meanings.append(meaning)
+        self._beginnings.update(phrase[:at] for at, character in enumerate(phrase) if character == " ")
+
+    def search(self, words: Sequence[re.Match[str]]) -> Iterator[tuple[int, int, str]]:
+        for first, word in enumerate(words):
+            phrase, last = word[0], first
+            while True:
+                if phrase in self.meanings:
+                    yield word.start(), words[last].end(), phrase
+                last += 1
+                if phrase not in self._beginnings or last == len(words):
+                    break
+                phrase += " " + words[last][0]
+
+
+class Finder:
+    def __init__(self, slots: Iterable[Slot], recipients: Sequence[Recipient]) -> None:
+        self.types: dict[str, None] = {}
+        self.choices = Lexicon()
+        shapes: dict[Shape, str] = {}
+        for slot in slots:
+            self.types[slot.type] = None
+            if slot.shape:
+                shapes[slot.shape] = slot.type
+            for phrase in slot.values:
+                self.choices.add(phrase, slot.type)
+        self._distinctive = [(type_, shape) for shape, type_ in shapes.items() if shape.distinctive]
+        self.loose = [(type_, shape) for shape, type_ in shapes.items() if not shape.distinctive]
+        self.identifier_types = frozenset([CODE, *shapes.values()])
+        self.recipients = {recipient.id: recipient for recipient in recipients}
+        self.people = _directory(recipients if "recipient" in self.types else ())
+
+    def named(self, name: str) -> list[str]:
+        """The ids of the recipients that go by this name."""
+        return self.people.meanings.get(key(name), [])
+
+    def identifiers(self, text: str) -> Iterator[Mention]:
+        """Those that their shape alone gives away."""
+        for type_, shape in self._distinctive:
+            for match in shape.finder.finditer(text):
+                if value := shape.settle(match[0]):
+                    yield Mention(*match.span(), type_, value)
+
+    def find(self, text: str, tool_words: frozenset[str] = frozenset()) -> list[Mention]:
+        """The mentions in folded text, from left to right. Where they overlap, the surer kind wins."""
+        lower = text.lower()
+        candidates = chain(
+            self._addresses(lower),
+            self.identifiers(text),
+            self._periods(text, lower),
+            self._pages(lower),
+            self._phrases(text, lower, tool_words),
+            self._numbers_and_codes(text, lower),
+            self._strangers(text, lower, tool_words),
+        )
+        taken = bytearray(len(text))
+        spans: dict[tuple[int, int], list[Mention]] = {}
+        for mention in candidates:
+            span = mention.start, mention.end
+            if 1 not in taken[mention.start : mention.end]:
+                taken[mention.start : mention.end] = b"\1" * (mention.end - mention.start)
+                spans[span] = [mention]
+            elif span in spans and mention.value is not None and mention not in spans[span]:
+                spans[span].append(mention)
+        return [mention for span in sorted(self._with_quotations(text, spans)) for mention in spans[span]]
+
+    def _with_quotations(self, text: str, spans: dict[tuple[int, int], list[Mention]]) -> list[tuple[int, int]]:
+        """What is inside a quotation is only text, unless it is one value and no more."""
+        for match in _QUOTED.finditer(text) if "text" in self.types else ():
+            inside = match.span(match.lastindex or 0)
+            kept = spans.get(inside, [])
+            for span in [span for span in spans if match.start() <= span[0] < match.end()]:
+                del spans[span]
+            spans[inside] = [*kept, Mention(*inside, "text", None, "quoted")]
+        return list(spans)
+
+    def _addresses(self, lower: str) -> Iterator[Mention]:
+        for match in EMAIL.finditer(lower) if "@" in lower else ():
+            yield from (Mention(*match.span(), "recipient", id_) for id_ in self.named(match[0]))
+            yield Mention(*match.span(), "email", match[0])
+
+    def _periods(self, text: str, lower: str) -> Iterator[Mention]:
+        for start, end, _ in find_periods(lower, _ANY_DAY) if "period" in self.types else ():
+            yield Mention(start, end, "period", text[start:end])
+
+    def _pages(self, lower: str) -> Iterator[Mention]:
+        for match in _PAGE.finditer(lower) if "page" in self.types else ():
+            yield Mention(*match.span(), "page", read_number(match[1] or match[2]))
+
+    def _phrases(self, text: str, lower: str, tool_words: frozenset[str]) -> list[Mention]:
+        words = list(WORD.finditer(lower))
+        found: list[Mention] = []
+        for start, end, phrase in self.people.search(words):
+            if _names_someone(text, lower, start, end, tool_words):
+                found += [Mention(start, end, "recipient", id_) for id_ in self.people.meanings[phrase]]
+        for start, end, phrase in self.choices.search(words):
+            shouted = text[start:end].isupper() and not text.isupper()
+            if phrase not in EVERYDAY or len(phrase) > 3 or phrase == "new" or shouted or len(words) == 1:
+                found += [Mention(start, end, type_, phrase) for type_ in self.choices.meanings[phrase]]
+        for match in _TO_ME.finditer(lower) if "recipient" in self.types else ():
+            found.append(Mention(*match.span(match.lastindex or 0), "recipient", ME))
+        return sorted(found, key=lambda mention: mention.start - mention.end)
+
+    def _strangers(self, text: str, lower: str, tool_words: frozenset[str]) -> Iterator[Mention]:
+        """Names that are in no list: someone to write to, or perhaps something to search for."""
+        for match in chain(_NAME.finditer(text), _CHINESE_NAME.finditer(text)):
+            if all(word in COMMON or word in tool_words for word in match[0].lower().split()):
+                continue
+            if "recipient" in self.types and _ADDRESSING.search(lower, max(0, match.start() - 16), match.start()):
+                yield Mention(*match.span(), "recipient", None)
+            elif "text" in self.types:
+                yield Mention(*match.span(), "text", None, "name")
+
+    def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
+        for match in _NUMBER.finditer(lower):
+            if match["digits"] or "number" in self.types:
+                yield _number(match)
+        for match in TOKEN.finditer(text):
+            token = match[0]
+            if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
+                continue
+            coded = re.search(r"\d|_", token) and not re.fullmatch(r"[\d.]+|\d+(?:st|nd|rd|th|[ap]m)", token)
+            if coded:
+                # A near miss keeps its type, so the request is still understood and the right value is asked for.
+                letters = re.match(r"#?([a-z]*)", token.lower())
+                near = (t for t, shape in self._distinctive if letters and shape.prefix.lower() == letters[1] != "")
+                yield Mention(*match.span(), next(near, CODE), None)
+            for type_, shape in self.loose:
+                if (coded or token.isdigit() or (token.isalpha() and not shape.settle("x0"))) and shape.settle(token):
+                    yield Mention(*match.span(), type_, shape.settle(token))
+        for match in _VAGUE_NUMBER.finditer(lower) if "number" in self.types else ():
+            yield Mention(*match.span(), "number", None)
+
+
+def _directory(recipients: Sequence[Recipient]) -> Lexicon:
+    """Everybody by id, name, alias and address; and by part of their name, where that is nobody's whole name."""
+    people = Lexicon()
+    for recipient in recipients:
+        for name in (recipient.id, recipient.name, *recipient.aliases, recipient.email or ""):
+            people.add(key(name), recipient.id)
+    aliases = {key(alias) for recipient in recipients for alias in recipient.aliases}
+    for recipient in recipients:
+        for part in key(recipient.name).split() if recipient.kind == "person" else ():
+            if len(part) > 1 and part not in _TITLES and part not in aliases:
+                people.add(part, recipient.id)
+    return people
+
+
+def _names_someone(text: str, lower: str, start: int, end: int, tool_words: frozenset[str]) -> bool:
+    """A name that is also a word, such as Will or a channel called "sales", needs more than its spelling."""
+    name = lower[start:end]
+    if name not in EVERYDAY and name not in tool_words:
+        return True
+    before, capital = lower[max(0, start - 16) : start], text[start].isupper()
+    if name in tool_words and _A_GROUP.match(lower, end):
+        return True
+    if _TO.search(before):
+        return capital or name not in COMMON or not WORD.search(lower, end)
+    return capital and name not in tool_words and _ADDRESSING.search(before) is not None
+
+
+def _number(match: re.Match[str]) -> Mention:
+    amount = Decimal(match["digits"].replace(",", "") if match["digits"] else read_number(match["chinese"][:15]))
+    amount *= {"k": 1000, "千": 1000, "万": 10_000}.get(match["scale"], 1)
+    amount += Decimal(read_number(match["tenths"][0])) / 10 if match["tenths"] else 0
+    amount *= -1 if match["minus"] else 1
+    counted = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成])").match(match.string, match.end())
+    unit = counted[1] if counted and (counted[1] not in COMMON or not counted[1].isascii()) else ""
+    value = int(amount) if amount == int(amount) else float(amount)
+    return Mention(*match.span(), "number", value, "money" if match["sign"] or match["currency"] else unit)

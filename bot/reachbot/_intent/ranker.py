@@ -1,0 +1,164 @@
+"""Scores a text against every tool, and says how far the best score can be trusted.
+
+Kernel ridge regression on TF-IDF similarity, blended with an embedding's if there is one.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import sqrt
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reachbot._intent.words import stem
+from reachbot._model.embedding import Embedder
+
+Floats: TypeAlias = NDArray[np.floating]
+
+RIDGE = 0.3
+EMBEDDING_SHARE = 0.7
+PIECE_WEIGHT = 0.35
+PAIR_WEIGHT = 0.6
+UNSEEN_WEIGHT = 1.0
+STRANGER_WEIGHT = 0.5
+PRIOR = (-3.5, 5.0, 8.0)
+"""The curve for tools with too few examples to fit one: a constant, and the weights of the best score and its lead."""
+PRIOR_STRENGTH = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    tool: int
+    text: str
+    words: list[str]
+    sentence: str
+    kind: Literal["example", "description", "counter"]
+
+
+def _features(words: list[str]) -> dict[str, float]:
+    stems = [stem(word) for word in words]
+    features: dict[str, float] = {}
+    for word in words:
+        if len(word) > 1:
+            padded = f"<{word[:24]}>"
+            pieces = [padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1)]
+            features.update(dict.fromkeys(pieces, PIECE_WEIGHT))
+    features.update(dict.fromkeys([f"{first} {second}" for first, second in pairwise(stems)], PAIR_WEIGHT))
+    features.update(dict.fromkeys([f"={word}" for word in stems], 1.0))
+    return features
+
+
+class _Index:
+    """The cosine similarity of a text to each lesson, through the lessons that hold each feature."""
+
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        rows = [_features(lesson.words) for lesson in lessons]
+        counts = Counter(feature for row in rows for feature in row)
+        self._size = len(rows)
+        self._ids = {feature: number for number, feature in enumerate(counts)}
+        self._counts = np.array([*counts.values(), 0])
+        self._starts = np.cumsum(self._counts) - self._counts
+        self._rarity = np.log((len(rows) + 1) / (self._counts + 1)) + 1
+        self._rarity[-1] *= UNSEEN_WEIGHT
+        self.vectors = [self.vector(row) for row in rows]
+        order = np.argsort(np.concatenate([ids for ids, _ in self.vectors]), kind="stable")
+        self._rows = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[order]
+        self._weights = np.concatenate([weights for _, weights in self.vectors])[order]
+
+    def vector(self, features: dict[str, float]) -> tuple[NDArray[np.intp], Floats]:
+        """Features that no lesson holds still count toward the length, which lowers every score of a strange text."""
+        ids = np.array([self._ids.get(feature, -1) for feature in features], np.intp)
+        weights = np.fromiter(features.values(), float, len(features)) * self._rarity[ids]
+        return ids, weights / (sqrt(weights @ weights) or 1)
+
+    def similarities(self, ids: NDArray[np.intp], weights: Floats) -> Floats:
+        counts = self._counts[ids]
+        places = np.arange(counts.sum()) + np.repeat(self._starts[ids] - np.cumsum(counts) + counts, counts)
+        products = self._weights[places] * np.repeat(weights, counts)
+        return np.bincount(self._rows[places], products, self._size).astype(np.float32)
+
+
+class Ranker:
+    def __init__(self, lessons: Sequence[Lesson], tools: int, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+        self._curve: Floats = np.array(PRIOR)
+        self.mistaken: list[tuple[Lesson, int]] = []
+        """The examples that, when left out, are taken for another tool."""
+        self._index = _Index(lessons) if lessons else None
+        if not self._index:
+            return
+        kernel = np.stack([self._index.similarities(*vector) for vector in self._index.vectors])
+        if embedder:
+            self._embedded = embedder.embed([lesson.sentence for lesson in lessons])
+            kernel = _blend(kernel, self._embedded @ self._embedded.T)
+        kernel[np.diag_indices_from(kernel)] += RIDGE
+        owners = np.array([lesson.tool for lesson in lessons])
+        counter = np.array([lesson.kind == "counter" for lesson in lessons])
+        targets = np.eye(tools, dtype=np.float32)[owners]
+        if counter.any():
+            # A counter-example says nothing of the other tools, so for them it keeps the scores that it has anyway.
+            plain = np.linalg.solve(kernel[np.ix_(~counter, ~counter)], targets[~counter])
+            targets[counter] = kernel[np.ix_(counter, ~counter)] @ plain * (1 - targets[counter])
+        inverse = np.linalg.inv(kernel)
+        self._coefficients = inverse @ targets
+        self._calibrate(lessons, inverse, targets)
+
+    def scores(self, words: list[str], sentence: str) -> Floats:
+        if not self._index:
+            return np.zeros(0)
+        similarities = self._index.similarities(*self._index.vector(_features(words)))
+        if self._embedder:
+            similarities = _blend(similarities, self._embedded @ self._embedder.embed([sentence])[0])
+        return similarities @ self._coefficients
+
+    def confidence(self, scores: Floats, rivals: Floats) -> Floats:
+        """The chance that each score's tool is the right one, given the best score among the others."""
+        constant, for_score, for_lead = self._curve.tolist()
+        return (1 + np.tanh((constant + for_score * scores + for_lead * (scores - np.maximum(rivals, 0))) / 2)) / 2
+
+    def _calibrate(self, lessons: Sequence[Lesson], inverse: Floats, targets: Floats) -> None:
+        """Score each example as if it were new, then as if its whole tool were: a stand-in for a strange request."""
+        owners = np.array([lesson.tool for lesson in lessons])
+        examples = np.array([lesson.kind == "example" for lesson in lessons])
+        taught = np.array([lesson.kind != "counter" for lesson in lessons])
+        examples &= np.bincount(owners[examples], minlength=targets.shape[1])[owners] >= 4
+        as_new = targets - self._coefficients / np.diag(inverse)[:, None]
+        as_strange = np.zeros_like(as_new)
+        for tool in np.unique(owners[examples]):
+            own = np.flatnonzero((owners == tool) & taught)
+            as_strange[own] = targets[own] - np.linalg.solve(inverse[np.ix_(own, own)], self._coefficients[own])
+        winners = as_new.argmax(axis=1)
+        right = winners == owners
+        self.mistaken = [
+            (lesson, int(winners[row]))
+            for row, lesson in enumerate(lessons)
+            if lesson.kind == "example" and not right[row] and as_new[row].max() > 0.5
+        ]
+        if count := int(examples.sum()):
+            self._curve = _logistic(
+                np.vstack([_evidence(as_new[examples]), _evidence(as_strange[examples])]),
+                np.concatenate([right[examples], np.zeros(count)]),
+                np.repeat([1.0, STRANGER_WEIGHT], count),
+            )
+
+
+def _blend(lexical: Floats, semantic: Floats) -> Floats:
+    return (1 - EMBEDDING_SHARE) * lexical + EMBEDDING_SHARE * semantic
+
+
+def _evidence(scores: Floats) -> Floats:
+    ranked = np.sort(np.hstack([scores, np.zeros((len(scores), 1))]))
+    return np.column_stack([np.ones(len(scores)), ranked[:, -1], ranked[:, -1] - ranked[:, -2]])
+
+
+def _logistic(evidence: Floats, right: Floats, weights: Floats) -> Floats:
+    """Fit the curve by iterated least squares with a bound on the curvature, which cannot overshoot."""
+    curve = prior = np.array(PRIOR)
+    step = np.linalg.inv(evidence.T * weights @ evidence / 4 + PRIOR_STRENGTH * np.eye(len(prior)))
+    for _ in range(100):
+        errors = right - 1 / (1 + np.exp(-evidence @ curve))
+        curve = curve + step @ (evidence.T @ (weights * errors) - PRIOR_STRENGTH * (curve - prior))
+    return curve

@@ -1,0 +1,140 @@
+"""A tool's arguments, sorted by how a value for each is found in a message."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from pydantic import JsonValue
+
+from reachbot._intent.words import key, spaced
+from reachbot._tools.spec import Schema, ToolSpec
+
+Kind: TypeAlias = Literal[
+    "identifier", "choice", "period", "date", "recipient", "email", "number", "page", "flag", "text", "message", "other"
+]
+ID_NAME = re.compile(r"(?:^|_)(?:ids?|no|uuid)$|[a-z]I[dD]s?$")
+_ANCHOR = re.compile(r"^\(\?[a-z]+\)|(?<![\[\\])\^|(?<!\\)\$(?![^\[]*\])|\\[AZ]")
+_PLAIN_VALUES = tuple(character * length for character in "e1" for length in range(1, 21))
+
+
+class Shape:
+    """What one type of identifier looks like."""
+
+    def __init__(self, pattern: str) -> None:
+        self._exact = re.compile(pattern)
+        body = _ANCHOR.sub("", pattern)
+        marked = re.match(r"\\?#(?![?*])", body)
+        self._hash = "#" if marked else ""
+        body = body[marked.end() :] if marked else body
+        literal = re.match(r"[A-Za-z]+(?![?*{])", body)
+        self.prefix = literal[0] if literal else ""
+        self.finder = re.compile(rf"(?<![\w#])(?<!\w-)#?(?:{body})(?![^\W_]|[-./_]\d|[-_][a-z])", re.I | re.ASCII)
+        self.distinctive = not any(self.settle(value) for value in _PLAIN_VALUES)
+        """No plain word or number has this shape, so it is an identifier wherever it stands."""
+
+    def settle(self, typed: str) -> str | None:
+        """The identifier as its pattern spells it."""
+        bare = typed.removeprefix("#")
+        forms = [bare, bare.upper(), bare.lower()]
+        if bare.lower().startswith(self.prefix.lower()):
+            forms += [self.prefix + form[len(self.prefix) :] for form in forms]
+        marks = (self._hash, "#") if typed.startswith("#") else (self._hash,)
+        return next((mark + form for mark in marks for form in forms if self._exact.fullmatch(mark + form)), None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Slot:
+    name: str
+    kind: Kind
+    type: str
+    """Slots of one type take the same values, in whichever tool."""
+    required: bool
+    many: bool
+    schema: Schema
+    labels: tuple[str, ...]
+    shape: Shape | None = None
+    values: Mapping[str, JsonValue] = field(default_factory=dict)
+    """For a choice: the value that each word stands for."""
+
+    def typed(self, value: Any) -> JsonValue:
+        plain: JsonValue = int(value) if self.schema.get("type") == "integer" and self.shape else value
+        return plain
+
+
+class SlotReader:
+    """Reads schemas. Arguments with one pattern share a type, which is named after the first of them."""
+
+    def __init__(self) -> None:
+        self.shapes: dict[str, tuple[str, Shape]] = {}
+
+    def slots(self, tool: ToolSpec) -> tuple[Slot, ...]:
+        return tuple(self._slot(tool, name) for name in tool.properties)
+
+    def _slot(self, tool: ToolSpec, name: str) -> Slot:
+        schema = _flattened(tool.properties[name], tool.parameters)
+        many = schema.get("type") == "array"
+        if many:
+            schema = _flattened(schema.get("items", {}), tool.parameters)
+        kind = _kind(name, schema)
+        type_, shape = name if kind == "choice" else "period" if kind == "date" else kind, None
+        if kind == "identifier":
+            type_, shape = self._shape(name, schema)
+        label = schema.get("x-label", ())
+        labels = [spaced(name), *([label] if isinstance(label, str) else dict(label).values())]
+        return Slot(
+            name=name,
+            kind=kind,
+            type=type_,
+            required=name in tool.parameters.get("required", ()),
+            many=many,
+            schema=schema,
+            labels=tuple(dict.fromkeys(text.lower() for text in labels)),
+            shape=shape,
+            values=_values(schema),
+        )
+
+    def _shape(self, name: str, schema: Schema) -> tuple[str, Shape]:
+        pattern = schema.get("pattern") if schema.get("type") != "integer" else None
+        if pattern:
+            # JSON Schema allows patterns that Python cannot read; the tool's own validation still applies them.
+            with suppress(re.error):
+                if pattern not in self.shapes:
+                    self.shapes[pattern] = (name, Shape(pattern))
+                return self.shapes[pattern]
+        return self.shapes.setdefault(name, (name, Shape(r"\d{1,18}" if schema.get("type") == "integer" else r"\S+")))
+
+
+def _flattened(schema: Any, root: Schema) -> Schema:
+    """The schema with its reference followed and `null` left out."""
+    if not isinstance(schema, Mapping):
+        return {}
+    branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or ()
+    merged = {**next((b for b in branches if isinstance(b, Mapping) and b.get("type") != "null"), {}), **schema}
+    merged = {**root.get("$defs", {}).get(merged.get("$ref", "").rpartition("/")[2], {}), **merged}
+    if isinstance(merged.get("type"), list):
+        merged["type"] = next((name for name in merged["type"] if name != "null"), "string")
+    return merged
+
+
+def _kind(name: str, schema: Schema) -> Kind:
+    type_ = schema.get("type", "string")
+    kinds: tuple[tuple[object, Kind], ...] = (
+        (schema.get("x-whole-message"), "message"),
+        (schema.get("format") in ("period", "date", "recipient", "email"), schema.get("format", "other")),
+        (schema.get("enum") or schema.get("x-values"), "choice"),
+        (type_ in ("string", "integer") and (schema.get("pattern") or ID_NAME.search(name)), "identifier"),
+        (type_ == "integer" and name == "page", "page"),
+        (type_ in ("integer", "number"), "number"),
+        (type_ == "boolean", "flag"),
+        (type_ == "string", "text"),
+    )
+    return next((kind for applies, kind in kinds if applies), "other")
+
+
+def _values(schema: Schema) -> dict[str, JsonValue]:
+    others = schema.get("x-values", {})
+    values = [value for value in schema.get("enum") or others if value is not None]
+    synonyms = {key(str(word)): value for value in values for word in others.get(str(value), ())}
+    return {word: value for word, value in (synonyms | {key(str(value)): value for value in values}).items() if word}

@@ -1,0 +1,137 @@
+"""Text as people type it, made regular and cut into words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+# Each character maps to one character, so a position in folded text is the same position in what was typed.
+_FOLDS = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **str.maketrans("‐‑‒–—−‘’“”「」『』￥\u3000\xa0\t\rİ", '------\'\'""""""¥    I'),
+}
+_INVISIBLE = re.compile("[\x00-\x08\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff\ue000-\uf8ff]")
+FIRST_MARK = 0xE000
+"""Private-use characters from here on stand for the types of values."""
+WORD = re.compile(r"[\u3400-\u9fff\ue000-\uf8ff]|[^\W_\u3400-\u9fff]+")
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FILLERS = word_set("""
+    a an the i im id me my we us our you u your it its is are s m d ll ve re be am do does to of for on in at about
+    please pls plz kindly thanks thank thx ty cheers hi hey hello there ok okay so just can could would will may want
+    wanna need like quick quickly now then well um oh sorry bot mate team asap and this that these those one
+    请 请问 麻烦 帮 帮忙 帮我 给我 我 我们 咱们 你 您 你好 您好 想 要 需要 一下 下 的 了 吧 啊 呀 呢 吗 哈 哦 嘛 啦 呗 把 谢谢 多谢 谢
+    辛苦 好 那 那么 这 个 和 跟 与 及 还有 是 能 可以 嗨 在 现在
+""")
+"""Words that any request may hold without changing what is asked."""
+
+COMMON = FILLERS | word_set("""
+    or no not as by if up he she go was has had all any but how who why what when where which with from have they them
+    him her his out off per via too yet get got let see say did don t than been were some more also only other same
+    into over here give show tell send make know look check find
+    查 看 有 没 不 都 也 就 再 还 给 发 到 从 去 来 他 她 它 们 哪 什么 怎么 多少
+""")
+"""Words that say nothing of which tool is meant."""
+
+EVERYDAY = COMMON | word_set("""
+    la pa ma al co de mo ar ne ms mr pm ad re ex are man war ton mar nor fin ben pan arm gin cod col com jam lie
+    mark bill rob sue pat art grant frank hope chase page long young june april august dawn ray jack chip
+    new old end top yes none main day
+""")
+"""Words that are ordinary English before they are anybody's name or any place's code."""
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", text).strip()
+
+
+def fold(text: str) -> str:
+    """Half-width text with plain dashes and quotes, of the same length."""
+    return text.translate(_FOLDS)
+
+
+def split(text: str) -> list[str]:
+    """The words of lower-case text. Each Chinese character is one."""
+    return WORD.findall(text)
+
+
+def key(text: str) -> str:
+    """The same for every way to type one name or label."""
+    return " ".join(split(fold(visible(text)).lower()))
+
+
+def spaced(name: str) -> str:
+    """`orders.listOpen_items` as words."""
+    return re.sub(r"[._-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def stem(word: str) -> str:
+    if len(word) < 4:
+        return word
+    for ending in ("ations", "ation", "ings", "ing", "ies", "ied", "ed", "es", "ly", "s", "e", "y"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if word[-1] == word[-2] else word
+
+
+def unexplained(words: list[str], *known: frozenset[str]) -> list[str]:
+    """The words in none of the sets. A Chinese character also counts as known in a known pair."""
+
+    def holds(word: str) -> bool:
+        return any(word in vocabulary for vocabulary in known)
+
+    padded = ["", *words, ""]
+    return [
+        word
+        for before, word, after in zip(padded, words, padded[2:], strict=False)
+        if not (ord(word[0]) >= FIRST_MARK or holds(word))
+        and (word.isascii() or not (holds(before + word) or holds(word + after)))
+    ]
+
+
+def vocabulary(texts: Iterable[list[str]]) -> frozenset[str]:
+    """The English words and Chinese pairs of characters in some texts, and the characters that stand alone."""
+    found: set[str] = set()
+    for words in texts:
+        chinese = [word if "\u3400" <= word <= "\u9fff" else "" for word in words]
+        for before, word, character, after in zip(["", *chinese], words, chinese, [*chinese[1:], ""], strict=False):
+            if not character or after or not before:
+                found.add(word + after if character else word)
+    return frozenset(found)
+
+
+class Speller:
+    """Mends one slip of the fingers in a word, toward the words that the tools know."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        counts = Counter(word for word in words if word.isascii() and word.isalpha())
+        self._known = EVERYDAY.union(counts)
+        self._near: dict[str, list[str]] = {}
+        for word, _ in counts.most_common():
+            for variant in (word, *_shortened(word)) if 4 <= len(word) <= 20 else ():
+                self._near.setdefault(variant, []).append(word)
+
+    def mend(self, word: str) -> str:
+        if word in self._known or len(word) > 20:
+            return word
+        candidates = (meant for variant in (word, *_shortened(word)) for meant in self._near.get(variant, ()))
+        return next((meant for meant in candidates if _is_slip(word, meant)), word)
+
+
+def _shortened(word: str) -> list[str]:
+    return [word[:at] + word[at + 1 :] for at in range(1, len(word))]
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Short words have too many real neighbours ("worth", "north"), so fewer slips count for them."""
+    at = next((at for at, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
+    if len(typed) < len(meant):
+        return len(typed) > 3 or meant[at] == meant[at - 1] or not set(typed) & set("aeiouy")
+    if len(typed) > len(meant):
+        return typed[at] == typed[at - 1] or (len(meant) > 5 and at < len(meant))
+    swapped = typed[:at] + typed[at : at + 2][::-1] + typed[at + 2 :] == meant
+    return swapped or (len(meant) > 5 and at < len(meant) - 1 and typed[at + 1 :] == meant[at + 1 :])
