@@ -26,7 +26,9 @@ Job = tuple[bytes, asyncio.Future[Any]]
 
 
 def pack(*words: Word) -> bytes:
-    return hiredis.pack_command(tuple([encode(word) if isinstance(word, str) else word for word in words]))
+    encoded: Any = tuple([encode(word) if isinstance(word, str) else word for word in words])
+    packed: bytes = hiredis.pack_command(encoded)
+    return packed
 
 
 def explain(error: Exception) -> str:
@@ -129,7 +131,7 @@ class Lane:
         await self._disconnect()
         self._stale, progress = False, self._progress
 
-        class Parser(DefaultParser):
+        class Parser(DefaultParser):  # type: ignore[misc, valid-type]
             async def read_from_socket(self) -> Any:
                 more = await super().read_from_socket()
                 progress()

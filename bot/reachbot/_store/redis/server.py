@@ -68,7 +68,7 @@ class Server:
         if isinstance(connection, SSLConnection) and self._tls:
             connection.ssl_context = self._tls
         try:
-            await connection.connect()
+            await connection.connect()  # type: ignore[no-untyped-call]
         except BaseException as error:
             await connection.disconnect(nowait=True)
             if isinstance(error, FAILURES) and _is_lasting(error):

@@ -1,0 +1,221 @@
+import asyncio
+import traceback
+
+import pytest
+import trustme
+
+from reachbot._store.protocol import Append, Commit, Enqueue, Finish, Put, StoreDownError, UnusableStoreError
+from tests.servers.redis import RedisServer, SentinelSet, free_port, wait_until
+from tests.store.helpers import claim, drain, eventually, is_gone, is_up, put, send
+
+DURABLE = {"appendonly": "yes", "appendfsync": "always"}
+
+
+@pytest.fixture
+def server():
+    with RedisServer(**DURABLE) as server:
+        yield server
+
+
+async def refusal(connect, url, kind=UnusableStoreError):
+    """Everything that a log would show of the failure."""
+    with pytest.raises(kind) as caught:
+        await connect(url)
+    return "".join(traceback.format_exception(caught.value))
+
+
+async def test_a_password_is_needed_and_never_shown(connect):
+    with RedisServer(password="p@ss/w:rd#%") as server:
+        assert await is_up(await connect(server.url))
+        assert "authentication" in (await refusal(connect, f"redis://127.0.0.1:{server.port}")).lower()
+        url = f"redis://:hunter2@127.0.0.1:{server.port}"
+        assert "hunter2" not in await refusal(connect, url)
+    assert "hunter2" not in await refusal(connect, url, StoreDownError)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter2",
+        "redis://user:hunter2/x@127.0.0.1",
+        "redis://user:1#hunter2@127.0.0.1",
+        "redis://127.0.0.1:1?hunter2=@127.0.0.1",
+        "redis://:[hunter2@127.0.0.1",
+        "redis://:hunter2@a..b",
+        "redis://:hunter2@127.0.0.1/one",
+        "redis+sentinel://:hunter2@127.0.0.1",
+        "postgres://me:hunter2@127.0.0.1",
+    ],
+)
+async def test_a_bad_url_is_refused_without_quoting_it(connect, url):
+    assert "hunter2" not in await refusal(connect, url)
+
+
+async def test_tls_checks_the_certificate_and_its_name(connect, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for name in ("127.0.0.1", "client"):
+        authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(tmp_path / f"{name}.pem")
+    pem = tmp_path / "127.0.0.1.pem"
+    with RedisServer(tls_port=port, tls_cert_file=pem, tls_key_file=pem, tls_ca_cert_file=tmp_path / "ca.pem"):
+        options = "ssl_ca_certs=ca.pem&ssl_certfile=client.pem"
+        acme = (await connect(f"rediss://127.0.0.1:{port}/0?{options}")).tenant("acme")
+        await send(acme, "a")
+        assert await drain(acme) == [("a", "p")]
+        assert "certificate" in await refusal(connect, f"rediss://127.0.0.1:{port}")
+        assert "mismatch" in await refusal(connect, f"rediss://localhost:{port}?{options}")
+        assert "missing.pem" in await refusal(connect, f"rediss://127.0.0.1:{port}?ssl_ca_certs=missing.pem")
+
+
+async def test_a_newer_format_or_missing_database_is_refused_untouched(connect, server):
+    server.command("SET", "reach:format", 2)
+    assert "format 2" in await refusal(connect, server.url)
+    assert "out of range" in await refusal(connect, server.url.removesuffix("0") + "99")
+    assert (server.command("DBSIZE"), server.command("GET", "reach:format")) == (1, b"2")
+
+
+async def test_work_and_waiting_resume_after_a_crash(connect, server):
+    store = await connect(server.url)
+    acme = store.tenant("acme")
+    await send(acme, "a", "before")
+    [held] = await claim(acme)
+    waiting = asyncio.create_task(eventually(lambda: claim(acme)))
+    async with acme.watch("topic") as maybe_missed:
+        server.kill()
+        with pytest.raises(StoreDownError):
+            await store.ping()
+        server.start()
+        await asyncio.wait_for(maybe_missed.wait(), 30)
+    await acme.commit(Commit(held, Finish(), enqueues=[Enqueue("q", "a", "after")]))
+    assert [one.payload for one in await waiting] == ["after"]
+
+
+async def test_a_hung_redis_is_down_and_a_repeat_applies_once(connect, server, monkeypatch):
+    acme = (await connect(server.url)).tenant("acme")
+    await put(acme, "k", "v")
+    commit = Commit(appends=[Append("log", "x")])
+    server.pause()
+    with monkeypatch.context() as patch, pytest.raises(StoreDownError, match="in time"):
+        patch.setattr("reachbot._store.redis.lane.PATIENCE", 0.05)
+        await acme.commit(commit)
+    server.resume()
+    await acme.commit(commit)
+    assert len(await acme.read("log")) == 1
+
+
+async def test_losing_the_scripts_or_the_group_hands_nothing_out_twice(connect, server):
+    acme = (await connect(server.url)).tenant("acme")
+    await send(acme, "a")
+    [held] = await claim(acme)
+    server.command("SCRIPT", "FLUSH")
+    assert server.command("XGROUP", "DESTROY", "reach:_acme:ready:_q", "workers")
+    await send(acme, "b")
+    assert [one.key for one in await claim(acme)] == ["b"]
+    await acme.commit(Commit(held, Finish()))
+
+
+async def test_a_full_redis_refuses_a_commit_whole_and_still_reads_and_trims(connect, server):
+    store = await connect(server.url)
+    acme = store.tenant("acme")
+    await acme.commit(Commit(puts=[Put("k", "v", None)], appends=[Append("log", "x")]))
+    server.command("CONFIG", "SET", "maxmemory", 1)
+    for attempt in (store.ping(), acme.commit(Commit(puts=[Put("k", None, None)], appends=[Append("log", "y")]))):
+        with pytest.raises(StoreDownError, match="memory"):
+            await attempt
+    await acme.trim("log", through=1)
+    assert (len(await acme.list("")), await acme.read("log")) == (1, [])
+
+
+async def test_nothing_is_left_of_what_expired_finished_or_was_trimmed(connect, server, monkeypatch):
+    monkeypatch.setattr("reachbot._store.redis.store.COMMIT_MEMORY", 0.001)
+    store = await connect(server.url)
+    acme = store.tenant("acme")
+    await send(acme, "a", dedupe="d", dedupe_ttl=0.001)
+    await acme.count("c", 1, window=0.001)
+    puts = [Put(str(n), "v", 0.01) for n in range(1200)]
+    await acme.commit(Commit((await claim(acme))[0], Finish(), puts, [Append("log", "x", ("t",))] * 600))
+    await acme.trim("log", through=600)
+    await eventually(lambda: is_gone(acme, "1199"))
+    await store.sweep()
+    left = {key.decode().removeprefix("reach:_acme:") for key in server.command("KEYS", "*")}
+    assert left == {"reach:format", "backlog", "ready:_q", "log:_log", "entries:_log"}
+    assert [server.command("XLEN", f"reach:_acme:{key}") for key in ("ready:_q", "entries:_log")] == [0, 0]
+
+
+async def test_a_rare_tag_is_found_across_a_log_too_long_for_one_call(connect, server):
+    acme = (await connect(server.url)).tenant("acme")
+    edges = [1, 128 * 256 - 1, 128 * 256, 129 * 256 - 1]
+    await acme.commit(Commit(appends=[Append("log", "", ("rare",))]))
+    for seq in edges[1:]:
+        server.command("HSET", "reach:_acme:log:_log", "last", seq - 1)
+        await acme.commit(Commit(appends=[Append("log", "", ("rare",))]))
+    assert [entry.seq for entry in await acme.read("log", tags=["rare"])] == edges
+    assert [entry.seq for entry in await acme.read("log", tags=["rare"], newest_first=True)] == edges[::-1]
+
+
+async def test_review_names_each_setting_that_can_lose_data(connect, server):
+    store = await connect(server.url)
+
+    async def named():
+        return [warning.split()[0] for warning in await store.review()]
+
+    assert await named() == []
+    server.command("CONFIG", "SET", "appendfsync", "everysec", "maxmemory-policy", "allkeys-lru")
+    assert await named() == ["appendfsync", "maxmemory-policy"]
+    server.command("CONFIG", "SET", "appendonly", "no")
+    server.command("ACL", "SETUSER", "default", "-config")
+    assert await named() == ["appendonly", "maxmemory-policy", "CONFIG"]
+
+
+async def test_a_demoted_primary_is_down_until_it_is_promoted(connect, server):
+    store = await connect(server.url)
+    await store.ping()
+    with RedisServer() as other:
+        server.command("REPLICAOF", "127.0.0.1", other.port)
+        for _ in range(2):
+            with pytest.raises(StoreDownError, match="replica"):
+                await store.ping()
+        server.command("REPLICAOF", "NO", "ONE")
+    assert await eventually(lambda: is_up(store))
+
+
+async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, monkeypatch):
+    with RedisServer(replicaof=f"127.0.0.1 {server.port}") as replica:
+        wait_until(lambda: replica.command("ROLE")[3] == b"connected" and server.command("ROLE")[2], "the replica")
+        store = await connect(server.url)
+        acme, commit = store.tenant("acme"), Commit(appends=[Append("log", "x")], critical=True)
+        assert "min-replicas-to-write" in (await store.review())[0]
+        replica.pause()
+        await put(acme, "ordinary", "v")
+        with monkeypatch.context() as patch:
+            patch.setattr("reachbot._store.redis.lane.REPLICA_WAIT_MS", 20)
+            for _ in range(2):
+                with pytest.raises(StoreDownError, match="no replica confirmed"):
+                    await acme.commit(commit)
+        replica.resume()
+        await eventually(lambda: committed(acme, commit))
+        assert replica.command("XLEN", "reach:_acme:entries:_log") == 1
+
+
+async def test_a_sentinel_failover_keeps_confirmed_work_and_claims(connect):
+    with SentinelSet(replicas=1, password="secret", down_after=1) as servers, RedisServer() as dead:
+        dead.kill()
+        url = servers.url.replace("@", f"@127.0.0.1:{dead.port},")
+        acme = (await connect(url)).tenant("acme")
+        await send(acme, "a", "before")
+        [held] = await claim(acme)
+        await eventually(lambda: committed(acme, Commit(held, puts=[Put("started", "yes", None)], critical=True)))
+        waiting = asyncio.create_task(eventually(lambda: claim(acme)))
+        assert "named other" in await refusal(connect, servers.url.replace("/reach/", "/other/"))
+
+        await asyncio.to_thread(servers.fail_over)
+
+        commit = Commit(held, Finish(), enqueues=[Enqueue("q", "a", "after")], critical=True)
+        await eventually(lambda: committed(acme, commit))
+        assert (await acme.get("started")).value == "yes"
+        assert [one.payload for one in await waiting] == ["after"]
+
+
+async def committed(tenant, commit):
+    await tenant.commit(commit)
+    return True
