@@ -23,6 +23,13 @@ class Service(Section):
     aliases: Many[str] = ()
     """What else people call it."""
 
+    @field_validator("restart", mode="before")
+    @classmethod
+    def _no_command_line(cls, command: object) -> object:
+        if isinstance(command, str):
+            raise ValueError("there is no shell: write the command as a list, such as [systemctl, restart, shop]")
+        return command
+
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: SecretStr | None) -> SecretStr | None:

@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from reachbot import BackendError
 from reachbot_domains._wording import one_line
 from reachbot_domains.orders.settings import OrdersSettings, fold
+from reachbot_domains.orders.values import utc_text
 
 # Under a tool's timeout, so that a blocked write is known to have failed.
 STATEMENT_SECONDS = 6
@@ -71,8 +72,9 @@ def _sqlite(url: URL, *, writes: bool) -> Engine:
     def connect() -> sqlite3.Connection:
         uri = f"{path.as_uri()}?mode={'rw' if writes else 'ro'}"
         connection = sqlite3.connect(uri, uri=True, timeout=STATEMENT_SECONDS / 2, check_same_thread=False)
-        # SQLite's own lower() knows only ASCII.
+        # SQLite's own lower() knows only ASCII, and its datetime() no offset such as +08 or +0800.
         connection.create_function("fold", 1, lambda word: None if word is None else fold(word), deterministic=True)
+        connection.create_function("utc_text", 1, utc_text, deterministic=True)
         return connection
 
     return create_engine(url, creator=connect, hide_parameters=True)

@@ -40,10 +40,11 @@ class Layout:
         return (column if isinstance(kind, sql.String) else self.text("id")) == _storable(order_id)
 
     def is_one_of(self, field: str, words: Iterable[str]) -> Condition:
-        return self._folded(field).in_([fold(_storable(word)) for word in words])
+        folded = [fold(_storable(word)) for word in words]
+        return self._folded(field, "".join(folded)).in_(folded)
 
     def contains(self, field: str, words: str) -> Condition:
-        return self._folded(field).contains(fold(_storable(words)), autoescape=True)
+        return self._folded(field, words).contains(fold(_storable(words)), autoescape=True)
 
     def placed_in(self, period: Period, zone: tzinfo | None) -> Condition:
         column, kind = self.columns["placed_at"], self.types["placed_at"]
@@ -55,21 +56,25 @@ class Layout:
             start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
         if self.dialect != "sqlite" and isinstance(kind, sql.DateTime):
             return (column >= start) & (column < end)
-        # ISO text. A bare date is that day in every zone. The wide range spares parsing most rows.
+        # ISO text. A bare date is that day in every zone. Only the times near the period's ends are parsed.
         text = sql.func.trim(column, type_=sql.String)
         near = text.between(str(first - 2 * _DAY), str(last + 3 * _DAY))
+        inside = text.between(str(first + 2 * _DAY), str(last - _DAY))
         moment: sql.ColumnElement[Any] = sql.cast(text, sql.DateTime(timezone=True))
         within = (moment >= start) & (moment < end)
         if self.dialect == "sqlite":
-            moment = sql.func.datetime(text)
+            moment = sql.func.utc_text(text)
             within = (moment >= str(start)) & (moment < str(end))
         is_date = sql.func.char_length(text) == 10
-        return sql.case((~near, sql.false()), (is_date, text.between(str(first), str(last))), else_=within)
+        on_a_day = text.between(str(first), str(last))
+        return sql.case((~near, sql.false()), (inside, sql.true()), (is_date, on_a_day), else_=within)
 
-    def _folded(self, field: str) -> sql.ColumnElement[str]:
-        if self.dialect == "sqlite":
+    def _folded(self, field: str, sought: str) -> sql.ColumnElement[str]:
+        # A call into Python for each row is slow, so it is kept for letters whose case SQLite does not know.
+        if self.dialect == "sqlite" and any(not each.isascii() and each.lower() != each.upper() for each in sought):
             return sql.func.fold(self.columns[field], type_=sql.String)
-        return sql.func.lower(sql.func.trim(self.text(field)), type_=sql.String)
+        blanks = [" \t\r\n"] if self.dialect in ("sqlite", "postgresql") else []
+        return sql.func.lower(sql.func.trim(self.text(field), *blanks), type_=sql.String)
 
 
 def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layout:

@@ -11,7 +11,7 @@ from reachbot_domains._wording import one_line
 from reachbot_domains.orders.settings import fold
 
 ZERO = Decimal("0.00")
-_AMOUNT = re.compile(r"(?:[A-Z]{0,3}[$€£¥￥]?)\s*(-?(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?:\.\d+)?)\s*(?:[A-Z]{3}|元)?")
+_AMOUNT = re.compile(r"(?:[A-Z]{0,3}[$€£¥￥]?)\s*(-?(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)\s*(?:[A-Z]{3}|元)?")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,19 +55,25 @@ def read_amount(value: object) -> Decimal | None:
 
 
 def read_day(value: object, zone: tzinfo | None) -> date | None:
-    if isinstance(value, str):
-        text = value.strip()
-        if text[4:5] != "-":  # Python also reads 20260131, which SQL does not.
-            return None
-        try:
+    moment = _read_time(value, zone)
+    return moment.date() if isinstance(moment, datetime) else moment
+
+
+def utc_text(value: object) -> str | None:
+    """A stored time in a form that sorts."""
+    moment = _read_time(value, UTC)
+    return str(moment.replace(tzinfo=None)) if isinstance(moment, datetime) else None
+
+
+def _read_time(value: object, zone: tzinfo | None) -> date | None:
+    try:
+        # Python would also read 20260131, which does not sort among ISO dates.
+        if isinstance(value, str) and (text := value.strip())[4:5] == "-":
             value = date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
-        except ValueError:
-            return None
-    if isinstance(value, datetime):
-        try:
-            return value.replace(tzinfo=value.tzinfo or UTC).astimezone(zone).date()
-        except OverflowError:  # Year 1 or 9999, as some systems write for "none".
-            return None
+        if isinstance(value, datetime):
+            return value.replace(tzinfo=value.tzinfo or UTC).astimezone(zone)
+    except (ValueError, OverflowError):
+        return None
     return value if isinstance(value, date) else None
 
 
