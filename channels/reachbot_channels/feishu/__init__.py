@@ -1,0 +1,5 @@
+"""Feishu and Lark."""
+
+from reachbot_channels.feishu.channel import FeishuChannel
+
+__all__ = ["FeishuChannel"]

@@ -1,0 +1,163 @@
+"""The Feishu channel: events in by webhook or long connection, messages out through the SDK."""
+
+import asyncio
+import time
+from contextlib import nullcontext
+
+from aiohttp import web
+from loguru import logger
+
+from reachbot import Card, Channel, ChannelHost, Chat, File, Message, SendError, UnavailableError
+from reachbot_channels._common.http import describe
+from reachbot_channels._common.reconnect import stay_connected
+from reachbot_channels.feishu import parse, render
+from reachbot_channels.feishu.api import MISSING_SCOPE, Api, FeishuError, required
+from reachbot_channels.feishu.directory import Directory
+from reachbot_channels.feishu.settings import FeishuSettings
+from reachbot_channels.feishu.verify import unseal
+
+_OLDEST = 8 * 3600  # The last redelivery comes after about 7 hours, so anything older is a replay.
+_LOOKUP_SECONDS = 2
+_LARGEST_FILE = 30 * 2**20
+_RECALLED, _NO_SUCH_TOPIC = 230011, 230019
+
+
+class FeishuChannel(Channel[FeishuSettings]):
+    settings_model = FeishuSettings
+
+    def __init__(self, settings: FeishuSettings, host: ChannelHost) -> None:
+        super().__init__(settings, host)
+        self._api = Api(settings)
+        self._directory = Directory(self._api, host)
+        self._in_order = asyncio.Lock()
+
+    @classmethod
+    def normalize_account(cls, account: str) -> str:
+        if not account.startswith("ou_"):
+            raise ValueError("write the person's open_id for this app, which begins with ou_")
+        return account
+
+    # Receiving
+
+    async def run(self) -> None:
+        await self._api.sdk()
+        if self.settings.transport == "socket":
+            from reachbot_channels.feishu.connection import listen
+
+            await stay_connected(lambda: listen(self._api, self.host, self._receive_frame), self.host)
+        await super().run()
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        key, token = self.settings.encrypt_key, self.settings.verification_token
+        if self.settings.transport != "webhook" or not (key and token):
+            raise web.HTTPNotFound
+        body = await request.read()
+        try:
+            envelope = unseal(request.headers, body, encrypt_key=key.get_secret_value(), token=token.get_secret_value())
+        except ValueError:
+            # One answer for every cause, or a forger could learn from it what decrypts.
+            logger.warning("Refused a Feishu request: it does not match `encrypt_key` and `verification_token`")
+            raise web.HTTPUnauthorized from None
+        answer = {"challenge": envelope.challenge} if envelope.is_url_check else await self._receive(envelope)
+        return web.json_response(answer)
+
+    async def _receive_frame(self, payload: bytes) -> render.Json:
+        try:
+            envelope = parse.Envelope.parse(payload)
+        except ValueError:
+            logger.warning("Ignored a Feishu frame that holds no event")
+            return {}
+        # A click is never sent again, so it does not queue behind messages.
+        async with self._in_order if envelope.header.event_type == parse.MESSAGE else nullcontext():
+            return await self._receive(envelope)
+
+    async def _receive(self, envelope: parse.Envelope) -> render.Json:
+        header, click, message = envelope.header, None, None
+        if header.app_id not in (None, self.settings.app_id):
+            logger.warning("Ignored a Feishu event that is meant for another `app_id`")
+            return {}
+        try:
+            if header.event_type == parse.CLICK:
+                click = parse.read_click(envelope)
+            elif header.event_type == parse.MESSAGE:
+                message = await self._if_addressed(parse.Received.model_validate(envelope.event), header.tenant_key)
+        except ValueError:
+            logger.warning("Ignored a malformed Feishu event of type {}", header.event_type)
+        if message:
+            await self.host.accept(message)
+        return render.click_answer(await self.host.decide(click)) if click else {}
+
+    async def _if_addressed(self, event: parse.Received, tenant: str | None) -> Message | None:
+        if event.sender.sender_type != "user" or (event.in_group and not event.message.mentions):
+            return None
+        if event.is_older_than(time.time() - _OLDEST):
+            logger.warning("Ignored a Feishu message that is over 8 hours old by this machine's clock")
+            return None
+        external = False
+        try:
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                bot = await self._directory.bot_id() if event.message.mentions else None
+                if bot and event.in_group:
+                    if not event.mentions(bot):
+                        return None
+                    external = await self._directory.is_external(event.message.chat_id)
+        except (SendError, TimeoutError) as error:
+            logger.warning("Left a message for Feishu to send again, as a lookup failed: {}", describe(error))
+            raise UnavailableError("Feishu's API cannot be reached") from None
+        return parse.read_message(event, tenant=tenant, bot=bot, external=external)
+
+    # Sending
+
+    def render(self, markdown: str) -> list[str]:
+        return render.pieces(markdown)
+
+    async def send_text(self, chat: Chat, text: str, send_id: str) -> None:
+        await self._send(chat, "post", render.post(text), send_id)
+
+    async def send_card(self, chat: Chat, card: Card, send_id: str) -> str:
+        for number, piece in enumerate(render.overflow(card)):
+            await self.send_text(chat, piece, f"{send_id}-{number}")
+        return await self._send(chat, "interactive", render.to_json(render.card(card)), send_id)
+
+    async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
+        if not 0 < len(file.content) <= _LARGEST_FILE:
+            raise SendError("bad_content", "Feishu takes no file that is empty or over 30 MB")
+        try:
+            key = (await self._api.call(lambda sdk, token: sdk.upload(token, file))).data.file_key
+        except FeishuError as error:
+            if error.code == MISSING_SCOPE:  # Text may still get through.
+                raise SendError("bad_content", str(error)) from None
+            raise
+        await self._send(chat, "file", render.to_json({"file_key": required(key, "file_key")}), send_id)
+
+    async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
+        content = render.to_json(render.card(card))
+        await self._api.call(lambda sdk, token: sdk.patch(token, reference, content))
+
+    async def show_progress(self, chat: Chat) -> None:
+        if question := chat.route.get("message"):
+            await self._api.call(lambda sdk, token: sdk.react(token, question, "OnIt"))
+
+    async def _send(self, chat: Chat, kind: str, content: str, uuid: str) -> str:
+        """In a group it quotes the question, to show whose answer it is."""
+        answer = None
+        if parent := chat.thread or (chat.route.get("message") if chat.group else None):
+            try:
+                answer = await self._api.call(
+                    lambda sdk, token: sdk.reply(token, parent, kind, content, uuid, in_thread=bool(chat.thread))
+                )
+            except FeishuError as error:
+                if error.code not in (_RECALLED, _NO_SUCH_TOPIC):
+                    raise
+        answer = answer or await self._api.call(lambda sdk, token: sdk.create(token, chat.id, kind, content, uuid))
+        return answer.data.message_id or ""
+
+    async def check(self) -> list[str]:
+        try:
+            await self._directory.bot_id()
+            return await self._directory.missing_scopes()
+        except SendError as error:
+            return [f"cannot reach {self.settings.api_url}: {error}" if error.fate == "never_sent" else str(error)]
+
+    async def close(self) -> None:
+        await self._api.close()

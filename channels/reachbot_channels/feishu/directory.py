@@ -1,0 +1,68 @@
+"""What Feishu knows about the app and its groups, and its events leave out."""
+
+import time
+from urllib.parse import quote
+
+from reachbot import ChannelHost, SendError
+from reachbot_channels.feishu.api import MISSING_SCOPE, Api, FeishuError
+
+_GROUPS_KEPT, _GROUP_SECONDS = 1000, 600
+_NOT_FOR_EXTERNAL_GROUPS = 232033
+# What each scope is for, and the older or broader ones that also serve.
+_SCOPES = {
+    "im:message:send_as_bot": ("to answer", "im:message"),
+    "im:message.p2p_msg:readonly": ("to hear direct messages", "im:message.p2p_msg"),
+    "im:message.group_at_msg:readonly": ("to hear groups", "im:message.group_at_msg", "im:message.group_msg"),
+    "im:chat:read": ("to tell internal groups from external ones", "im:chat:readonly", "im:chat"),
+    "im:resource": ("to send files", "im:resource:upload"),
+}
+
+
+class Directory:
+    def __init__(self, api: Api, host: ChannelHost) -> None:
+        self._api = api
+        self._host = host
+        self._bot: str | None = None
+        self._groups: dict[str, tuple[bool, float]] = {}
+
+    async def bot_id(self) -> str:
+        if self._bot is None:
+            bot = (await self._api.get("/open-apis/bot/v3/info")).bot
+            if not (bot and bot.open_id):
+                raise SendError("refused", "the app has no bot: add the Bot feature and publish a version")
+            self._bot = bot.open_id
+        return self._bot
+
+    async def is_external(self, chat_id: str) -> bool:
+        external, good_until = self._groups.get(chat_id, (False, 0))
+        if time.monotonic() < good_until:
+            return external
+        try:
+            external = bool((await self._api.get(f"/open-apis/im/v1/chats/{quote(chat_id, safe='')}")).data.external)
+        except SendError as error:
+            if error.fate == "never_sent":
+                raise
+            code = error.code if isinstance(error, FeishuError) else None
+            if code == MISSING_SCOPE:
+                self._host.report("without the scope im:chat:read, every group counts as shared with another company")
+            return code in (MISSING_SCOPE, _NOT_FOR_EXTERNAL_GROUPS)
+        if len(self._groups) >= _GROUPS_KEPT:
+            del self._groups[next(iter(self._groups))]
+        self._groups[chat_id] = external, time.monotonic() + _GROUP_SECONDS
+        return external
+
+    async def missing_scopes(self) -> list[str]:
+        try:
+            scopes = (await self._api.get("/open-apis/application/v6/scopes")).data.scopes
+        except SendError as error:
+            if error.fate == "never_sent":
+                raise
+            scopes = None
+        if scopes is None:
+            return []  # Feishu would not list them, which is no fault of the app.
+        granted = {scope.scope_name for scope in scopes if scope.grant_status == 1}
+        return [
+            f"the app needs the scope {name} {purpose}"
+            for name, (purpose, *others) in _SCOPES.items()
+            if granted.isdisjoint([name, *others])
+        ]

@@ -1,0 +1,136 @@
+"""The self-built app's HTTP API."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+import aiohttp
+from pydantic import Field
+
+from reachbot import ChannelHost, File, SendError
+from reachbot_channels._common.http import LazySession, network_errors, status_error
+from reachbot_channels._common.payloads import Payload
+from reachbot_channels._common.tokens import TokenCache
+from reachbot_channels.wecom.parse import one_person
+from reachbot_channels.wecom.render import Json
+from reachbot_channels.wecom.sending import WeComError, store_errors
+from reachbot_channels.wecom.settings import AppSettings
+
+_BAD_TOKEN = {40001, 40014, 42001, 42007}
+_AFTER_REFUSAL = 60  # Repeating a wrong secret gets the machine's address banned.
+# Messages to one person, and seconds. The extra seconds allow for the journey and for replicas' clocks.
+_RATES = ((30, 60 + 3), (1000, 3600 + 3))
+
+
+class Answer(Payload):
+    """The few fields that are read, of all the calls together."""
+
+    errcode: int = 0
+    errmsg: str | None = None
+    access_token: str | None = Field(None, repr=False)
+    expires_in: float = 7200
+    media_id: str | None = None
+    response_code: str | None = Field(None, repr=False)
+    invaliduser: str | list[str] | None = None
+    unlicenseduser: str | None = None
+    close: int = 0
+
+
+class AppApi:
+    """Every method raises `SendError`."""
+
+    def __init__(self, settings: AppSettings, host: ChannelHost, clock: Callable[[], float] = time.time) -> None:
+        self._settings = settings
+        self._host = host
+        self._clock = clock
+        self._session = LazySession()
+        self._tokens = TokenCache(self._fetch_token)
+        self._refusal = ("", 0.0)
+
+    async def send(self, account: str, kind: str, content: Json) -> Answer:
+        try:
+            body = {"touser": one_person(account), "agentid": self._settings.agent_id, "msgtype": kind, kind: content}
+        except ValueError as error:
+            raise SendError("refused", str(error)) from None
+        await self._take_turn(account.lower())
+        answer = await self._call("POST", "message/send", json=body, repeatable=False)
+        if answer.invaliduser or answer.unlicenseduser:
+            raise SendError("refused", "the person is outside the app's visible range, or has no licence")
+        return answer
+
+    async def update_card(self, account: str, code: str, card: Json) -> None:
+        body = {"userids": [account], "agentid": self._settings.agent_id, "response_code": code, "template_card": card}
+        await self._call("POST", "message/update_template_card", json=body)
+
+    async def upload(self, file: File) -> str:
+        # WeCom shows the name exactly as it is sent, so it cannot be percent-encoded.
+        name = re.sub(r'["\\\x00-\x1f\x7f]', "_", file.name)
+        disposition = f'form-data; name="media"; filename="{name}"; filelength={len(file.content)}'
+        form = aiohttp.MultipartWriter("form-data")
+        form.append(file.content, {"Content-Type": "application/octet-stream", "Content-Disposition": disposition})
+        if not (media_id := (await self._call("POST", "media/upload", {"type": "file"}, data=form)).media_id):
+            raise SendError("never_sent", "WeCom's answer has no media_id")
+        return media_id
+
+    async def is_enabled(self) -> bool:
+        return not (await self._call("GET", "agent/get", {"agentid": str(self._settings.agent_id)})).close
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _take_turn(self, account: str) -> None:
+        """WeCom reports success for a message over its rate and then drops it, so the count is kept here."""
+        key, now = f"sent:{account}", self._clock()
+        with store_errors():
+            times = [int(moment) for moment in (await self._host.recall(key) or "").split()]
+            wait = max((times[-most] + seconds - now for most, seconds in _RATES if len(times) >= most), default=0)
+            if wait > 0:
+                raise SendError("never_sent", "WeCom takes 30 messages a minute for one person", retry_after=wait)
+            longest = _RATES[-1][1]
+            kept = [moment for moment in times if moment > now - longest]
+            await self._host.remember(key, " ".join(map(str, [*kept, int(now)])), seconds=longest)
+
+    async def _call(self, method: str, path: str, query: dict[str, str] | None = None, **options: Any) -> Answer:
+        token = await self._tokens.get()
+        try:
+            return await self._http(method, path, {**(query or {}), "access_token": token}, **options)
+        except WeComError as error:
+            if error.code not in _BAD_TOKEN:
+                raise
+        self._tokens.discard(token)
+        return await self._http(method, path, {**(query or {}), "access_token": await self._tokens.get()}, **options)
+
+    async def _fetch_token(self) -> tuple[str, float]:
+        reason, until = self._refusal
+        if self._clock() < until:
+            raise SendError("refused", reason)
+        query = {"corpid": self._settings.corp_id, "corpsecret": self._settings.secret.get_secret_value()}
+        try:
+            answer = await self._http("GET", "gettoken", query)
+        except SendError as error:
+            if error.fate == "never_sent":
+                raise
+            self._refusal = str(error), self._clock() + _AFTER_REFUSAL
+            raise SendError("refused", str(error)) from None
+        if not answer.access_token:
+            raise SendError("never_sent", "WeCom's answer has no token")
+        return answer.access_token, answer.expires_in
+
+    async def _http(
+        self, method: str, path: str, query: dict[str, str], *, repeatable: bool = True, **options: Any
+    ) -> Answer:
+        url, session = f"{self._settings.api_url}/cgi-bin/{path}", self._session.get()
+        with network_errors(repeatable=repeatable):
+            async with session.request(method, url, params=query, allow_redirects=False, **options) as reply:
+                body = await reply.read()
+        failure = status_error(reply.status, retry_after=reply.headers.get("Retry-After"), repeatable=repeatable)
+        try:
+            answer = Answer.parse(body)
+        except ValueError:
+            raise failure from None
+        if answer.errcode:
+            raise WeComError(answer.errcode, answer.errmsg)
+        if reply.status != 200:
+            raise failure
+        return answer

@@ -1,0 +1,156 @@
+"""What the app and the robot receive, as messages and clicks. Whatever is malformed raises `ValueError`."""
+
+import re
+from typing import Annotated, Any, TypeAlias
+
+from defusedxml import ElementTree
+from pydantic import Field
+
+from reachbot import Chat, Click, Message
+from reachbot_channels._common.payloads import Payload
+
+CARD_EVENT = "template_card_event"
+
+_Id: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
+
+
+def xml_fields(raw: bytes) -> dict[str, str]:
+    """The children of `<xml>`, by name."""
+    try:
+        root = ElementTree.fromstring(raw.decode(), forbid_dtd=True)
+    except ElementTree.ParseError:
+        raise ValueError("it is not XML") from None
+    return {child.tag: child.text or "" for child in root}
+
+
+def one_person(account: str) -> str:
+    if not account or "|" in account or account.lower() == "@all":
+        raise ValueError("write the userid of one person")
+    return account
+
+
+class AppCallback(Payload):
+    sender: _Id = Field(alias="FromUserName")
+    kind: str = Field(alias="MsgType")
+    created: float | None = Field(None, alias="CreateTime")
+    agent_id: int | None = Field(None, alias="AgentID")
+    message_id: str = Field("", alias="MsgId", max_length=256)
+    content: str = Field("", alias="Content")
+    event: str = Field("", alias="Event")
+    event_key: str = Field("", alias="EventKey")
+    task_id: str = Field("", alias="TaskId", max_length=128)
+    response_code: str = Field("", alias="ResponseCode", repr=False)
+
+    @property
+    def account(self) -> str:
+        return self.sender.lower()
+
+    @property
+    def member(self) -> bool:
+        """Someone of a linked company, with which the app is shared, is named as "corpid/userid"."""
+        return "/" not in self.sender
+
+    def message(self) -> Message | None:
+        if self.kind == "event" or not self.message_id:
+            return None
+        text = self.content.strip() if self.kind == "text" else ""
+        chat = Chat(id=self.account)
+        return Message(key=self.message_id, account=self.account, member=self.member, chat=chat, text=text)
+
+    def click(self) -> Click | None:
+        if (self.kind, self.event) != ("event", CARD_EVENT) or not self.event_key:
+            return None
+        return Click(value=self.event_key, account=self.account, member=self.member)
+
+
+class _Headers(Payload):
+    req_id: str = Field("", max_length=256)
+
+
+class Frame(Payload):
+    """A callback has a `cmd`; the answer to a command has none."""
+
+    cmd: str | None = None
+    headers: _Headers = Field(default_factory=lambda: _Headers.model_validate({}))
+    body: dict[str, Any] | None = None
+    errcode: int | None = None
+    errmsg: str | None = None
+
+
+class _Sender(Payload):
+    userid: _Id
+
+
+class _Words(Payload):
+    content: str | None = None
+
+
+class _Item(Payload):
+    text: _Words | None = None
+    voice: _Words | None = None
+
+    @property
+    def words(self) -> str:
+        """WeCom transcribes a voice message."""
+        words = self.text or self.voice
+        return (words.content or "") if words else ""
+
+
+class _Mixed(Payload):
+    msg_item: list[_Item] | None = None
+
+
+class _RobotMessage(_Item):
+    msgid: _Id
+    sender: _Sender = Field(alias="from")
+    chattype: str | None = None
+    chatid: str | None = Field(None, max_length=256)
+    mixed: _Mixed | None = None
+
+
+class _CardEvent(Payload):
+    event_key: _Id
+    task_id: _Id
+
+
+class _RobotEvent(Payload):
+    sender: _Sender = Field(alias="from")
+    event: dict[str, Any]
+
+
+def event_type(frame: Frame) -> object:
+    event = (frame.body or {}).get("event")
+    return event.get("eventtype") if frame.cmd == "aibot_event_callback" and isinstance(event, dict) else None
+
+
+def robot_message(frame: Frame, bot_name: str | None) -> Message:
+    """WeCom passes on a group's message only if it mentions the robot, and only members can reach a robot."""
+    body = _RobotMessage.model_validate(frame.body)
+    group = body.chattype == "group" or (body.chattype != "single" and bool(body.chatid))
+    if not (chat_id := body.chatid if group else body.sender.userid):
+        raise ValueError("a group's message has no chatid")
+    items = body.mixed.msg_item if body.mixed and body.mixed.msg_item else [body]
+    text = "\n".join(filter(None, (item.words for item in items)))
+    route = {"req_id": frame.headers.req_id, "chattype": "group" if group else "single"}
+    return Message(
+        key=body.msgid,
+        account=body.sender.userid,
+        member=True,
+        chat=Chat(id=chat_id, group=group, route=route),
+        text=(_without_mention(text, bot_name) if group else text).strip(),
+    )
+
+
+def robot_click(frame: Frame) -> tuple[Click, str]:
+    """The click, and its card's task id."""
+    body = _RobotEvent.model_validate(frame.body)
+    card = _CardEvent.model_validate(body.event.get(CARD_EVENT))
+    return Click(value=card.event_key, account=body.sender.userid, member=True), card.task_id
+
+
+def _without_mention(text: str, bot_name: str | None) -> str:
+    """A mention is plain text. Without the name, only one at either end can be told from a colleague's."""
+    if bot_name and f"@{bot_name}" in text:
+        return re.sub(rf"@{re.escape(bot_name)}(?![A-Za-z0-9])\s?", "", text)
+    rest, found = re.subn(r"\A\s*@\S+", "", text)
+    return rest if found else re.sub(r"(?<![A-Za-z0-9._+@-])@[^\s@]+\s*\Z", "", text)

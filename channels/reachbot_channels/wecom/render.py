@@ -1,0 +1,106 @@
+"""Replies and template cards. WeCom documents no escapes, so what would be markup is changed just enough not to be."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from rich.cells import cell_len
+
+from reachbot import Card
+from reachbot_channels._common.markdown import clean
+from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, utf8_bytes
+
+Json: TypeAlias = dict[str, Any]
+
+CLOSED = "closed"
+"""The key of the one button on a settled card, since WeCom refuses a card with none."""
+
+_TAG = re.compile(r"<(?=[A-Za-z/!@])")
+_MARKUP = re.compile(
+    r"""[*`] | \\(?=[!-/:-@\[-`{-~]|$) | ~(?=~) | (?<=~)~ | (?<![^\W_])_ | _(?![^\W_]) | (?<=\])[(:] | &(?=\#?\w+;)
+      | (?<!\S)\#(?=\#*(?:\s|$)) | ^> | (?<=-)\| | \|(?=[ :]*-) | ^[-=](?=[-=]*\ *$)""",
+    re.VERBOSE | re.MULTILINE,
+)
+_CHINESE = re.compile(r"[\u3400-\u9fff]")
+_STYLES = {"primary": 1, "plain": 2, "danger": 3}
+# What a card can show without cutting, for the app and the robot alike.
+_TITLE, _NOTE, _TEXT, _ROWS, _VALUE = 26, 30, 112, 6, 26
+_NAME_CELLS, _LABEL_CELLS = 10, 20
+
+
+def _no_tags(text: str) -> str:
+    return _TAG.sub("＜", text)
+
+
+def _no_markdown(text: str) -> str:
+    """Swap each mark for its full-width twin. An underscore inside a word is no mark, so identifiers stay exact."""
+    return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + 0xFEE0), _no_tags(text))
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    dialect: Dialect
+    limit: int
+
+    def pieces(self, markdown: str) -> list[str]:
+        return render(markdown, self.dialect, limit=self.limit, measure=utf8_bytes)
+
+    def literal(self, text: str) -> list[str]:
+        return split_text(text, limit=self.limit, measure=utf8_bytes, escape=self.dialect.escape)
+
+
+APP = Format(Dialect(escape=_no_tags), 2048)
+"""Plain text: the app's Markdown has no tables or code blocks to offer, and would cost values their punctuation."""
+ROBOT = Format(
+    Dialect(
+        escape=_no_markdown,
+        escape_code=lambda code: _no_tags(code).replace("`", "｀"),
+        marks={"bold": ("**", "**"), "code": ("`", "`"), "block": ("```\n", "\n```")},
+        gap=" ",
+        newline="  \n",
+    ),
+    20480,
+)
+
+
+def template_card(card: Card, task_id: str) -> Json:
+    drawn: Json = {
+        "card_type": "button_interaction",
+        "task_id": task_id,
+        "main_title": {"title": shorten(card.title, limit=_TITLE), "desc": shorten(card.note, limit=_NOTE)},
+        "button_list": [
+            {"text": shorten(label, limit=_LABEL_CELLS, measure=cell_len), "style": _STYLES[b.style], "key": b.value}
+            for label, b in zip(_labels(card), card.buttons, strict=True)
+        ]
+        or [{"text": "已结束" if _CHINESE.search(card.note or card.title) else "Closed", "style": 2, "key": CLOSED}],
+    }
+    # A settled card has no message ahead of it, so an outcome too long for its own line takes the larger space.
+    text = card.text if card.buttons or len(card.note) <= _NOTE else f"{card.note}\n{card.text}".strip()
+    if text:
+        drawn["sub_title_text"] = shorten(text, limit=_TEXT)
+    if card.facts and _facts_fit(card):
+        drawn["horizontal_content_list"] = [{"keyname": clean(n), "value": clean(v)} for n, v in card.facts]
+    return drawn
+
+
+def overflow(card: Card) -> str:
+    """What to send ahead of a card that cannot show everything, as nobody should confirm what they cannot read."""
+    labels = _labels(card)
+    if labels != [button.label for button in card.buttons]:
+        return "\n".join([card_text(card), *labels])
+    fits = len(card.title) <= _TITLE and len(card.note) <= _NOTE and len(card.text) <= _TEXT and _facts_fit(card)
+    return "" if fits else card_text(card)
+
+
+def _facts_fit(card: Card) -> bool:
+    return len(card.facts) <= _ROWS and all(
+        0 < cell_len(name) <= _NAME_CELLS and len(value) <= _VALUE for name, value in card.facts
+    )
+
+
+def _labels(card: Card) -> list[str]:
+    """Numbered if any must be cut, so that they can be told apart and matched to the list ahead of the card."""
+    labels = [button.label for button in card.buttons]
+    if all(cell_len(label) <= _LABEL_CELLS for label in labels):
+        return labels
+    return [f"({number}) {label}" for number, label in enumerate(labels, 1)]

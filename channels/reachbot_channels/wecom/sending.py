@@ -1,0 +1,64 @@
+"""What sending has in common for the app and the robot."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from reachbot import ChannelHost, File, SendError, UnavailableError
+
+TASK_ID_TAKEN = 42014
+
+_RATE_LIMITS = {45009, 846607}
+_BUSY = {-1, 6000, 45033, 846609}
+_BAD_CONTENT = {40006, 40007, 40008, 40016, 40058, 42045, 44001, 44004, 45001, 45002}
+_HINTS = {
+    40001: "check `secret`",
+    40013: "check `corp_id`",
+    40056: "check `agent_id`",
+    40091: "check `secret`",
+    60020: "add this machine's public address to the app's trusted IPs",
+    81013: "the person is outside the app's visible range",
+    301002: "`secret` belongs to another app than `agent_id`",
+    853000: "check `bot_id` and `secret`",
+}
+_LARGEST_FILE = 20 * 2**20
+
+
+class WeComError(SendError):
+    def __init__(self, code: int, message: str | None) -> None:
+        fate: Literal["never_sent", "bad_content", "refused"] = "refused"
+        if code in _RATE_LIMITS | _BUSY:
+            fate = "never_sent"
+        elif code in _BAD_CONTENT:
+            fate = "bad_content"
+        reason = f"WeCom answered {code}: {_HINTS.get(code) or (message or '')[:200]}"
+        super().__init__(fate, reason, retry_after=20 if code in _RATE_LIMITS else None)
+        self.code = code
+
+
+@contextmanager
+def store_errors() -> Iterator[None]:
+    """A send that needs the channel's state waits for the store to return."""
+    try:
+        yield
+    except UnavailableError as error:
+        raise SendError("never_sent", str(error)) from None
+
+
+async def send_ahead(
+    host: ChannelHost, send_id: str, pieces: list[str], send: Callable[[str], Awaitable[object]]
+) -> None:
+    """Send the text that leads a card. Another try of the same send goes on from where this one stopped."""
+    if not pieces:
+        return
+    key = f"ahead:{send_id}"
+    with store_errors():
+        done = int(await host.recall(key) or 0)
+        for number, piece in enumerate(pieces[done:], done + 1):
+            await send(piece)
+            await host.remember(key, str(number), seconds=86400)
+
+
+def check_size(file: File) -> None:
+    if not 5 < len(file.content) <= _LARGEST_FILE:
+        raise SendError("bad_content", "WeCom takes only files of 6 bytes to 20 MB")

@@ -1,0 +1,33 @@
+"""Proof that a callback came from WeCom, and its decryption."""
+
+import base64
+import hashlib
+import hmac
+from collections.abc import Mapping
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.padding import PKCS7
+
+from reachbot_channels.wecom.settings import AppSettings
+
+
+def unseal(encrypted: str, query: Mapping[str, str], settings: AppSettings) -> bytes:
+    """The message in `encrypted`. Raises `ValueError` unless the query signs it and it is meant for this company."""
+    parts = sorted([settings.token.get_secret_value(), query.get("timestamp", ""), query.get("nonce", ""), encrypted])
+    signature = hashlib.sha1("".join(parts).encode()).hexdigest()
+    if not hmac.compare_digest(signature.encode(), query.get("msg_signature", "").encode()):
+        raise ValueError("the signature does not match `token`")
+
+    key = base64.b64decode(settings.encoding_aes_key.get_secret_value() + "=")
+    decryptor = Cipher(algorithms.AES(key), modes.CBC(key[:16])).decryptor()
+    unpadder = PKCS7(256).unpadder()  # WeCom pads to 32 bytes, twice the cipher's block
+    try:
+        padded = decryptor.update(base64.b64decode(encrypted)) + decryptor.finalize()
+        plain = unpadder.update(padded) + unpadder.finalize()
+    except ValueError:
+        raise ValueError("it does not decrypt with `encoding_aes_key`") from None
+
+    end = 20 + int.from_bytes(plain[16:20])  # 16 random bytes, the length, the message, the receiver
+    if plain[end:] != settings.corp_id.encode():
+        raise ValueError("it is meant for another `corp_id`")
+    return plain[20:end]
