@@ -16,6 +16,7 @@ from reachbot._config.problems import KeyPath
 
 MOST_BYTES = 20 * 2**20
 MOST_DEPTH = 64
+TOO_DEEP = f"this is nested more than {MOST_DEPTH} levels deep"
 _NODE_BYTES = 20  # What a value counts for beside its text, so that aliases of empty things are bounded too.
 
 _WORDS = {"": None, "~": None} | {
@@ -105,6 +106,8 @@ def _syntax_fault(error: Any, data: bytes, file: str) -> Fault:
     lines = data.decode("utf-8-sig", errors="replace").splitlines()
     noticed = max(min(error.problem_mark.line, len(lines) - 1), 0)
     began = error.context_mark.line if error.context_mark else noticed
+    if "nesting" in error.problem:
+        return Fault(file, noticed + 1, TOO_DEEP)
     if "escape" in error.problem or "hexdecimal" in error.problem:
         return Fault(file, noticed + 1, "a backslash is special inside double quotes: use single ones")
     if "quoted scalar" in (error.context or ""):
@@ -144,7 +147,7 @@ class _Reader:
         if kind is yaml.AliasEvent:
             return Node(self._alias(event), self._file, event.start_mark.line + 1)
         if depth > MOST_DEPTH:
-            raise UnreadableError(self._fault(event, f"this is nested more than {MOST_DEPTH} levels deep"))
+            raise UnreadableError(self._fault(event, TOO_DEEP))
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             self._faults.append(
                 self._fault(event, "tags are not supported: put quotes around a value that starts with !")

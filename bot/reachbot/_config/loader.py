@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reachbot._config.document import MOST_DEPTH, Fault, Node, UnreadableError, read_yaml
+from reachbot._config.document import MOST_DEPTH, TOO_DEEP, Fault, Node, UnreadableError, read_yaml
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.references import reference_problems
 from reachbot._config.schema import Config
@@ -117,7 +117,7 @@ class _Assembly:
     def plain(self, node: Node, path: KeyPath) -> Any:
         value = node.value
         if len(path) > MOST_DEPTH:
-            raise UnreadableError(Fault(node.file, node.line, f"this is nested more than {MOST_DEPTH} levels deep"))
+            raise UnreadableError(Fault(node.file, node.line, TOO_DEEP))
         if isinstance(value, dict):
             return {key: self.plain(child, (*path, key)) for key, child in value.items()}
         if isinstance(value, list):

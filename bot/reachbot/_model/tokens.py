@@ -12,7 +12,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=st
 
 
 def estimate_tokens(messages_or_tools: Sequence[Mapping[str, Any]] | Mapping[str, Any] | str) -> int:
-    """Errs high on prose, Chinese, numbers and JSON. The JSON around a message stands in for a chat template's marks."""
+    """Errs high on prose, Chinese, numbers and JSON. A message's own JSON stands in for the chat template."""
     if not messages_or_tools:
         return 0
     text = messages_or_tools if isinstance(messages_or_tools, str) else _encode(messages_or_tools)
