@@ -31,7 +31,7 @@ class Directory:
     def identify(self, origin: Origin) -> Person:
         """Whoever is not listed is a person too, with the channel's default roles or none."""
         if not origin.anonymous:
-            key = self._owners.get((origin.channel, origin.account))
+            key = origin.user or self._owners.get((origin.channel, origin.account))
             if key is None and origin.channel in self._by_user_id:
                 key = origin.account
             if key in self.people:

@@ -20,10 +20,12 @@ class Origin:
     """Empty for a destination, which is nobody's."""
     member: bool = False
     anonymous: bool = False
+    user: str | None = None
+    """Set by the config alone, for a schedule or an event that runs as a listed person."""
 
     @property
     def session_key(self) -> str:
-        return digest(self.channel, self.chat.id, self.chat.thread, self.account)
+        return digest(self.channel, self.chat.id, self.chat.thread, self.account or self.user)
 
     def queue(self, name: str) -> str:
         """The terminal has queues of its own, so that a command beside a server takes none of the server's work."""

@@ -1,0 +1,118 @@
+"""Approval by someone other than the requester."""
+
+from collections.abc import Sequence
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls import cards, ledger
+from reachbot._calls.ledger import Call, Copy, Need
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.proposals import EXPIRY
+from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.workspace import Workspace
+from reachbot._config.access import Rule
+from reachbot._guard.guard import DeniedError
+from reachbot._store.protocol import Commit
+from reachbot._types.origin import TERMINAL, Origin
+from reachbot._types.people import Person
+from reachbot._types.phrases import plain, say
+from reachbot._types.text import Language, localize
+
+REMINDER = "reminder"
+_REMINDERS = 2
+_MOST_ASKED = 50
+"""For one rule. Other holders of the role get no card."""
+
+
+def needs_of(rules: Sequence[Rule]) -> tuple[Need, ...]:
+    def reason(rule: Rule, roles: Sequence[str], language: Language) -> str:
+        if rule.message:
+            return localize(rule.message, language)
+        phrase = "cards.reason_when" if rule.when else "cards.reason_always"
+        return plain(phrase, language, roles=", ".join(roles), when=rule.when)
+
+    return tuple(
+        Need(
+            roles=rule.approvers.roles,
+            count=rule.approvers.count,
+            reason={"en": reason(rule, rule.approvers.roles, "en"), "zh": reason(rule, rule.approvers.roles, "zh")},
+        )
+        for rule in rules
+        if rule.approvers
+    )
+
+
+def may_approve(workspace: Workspace, call: Call, person: Person, needs: Sequence[Need]) -> bool:
+    """Only a listed person, since an unlisted account could be the requester's second one."""
+    requester = {call.requester, workspace.directory.identify(call.request.origin).id}
+    listed = person.id in workspace.directory.people
+    return listed and person.id not in requester and any(not person.roles.isdisjoint(need.roles) for need in needs)
+
+
+def unmet(workspace: Workspace, call: Call, needs: Sequence[Need]) -> list[Need]:
+    """An approval counts only while its giver still holds the role."""
+    givers = [workspace.directory.people[key] for key in call.approved_by if key in workspace.directory.people]
+    return [need for need in needs if sum(may_approve(workspace, call, each, [need]) for each in givers) < need.count]
+
+
+def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple[Need, ...]) -> None:
+    """Raises `DeniedError`, with nothing staged, if a rule could never be met."""
+    asked: dict[str, Person] = {}
+    for need in unmet(workspace, call, needs):
+        able = [each for each in workspace.directory.holders(need.roles) if may_approve(workspace, call, each, [need])]
+        reachable = [
+            each for each in able if any(_can_answer(workspace, call, address) for address in workspace.addresses(each))
+        ]
+        if len(reachable) < need.count:
+            raise DeniedError("NO_APPROVER", roles=", ".join(need.roles))
+        chosen = reachable[: max(need.count, _MOST_ASKED)]
+        asked.update((each.id, each) for each in chosen if each.id not in call.approved_by)
+
+    now, life = workspace.clock(), workspace.settings.retention.approvals
+    call.state, call.needs, call.expires = "approving", needs, now + life
+    call.approval_round += 1
+    call.copies = tuple(
+        Copy(approver=person.id, address=address, language=person.language)
+        for person in asked.values()
+        for address in workspace.addresses(person)
+    )
+    ledger.save(workspace, commit, call)
+    post, request = Post(workspace, commit, call.request.trace_id), call.request
+    for copy in call.copies:
+        post.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
+    cards.redraw_all(post, call)
+    names = ", ".join(person.name for person in asked.values())
+    told = say("cards.sent_for_approval", request.language, names=names, code=call.code)
+    post.send(request.origin, request.language, [Reply(text=told)])
+
+    set_timer(commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
+    for number in range(1, _REMINDERS + 1):
+        set_timer(commit, Timer(kind=REMINDER, subject=call.id), now + life * number / (_REMINDERS + 1))
+    entry = Entry(
+        kind="decision",
+        status="asked",
+        trace_id=request.trace_id,
+        user=call.requester,
+        tool=call.tool,
+        call_id=call.id,
+        detail={"approvers": list(asked)},
+    )
+    audit(commit, entry)
+
+
+async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
+    call = await ledger.load(workspace, call_id)
+    if call is None or call.state != "approving" or not call.waits(workspace.clock()):
+        return
+    post, needs = Post(workspace, commit, call.request.trace_id), unmet(workspace, call, call.needs)
+    for copy in call.copies:
+        person = workspace.directory.people.get(copy.approver)
+        if person and person.id not in call.approved_by and may_approve(workspace, call, person, needs):
+            what = call.description[copy.language].text
+            text = say("cards.reminder", copy.language, name=call.requester_name, what=what, code=call.code)
+            post.send(copy.address, copy.language, [Reply(text=text)])
+
+
+def _can_answer(workspace: Workspace, call: Call, address: Origin) -> bool:
+    """Nobody watches the terminal's inbox, unless the request came from a terminal too."""
+    watched = address.channel != TERMINAL or call.request.origin.channel == TERMINAL
+    return watched and workspace.links[address.channel].approves

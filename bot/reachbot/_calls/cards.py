@@ -1,0 +1,122 @@
+"""The cards of a stored call. Code draws them, and no model has a word in them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import JsonValue
+
+from reachbot._audit.entries import MASK
+from reachbot._calls.ledger import Call, Description
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.wording import as_text, rendered
+from reachbot._tools.arguments import sensitive_names
+from reachbot._tools.spec import ToolSpec
+from reachbot._tools.templates import plain_template
+from reachbot._types.intent import Arguments
+from reachbot._types.messages import Button, Card
+from reachbot._types.phrases import plain
+from reachbot._types.text import Language, localize
+
+YES, NO = "y:", "n:"
+_QUOTED_REQUEST = 300
+
+
+def describe(
+    tool: ToolSpec, arguments: Arguments, preview: JsonValue, known: Mapping[str, Any], language: Language
+) -> Description:
+    """Every argument is listed, whatever the tool's own text leaves out."""
+    hidden = sensitive_names(tool)
+    text = rendered(tool, tool.confirm_text, language, plain_template, known)
+    facts = [
+        (tool.argument_label(name, language), MASK if name in hidden else as_text(value))
+        for name, value in arguments.items()
+    ]
+    if text is None and isinstance(preview, dict):
+        facts += [
+            (name.replace("_", " "), as_text(value))
+            for name, value in preview.items()
+            if isinstance(value, str | int | float) and value not in arguments.values()
+        ][:10]
+    return Description(
+        title=tool.label(language),
+        text=text or plain("cards.run", language, tool=tool.name),
+        facts=tuple((label[:1].upper() + label[1:], value) for label, value in facts),
+    )
+
+
+def confirmation(call: Call, zone: ZoneInfo) -> Reply:
+    language = call.request.language
+    buttons = (
+        Button(label=plain("cards.confirm", language), value=YES + call.id, style="primary"),
+        Button(label=plain("cards.cancel", language), value=NO + call.id),
+    )
+    note = plain("cards.expires", language, time=_time(call.expires, zone, "%H:%M"))
+    card = _card(call.id, call.description[language], note, buttons)
+    return Reply(card=card, typed_hint=plain("cards.typed_confirm", language, code=call.code), expires=call.expires)
+
+
+def closed_confirmation(call: Call) -> Card:
+    language = call.request.language
+    return _card(call.id, call.description[language], standing(call, language))
+
+
+def approval(call: Call, language: Language, zone: ZoneInfo) -> Reply:
+    card_id = approval_id(call)
+    buttons = (
+        Button(label=plain("cards.approve", language), value=YES + card_id, style="primary"),
+        Button(label=plain("cards.reject", language), value=NO + card_id, style="danger"),
+    )
+    note = plain("cards.approval_note", language, code=call.code, time=_time(call.expires, zone, "%Y-%m-%d %H:%M"))
+    card = _card(card_id, _for_approver(call, language), note, buttons)
+    return Reply(card=card, typed_hint=plain("cards.typed_approve", language, code=call.code), expires=call.expires)
+
+
+def closed_approval(call: Call, language: Language) -> Card:
+    note = plain("cards.you_approved", language) if call.state == "approving" else standing(call, language)
+    return _card(approval_id(call), _for_approver(call, language), note)
+
+
+def approval_id(call: Call) -> str:
+    return f"{call.id}-{call.approval_round}"
+
+
+def standing(call: Call, language: Language) -> str:
+    """Where a call stands, in a few words."""
+    if call.ending is None:
+        state = "approved" if call.state == "queued" and call.approved_by else call.state
+        return plain(f"cards.state_{state}", language)
+    if call.ending.status == "aborted":
+        return localize(call.ending.message, language)
+    return plain(f"cards.state_{call.ending.status}", language, reason=localize(call.ending.message, language)).strip()
+
+
+def redraw_all(post: Post, call: Call) -> None:
+    if call.carded:
+        post.redraw(call.request.origin, closed_confirmation(call))
+    if call.state != "approving":
+        for copy in call.copies:
+            post.redraw(copy.address, closed_approval(call, copy.language))
+
+
+def _for_approver(call: Call, language: Language) -> Description:
+    own = call.description[language]
+    words = " ".join(call.request.text.split()) if call.arguments == call.audited_arguments else ""
+    facts = (
+        (plain("cards.requested_by", language), call.requester_name),
+        *own.facts,
+        *([(plain("cards.their_words", language), words[:_QUOTED_REQUEST])] if words else []),
+        *((plain("cards.why", language), need.reason[language]) for need in call.needs),
+    )
+    return Description(title=plain("cards.approval_title", language, title=own.title), text=own.text, facts=facts)
+
+
+def _card(card_id: str, description: Description, note: str, buttons: tuple[Button, ...] = ()) -> Card:
+    return Card(
+        id=card_id, title=description.title, text=description.text, facts=description.facts, note=note, buttons=buttons
+    )
+
+
+def _time(moment: float, zone: ZoneInfo, layout: str) -> str:
+    return datetime.fromtimestamp(moment, zone).strftime(layout)

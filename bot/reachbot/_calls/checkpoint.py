@@ -1,0 +1,78 @@
+"""The guard's checks for one person's request, in their order. They run when a call is made and again when it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from reachbot._calls.workspace import Request, Workspace
+from reachbot._guard.guard import DeniedError, Verdict
+from reachbot._guard.rules import facts
+from reachbot._tools.arguments import settle
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.context import ToolError
+from reachbot._types.digest import digest
+from reachbot._types.intent import Arguments
+from reachbot._types.phrases import in_each_language
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted:
+    """A call that a role grants, with its final arguments. The rules have yet to judge it."""
+
+    tool: ToolSpec
+    arguments: Arguments
+    bound: Arguments
+
+
+class Checkpoint:
+    """Every method raises `DeniedError` for what is forbidden, and `ToolError` for what is malformed."""
+
+    def __init__(self, workspace: Workspace, request: Request) -> None:
+        self._workspace = workspace
+        self._guard = workspace.guard
+        self._group = request.origin.chat.group
+        self.person = workspace.directory.identify(request.origin)
+        self._now = workspace.now(self.person)
+        self._facts = facts(self.person, request.origin, self._now, request.text)
+
+    def known(self, tool: ToolSpec, arguments: Mapping[str, JsonValue], **more: JsonValue) -> dict[str, Any]:
+        return {**self._facts, "args": {**dict.fromkeys(tool.properties), **arguments}, **more}
+
+    def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> Admitted:
+        tool = self._workspace.registry.get(name)
+        if tool is None or (tool.companion_of and not companions):
+            nearest = self._workspace.registry.nearest(name, self._guard.offered(self.person, group=self._group))
+            message = in_each_language("calls.unknown_tool", tool=name[:100], nearest=", ".join(nearest) or "-")
+            raise ToolError("UNKNOWN_TOOL", message)
+        self._guard.require_role(tool, self.person)
+        bound = self._guard.bindings(tool, self.person, self.known(tool, given), conditional=False)
+        arguments = self._settled(tool, given, bound)
+        every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
+        if every != bound:
+            arguments = self._settled(tool, arguments, every)
+        return Admitted(tool, arguments, every)
+
+    def judge_early(self, call: Admitted) -> None:
+        self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)
+
+    def judge(self, call: Admitted, preview: JsonValue) -> Verdict:
+        seen = {} if call.tool.preview is None else {"preview": preview}
+        return self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments, **seen), final=True)
+
+    async def charge(self, verdict: Verdict) -> None:
+        for rule in verdict.rates:
+            assert rule.rate
+            key = f"rate/{digest(self.person.id, rule.tools, rule.for_roles, rule.when, rule.rate)}"
+            if await self._workspace.store.count(key, 1, window=rule.rate.seconds) > rule.rate.count:
+                raise DeniedError("RATE_LIMITED", rule, count=rule.rate.count, seconds=rule.rate.seconds)
+
+    def _settled(self, tool: ToolSpec, given: Mapping[str, JsonValue], bound: Arguments) -> Arguments:
+        return settle(
+            tool,
+            {**given, **bound},
+            self._workspace.registry.validator(tool.name),
+            today=self._now.date(),
+            find_recipient=self._workspace.directory.recipient,
+        )

@@ -1,0 +1,76 @@
+"""All that happens, in one commit, when a stored call ends."""
+
+import secrets
+from collections.abc import Sequence
+
+from reachbot._audit.entries import Entry
+from reachbot._calls import cards, ledger
+from reachbot._calls.door import epoch_key, record_call
+from reachbot._calls.ledger import Call
+from reachbot._calls.outcome import Ending
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.queues import Settled, for_session
+from reachbot._calls.results import Excerpt, rows_affected
+from reachbot._calls.workspace import Workspace
+from reachbot._store.protocol import Commit, Put
+from reachbot._types.text import localize
+
+_SMALL_RESULT = 20_000
+
+
+def close(
+    workspace: Workspace, commit: Commit, call: Call, ending: Ending, replies: Sequence[Reply], seconds: float = 0.0
+) -> None:
+    """Store the ending, redraw the cards, and tell the requester, their session and the audit log."""
+    request, was_unknown = call.request, call.status == "unknown"
+    kept = ending.result if len(str(ending.result)) < _SMALL_RESULT else Excerpt.of(ending.result).value
+    call.state = "ended"
+    call.ending = Ending(
+        status=ending.status, result=kept, code=ending.code, message=ending.message, fault=ending.fault
+    )
+    ledger.save(workspace, commit, call)
+    post = Post(workspace, commit, request.trace_id)
+    cards.redraw_all(post, call)
+    post.send(request.origin, request.language, replies)
+
+    if ending.status == "unknown":
+        values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
+        post.tell_admins("calls.admin_unknown", but=call.requester, **values)
+    elif was_unknown:
+        commit.puts.append(Put(ledger.UNKNOWN_PREFIX + call.id, None, None))
+        commit.puts.append(Put(ledger.doubt_key(call.signature), None, None))
+        post.tell_admins("calls.admin_resolved", but=call.requester, tool=call.tool, call=call.id, status=ending.status)
+
+    tool = workspace.registry.get(call.tool)
+    if tool and call.writes and tool.target in workspace.registry.cached_targets:
+        commit.puts.append(Put(epoch_key(tool.target), secrets.token_hex(8), workspace.settings.retention.unresolved))
+
+    news = Settled(
+        origin=request.origin,
+        trace_id=request.trace_id,
+        tool=call.tool,
+        arguments=call.arguments,
+        status=ending.status,
+        result=kept,
+        message=localize(ending.message, "en"),
+        resume=call.resume and ending.status == "ok" and not was_unknown,
+        hops=request.hops,
+    )
+    commit.enqueues.append(for_session(news))
+    count = rows_affected(ending.result)
+    entry = Entry(
+        kind="call",
+        status=ending.status,
+        trace_id=request.trace_id,
+        user=call.requester,
+        channel=request.origin.channel,
+        tool=call.tool,
+        arguments=call.audited_arguments,
+        code=ending.code,
+        call_id=call.id,
+        confirmed_by=call.requester if call.confirmed else None,
+        approved_by=call.approved_by,
+        latency_ms=round(seconds * 1000, 2),
+        detail={} if count is None else {"rows_affected": count},
+    )
+    record_call(workspace, commit, entry, ending)

@@ -1,0 +1,30 @@
+"""Commits that outlast a store outage."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from reachbot._store.protocol import Commit, ConflictError, StoreDownError, TenantStore
+
+T = TypeVar("T")
+_PAUSE = 0.25
+_CONFLICT_TRIES = 20
+
+
+async def insist(store: TenantStore, commit: Commit) -> None:
+    """Repeat until the store answers, which is harmless as a commit applies once. A lost lease ends it."""
+    while True:
+        try:
+            return await store.commit(commit)
+        except StoreDownError:
+            await asyncio.sleep(_PAUSE)
+
+
+async def until_unopposed(read_and_commit: Callable[[], Awaitable[T]]) -> T:
+    """Run again whenever someone else changed the record in between."""
+    for _ in range(_CONFLICT_TRIES):
+        try:
+            return await read_and_commit()
+        except ConflictError:
+            continue
+    raise StoreDownError("a record keeps changing")

@@ -1,0 +1,110 @@
+"""The `ToolContext` of one call."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pydantic import JsonValue
+
+from reachbot._calls.outcome import Effects, Sent
+from reachbot._calls.workspace import Request, Workspace
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.context import ToolError
+from reachbot._types.intent import Arguments
+from reachbot._types.messages import File
+from reachbot._types.origin import personal_key
+from reachbot._types.people import Person, Recipient
+from reachbot._types.phrases import in_each_language
+from reachbot._types.text import Language
+
+_LARGEST_FILE = 20 * 1024 * 1024
+
+
+def memo_key(person: Person, tool: str, key: str) -> str:
+    return personal_key(person.id, "memo", f"{tool}/{key}")
+
+
+@dataclass(slots=True)
+class CallContext:
+    _workspace: Workspace
+    _request: Request
+    _tool: ToolSpec
+    _read: Callable[[str, Arguments], Awaitable[JsonValue]]
+    user: Person
+    invocation_id: str
+    may_send: bool = False
+    effects: Effects = field(default_factory=Effects)
+    latest_progress: str = ""
+
+    @property
+    def tenant(self) -> str:
+        return self._workspace.name
+
+    @property
+    def target(self) -> str:
+        return self._tool.target
+
+    @property
+    def settings(self) -> Any:
+        return self._tool.settings
+
+    @property
+    def resources(self) -> Any:
+        return self._tool.resources
+
+    @property
+    def now(self) -> datetime:
+        return self._workspace.now(self.user)
+
+    @property
+    def language(self) -> Language:
+        return self._request.language
+
+    @property
+    def trace_id(self) -> str:
+        return self._request.trace_id
+
+    @property
+    def hops(self) -> int:
+        return self._request.hops
+
+    def recipient(self, name: str) -> Recipient:
+        return self._workspace.directory.recipient(name)
+
+    def send(self, to: Recipient, text: str, *, files: Sequence[File] = ()) -> None:
+        if not self.may_send:
+            raise RuntimeError("a query or a preview may not send; give the tool the action `send`")
+        if not self._workspace.addresses_of(to.id):
+            raise ToolError("UNREACHABLE", in_each_language("calls.unreachable", name=to.name))
+        self.effects.sent.append(Sent(to.id, text, tuple(map(_within_limit, files))))
+
+    def attach(self, file: File) -> None:
+        # A retried call attaches its files again.
+        self.effects.attached = [each for each in self.effects.attached if each.name != file.name]
+        self.effects.attached.append(_within_limit(file))
+
+    def progress(self, text: str) -> None:
+        self.latest_progress = text
+
+    def propose(self, tool: str, /, **arguments: JsonValue) -> None:
+        if (tool, arguments) not in self.effects.proposed:
+            self.effects.proposed.append((tool, arguments))
+
+    def remember(self, key: str, value: JsonValue) -> None:
+        self.effects.remembered[key] = value
+
+    async def recall(self, key: str) -> JsonValue:
+        record = await self._workspace.store.get(memo_key(self.user, self._tool.name, key))
+        value: JsonValue = json.loads(record.value) if record else None
+        return value
+
+    async def read(self, tool: str, /, **arguments: JsonValue) -> JsonValue:
+        return await self._read(tool, arguments)
+
+
+def _within_limit(file: File) -> File:
+    if len(file.content) > _LARGEST_FILE:
+        raise ToolError("FILE_TOO_LARGE", in_each_language("calls.file_too_large", name=file.name))
+    return file

@@ -1,0 +1,167 @@
+"""A click or a typed code on a stored call: by the right person, once, before it expires."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls import cards, ledger
+from reachbot._calls.approvals import may_approve, unmet
+from reachbot._calls.closing import close
+from reachbot._calls.ledger import Call
+from reachbot._calls.outcome import Ending
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.proposals import task_notice
+from reachbot._calls.workspace import Workspace
+from reachbot._observe.logs import security_log
+from reachbot._store.protocol import Commit
+from reachbot._types.messages import Card, ClickResult
+from reachbot._types.origin import Origin
+from reachbot._types.people import Person
+from reachbot._types.phrases import plain, say
+from reachbot._types.text import Language, localize
+
+_LONGEST_REASON = 500
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    card_id: str
+    by: Origin
+    yes: bool
+    reason: str = ""
+
+
+async def decide(workspace: Workspace, commit: Commit, decision: Decision) -> ClickResult:
+    """Stage a decision. The commit fails with a conflict if another came first."""
+    person = workspace.directory.identify(decision.by)
+    call_id, _, approval_round = decision.card_id.partition("-")
+    call = await ledger.load(workspace, call_id)
+    if call is None or (approval_round and not call.copies) or not (approval_round or call.carded):
+        return ClickResult(status="unknown", notice=plain("cards.click_unknown", person.language))
+    verdict = _Verdict(workspace, commit, call, person, decision)
+    return verdict.of_approver() if approval_round else verdict.of_requester()
+
+
+def withdraw(workspace: Workspace, commit: Commit, call: Call, by: Origin) -> None:
+    """The requester takes back a call that has not started."""
+    _audit_decision(commit, call, "withdrawn", call.requester, by)
+    close(workspace, commit, call, Ending.aborted("WITHDRAWN"), [])
+
+
+async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:
+    call = await ledger.load(workspace, call_id)
+    if call and call.state in ("pending", "approving") and not call.waits(workspace.clock()):
+        language = call.request.language
+        told = say("cards.approval_expired", language, what=call.description[language].text)
+        close(workspace, commit, call, Ending.aborted("EXPIRED"), [Reply(text=told)] if call.copies else [])
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    workspace: Workspace
+    commit: Commit
+    call: Call
+    person: Person
+    decision: Decision
+
+    def of_requester(self) -> ClickResult:
+        call, language = self.call, self.call.request.language
+        if self.person.id != call.requester:
+            return self._wrong_person("cards.click_not_yours")
+        if call.state != "pending" or not call.waits(self.workspace.clock()):
+            late = not call.confirmed and self._expired()
+            return self._too_late("expired" if late else "decided", language, lambda: cards.closed_confirmation(call))
+        self._audit("confirmed" if self.decision.yes else "cancelled")
+        if self.decision.yes:
+            call.confirmed = True
+            self._queue()
+        else:
+            ending = Ending.aborted("CANCELLED")
+            close(self.workspace, self.commit, call, ending, [Reply(text=localize(ending.message, language))])
+        return ClickResult(
+            status="accepted", notice=cards.standing(call, language), card=cards.closed_confirmation(call)
+        )
+
+    def of_approver(self) -> ClickResult:
+        call, language = self.call, self.person.language
+        link = self.workspace.links.get(self.decision.by.channel)
+        if not (link and link.approves and may_approve(self.workspace, call, self.person, call.needs)):
+            return self._wrong_person("cards.click_own" if self.person.id == call.requester else "cards.click_no_role")
+        current = self.decision.card_id == cards.approval_id(call) and self.person.id not in call.approved_by
+        if call.state != "approving" or not current or not call.waits(self.workspace.clock()):
+            status: Literal["expired", "decided"] = "expired" if current and self._expired() else "decided"
+            return self._too_late(status, language, lambda: cards.closed_approval(call, language))
+        self._audit("approved" if self.decision.yes else "rejected")
+        if self.decision.yes:
+            self._approve()
+        else:
+            self._reject()
+        card = cards.closed_approval(call, language)
+        return ClickResult(status="accepted", notice=card.note, card=card)
+
+    def _approve(self) -> None:
+        call, request = self.call, self.call.request
+        call.approved_by += (self.person.id,)
+        told = say("cards.approved_by", request.language, name=self.person.name, code=call.code)
+        self._post.send(request.origin, request.language, [Reply(text=told)])
+        if not unmet(self.workspace, call, call.needs):
+            self._queue()
+            return
+        ledger.save(self.workspace, self.commit, call)
+        for copy in call.copies:
+            if copy.approver == self.person.id:
+                self._post.redraw(copy.address, cards.closed_approval(call, copy.language))
+
+    def _reject(self) -> None:
+        reason, language = self.decision.reason.strip()[:_LONGEST_REASON], self.call.request.language
+        ending = Ending.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
+        what = self.call.description[language].text
+        told = say("cards.about", language, news=localize(ending.message, language), what=what)
+        close(self.workspace, self.commit, self.call, ending, [Reply(text=told)])
+
+    def _queue(self) -> None:
+        call = self.call
+        call.state = "queued"
+        ledger.save(self.workspace, self.commit, call)
+        ledger.enqueue(self.commit, call)
+        cards.redraw_all(self._post, call)
+        if call.background:
+            self._post.send(call.request.origin, call.request.language, [task_notice(call)])
+
+    @property
+    def _post(self) -> Post:
+        return Post(self.workspace, self.commit, self.call.request.trace_id)
+
+    def _expired(self) -> bool:
+        ending = self.call.ending
+        return ending.code == "EXPIRED" if ending else self.call.state in ("pending", "approving")
+
+    def _too_late(
+        self, status: Literal["expired", "decided"], language: Language, closed: Callable[[], Card]
+    ) -> ClickResult:
+        # A card that is past its time and not yet closed is left to its timer.
+        card = closed() if status == "decided" or self.call.ending else None
+        return ClickResult(status=status, notice=plain(f"cards.click_{status}", language), card=card)
+
+    def _wrong_person(self, phrase: str) -> ClickResult:
+        self._audit("refused")
+        return ClickResult(status="wrong_person", notice=plain(phrase, self.person.language))
+
+    def _audit(self, status: str) -> None:
+        _audit_decision(self.commit, self.call, status, self.person.id, self.decision.by)
+
+
+def _audit_decision(commit: Commit, call: Call, status: str, person_id: str, by: Origin) -> None:
+    trace_id = call.request.trace_id
+    security_log.bind(trace=trace_id).info("{} of {}: {} by {}", call.code, call.tool, status, person_id)
+    entry = Entry(
+        kind="decision",
+        status=status,
+        trace_id=trace_id,
+        user=person_id,
+        channel=by.channel,
+        tool=call.tool,
+        call_id=call.id,
+    )
+    audit(commit, entry)

@@ -1,0 +1,90 @@
+"""Replies that wait to be fetched, by the API, the web chat or the terminal, from any replica.
+
+The log only orders them. Their words and files are the person's own records, which expire and can be erased.
+"""
+
+import asyncio
+import base64
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from reachbot._calls.workspace import Workspace
+from reachbot._store.protocol import Append, Commit, Put
+from reachbot._types.messages import Card, File
+from reachbot._types.origin import Origin, personal_key
+
+REPLIES_LOG = "replies"
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    id: str
+    name: str
+    media_type: str
+    size: int
+
+
+class Letter(BaseModel, frozen=True):
+    trace_id: str
+    conversation: str
+    """Empty for what the bot started."""
+    text: str
+    card: Card | None = None
+    expires: float | None = None
+    redraw: bool = False
+    """It replaces the earlier card with the same id."""
+    files: tuple[Attachment, ...] = ()
+
+
+def file_letter(workspace: Workspace, commit: Commit, to: Origin, letter: Letter, files: Sequence[File]) -> Letter:
+    inbox, ttl = Inbox(workspace, to), workspace.settings.retention.results
+    attachments = [Attachment(secrets.token_hex(16), file.name, file.media_type, len(file.content)) for file in files]
+    for attachment, file in zip(attachments, files, strict=True):
+        stored = json.dumps([file.name, file.media_type, base64.b64encode(file.content).decode()])
+        commit.puts.append(Put(inbox.key("file", attachment.id), stored, ttl))
+    letter = letter.model_copy(update={"files": tuple(attachments)})
+    key = inbox.key("letter", secrets.token_hex(12))
+    commit.puts.append(Put(key, letter.model_dump_json(), ttl))
+    commit.appends.append(Append(REPLIES_LOG, key, (inbox.topic,)))
+    commit.signals.append(inbox.topic)
+    return letter
+
+
+class Inbox:
+    """One person's replies on one channel."""
+
+    def __init__(self, workspace: Workspace, owner: Origin) -> None:
+        self._store = workspace.store
+        self._person_id = workspace.directory.identify(owner).id
+        self._channel = owner.channel
+        self.topic = f"inbox:{owner.channel}:{self._person_id}"
+
+    def key(self, kind: str, name: str) -> str:
+        return personal_key(self._person_id, kind, f"{self._channel}/{name}")
+
+    async def cursor(self) -> int:
+        """The place after all that has come so far."""
+        newest = await self._store.read(REPLIES_LOG, tags=[self.topic], limit=1, newest_first=True)
+        return newest[0].seq if newest else 0
+
+    async def read(self, after: int, *, limit: int = 100, latest: bool = False) -> tuple[list[tuple[int, Letter]], int]:
+        """The first or `latest` letters after a cursor, in order and each with its place, and the next cursor."""
+        entries = await self._store.read(REPLIES_LOG, tags=[self.topic], after=after, limit=limit, newest_first=latest)
+        entries = sorted(entries, key=lambda entry: entry.seq)
+        records = await asyncio.gather(*(self._store.get(entry.body) for entry in entries))
+        letters = [
+            (entry.seq, Letter.model_validate_json(record.value))
+            for entry, record in zip(entries, records, strict=True)
+            if record
+        ]
+        return letters, entries[-1].seq if entries else after
+
+    async def file(self, file_id: str) -> File | None:
+        if not (record := await self._store.get(self.key("file", file_id))):
+            return None
+        name, media_type, content = json.loads(record.value)
+        return File(name=name, media_type=media_type, content=base64.b64decode(content))

@@ -1,0 +1,171 @@
+"""Calls that outlive their turn: every write, and reads that wait for a click or run in the background.
+
+pending ─▶ queued ─▶ started ─▶ ok, error, timeout or unknown
+            ▲ │
+            │ ▼
+         approving            and from any of the first three: aborted or denied
+"""
+
+import secrets
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from reachbot._calls.outcome import Effects, Ending
+from reachbot._calls.queues import CALLS
+from reachbot._calls.workspace import Request, Workspace
+from reachbot._store.protocol import Commit, Enqueue, Put
+from reachbot._types.digest import digest
+from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.origin import Origin, personal_key
+from reachbot._types.text import Language
+
+State: TypeAlias = Literal["pending", "approving", "queued", "started", "ended"]
+
+CODE_LENGTH = 6
+_ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
+UNKNOWN_PREFIX = "unknown/"
+CALL_PREFIX = "call/"
+
+
+def new_call_id() -> str:
+    """It starts with a digit, so that its code is never a word."""
+    return secrets.choice(_ALPHABET[:8]) + "".join(secrets.choice(_ALPHABET) for _ in range(21))
+
+
+class Description(BaseModel, frozen=True):
+    """What a call will do, in one language, as its cards show it."""
+
+    title: str
+    text: str
+    facts: tuple[tuple[str, str], ...]
+
+
+class Need(BaseModel, frozen=True):
+    """One rule's demand for approval."""
+
+    roles: tuple[str, ...]
+    count: int
+    reason: dict[Language, str]
+
+
+class Copy(BaseModel, frozen=True):
+    """Where an approver was sent the card."""
+
+    approver: str
+    address: Origin
+    language: Language
+
+
+class Call(BaseModel):
+    id: str
+    tool: str
+    writes: bool
+    background: bool
+    arguments: Arguments
+    audited_arguments: Arguments
+    bound: Arguments
+    definition: str
+    mailbox: str
+    """Calls about one thing share it, so that each one's preview sees what the one before did."""
+    requester: str
+    requester_name: str
+    request: Request
+    description: dict[Language, Description]
+    resume: bool = False
+
+    state: State
+    expires: float = 0.0
+    carded: bool = False
+    confirmed: bool = False
+    approval_round: int = 0
+    needs: tuple[Need, ...] = ()
+    copies: tuple[Copy, ...] = ()
+    approved_by: tuple[str, ...] = ()
+    ending: Ending | None = None
+
+    version: int | None = None
+    """As it was read. It is no part of what is stored."""
+
+    @property
+    def code(self) -> str:
+        return self.id[:CODE_LENGTH]
+
+    @property
+    def status(self) -> CallStatus:
+        return self.ending.status if self.ending else "pending"
+
+    @property
+    def signature(self) -> str:
+        return digest(self.tool, self.arguments)
+
+    def waits(self, now: float) -> bool:
+        return self.state in ("pending", "approving") and now < self.expires
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    call_id: str
+    late: Ending | None = None
+    """A result that came after the call was given up as unknown."""
+    effects: Effects | None = None
+
+
+def topic(call_id: str) -> str:
+    return f"call:{call_id}"
+
+
+def doubt_key(signature: str) -> str:
+    return f"doubt/{signature}"
+
+
+def enqueue(commit: Commit, call: Call, job: Job | None = None) -> None:
+    payload = (job or Job(call_id=call.id)).model_dump_json()
+    commit.enqueues.append(Enqueue(call.request.origin.queue(CALLS), call.mailbox, payload))
+
+
+def save(workspace: Workspace, commit: Commit, call: Call) -> None:
+    """Stage the call, on condition that nobody has changed it since it was read, and the indexes that find it."""
+    retention = workspace.settings.retention
+    unknown = call.status == "unknown"
+    ttl = retention.unresolved if unknown else retention.results + max(0.0, call.expires - workspace.clock())
+    if call.state != "ended":
+        ttl = max(ttl, retention.unresolved)
+
+    def index(key: str, present: bool) -> None:
+        commit.puts.append(Put(key, call.id if present else None, ttl))
+
+    commit.puts.append(Put(CALL_PREFIX + call.id, call.model_dump_json(exclude={"version"}), ttl, call.version))
+    index(personal_key(call.requester, "open", call.id), call.state != "ended")
+    if call.background:
+        index(personal_key(call.requester, "tasks", call.id), call.state != "pending")
+    for approver in {copy.approver for copy in call.copies}:
+        index(
+            personal_key(approver, "awaited", call.id), call.state == "approving" and approver not in call.approved_by
+        )
+    if unknown:
+        index(UNKNOWN_PREFIX + call.id, True)
+        index(doubt_key(call.signature), True)
+    commit.signals.append(topic(call.id))
+    commit.critical |= call.state != "pending"
+
+
+async def load(workspace: Workspace, call_id: str) -> Call | None:
+    if not (record := await workspace.store.get(CALL_PREFIX + call_id)):
+        return None
+    call = Call.model_validate_json(record.value)
+    call.version = record.version
+    return call
+
+
+async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> list[Call]:
+    calls = [await load(workspace, record.value) for record in await workspace.store.list(prefix, limit=limit)]
+    return [call for call in calls if call]
+
+
+async def personal(
+    workspace: Workspace, person_id: str, index: Literal["open", "tasks", "awaited"], code: str = ""
+) -> list[Call]:
+    """A person's own unfinished calls, their background tasks, or what awaits their approval."""
+    return await indexed(workspace, personal_key(person_id, index, code.upper()))

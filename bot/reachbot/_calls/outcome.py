@@ -1,0 +1,51 @@
+"""How a call ended."""
+
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from reachbot._types.context import ToolError
+from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.messages import File
+from reachbot._types.phrases import in_each_language
+from reachbot._types.text import Language
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ending:
+    status: CallStatus
+    result: JsonValue = None
+    code: str | None = None
+    message: str | dict[Language, str] = ""
+    fault: bool = False
+    """A system failed, as opposed to a request being refused."""
+
+    @classmethod
+    def refusal(cls, status: CallStatus, error: ToolError, *, fault: bool = False) -> "Ending":
+        message = error.message if isinstance(error.message, str) else dict(error.message)
+        return cls(status=status, code=error.code, message=message, fault=fault)
+
+    @classmethod
+    def failure(cls, status: CallStatus, code: str, **values: object) -> "Ending":
+        return cls(status=status, code=code, message=in_each_language(f"calls.{code.lower()}", **values), fault=True)
+
+    @classmethod
+    def aborted(cls, code: str, **values: object) -> "Ending":
+        return cls(status="aborted", code=code, message=in_each_language(f"cards.{code.lower()}", **values))
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    recipient_id: str
+    text: str
+    files: tuple[File, ...]
+
+
+@dataclass(slots=True)
+class Effects:
+    """What a tool asked of its context. None of it happens unless the call succeeds."""
+
+    attached: list[File] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
+    proposed: list[tuple[str, Arguments]] = field(default_factory=list)
+    remembered: dict[str, JsonValue] = field(default_factory=dict)

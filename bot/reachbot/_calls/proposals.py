@@ -1,0 +1,111 @@
+"""Storing a call that must wait for a click, or run as a job of its own."""
+
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from reachbot._audit.entries import masked_arguments
+from reachbot._calls import cards, ledger
+from reachbot._calls.checkpoint import Admitted, Checkpoint
+from reachbot._calls.ledger import Call, Description
+from reachbot._calls.post import Reply
+from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.workspace import Request, Workspace
+from reachbot._guard.guard import Verdict
+from reachbot._store.protocol import ABSENT, Commit
+from reachbot._tools.arguments import sensitive_names
+from reachbot._types.context import ToolError
+from reachbot._types.digest import digest
+from reachbot._types.phrases import in_each_language, plain, say
+from reachbot._types.text import Language, localize
+
+EXPIRY = "expiry"
+_MOST_OPEN = 50
+
+
+class Proposals:
+    """The calls that one request stages in one commit."""
+
+    def __init__(self, workspace: Workspace, request: Request, checkpoint: Checkpoint, commit: Commit) -> None:
+        self._workspace = workspace
+        self._request = request
+        self._checkpoint = checkpoint
+        self._commit = commit
+        self._staged: dict[str, Call] = {}
+
+    async def propose(
+        self, admitted: Admitted, preview: JsonValue, verdict: Verdict, *, waivable: bool, resume: bool
+    ) -> tuple[Call, list[Reply]]:
+        """Raises `ToolError` if the person has too many open already."""
+        workspace, person = self._workspace, self._checkpoint.person
+        signature = digest(admitted.tool.name, admitted.arguments)
+        unfinished = await ledger.personal(workspace, person.id, "open")
+        in_doubt = admitted.tool.writes and await workspace.store.get(ledger.doubt_key(signature)) is not None
+        if signature in self._staged:
+            return self._staged[signature], []
+        if twin := next((call for call in unfinished if self._is_twin(call, admitted, signature)), None):
+            return twin, [self._reminder(twin)]
+        now = workspace.clock()
+        if sum(call.state != "pending" or call.waits(now) for call in unfinished) >= _MOST_OPEN:
+            raise ToolError("TOO_MANY_OPEN", in_each_language("calls.too_many_open", count=_MOST_OPEN))
+
+        asks = verdict.confirm or in_doubt or (admitted.tool.writes and not waivable)
+        call = self._staged[signature] = self._new_call(admitted, preview, verdict, in_doubt=in_doubt, asks=asks)
+        call.resume = resume
+        ledger.save(workspace, self._commit, call)
+        if asks:
+            set_timer(self._commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
+            return call, [cards.confirmation(call, person.timezone)]
+        ledger.enqueue(self._commit, call)
+        return call, [task_notice(call)] if call.background and not verdict.approvals else []
+
+    def _is_twin(self, call: Call, admitted: Admitted, signature: str) -> bool:
+        same = (call.signature, call.definition, call.bound) == (signature, admitted.tool.definition, admitted.bound)
+        here = call.request.origin.session_key == self._request.origin.session_key
+        return same and call.waits(self._workspace.clock()) and (here or call.state == "approving")
+
+    def _reminder(self, call: Call) -> Reply:
+        language = self._request.language
+        if call.state == "approving":
+            return Reply(text=say("cards.already_approving", language, code=call.code))
+        card = cards.confirmation(call, self._checkpoint.person.timezone)
+        return replace(card, text=say("cards.already_pending", language, code=call.code), repeat=True)
+
+    def _new_call(
+        self, admitted: Admitted, preview: JsonValue, verdict: Verdict, *, in_doubt: bool, asks: bool
+    ) -> Call:
+        tool, arguments, person = admitted.tool, admitted.arguments, self._checkpoint.person
+        call_id = ledger.new_call_id()
+        identifiers = [value for name, value in arguments.items() if "pattern" in tool.properties.get(name, {})]
+        known = self._checkpoint.known(tool, arguments, preview=preview)
+
+        def described(language: Language) -> Description:
+            description = cards.describe(tool, arguments, preview, known, language)
+            warnings = [localize(rule.message, language) for rule in verdict.reasons if rule.message]
+            warnings += [plain("cards.doubt_warning", language)] if in_doubt else []
+            return description.model_copy(update={"text": "\n".join([description.text, *warnings])})
+
+        return Call(
+            id=call_id,
+            tool=tool.name,
+            writes=tool.writes,
+            background=tool.background,
+            arguments=arguments,
+            audited_arguments=masked_arguments(arguments, sensitive_names(tool)),
+            bound=admitted.bound,
+            definition=tool.definition,
+            mailbox=digest(tool.target, identifiers[0]) if identifiers and not tool.background else call_id,
+            requester=person.id,
+            requester_name=person.name,
+            request=self._request,
+            description={"en": described("en"), "zh": described("zh")},
+            state="pending" if asks else "queued",
+            expires=self._workspace.clock() + self._workspace.settings.retention.confirmations if asks else 0.0,
+            carded=asks,
+            version=ABSENT,
+        )
+
+
+def task_notice(call: Call) -> Reply:
+    language = call.request.language
+    return Reply(text=say("calls.task_started", language, code=call.code, title=call.description[language].title))

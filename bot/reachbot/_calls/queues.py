@@ -1,0 +1,78 @@
+"""The store's queues, and what goes into the turns' and the timers'."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+
+from reachbot._store.protocol import Commit, Enqueue
+from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.origin import Origin
+
+TURNS = "turns"
+CALLS = "calls"
+TIMERS = "timers"
+
+
+def outbox_queue(channel: str) -> str:
+    return f"outbox.{channel}"
+
+
+class Spoken(BaseModel, frozen=True):
+    """A person's message, or their click on a choice."""
+
+    kind: Literal["spoken"] = "spoken"
+    origin: Origin
+    trace_id: str
+    key: str
+    text: str
+    received: float
+    too_long: bool = False
+    question_id: str | None = None
+    hops: int = 0
+
+
+class Settled(BaseModel, frozen=True):
+    """What became of a call that a turn left pending."""
+
+    kind: Literal["settled"] = "settled"
+    origin: Origin
+    trace_id: str
+    tool: str
+    arguments: Arguments
+    status: CallStatus
+    result: JsonValue = None
+    message: str = ""
+    resume: bool = False
+    """The model said that it has more to do afterwards."""
+    hops: int = 0
+
+
+class Summarized(BaseModel, frozen=True):
+    """A summary of a session's exchanges before number `upto`."""
+
+    kind: Literal["summarized"] = "summarized"
+    origin: Origin
+    trace_id: str
+    session_id: str
+    upto: int
+    summary: str
+
+
+SessionInput = Annotated[Spoken | Settled | Summarized, Field(discriminator="kind")]
+SESSION_INPUT: TypeAdapter[SessionInput] = TypeAdapter(SessionInput)
+
+
+def for_session(item: SessionInput, *, dedupe: str | None = None, dedupe_ttl: float = 0.0) -> Enqueue:
+    origin = item.origin
+    payload = item.model_dump_json()
+    return Enqueue(origin.queue(TURNS), origin.session_key, payload, dedupe=dedupe, dedupe_ttl=dedupe_ttl)
+
+
+class Timer(BaseModel, frozen=True):
+    kind: str
+    """Chooses the handler."""
+    subject: str
+
+
+def set_timer(commit: Commit, timer: Timer, due: float) -> None:
+    commit.enqueues.append(Enqueue(TIMERS, f"{timer.kind}/{timer.subject}/{due}", timer.model_dump_json(), due))

@@ -1,0 +1,74 @@
+"""Background calls: their progress, and stopping one from any replica."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from reachbot._calls import ledger
+from reachbot._calls.context import CallContext
+from reachbot._calls.ledger import Call
+from reachbot._calls.outcome import Ending
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.workspace import Workspace
+from reachbot._store.protocol import Claim, Commit, Put, StoreDownError
+from reachbot._types.phrases import say
+
+_TICK = 0.5
+_QUIET_SECONDS = 15.0
+"""The least time between two progress messages in chat. Asking for the task's state shows the very latest."""
+
+
+def ask_to_stop(workspace: Workspace, commit: Commit, call: Call) -> None:
+    commit.puts.append(Put(f"stop/{call.id}", call.id, workspace.settings.retention.results))
+    commit.signals.append(ledger.topic(call.id))
+
+
+async def progress_of(workspace: Workspace, call: Call) -> str:
+    record = await workspace.store.get(f"progress/{call.id}")
+    return record.value if record and call.state == "started" else ""
+
+
+async def supervised(
+    workspace: Workspace, claim: Claim, call: Call, context: CallContext, running: Coroutine[Any, Any, Ending]
+) -> Ending:
+    task = asyncio.create_task(running)
+    reporter = _Reporter(workspace, claim, call)
+    try:
+        async with workspace.store.watch(ledger.topic(call.id)) as changed:
+            changed.set()
+            while not (await asyncio.wait([task], timeout=_TICK))[0]:
+                with suppress(StoreDownError):
+                    await reporter.report(context.latest_progress)
+                    if changed.is_set():
+                        changed.clear()
+                        if await workspace.store.get(f"stop/{call.id}") and call.version is None:
+                            break
+            else:
+                return task.result()
+    finally:
+        task.cancel()
+    return Ending.failure("unknown", "STOPPED", tool=call.tool) if call.writes else Ending.aborted("TASK_STOPPED")
+
+
+class _Reporter:
+    def __init__(self, workspace: Workspace, claim: Claim, call: Call) -> None:
+        self._workspace = workspace
+        self._claim = claim
+        self._call = call
+        self._stored = ""
+        self._quiet_until = 0.0
+
+    async def report(self, text: str) -> None:
+        if text == self._stored:
+            return
+        workspace, call, request = self._workspace, self._call, self._call.request
+        commit = Commit(
+            fence=self._claim, puts=[Put(f"progress/{call.id}", text, workspace.settings.retention.results)]
+        )
+        if workspace.clock() >= self._quiet_until:
+            self._quiet_until = workspace.clock() + _QUIET_SECONDS
+            reply = Reply(text=say("calls.task_progress", request.language, code=call.code, progress=text))
+            Post(workspace, commit, request.trace_id).send(request.origin, request.language, [reply])
+        await workspace.store.commit(commit)
+        self._stored = text
