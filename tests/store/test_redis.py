@@ -188,7 +188,7 @@ async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, 
         replica.pause()
         await put(acme, "ordinary", "v")
         with monkeypatch.context() as patch:
-            patch.setattr("reachbot._store.redis.lane.REPLICA_WAIT_MS", 20)
+            patch.setattr("reachbot._store.redis.server.REPLICA_WAIT_MS", 20)
             for _ in range(2):
                 with pytest.raises(StoreDownError, match="no replica confirmed"):
                     await acme.commit(commit)
@@ -214,6 +214,24 @@ async def test_a_sentinel_failover_keeps_confirmed_work_and_claims(connect):
         await eventually(lambda: committed(acme, commit))
         assert (await acme.get("started")).value == "yes"
         assert [one.payload for one in await waiting] == ["after"]
+
+
+async def test_a_failover_from_a_live_primary_undoes_no_confirmed_commit(connect):
+    with SentinelSet(down_after=30) as servers:
+        acme, old, sent = (await connect(servers.url)).tenant("acme"), servers.primary, []
+
+        async def append():
+            commit = Commit(appends=[Append("log", str(len(sent)))], critical=True)
+            await eventually(lambda: committed(acme, commit))
+            sent.append(str(len(sent)))
+
+        await append()
+        servers.sentinel.command("SENTINEL", "FAILOVER", "reach")
+        while servers.primary is old:
+            await append()
+        old.kill()
+        await append()
+        assert [entry.body for entry in await eventually(lambda: acme.read("log", limit=10**6))] == sent
 
 
 async def committed(tenant, commit):

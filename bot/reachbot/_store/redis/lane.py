@@ -17,11 +17,11 @@ PATIENCE = 1.8
 GRACE = 0.2
 """A last wait, in case it was this process that stood still and the answer is there unread."""
 SLOWEST_UPLOAD = 2 << 20
-REPLICA_WAIT_MS = 1500
 BATCH = 256
 FAILURES = (RedisError, OSError, StoreDownError, UnusableStoreError)
 
 Connect = Callable[..., Awaitable[Connection]]
+Doubt = Callable[[Connection], Awaitable[str | None]]
 Job = tuple[bytes, asyncio.Future[Any]]
 
 
@@ -42,11 +42,12 @@ async def ask(connection: Connection, *words: Word) -> Any:
 
 
 class Lane:
-    def __init__(self, connect: Connect, scripts: Sequence[str] = (), *, replicated: bool = False) -> None:
-        """In a `replicated` lane, an answer also means that a replica has the change, if the server has replicas."""
+    def __init__(self, connect: Connect, scripts: Sequence[str] = (), *, doubt: Doubt | None = None) -> None:
+        """`doubt` is asked after each pipeline, and fails all of it by giving a reason."""
+        self.failure: Exception | None = None
         self._connect = connect
         self._scripts = scripts
-        self._replicated = replicated
+        self._doubt = doubt
         self._loop = asyncio.get_running_loop()
         self._connection: Connection | None = None
         self._stale = False
@@ -83,9 +84,11 @@ class Lane:
             try:
                 answers = await self._exchange([command for command, _ in batch])
             except Exception as error:  # noqa: BLE001 - handed to the callers
+                self.failure = error
                 await self._disconnect()
                 self._fail(f"Redis is unavailable: {explain(error)}")
             else:
+                self.failure = None
                 del self._jobs[: len(batch)]
                 _answer(batch, answers)
                 del answers  # they can be large
@@ -106,8 +109,8 @@ class Lane:
                         unknown, await _pipeline(connection, [commands[n] for n in unknown]), strict=True
                     ):
                         answers[n] = answer
-                if self._replicated and not await _reached_a_replica(connection):
-                    return [ResponseError("no replica confirmed the write in time")] * len(commands)
+                if self._doubt and (reason := await self._doubt(connection)):
+                    return [StoreDownError(reason) for _ in commands]
                 return answers
         finally:
             if self._watchdog:
@@ -165,17 +168,13 @@ async def _pipeline(connection: Connection, commands: list[bytes]) -> list[Any]:
     return answers
 
 
-async def _reached_a_replica(connection: Connection) -> bool:
-    if b"state=online" not in await ask(connection, "INFO", "replication"):
-        return True
-    return bool(await ask(connection, "WAIT", 1, REPLICA_WAIT_MS))
-
-
 def _answer(batch: list[Job], answers: list[Any]) -> None:
     for (_, future), answer in zip(batch, answers, strict=True):
         if future.done():
             continue
         if isinstance(answer, ResponseError):
             future.set_exception(StoreDownError(f"Redis refused: {explain(answer)}"))
+        elif isinstance(answer, StoreDownError):
+            future.set_exception(answer)
         else:
             future.set_result(answer)

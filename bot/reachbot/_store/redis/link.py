@@ -48,7 +48,7 @@ class Link:
         self.channel = f"reach:news:{db}"  # Redis's databases share their channels
         self.waiters = Waiters()
         self.main = Lane(server.connect, script.sources)
-        self.replicated = Lane(server.connect, script.sources, replicated=True)  # WAIT holds up its connection
+        self.replicated = Lane(server.connect, script.sources, doubt=server.doubt)  # WAIT holds up its connection
         self.search = Lane(server.connect, script.sources)
 
     async def start(self) -> None:

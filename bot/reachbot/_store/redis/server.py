@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,9 @@ from reachbot._store.protocol import FORMAT_VERSION, StoreDownError, UnusableSto
 from reachbot._store.redis.keys import FORMAT_KEY
 from reachbot._store.redis.lane import FAILURES, Lane, ask, explain
 from reachbot._store.redis.url import Address, Login, RedisUrl
+
+REPLICA_WAIT_MS = 1500
+SENTINEL_WAIT = 0.25
 
 
 class Server:
@@ -39,7 +42,8 @@ class Server:
                     before, self.address = self.address, (found[0].decode(), int(found[1]))
                     return self.address != before
             except StoreDownError as error:
-                problem = StoreDownError(f"No Sentinel answers. {error}")
+                failure = self.sentinels[0].failure
+                problem = failure if isinstance(failure, UnusableStoreError) else StoreDownError(f"Sentinel: {error}")
             self.sentinels.rotate(-1)
         raise problem or UnusableStoreError(f"No Sentinel knows a service named {self._url.service}")
 
@@ -52,6 +56,28 @@ class Server:
             await connection.disconnect(nowait=True)
             raise
         return connection
+
+    async def doubt(self, connection: Connection) -> str | None:
+        """Why a failover might undo what was just written on this connection."""
+        replicated = b"state=online" in await ask(connection, "INFO", "replication")
+        if replicated and not await ask(connection, "WAIT", 1, REPLICA_WAIT_MS):
+            return "Redis has the write, but no replica confirmed it in time"
+        if await self._is_deposed((connection.host, connection.port)):
+            return "Redis is failing over"
+        return None
+
+    async def _is_deposed(self, address: Address) -> bool:
+        """WAIT cannot tell: a live primary's other replicas go on confirming after one of them has been promoted."""
+        if not self._url.service:
+            return False
+        asked = {lane.send("SENTINEL", "MASTER", self._url.service): lane for lane in self.sentinels}
+        if awaited := [answer for answer, lane in asked.items() if not lane.failure]:
+            await asyncio.wait(awaited, timeout=SENTINEL_WAIT)
+        views = [_view(answer.result()) for answer in asked if not answer.cancel() and not answer.exception()]
+        if not views:
+            return False
+        _, failing_over, named = max(views)
+        return named == address if failing_over else named != address  # until it ends, a failover names the old primary
 
     async def _dial(self, address: Address, login: Login, **options: Any) -> Connection:
         connection = (SSLConnection if self._tls else Connection)(
@@ -83,13 +109,23 @@ class Server:
         if int(info["redis_version"].partition(".")[0]) < 7 or info.get("cluster_enabled") == "1":
             raise UnusableStoreError("The store needs Redis 7 or later, or Valkey, with cluster mode off")
         if info["role"] != "master":
-            raise StoreDownError("the server is a replica, not the primary")
+            raise StoreDownError("This Redis is a replica, not the primary")
         if version := await ask(connection, "GET", FORMAT_KEY):
             check_format(int(version))
         elif self._create:
             await ask(connection, "SET", FORMAT_KEY, FORMAT_VERSION, "NX")
         else:
             raise UnusableStoreError(f"There is no store in Redis database {self._url.db}")
+
+
+def parse_pairs(words: Sequence[bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in zip(words[::2], words[1::2], strict=True)}
+
+
+def _view(words: Sequence[bytes]) -> tuple[int, bool, Address]:
+    """What one Sentinel knows. The greatest is the most recent."""
+    state = parse_pairs(words)
+    return int(state["config-epoch"]), "failover_in_progress" in state["flags"], (state["ip"], int(state["port"]))
 
 
 def _is_lasting(error: BaseException | None) -> bool:

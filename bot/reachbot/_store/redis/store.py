@@ -36,7 +36,7 @@ from reachbot._store.redis.keys import (
 )
 from reachbot._store.redis.lane import FAILURES, explain
 from reachbot._store.redis.link import Link, Script
-from reachbot._store.redis.server import Server, load_tls, parse_info, risks
+from reachbot._store.redis.server import Server, load_tls, parse_info, parse_pairs, risks
 from reachbot._store.redis.url import parse_url
 from reachbot._store.waiting import Taken
 
@@ -60,7 +60,7 @@ class RedisStore(Backend):
             await link.start()
         except BaseException as error:
             await link.close()
-            if not isinstance(error, FAILURES) or isinstance(error, UnusableStoreError):
+            if not isinstance(error, FAILURES) or isinstance(error, UnusableStoreError | StoreDownError):
                 raise
             if isinstance(error, AuthenticationError | NoPermissionError) or "DB index" in str(error):
                 raise UnusableStoreError(f"Redis refused: {explain(error)}") from None
@@ -78,8 +78,7 @@ class RedisStore(Backend):
     async def review(self) -> Sequence[str]:
         info, config = parse_info(await self._link.search.send("INFO")), {}
         with suppress(StoreDownError):
-            words = [decode(word) for word in await self._link.search.send("CONFIG", "GET", *SETTINGS)]
-            config = dict(zip(words[::2], words[1::2], strict=True))
+            config = parse_pairs(await self._link.search.send("CONFIG", "GET", *SETTINGS))
         return [*risks(info, config, sentinel=self._sentinel)]
 
     async def close(self) -> None:
