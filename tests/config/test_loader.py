@@ -66,6 +66,8 @@ def tenant(text):
         CLEAN.replace("[staff]", "staff"),
         CLEAN.replace("10/min", "10/minute"),
         CLEAN.replace("U1", "U1\u00a0"),
+        CLEAN.replace("陈 Alice", '"陈\u00a0Alice"'),
+        f"version: '1'\n{CLEAN}",
         CLEAN.replace("      - {tools", "      {tools"),
     ],
 )
@@ -94,6 +96,7 @@ def test_a_file_as_people_save_it_means_the_same(load, saved):
         ("name: ", "name:", 9, "space after the colon"),
         ("10/min", "'10/min", 13, "never closed"),
         ("[orders.get]}", "[orders.get]", 6, "brackets"),
+        ("tenants:", "```yaml\ntenants:", 1, "``` lines"),
         ("    guard:", "<<<<<<< HEAD\n    guard:", 12, "merge conflict"),
         ("    guard:", "    users: {}\n    guard:", 12, "users is already set on line 7"),
         ("    guard:", "---\n    guard:", 13, "second document"),

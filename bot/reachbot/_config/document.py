@@ -34,6 +34,7 @@ _CAUSES = (
     (r"^ *\t", "this line is indented with a tab: use spaces"),
     (rf"^ *[{_ODD_SPACES}]|:[{_ODD_SPACES}]", _ODD_INDENT),
     (r"^[\s-]*[\w.-]+\s*：", _WIDE_COLON),
+    (r"^```", "remove the ``` lines, which were copied along with the text"),
     (r"^(<{7}|={7}|>{7})", "this line is left over from a merge conflict"),
     (r"[:\[,]\s*[“‘]", _CURLY),
     (r"[\[{].*[\s\[]\$\{", 'inside brackets or braces, put quotes around it: "${NAME}"'),
@@ -155,6 +156,8 @@ class _Reader:
         self._size += _NODE_BYTES
         if kind is yaml.ScalarEvent:
             self._size += len(event.value)
+            # Pasted from a web page, a no-break space would make a rule's text match nothing.
+            event.value = event.value.replace("\u00a0", " ")
             value = event.value if event.style or event.tag else _scalar(self._unquoted(event, in_flow))
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1, event.flow_style)

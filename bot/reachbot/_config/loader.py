@@ -144,7 +144,7 @@ class _Assembly:
                     yield from found.value if isinstance(found.value, list) else [found]
 
     def _file_name(self, node: Node, path: KeyPath) -> str:
-        return os.path.expanduser(self.plain(node, path)).replace("\0", "")  # noqa: PTH111
+        return os.path.expanduser(str(self.plain(node, path)).replace("\0", ""))  # noqa: PTH111
 
     def _read(self, named_by: Node, path: KeyPath, file: Path) -> Node | None:
         name = self._sources.name(file)

@@ -13,6 +13,7 @@ from reachbot._observe.secrets import hide, hide_url_passwords
 
 M = TypeVar("M", bound=BaseModel)
 
+_MOST_COMPARED = 500
 _WANTS_MAPPING = {"dict_type", "model_type", "model_attributes_type", "dataclass_type", "mapping_type"}
 _WANTS_LIST = {"list_type", "tuple_type", "set_type", "frozen_set_type"}
 _ADVICE = {
@@ -51,7 +52,7 @@ def parse_section(model: type[M], raw: Mapping[str, Any], path: KeyPath, context
 def suggestion(word: str, known: Iterable[str], kind: str) -> str:
     """The end of a message about an unknown `word`."""
     names = sorted(known)
-    if nearest := _nearest(word, names):
+    if len(names) <= _MOST_COMPARED and (nearest := _nearest(word, names)):
         return f"did you mean {nearest}?"
     return f"the {kind} are {', '.join(names[:30])}{', …' * (len(names) > 30)}" if names else f"there are no {kind}"
 
@@ -114,6 +115,8 @@ def _repair(data: Any, where: KeyPath, error: ErrorDetails) -> bool:
             data[where[-1]] = {}
     elif error["type"] == "string_type" and isinstance(value, int | float) and not isinstance(value, bool):
         data[where[-1]] = str(value)
+    elif error["type"] == "literal_error" and value == error["ctx"]["expected"] and value.isdecimal():
+        data[where[-1]] = int(value)
     return data[where[-1]] is not value
 
 

@@ -25,7 +25,7 @@ def request_body(settings: ModelSettings, profile: Profile, messages: Sequence[J
 
 
 def _assistant(message: Json, profile: Profile) -> Json:
-    sent = {"role": "assistant", "content": message.get("content") or ""}
+    sent: dict[str, Any] = {"role": "assistant", "content": message.get("content") or ""}
     if calls := message.get("tool_calls"):
         sent["tool_calls"] = [{"id": call["id"], "type": "function", "function": call["function"]} for call in calls]
         if profile.needs_signature:
