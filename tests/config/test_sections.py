@@ -78,6 +78,7 @@ def test_another_host_gets_its_own_provider_and_never_mains_key(url, provider):
     assert (fallback.api_key, fallback.provider, fallback.extra_body, fallback.name) == (None, provider, {}, "big")
 
 
-def test_a_problem_of_main_is_not_repeated_for_its_heirs():
-    raw = {"main": MAIN | {"base_url": "api.deepseek.com"}, "light": {"name": "small"}}
+@pytest.mark.parametrize("url", ["example.com", "https://…/v1", "http://a:b@example.com", "http://m:x", "http://m?v=1"])
+def test_a_bad_url_of_main_is_not_repeated_for_its_heirs(url):
+    raw = {"main": MAIN | {"base_url": url}, "light": {"name": "small"}}
     assert list(problems(Models, raw)) == [("main", "base_url")]

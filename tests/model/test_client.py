@@ -169,6 +169,38 @@ async def test_a_stopped_server_is_unavailable():
         assert (await failure(client)).kind == "unavailable"
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"-ERR unknown command\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{",
+        b"HTTP/1.1 500 Oops\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{",
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\n{}",
+    ],
+)
+async def test_a_broken_http_answer_is_unavailable(reply):
+    async def answer(reader, writer):
+        await reader.readuntil(b"}]}")
+        writer.write(reply)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        async with client_of({"base_url": url, "name": "m"}) as client:
+            assert (await failure(client)).kind == "unavailable"
+
+
+async def test_the_environments_proxy_applies(monkeypatch):
+    async with FakeModel() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        for exempt, text in [("", "Proxied"), ("127.0.0.1", "Direct")]:
+            monkeypatch.setenv("no_proxy", exempt)
+            async with talking() as (fake, client):
+                proxy.say("Proxied")
+                fake.say("Direct")
+                assert (await client.complete(ASK)).text == text
+
+
 async def test_check_names_the_fix_and_not_the_key():
     async with talking(api_key="sk-the-wrong-one") as (fake, client):
         fake.say("OK")

@@ -156,9 +156,9 @@ class _Reader:
         self._size += _NODE_BYTES
         if kind is yaml.ScalarEvent:
             self._size += len(event.value)
-            # Pasted from a web page, a no-break space would make a rule's text match nothing.
-            event.value = event.value.replace("\u00a0", " ")
             value = event.value if event.style or event.tag else _scalar(self._unquoted(event, in_flow))
+            if isinstance(value, str):  # Pasted from a web page, a no-break space would make a rule match nothing.
+                value = value.replace("\u00a0", " ")
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1, event.flow_style)
         else:

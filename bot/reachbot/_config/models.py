@@ -1,5 +1,6 @@
 """The config's keys for language models and what they may spend."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlsplit
@@ -64,8 +65,10 @@ class ModelSettings(Section):
     @field_validator("base_url")
     @classmethod
     def _api_root(cls, url: str) -> str:
-        if not _origin(url):
+        if not (_origin(url) and re.fullmatch(r"[!-~]+", url.strip())):
             raise ValueError("write a URL such as https://api.deepseek.com/v1")
+        if "@" in urlsplit(url).netloc:
+            raise ValueError("put the credential in api_key, not in the URL")
         if urlsplit(url).query:
             raise ValueError("leave out the part from ? on; Azure's URL ends in /openai/v1")
         return url.strip().rstrip("/").removesuffix("/chat/completions")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import aiohttp
 import httpx2
 import openai
 
@@ -49,7 +50,7 @@ class Transport:
             )
         except openai.APIStatusError as error:
             return Response(error.status_code, error.response.content, error.response.headers.get("retry-after", ""))
-        except openai.APIConnectionError as error:
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:  # The SDK lets some of aiohttp's through.
             cause = error.__cause__ or error
             return Response(0, (str(cause) or type(cause).__name__).encode(errors="replace"))
 
