@@ -1,4 +1,5 @@
 import asyncio
+import importlib
 import json
 import subprocess
 import sys
@@ -196,6 +197,11 @@ class TestWebhook(OnBothTransports, ChannelContract):
 
 class TestSocket(OnBothTransports, ChannelContract):
     transport, lacks = "socket", frozenset({"webhook"})
+
+    @pytest.fixture(autouse=True)
+    def imported_sdk(self):
+        """The socket waits for the import, which on a busy machine can outlast the wait for a connection."""
+        importlib.import_module("lark_oapi")
 
     async def test_its_webhook_takes_nothing(self, bot, platform):
         body = platform.seal(json.dumps(platform.message(ALICE, "text", {"text": "hello"})).encode())

@@ -85,7 +85,7 @@ def required(value: str | None, name: str) -> str:
 class Api:
     def __init__(self, settings: FeishuSettings) -> None:
         self._settings = settings
-        self.session = LazySession()
+        self.session = LazySession(settings.api_url)
         self._tokens = TokenCache(self._fetch_token)
         self._threads = ThreadPoolExecutor(_THREADS, "feishu")
         self._sdk: asyncio.Future[Sdk] | None = None

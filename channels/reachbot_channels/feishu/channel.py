@@ -17,7 +17,7 @@ from reachbot_channels.feishu.settings import FeishuSettings
 from reachbot_channels.feishu.verify import unseal
 
 _OLDEST = 8 * 3600  # The last redelivery comes after about 7 hours, so anything older is a replay.
-_LOOKUP_SECONDS = 2
+_LOOKUP_SECONDS = 5  # Past the 3 that Feishu waits, but a late acknowledgement only costs a repeat.
 _LARGEST_FILE = 30 * 2**20
 _RECALLED, _NO_SUCH_TOPIC = 230011, 230019
 
@@ -141,7 +141,7 @@ class FeishuChannel(Channel[FeishuSettings]):
     async def _send(self, chat: Chat, kind: str, content: str, uuid: str) -> str:
         """In a group it quotes the question, to show whose answer it is."""
         answer = None
-        if parent := chat.thread or (chat.route.get("message") if chat.group else None):
+        if (chat.group or chat.thread) and (parent := chat.route.get("message", chat.thread)):
             try:
                 answer = await self._api.call(
                     lambda sdk, token: sdk.reply(token, parent, kind, content, uuid, in_thread=bool(chat.thread))

@@ -44,7 +44,7 @@ class AppApi:
         self._settings = settings
         self._host = host
         self._clock = clock
-        self._session = LazySession()
+        self._session = LazySession(settings.api_url)
         self._tokens = TokenCache(self._fetch_token)
         self._refusal = ("", 0.0)
 
@@ -86,7 +86,7 @@ class AppApi:
             times = [int(moment) for moment in (await self._host.recall(key) or "").split()]
             wait = max((times[-most] + seconds - now for most, seconds in _RATES if len(times) >= most), default=0)
             if wait > 0:
-                raise SendError("never_sent", "WeCom takes 30 messages a minute for one person", retry_after=wait)
+                raise SendError("never_sent", "one person may get 30 a minute and 1000 an hour", retry_after=wait)
             longest = _RATES[-1][1]
             kept = [moment for moment in times if moment > now - longest]
             await self._host.remember(key, " ".join(map(str, [*kept, int(now)])), seconds=longest)

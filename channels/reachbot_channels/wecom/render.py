@@ -1,7 +1,7 @@
 """Replies and template cards. WeCom documents no escapes, so what would be markup is changed just enough not to be."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from rich.cells import cell_len
@@ -21,10 +21,12 @@ _MARKUP = re.compile(
       | (?<!\S)\#(?=\#*(?:\s|$)) | ^> | (?<=-)\| | \|(?=[ :]*-) | ^[-=](?=[-=]*\ *$)""",
     re.VERBOSE | re.MULTILINE,
 )
+_ADDRESS = re.compile(r"https?://[!#-;=?-~]+")
+_ADDRESS_MARKS = str.maketrans({"_": "%5F", "~": "%7E", "*": "%2A"})
 _CHINESE = re.compile(r"[\u3400-\u9fff]")
 _STYLES = {"primary": 1, "plain": 2, "danger": 3}
 # What a card can show without cutting, for the app and the robot alike.
-_TITLE, _NOTE, _TEXT, _ROWS, _VALUE = 26, 30, 112, 6, 26
+_TITLE, _NOTE, _TEXT, _ROWS, _VALUE = 36, 44, 112, 6, 26
 _NAME_CELLS, _LABEL_CELLS = 10, 20
 
 
@@ -34,6 +36,8 @@ def _no_tags(text: str) -> str:
 
 def _no_markdown(text: str) -> str:
     """Swap each mark for its full-width twin. An underscore inside a word is no mark, so identifiers stay exact."""
+    # An address has an escape of its own, and must go on working.
+    text = _ADDRESS.sub(lambda url: _MARKUP.sub(lambda mark: mark[0].translate(_ADDRESS_MARKS), url[0]), text)
     return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + 0xFEE0), _no_tags(text))
 
 
@@ -67,16 +71,16 @@ def template_card(card: Card, task_id: str) -> Json:
     drawn: Json = {
         "card_type": "button_interaction",
         "task_id": task_id,
-        "main_title": {"title": shorten(card.title, limit=_TITLE), "desc": shorten(card.note, limit=_NOTE)},
+        "main_title": {"title": shorten(card.title, limit=_TITLE)},
         "button_list": [
             {"text": shorten(label, limit=_LABEL_CELLS, measure=cell_len), "style": _STYLES[b.style], "key": b.value}
             for label, b in zip(_labels(card), card.buttons, strict=True)
         ]
         or [{"text": "已结束" if _CHINESE.search(card.note or card.title) else "Closed", "style": 2, "key": CLOSED}],
     }
-    # A settled card has no message ahead of it, so an outcome too long for its own line takes the larger space.
-    text = card.text if card.buttons or len(card.note) <= _NOTE else f"{card.note}\n{card.text}".strip()
-    if text:
+    if card.note and len(card.note) <= _NOTE:
+        drawn["main_title"]["desc"] = clean(card.note)
+    if text := _text(card):
         drawn["sub_title_text"] = shorten(text, limit=_TEXT)
     if card.facts and _facts_fit(card):
         drawn["horizontal_content_list"] = [{"keyname": clean(n), "value": clean(v)} for n, v in card.facts]
@@ -88,8 +92,15 @@ def overflow(card: Card) -> str:
     labels = _labels(card)
     if labels != [button.label for button in card.buttons]:
         return "\n".join([card_text(card), *labels])
-    fits = len(card.title) <= _TITLE and len(card.note) <= _NOTE and len(card.text) <= _TEXT and _facts_fit(card)
-    return "" if fits else card_text(card)
+    return "" if len(card.title) <= _TITLE and len(_text(card)) <= _TEXT else card_text(card)
+
+
+def _text(card: Card) -> str:
+    """The card's text, with whatever does not fit its own place. An outcome comes first, lest it be cut off."""
+    facts = () if _facts_fit(card) else card.facts
+    note = "" if len(card.note) <= _NOTE else card.note
+    first, last = ("", note) if card.buttons else (note, "")
+    return card_text(replace(card, title=first, facts=facts, note=last)).strip()
 
 
 def _facts_fit(card: Card) -> bool:

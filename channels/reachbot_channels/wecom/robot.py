@@ -33,7 +33,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
 
     def __init__(self, settings: RobotSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
-        self._session = LazySession()
+        self._session = LazySession(settings.api_url)
         self._socket: RobotSocket | None = None
         self._callbacks: set[asyncio.Task[None]] = set()
         self._in_order = asyncio.Lock()
@@ -102,7 +102,8 @@ class WeComRobotChannel(Channel[RobotSettings]):
         result = await self.host.decide(click)
         card, body = result.card, Json(response_type="update_template_card")
         if result.status != "accepted":
-            card = replace(card, note=result.notice) if card else Card(id=task_id, title="ⓘ", text=result.notice)
+            card = card or Card(id=task_id, title="ⓘ", text="")
+            card = replace(card, text=f"{result.notice}\n{card.text}")
             body["userids"] = [click.account]
         if card:
             body["template_card"] = render.template_card(card, task_id)
