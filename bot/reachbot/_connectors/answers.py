@@ -15,12 +15,18 @@ MAX_BYTES = 10 * 1024 * 1024
 MAX_DEPTH = 64
 
 
-def parse_json(body: bytes, charset: str = "utf-8") -> JsonValue:
+def decoded(body: bytes, charset: str = "utf-8") -> str:
     try:
-        value: JsonValue = from_json(body.decode(charset).removeprefix("\ufeff"), allow_inf_nan=False)
+        return body.decode(charset).removeprefix("\ufeff")
     except (ValueError, LookupError):
         raise may_have_run("unreadable_response") from None
-    return within_limits(value)
+
+
+def parse_json(text: str) -> JsonValue:
+    try:
+        return within_limits(from_json(text, allow_inf_nan=False))
+    except ValueError:
+        raise may_have_run("unreadable_response") from None
 
 
 def within_limits(value: JsonValue) -> JsonValue:
@@ -61,8 +67,13 @@ class Picker:
         raise refusal("not_found")
 
 
-class _Null(dict[str, Any]):
-    def get(self, *_: Any) -> Self:
+class _Null(list[Any]):
+    """Stands for null, and gives itself for any field and for the first or last item."""
+
+    def __init__(self) -> None:
+        super().__init__([self])
+
+    def get(self, _key: str) -> Self:
         return self
 
 

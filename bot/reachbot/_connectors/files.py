@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -28,6 +29,7 @@ _PAGE = 1500
 _PASSAGE = 300
 _MOST_HITS = 20
 _MOST_TERMS = 32
+_SENTENCE = re.compile(r"\S[^\n。.]{0,200}[。.]?")
 _ARGUMENT = {"search": "query", "read": "path"}
 
 
@@ -114,7 +116,9 @@ class _Folder:
         spread = Counter(term for present in found.values() for term in present)
         weights = {term: math.log(1 + (documents - count + 0.5) / (count + 0.5)) for term, count in spread.items()}
         best = heapq.nlargest(_MOST_HITS, found, key=lambda path: sum(weights[term] for term in found[path]))
-        rows: JsonValue = [{"path": path.relative_to(root).as_posix(), **_passage(path, weights)} for path in best]
+        rows: JsonValue = [
+            {"path": path.relative_to(root).as_posix(), **_passage(path, weights, abandoned)} for path in best
+        ]
         return {"rows": rows, "unreadable_documents": unreadable} if unreadable else {"rows": rows}
 
     def _root(self) -> Path:
@@ -162,12 +166,13 @@ def _terms(query: str) -> list[re.Pattern[str]]:
     return [re.compile(pattern) for pattern in list(dict.fromkeys(patterns))[:_MOST_TERMS]]
 
 
-def _passage(path: Path, weights: dict[re.Pattern[str], float]) -> dict[str, JsonValue]:
+def _passage(path: Path, weights: dict[re.Pattern[str], float], abandoned: threading.Event) -> dict[str, JsonValue]:
     text = _text(path)
 
-    def score(start: int) -> float:
-        window = _folded(text[start : start + _PASSAGE // 2])
-        return sum(weight for term, weight in weights.items() if term.search(window))
+    def score(sentence: re.Match[str]) -> float:
+        folded = _folded(sentence[0])
+        return sum(weight for term, weight in weights.items() if term.search(folded))
 
-    start = max((match.start() for match in re.finditer(r"\S[^\n。.]{0,100}[。.]?", text)), key=score, default=0)
+    best = max(takewhile(lambda _: not abandoned.is_set(), _SENTENCE.finditer(text)), key=score, default=None)
+    start = best.start() if best else 0
     return {"passage": " ".join(text[start : start + _PASSAGE].split()), "page": start // _PAGE + 1}

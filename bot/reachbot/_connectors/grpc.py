@@ -97,18 +97,19 @@ class _Client:
             raise may_have_run("unreadable_response") from None
 
     async def _signed(self, send: Any, request: Any, headers: dict[str, str], *, again: bool = True) -> Any:
-        proof = await self._signer.proof() if self._signer else None
-        pairs = {**headers, **proof.headers, **proof.query} if proof else headers
+        proof = await self._signer.proof()
+        pairs = {**headers, **proof.headers, **proof.query}
         try:
             return await send(request, metadata=tuple((name.lower(), value) for name, value in pairs.items()))
         except grpc.aio.AioRpcError as error:
             rejected = error.code() == StatusCode.UNAUTHENTICATED
-            if not (again and rejected and self._signer and proof and self._signer.renew(proof)):
+            if not (again and rejected and self._signer.renew(proof)):
                 raise
         return await self._signed(send, request, headers, again=False)
 
     def _failure(self, error: grpc.aio.AioRpcError) -> ToolError:
-        status, usual = error.code().name, may_have_run("backend_error", detail=error.code().name)
+        status = error.code().name
+        usual: ToolError = may_have_run("backend_error", detail=status)
         if status in _REFUSALS:
             usual = refusal("refused", detail=quoted(error.details() or status))
         elif status in {"NOT_FOUND", "PERMISSION_DENIED"}:

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from reachbot._config.connectors import Http
-from reachbot._connectors.answers import Picker
+from reachbot._connectors.answers import Picker, decoded, parse_json
 from reachbot._connectors.failures import known, may_have_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, as_text, each_argument, placeholders
 from reachbot._connectors.service import Endpoint, form_pairs, status_failure
@@ -93,8 +93,6 @@ class _Reader:
 
 
 def _content(response: Response) -> JsonValue:
-    if not response.body.strip():
+    if not (text := decoded(response.body, response.charset).strip()):
         return {}
-    if response.content_type == "text/plain" and response.body.lstrip()[:1] not in b"{[":
-        return {"text": response.body.decode(errors="replace")}
-    return response.json()
+    return {"text": text} if response.content_type == "text/plain" and text[0] not in "{[" else parse_json(text)

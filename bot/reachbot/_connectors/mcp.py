@@ -30,8 +30,7 @@ if TYPE_CHECKING:
     from reachbot._connectors.mcp_session import Listed, Session
 
 _START_TIMEOUT = 25.0
-_WAIT_FOR_RESTART = 5.0
-_LONGEST_PAUSE = 30.0
+_LONGEST_PAUSE = 15.0
 
 
 class Server:
@@ -80,6 +79,8 @@ class Server:
                     pause = 0.25
                     await self._watch(session)
             except Exception as error:  # noqa: BLE001 - whatever ended the session, the next one starts
+                if self._task.cancelling():  # The SDK raised this in place of the cancellation.
+                    return
                 self._trouble = _reason(error)
                 logger.warning("MCP server {} is down: {}", self._name, self._trouble)
             self.tried.set()
@@ -102,6 +103,7 @@ class Server:
                 except TimeoutError:
                     if not self._calls:  # A server may be silent only because it is busy with one.
                         raise
+                self._up.set()
         finally:
             self._session = None
             self._up.clear()
@@ -143,7 +145,7 @@ class Server:
     async def _call(self, tool: "Listed", context: ToolContext, arguments: Arguments) -> JsonValue:
         options = self._settings.tools.get(tool.name)
         reads = options.action == "query" if options and options.action else _among(tool.name, self._settings.read_only)
-        session = await (self._connected() if reads else self._proven_alive())
+        session = await self._reached(surely=not reads)
         if self._listed.get(tool.name) != tool:
             raise refusal("tool_changed")
         self._calls += 1
@@ -157,24 +159,20 @@ class Server:
         finally:
             self._calls -= 1
 
-    async def _connected(self) -> "Session":
+    async def _reached(self, *, surely: bool) -> "Session":
+        """A write to a server that died unnoticed would have an unknown outcome, so `surely` asks it first."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(min(_WAIT_FOR_RESTART, self._settings.timeout / 2)):
-                await self._up.wait()
-        if not self._session:
-            raise not_run("unreachable")
-        return self._session
-
-    async def _proven_alive(self) -> "Session":
-        """A write to a server that died unnoticed would have an unknown outcome, so it is asked first."""
-        session = await self._connected()
-        try:
             async with asyncio.timeout(self._settings.timeout / 2):
-                self._adopt(await session.list_tools())
-        except (UnhealthyError, TimeoutError):
-            self._suspect.set()
-            raise not_run("unreachable") from None
-        return session
+                while await self._up.wait():
+                    with suppress(UnhealthyError):
+                        if (session := self._session) and surely:
+                            self._adopt(await session.list_tools())
+                        if session:
+                            return session
+                    self._up.clear()
+                    self._suspect.set()
+        self._suspect.set()
+        raise not_run("unreachable")
 
     async def _close(self) -> None:
         self._task.cancel()
@@ -188,4 +186,4 @@ def _among(name: str, patterns: Sequence[str]) -> bool:
 def _reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return quoted(str(error) or type(error).__name__)
+    return quoted(str(error.__cause__ or "") or str(error) or type(error).__name__)

@@ -50,7 +50,7 @@ class Session:
             try:
                 page = await self._client.list_tools(cursor=cursor)
             except (MCPError, ValidationError, *_BROKEN) as error:
-                raise UnhealthyError(str(error)) from None
+                raise UnhealthyError(str(error.__cause__ or error)) from None
             tools += (Listed(tool.name, tool.title, tool.description, tool.input_schema) for tool in page.tools)
             if not (cursor := page.next_cursor):
                 return tools
@@ -79,6 +79,8 @@ class Session:
 
 
 def _failure(error: MCPError) -> Exception:
+    if isinstance(error.__cause__, _RejectedError):
+        return not_run("sign_in_failed")
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
         return not_run("unreachable")
     if isinstance(error.__cause__, _TooLargeError):
@@ -101,14 +103,14 @@ def _content(result: CallToolResult) -> JsonValue:
     if structured is not None:
         return within_limits(structured)
     try:
-        return parse_json(text.encode()) if text.startswith(("{", "[")) else {"text": text}
+        return parse_json(text) if text.startswith(("{", "[")) else {"text": text}
     except BackendError:
         return {"text": text}
 
 
 @asynccontextmanager
 async def open_session(
-    name: str, settings: McpServer, folder: Path, signer: Signer | None, tls: ssl.SSLContext | None
+    name: str, settings: McpServer, folder: Path, signer: Signer, tls: ssl.SSLContext | None
 ) -> AsyncIterator[Session]:
     async with AsyncExitStack() as stack:
         if settings.command:
@@ -124,14 +126,14 @@ async def open_session(
             yield Session(client)
 
 
-def _web_client(settings: McpServer, signer: Signer | None, tls: ssl.SSLContext | None) -> httpx2.AsyncClient:
+def _web_client(settings: McpServer, signer: Signer, tls: ssl.SSLContext | None) -> httpx2.AsyncClient:
     async def limit(response: httpx2.Response) -> None:
         if response.request.method == "POST" and isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _Limited(response.stream)
 
     return httpx2.AsyncClient(
         headers={"Accept-Encoding": "identity", **_revealed(settings.headers)},
-        auth=_Signed(signer) if signer else None,
+        auth=_Signed(signer),
         verify=tls or True,
         proxy=settings.proxy.get_secret_value() if settings.proxy else None,
         trust_env=False,
@@ -150,13 +152,20 @@ class _Signed(httpx2.Auth):
             try:
                 proof = await self._signer.proof()
             except BackendError:
-                raise httpx2.ConnectError("the credential has no token") from None
+                raise _RejectedError("the credential has no token") from None
             request.headers.update(proof.headers)
             if proof.query:
                 request.url = request.url.copy_merge_params(proof.query)
             response = yield request
-            if response.status_code != 401 or not self._signer.renew(proof):
+            if response.status_code != 401:
                 return
+            if not self._signer.renew(proof):
+                break
+        raise _RejectedError("HTTP 401: check the credential")
+
+
+class _RejectedError(httpx2.RequestError):
+    pass
 
 
 class _TooLargeError(httpx2.ReadError):

@@ -4,7 +4,6 @@ import asyncio
 import time
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import quote_plus, urlencode
 
 from loguru import logger
@@ -13,7 +12,7 @@ from yarl import URL
 
 from reachbot._config.credentials import Credential, Key
 from reachbot._connectors.failures import not_run, quoted
-from reachbot._connectors.site import Place, Proof, Signer, UnhealthyError
+from reachbot._connectors.site import Fixed, Place, Proof, Signer, UnhealthyError
 from reachbot._connectors.web import Request, WebClient
 from reachbot._observe.secrets import hide
 from reachbot._types.context import BackendError
@@ -28,22 +27,11 @@ def open_signer(credential: Credential, place: Place) -> Signer:
         case "oauth2":
             return OAuth2(credential, place)
         case "bearer":
-            return Fixed(Proof({"Authorization": f"Bearer {_text(credential.token)}"}, {}))
+            return Fixed({"Authorization": f"Bearer {_text(credential.token)}"})
         case "basic":
-            return Fixed(Proof(_basic(credential.username or "", _text(credential.password)), {}))
+            return Fixed(_basic(credential.username or "", _text(credential.password)))
     key = _text(credential.key)
-    return Fixed(Proof({}, {credential.query: key}) if credential.query else Proof({credential.header: key}, {}))
-
-
-@dataclass(frozen=True, slots=True)
-class Fixed:
-    _proof: Proof
-
-    async def proof(self) -> Proof:
-        return self._proof
-
-    def renew(self, rejected: Proof) -> bool:
-        return False
+    return Fixed(query={credential.query: key}) if credential.query else Fixed({credential.header: key})
 
 
 class _Grant(BaseModel, defer_build=True):
@@ -58,7 +46,7 @@ class OAuth2:
         self._request = _token_request(credential)
         self._name = place.path[-1]
         url = str(self._request.url)
-        self._web = WebClient(place, credential, url, signer=None, writes=False, connect_timeout=3.0)
+        self._web = WebClient(place, credential, url, signer=Fixed(), writes=False, connect_timeout=3.0)
         self._proof: Proof | None = None
         self._expires = 0.0
         self._fetching: asyncio.Task[Proof | str] | None = None

@@ -16,7 +16,7 @@ class UnhealthyError(Exception):
     """Why a live check failed, for an admin."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Proof:
     """What a request carries to show who sent it."""
 
@@ -32,6 +32,19 @@ class Signer(Protocol):
         """Forget a proof that a server rejected, and say whether there can be another."""
 
 
+class Fixed:
+    """A credential that never changes or, with no arguments, none."""
+
+    def __init__(self, headers: Mapping[str, str] | None = None, query: Mapping[str, str] | None = None) -> None:
+        self._proof = Proof(headers or {}, query or {})
+
+    async def proof(self) -> Proof:
+        return self._proof
+
+    def renew(self, rejected: Proof) -> bool:
+        return False
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Place:
     """A section of the config."""
@@ -45,11 +58,11 @@ class Place:
     def error(self, message: str, *keys: str | int) -> ConfigError:
         return ConfigError(Problem((*self.path, *keys), message))
 
-    def signer(self, name: str | None) -> Signer | None:
+    def signer(self, name: str | None) -> Signer:
         if name is not None and name not in self.signers:
             hint = suggestion(name, self.signers) or "; add it under credentials"
             raise self.error(f"there is no such credential{hint}", "credential")
-        return None if name is None else self.signers[name]
+        return Fixed() if name is None else self.signers[name]
 
     def site(self, connector: str, spec: ToolSpec, connect_timeout: float) -> "Site":
         return Site(

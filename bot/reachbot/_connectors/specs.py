@@ -47,7 +47,7 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
 def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:
     """A domain's tool without its promises about the system that it used to call."""
     promised = set((returns or {}).get("properties", ()))
-    fits = all(field in promised for source in _sources(base.reply) for field in _result_fields(source))
+    fits = all(_fits(source, promised) for source in _sources(base.reply))
     return replace(base, reply=base.reply if fits else None, returns=None, fields=(), idempotent=False)
 
 
@@ -130,11 +130,12 @@ def _sources(wording: Localized | None) -> list[str]:
     return [wording] if isinstance(wording, str) else list((wording or {}).values())
 
 
-def _result_fields(source: str) -> Iterator[str | None]:
-    """The fields of `result` that a template reads, with None for any other use of it."""
-    tree = Environment().parse(source)
-    read = {id(node.node): node.attr for node in tree.find_all(nodes.Getattr)}
-    return (read.get(id(node)) for node in tree.find_all(nodes.Name) if node.name == "result")
+def _fits(template: str, promised: set[str]) -> bool:
+    """It reads only these fields of `result`, or tests what it was given, as in `result is mapping`."""
+    tree = Environment().parse(template)
+    uses = {id(node) for node in tree.find_all(nodes.Name) if node.name == "result"}
+    safe = {id(node.node) for node in tree.find_all(nodes.Getattr) if node.attr in promised}
+    return uses <= safe or any(id(test.node) in uses for test in tree.find_all(nodes.Test))
 
 
 def _without_password(url: str) -> str:

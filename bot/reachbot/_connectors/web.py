@@ -17,14 +17,13 @@ from pydantic_core import to_json
 from yarl import URL
 
 from reachbot._config.credentials import Route, Tls
-from reachbot._connectors.answers import MAX_BYTES, parse_json
+from reachbot._connectors.answers import MAX_BYTES, decoded, parse_json
 from reachbot._connectors.failures import may_have_run, not_run, quoted, refusal
 from reachbot._connectors.site import Place, Proof, Signer, UnhealthyError
 from reachbot._connectors.threads import Threads
 from reachbot._types.context import ToolContext, ToolError
 
 _MAX_REDIRECTS = 5
-_NO_PROOF = Proof({}, {})
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
@@ -54,7 +53,7 @@ class Response:
         return 200 <= self.status < 300
 
     def json(self) -> JsonValue:
-        return parse_json(self.body, self.charset)
+        return parse_json(decoded(self.body, self.charset))
 
     def json_or_none(self) -> JsonValue:
         try:
@@ -109,7 +108,7 @@ def tls_context(place: Place, tls: Tls | None) -> ssl.SSLContext | None:
 
 class WebClient:
     def __init__(
-        self, place: Place, route: Route, url: str, *, signer: Signer | None, writes: bool, connect_timeout: float
+        self, place: Place, route: Route, url: str, *, signer: Signer, writes: bool, connect_timeout: float
     ) -> None:
         self._origin = URL(url).origin()
         self._signer = signer
@@ -157,8 +156,6 @@ class WebClient:
         return url if url and (url.scheme, url.host, url.port) == (home.scheme, home.host, home.port) else None
 
     async def _signed(self, request: Request) -> Response:
-        if not self._signer:
-            return await self._exchange(request, _NO_PROOF)
         response = await self._exchange(request, proof := await self._signer.proof())
         if response.status == 401 and self._signer.renew(proof):
             return await self._exchange(request, await self._signer.proof())
