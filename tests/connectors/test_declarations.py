@@ -38,6 +38,9 @@ REFUND = ToolSpec(
         (f"http: {{url: '{URL}', credential: crm}}", "http.credential: there is no such credential"),
         (f"http: {{url: '{URL}', method: delete}}", "http.method: DELETE changes things"),
         (f"http: {{url: '{URL}', result_path: 'a..b'}}", "http.result_path: write a JMESPath expression"),
+        (f"http: {{url: '{URL}', result_path: 'lenght(a)'}}", "http.result_path: write a JMESPath expression"),
+        (f"http: {{url: '{URL}', query: {{x: {{a}}}}}}", 'http.query.x: put it in quotes, "{a}"'),
+        (f"http: {{url: '{URL}', method: post, body: 'a={{a}}'}}", "http.body: write the body as YAML"),
         (f"http: {{url: '{URL}', tls: {{ca: missing.pem}}}}", "http.tls: these must be PEM files"),
         (
             f"{HTTP}, parameters: {{properties: {{a: {{type: text}}}}}}",
@@ -73,6 +76,8 @@ async def test_a_mistake_is_named_with_its_key(tool, mistake, keys, problem):
         ("http: {url: 'https://example.com:{a}/'}", "may not choose the host"),
         ("http: {url: 'https://bot:password@example.com'}", "into a credential"),
         ("http: {url: 'example.com/parcels'}", "write a URL"),
+        ("http: {url: 'https://example .com/'}", "write a URL"),
+        ("http: {url: 'https://example.com\\parcels'}", "write a URL"),
         (f"{HTTP}, files: {{folder: ., operation: read}}", "one connector"),
         ("script: {command: python3 run.py}", "no shell"),
     ],

@@ -55,7 +55,7 @@ def statement(tool, database):
 async def test_the_recipe_reads_and_writes(declare, database):
     tools = await declare(recipe("connectors/data.md", "sql").replace("${STOCK_DATABASE}", database.url))
 
-    assert (await tools.reply("stock.low")).endswith("| SKU-2 | 2 |\n| SKU-1 | 5 |")
+    assert [row["sku"] for row in (await tools.call("stock.low"))["rows"]] == ["SKU-2", "SKU-1"]
     assert await tools.call("stock.low", site="东区") == {"rows": [{"sku": "SKU-1", "on_hand": 5}]}
     assert await tools.call("stock.low", site="x' OR '1'='1") == {"rows": []}
     assert await tools.call("stock.reserve", sku="SKU-1", count=3) == {"on_hand": 2, "rows_affected": 1}

@@ -17,7 +17,8 @@ def _code(value: Any) -> Any:
 
 
 def _message_alone(value: Any) -> Any:
-    return {"message": value} if isinstance(value, str) else value
+    alone = isinstance(value, str) or (isinstance(value, dict) and value.keys() <= {"en", "zh"})
+    return {"message": value} if alone else value
 
 
 def _argument_list(value: Any) -> Any:

@@ -1,6 +1,8 @@
 """The config's keys for reaching a company's service and signing in to it."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
@@ -8,6 +10,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from reachbot._config.fields import ConfigPath, Many, Section
 
+_HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 _KEYS_OF_TYPE: Mapping[str, tuple[set[str], set[str]]] = {  # required, optional
     "bearer": ({"token"}, set()),
     "api_key": ({"key"}, {"header", "query"}),
@@ -17,16 +20,14 @@ _KEYS_OF_TYPE: Mapping[str, tuple[set[str], set[str]]] = {  # required, optional
 
 
 def _web_address(url: str) -> str:
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in {"http", "https"} and parts.hostname and ("{" in parts.netloc or parts.port != 0)
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError("write a URL such as https://api.example.com/orders")
-    if "{" in parts.netloc:
+    url = url.strip()
+    if re.match(r"[^/]*//[^/?#]*\{", url):
         raise ValueError("an argument may not choose the host: put placeholders in the path or the query")
-    return url.strip()
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in {"http", "https"} and parts.port != 0 and _HOST.fullmatch(parts.hostname or ""):
+            return url
+    raise ValueError("write a URL such as https://api.example.com/orders")
 
 
 def _without_password(url: str) -> str:

@@ -1,7 +1,8 @@
 """Tools that the config declares, and those of its MCP servers.
 
 A connector is a module named for its key, with `connect(settings, site) -> Connection`. `connect` opens nothing that
-could make it wait. Its `run` makes one try; timeouts, retries and the breaker are the executor's.
+could make it wait. Its `run` makes one try; timeouts, retries and the breaker are the executor's. A connector that
+comes with its own arguments and reply also has `with_defaults(blank, settings) -> ToolSpec`.
 """
 
 import asyncio
@@ -121,7 +122,7 @@ class Declared:
         self._check_bindings(site, connection)
         if connection.probe:
             self._probes[site.path] = connection.probe
-        return [replace(spec, run=connection.run), *connection.companions]
+        return [replace(spec, run=connection.run, stops_on_timeout=connection.stops_on_timeout), *connection.companions]
 
     def _check_bindings(self, site: Site, connection: Connection) -> None:
         """A bound argument that neither the system nor a preview sees would restrict nobody."""

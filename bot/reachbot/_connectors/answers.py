@@ -1,10 +1,11 @@
 """Reading what a system answered, within the limits."""
 
 import math
+from contextlib import suppress
 from typing import Any, Self
 
 import jmespath
-from jmespath.exceptions import JMESPathError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from pydantic import JsonValue
 from pydantic_core import from_json
 
@@ -47,6 +48,8 @@ class Picker:
         self._writes = site.spec.writes
         try:
             self._path = jmespath.compile(source) if source else None
+            with suppress(JMESPathTypeError):  # Only a search finds a misspelt function.
+                jmespath.search(source or "@", {})
         except JMESPathError:
             raise site.error("write a JMESPath expression, such as data.parcel or items[0]", key) from None
 

@@ -38,7 +38,7 @@ def with_defaults(blank: ToolSpec, settings: Files) -> ToolSpec:
     properties: dict[str, JsonValue]
     if settings.operation == "search":
         properties = {name: {"type": "string", "description": "Words to look for.", "x-whole-message": True}}
-        hits = "{% for hit in result.rows %}\n- **{{ hit.path }}**: {{ hit.passage }}\n{% else %}\n"
+        hits = "{% for hit in result.rows[:5] %}\n- **{{ hit.path }}**: {{ hit.passage }}\n{% else %}\n"
         reply = {key: hits + none + "{% endfor %}" for key, none in in_each_language("connectors.no_passages").items()}
     else:
         properties = {

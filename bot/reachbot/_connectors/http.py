@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from reachbot._config.connectors import Http
 from reachbot._connectors.answers import Picker, decoded, parse_json
 from reachbot._connectors.failures import known, may_have_run, quoted, refusal
-from reachbot._connectors.placeholders import Values, as_text, each_argument, placeholders
+from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, each_argument, placeholders
 from reachbot._connectors.service import Endpoint, form_pairs, status_failure
 from reachbot._connectors.site import Connection, Site
 from reachbot._connectors.web import Request, Response
@@ -33,6 +33,8 @@ def connect(settings: Http, site: Site) -> Connection:
         names.update(rest)
     if settings.encoding != "json" and not isinstance(body, dict):
         raise site.error(f"{settings.encoding} needs a body with named fields", "encoding")
+    if isinstance(body, str) and not PLACEHOLDER.fullmatch(body):
+        raise site.error("write the body as YAML keys and values, not as text; it is sent as JSON", "body")
     files = {name for name, part in body.items() if _is_file(part)} if isinstance(body, dict) else set()
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:

@@ -65,15 +65,11 @@ class Server:
     async def _keep_connected(self) -> None:
         # The SDK takes over a second to import, which the bot's start does not wait for.
         module = await Threads(1).run(partial(import_module, "reachbot._connectors.mcp_session"))
+        connect = partial(module.open_session, self._name, self._settings, self._place.folder, self._signer, self._tls)
         pause = 0.25
         while True:
             try:
-                async with (
-                    asyncio.timeout(_START_TIMEOUT) as starting,
-                    module.open_session(
-                        self._name, self._settings, self._place.folder, self._signer, self._tls
-                    ) as session,
-                ):
+                async with asyncio.timeout(_START_TIMEOUT) as starting, connect() as session:
                     self._adopt(await session.list_tools())
                     starting.reschedule(None)
                     pause = 0.25
@@ -119,40 +115,36 @@ class Server:
         if fault := schema_fault(tool.parameters):
             logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, fault[0])
             return None
-        properties = tool.parameters.get("properties", {})
+        options = self._settings.tools.get(tool.name, ToolOptions())
+        action = options.action or ("query" if _among(tool.name, self._settings.read_only) else "update")
+        # A schema may be written as `true` or `false`, which the rest of the bot does not expect.
+        parts = tool.parameters.get("properties", {}).items()
+        properties = {name: {} if part is True else part for name, part in parts if part is not False}
         base = ToolSpec(
             name=f"{self._name}.{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}",
             description=tool.description or tool.name,
             title=tool.title,
-            action="query" if _among(tool.name, self._settings.read_only) else "update",
-            parameters={
-                **tool.parameters,
-                "properties": {
-                    name: {} if part is True else part for name, part in properties.items() if part is not False
-                },
-            },
-            run=partial(self._call, tool),
+            action=action,
+            parameters={**tool.parameters, "properties": properties},
+            run=partial(self._call, tool, action == "query"),
             definition=digest(self._definition, tool.name, tool.description),
             timeout=self._settings.timeout,
         )
         place = replace(self._place, path=(*self._place.path, "tools", tool.name))
         try:
-            return restated(base, self._settings.tools.get(tool.name, ToolOptions()), place)
+            return restated(base, options, place)
         except ConfigError as error:
             logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, error)
             return None
 
-    async def _call(self, tool: "Listed", context: ToolContext, arguments: Arguments) -> JsonValue:
-        options = self._settings.tools.get(tool.name)
-        reads = options.action == "query" if options and options.action else _among(tool.name, self._settings.read_only)
+    async def _call(self, tool: "Listed", reads: bool, context: ToolContext, arguments: Arguments) -> JsonValue:
         session = await self._reached(surely=not reads)
         if self._listed.get(tool.name) != tool:
             raise refusal("tool_changed")
+        harmless = reads or _among(tool.name, self._settings.atomic)
         self._calls += 1
         try:
-            return await session.call(
-                tool.name, arguments, context, harmless=reads or _among(tool.name, self._settings.atomic)
-            )
+            return await session.call(tool.name, arguments, context, harmless=harmless)
         except (BackendError, asyncio.CancelledError):
             self._suspect.set()
             raise

@@ -205,4 +205,4 @@ async def _into_the_log(name: str) -> AsyncIterator[TextIO]:
 
 
 def _revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
-    return {name: value.get_secret_value() for name, value in secrets.items()}
+    return {name: value.get_secret_value().strip() for name, value in secrets.items()}

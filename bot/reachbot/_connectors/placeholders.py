@@ -20,6 +20,8 @@ _CALL_FACTS = ("call.id", "call.trace_id", "call.tenant", "call.language")
 def placeholders(site: Site, template: JsonValue, *keys: str | int) -> set[str]:
     """The names in a template, each of which must mean something."""
     if isinstance(template, dict):
+        if list(template.values()) == [None] and _means_something(site, name := next(iter(template))):
+            raise site.error(f'put it in quotes, "{{{name}}}", or YAML reads it as a mapping', *keys)
         return {name for key, item in template.items() for name in placeholders(site, item, *keys, key)}
     if isinstance(template, list):
         return {name for index, item in enumerate(template) for name in placeholders(site, item, *keys, index)}
@@ -28,12 +30,15 @@ def placeholders(site: Site, template: JsonValue, *keys: str | int) -> set[str]:
     if jinja := _JINJA.search(template):
         raise site.error(f"this is no Jinja template: write {{{jinja[1]}}}", *keys)
     names = set(PLACEHOLDER.findall(template))
-    known = [*site.spec.properties, *_CALL_FACTS]
     for name in sorted(names):
-        if name not in known and not name.startswith("user."):
-            hint = suggestion(name, known) or "; add it under parameters.properties"
+        if not _means_something(site, name):
+            hint = suggestion(name, [*site.spec.properties, *_CALL_FACTS]) or "; add it under parameters.properties"
             raise site.error(f"{{{name}}} is not one of the tool's parameters{hint}", *keys)
     return names
+
+
+def _means_something(site: Site, name: str) -> bool:
+    return name in site.spec.properties or name in _CALL_FACTS or name.startswith("user.")
 
 
 def each_argument(site: Site) -> dict[str, JsonValue]:

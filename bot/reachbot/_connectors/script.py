@@ -61,7 +61,7 @@ def connect(settings: Script, site: Site) -> Connection:
         logger.warning("{} ended with status {}: {}", site.spec.name, status, quoted(complaint, _KEPT_OF_STDERR))
         raise may_have_run("backend_error", detail=f"exit {status}" if status > 0 else f"signal {-status}")
 
-    return Connection(run=run, sends=site.spec.properties.keys())
+    return Connection(run=run, sends=site.spec.properties.keys(), stops_on_timeout=True)
 
 
 def _check(settings: Script, site: Site) -> None:

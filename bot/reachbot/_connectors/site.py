@@ -95,4 +95,6 @@ class Connection:
     """The arguments that reach the system."""
     probe: Callable[[], Awaitable[object]] | None = None
     """Tries the system and changes nothing. Raises `UnhealthyError`."""
+    stops_on_timeout: bool = False
+    """A write is cancelled at its timeout, and not left to bring a late result."""
     companions: tuple[ToolSpec, ...] = ()

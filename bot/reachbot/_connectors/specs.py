@@ -1,10 +1,11 @@
 """From an entry in the config to a `ToolSpec`, on top of what a domain or a server already says."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jsonschema import Draft202012Validator, SchemaError
@@ -139,4 +140,4 @@ def _fits(template: str, promised: set[str]) -> bool:
 
 
 def _without_password(url: str) -> str:
-    return url.replace(f":{urlsplit(url).password}@", "@")
+    return re.sub(r"(://[^:/@]*):.*@", r"\1@", url)
