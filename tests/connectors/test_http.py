@@ -124,6 +124,7 @@ async def test_a_failed_write_is_sent_once_and_judged_truthfully(tool, business,
     ("answer", "result"),
     [
         (raw(b""), {}),
+        (raw(b"[" + b"0," * 100_000 + b"0]"), [0] * 100_001),
         (raw(b"ok", "text/plain"), {"text": "ok"}),
         (raw(b'\xef\xbb\xbf{"a": 1}', "text/plain"), {"a": 1}),
         (raw('{"a": "已发货"}'.encode("gbk"), "application/json; charset=GBK"), {"a": "已发货"}),

@@ -1,6 +1,8 @@
 """Reading what a system answered, within the limits."""
 
+import asyncio
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -14,6 +16,12 @@ from reachbot._connectors.site import Site
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_DEPTH = 64
+_READ_ON_THE_LOOP = 100_000
+
+
+async def read_answer(size: int, read: Callable[[], JsonValue]) -> JsonValue:
+    """Reading 10 MiB of JSON takes half a second, which other tools must not wait for."""
+    return read() if size < _READ_ON_THE_LOOP else await asyncio.to_thread(read)
 
 
 def decoded(body: bytes, charset: str = "utf-8") -> str:

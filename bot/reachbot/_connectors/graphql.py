@@ -5,7 +5,7 @@ import re
 from pydantic import JsonValue
 
 from reachbot._config.connectors import Graphql
-from reachbot._connectors.answers import Picker
+from reachbot._connectors.answers import Picker, read_answer
 from reachbot._connectors.failures import known, may_have_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, each_argument, placeholders
 from reachbot._connectors.service import Endpoint, status_failure
@@ -42,7 +42,7 @@ def connect(settings: Graphql, site: Site) -> Connection:
         body: JsonValue = {"query": settings.query, "variables": values.fields(variables)}
         request = Request.post(endpoint.url(values, {}), endpoint.headers(values, context), body)
         response = await endpoint.web.send(request)
-        answer = response.json() if response.ok else response.json_or_none()
+        answer = await read_answer(len(response.body), response.json if response.ok else response.json_or_none)
         if isinstance(answer, dict) and answer.get("errors") and response.status not in {401, 429}:
             raise failure(answer, server_fault=response.status >= 500)
         if not response.ok:

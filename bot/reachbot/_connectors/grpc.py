@@ -16,7 +16,7 @@ from loguru import logger
 from pydantic import JsonValue
 
 from reachbot._config.connectors import Grpc
-from reachbot._connectors.answers import MAX_BYTES, Picker, within_limits
+from reachbot._connectors.answers import MAX_BYTES, Picker, read_answer, within_limits
 from reachbot._connectors.failures import known, may_have_run, not_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, each_argument, placeholders
 from reachbot._connectors.site import Connection, Site, UnhealthyError
@@ -81,15 +81,7 @@ class _Client:
         try:
             stub: Any = self._channel.unary_unary(f"/{self._service}/{self._name}")
             answer = await self._signed(stub, request.SerializeToString(), headers)
-            message = GetMessageClass(method.output_type).FromString(answer)
-            return within_limits(
-                json_format.MessageToDict(
-                    message,
-                    always_print_fields_with_no_presence=True,
-                    preserving_proto_field_name=True,
-                    descriptor_pool=pool,
-                )
-            )
+            return await read_answer(len(answer), lambda: _as_json(method, answer))
         except grpc.aio.AioRpcError as error:
             raise self._failure(error) from None
         except (DecodeError, json_format.Error, TypeError):
@@ -168,6 +160,16 @@ class _Client:
                 return list(files)
             raise UnhealthyError(f"the server does not know {request.file_by_filename or self._service}")
         raise UnhealthyError("the server does not offer reflection")
+
+
+def _as_json(method: MethodDescriptor, answer: bytes) -> JsonValue:
+    fields = json_format.MessageToDict(
+        GetMessageClass(method.output_type).FromString(answer),
+        always_print_fields_with_no_presence=True,
+        preserving_proto_field_name=True,
+        descriptor_pool=method.containing_service.file.pool,
+    )
+    return within_limits(fields)
 
 
 def _credentials(settings: Grpc, site: Site) -> grpc.ChannelCredentials:

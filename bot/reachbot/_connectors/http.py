@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from reachbot._config.connectors import Http
-from reachbot._connectors.answers import Picker, decoded, parse_json
+from reachbot._connectors.answers import Picker, decoded, parse_json, read_answer
 from reachbot._connectors.failures import known, may_have_run, quoted, refusal
 from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, each_argument, placeholders
 from reachbot._connectors.service import Endpoint, form_pairs, status_failure
@@ -43,7 +43,8 @@ def connect(settings: Http, site: Site) -> Connection:
         if body is not None:
             content, content_type = await _encoded(values.fill(body), settings.encoding, files)
             request = replace(request, body=content, content_type=content_type)
-        return reader.result(await endpoint.web.send(request))
+        response = await endpoint.web.send(request)
+        return await read_answer(len(response.body), lambda: reader.result(response))
 
     return Connection(run=run, sends=names, probe=endpoint.web.probe)
 

@@ -119,7 +119,9 @@ class Server:
         action = options.action or ("query" if _among(tool.name, self._settings.read_only) else "update")
         # A schema may be written as `true` or `false`, which the rest of the bot does not expect.
         parts = tool.parameters.get("properties", {}).items()
-        properties = {name: {} if part is True else part for name, part in parts if part is not False}
+        properties: dict[str, JsonValue] = {
+            name: {} if part is True else part for name, part in parts if part is not False
+        }
         base = ToolSpec(
             name=f"{self._name}.{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}",
             description=tool.description or tool.name,

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from reachbot._config.connectors import Script
-from reachbot._connectors.answers import MAX_BYTES, Picker, decoded, parse_json
+from reachbot._connectors.answers import MAX_BYTES, Picker, decoded, parse_json, read_answer
 from reachbot._connectors.failures import known, may_have_run, not_run, quoted, refusal
 from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, placeholders
 from reachbot._connectors.site import Connection, Site
@@ -55,7 +55,8 @@ def connect(settings: Script, site: Site) -> Connection:
         }
         status, output, complaint = await _execute(command, {**environment, **asker}, site.folder, to_json(arguments))
         if status == 0:
-            return result.result(parse_json(decoded(output)) if output.strip() or not site.spec.writes else {})
+            output = output.strip() or (b"{}" if site.spec.writes else b"")
+            return await read_answer(len(output), lambda: result.result(parse_json(decoded(output))))
         if error := settings.errors.get(str(status)):
             raise known(error, refusal("refused", detail=status))
         logger.warning("{} ended with status {}: {}", site.spec.name, status, quoted(complaint, _KEPT_OF_STDERR))
