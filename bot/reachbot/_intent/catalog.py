@@ -1,18 +1,20 @@
 """What the matcher has learnt of the tools, and how a message reads in that light."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from reachbot._intent import cues
 from reachbot._intent.mentions import CODE, Finder, Mention
 from reachbot._intent.ranker import Lesson, Ranker
 from reachbot._intent.slots import Slot, SlotReader
-from reachbot._intent.words import COMMON, FIRST_MARK, Speller, fold, spaced, split, stem, visible, vocabulary
+from reachbot._intent.words import COMMON, FILLERS, FIRST_MARK, Speller, fold, spaced, split, stem, visible, vocabulary
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.people import Recipient
@@ -20,6 +22,10 @@ from reachbot._types.people import Recipient
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
 MAX_LESSONS = 3000
+_CANNOT_TAKE_IT = 0.4
+"""What is left of the score of a tool that has no argument for an identifier in the message."""
+LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and|和|与|跟|以?及|还有) *)?(?:orders? |to )?[\s`]*")
+"""What stands between the values of a list."""
 _PLAIN_WORD = re.compile(r"(?<![\w@#./-])[A-Za-z]{3,}(?![\w@]|[./-]\w)", re.ASCII)
 _PERIOD_WORDS = """last this week weeks month months quarter year today yesterday days previous since january february
     august september october november december""".split()  # noqa: SIM905
@@ -33,6 +39,8 @@ class Entry:
     slots: tuple[Slot, ...]
     words: frozenset[str] = frozenset()
     """Those of its examples and its title."""
+    own_words: frozenset[str] = frozenset()
+    """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
 
     @property
     def name(self) -> str:
@@ -70,15 +78,16 @@ class Reading:
         start, end = (at - sum(grown for place, grown in self.mended if place <= at) for at in (start, end))
         return self.typed[start:end].strip()
 
-    def without(self, *spans: tuple[int, int]) -> "Reading":
+    def without(self, *spans: tuple[int, int], keeping: Sequence[Mention] = ()) -> "Reading":
         text = self.text
         for start, end in spans:
             text = text[:start] + " " * (end - start) + text[end:]
+        for mention in keeping:
+            text = text[: mention.start] + self.text[mention.start : mention.end] + text[mention.end :]
         return replace(self, text=text, mentions=tuple(m for m in self.mentions if text[m.start : m.end].strip()))
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     entry: Entry
     score: float
     confidence: float
@@ -98,23 +107,35 @@ class Catalog:
             self._marks[type_] = self._marks[CODE]
         self._labels = {self._marks[slot.type]: slot.labels[0] for slot in reversed(slots)}
         self._labels |= {self._marks[CODE]: "id", self._marks["number"]: "10"}
-        names = [f"{spaced(tool.name)} {tool.label('en')} {tool.label('zh')}".lower() for tool in tools if tool.title]
-        names += [spaced(tool.name) for tool in tools]
-        self._actions = frozenset(stem(word) for word in vocabulary(map(split, names))) - COMMON
+        names = [split(f"{spaced(tool.name)} {_titles(tool)}".lower()) for tool in tools]
         # Capitalised words are left out, so that the names in examples stay names.
-        self._tool_words = vocabulary(split(name) for name in names).union(
+        self._tool_words = vocabulary(names).union(
             word for tool in tools for text in tool.examples for word in split(text) if word.islower()
         )
-        lessons = [
-            lesson for number, entry in enumerate(entries) for lesson in self._lessons(number, entry, len(tools))
+        self._described = {word for tool in tools for word in split(f"{tool.name} {tool.description}".lower())}
+        openings = [split(text.lower())[:1] for tool in tools if tool.writes for text in tool.examples]
+        self._verbs = {stem(word) for word in vocabulary([*names, *openings])} - COMMON
+        taught = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
+        lessons = [lesson for own in taught for lesson in own]
+        in_reads = _stems(lesson for lesson in lessons if not tools[lesson.tool].writes)
+        self._ordered = [
+            replace(
+                entry,
+                words=vocabulary([name, *(lesson.words for lesson in own if lesson.kind == "example")]),
+                own_words=frozenset(
+                    word
+                    for word, count in (_stems(own) if entry.spec.writes else {}).items()
+                    if (count > in_reads[word] or word in map(stem, name)) and word not in FILLERS and word.isalpha()
+                ),
+            )
+            for entry, name, own in zip(entries, names, taught, strict=True)
         ]
-        known: list[list[list[str]]] = [[split(f"{e.spec.label('en')} {e.spec.label('zh')}".lower())] for e in entries]
-        for lesson in lessons:
-            if lesson.kind == "example":
-                known[lesson.tool].append(lesson.words)
-        self._ordered = [replace(entry, words=vocabulary(texts)) for entry, texts in zip(entries, known, strict=True)]
         self.entries = {entry.name: entry for entry in self._ordered}
         self.words = frozenset().union(*(entry.words for entry in self._ordered))
+        self._takers = {
+            self._marks[type_]: np.array([any(slot.type == type_ for slot in entry.slots) for entry in entries])
+            for type_ in self.finder.distinctive_types
+        }
         self._speller = Speller(
             [word for lesson in lessons for word in lesson.words]
             + [word for phrase in self.finder.choices.meanings for word in phrase.split()]
@@ -126,7 +147,12 @@ class Catalog:
 
     def rank(self, reading: Reading) -> list[Match]:
         """Every tool, the likeliest first."""
-        return self._ranked(*self._masked(reading))
+        return self._ranked(*self.masked(reading))
+
+    def identified(self, reading: Reading) -> set[str]:
+        """The types of the identifiers in a message. A bare number is not known to be one."""
+        numbers = {mention.start for mention in reading.mentions if mention.type == "number"}
+        return {m.type for m in reading.mentions if m.start not in numbers} & self.finder.identifier_types - {CODE}
 
     def confusions(self) -> Iterator[tuple[str, str, str]]:
         for lesson, other in self._ranker.mistaken:
@@ -151,27 +177,36 @@ class Catalog:
         text = _PLAIN_WORD.sub(mend, fold(typed))
         return Reading(message, typed, text, tuple(self.finder.find(text, self._tool_words)), tuple(mended), clipped)
 
-    def _masked(self, reading: Reading) -> tuple[tuple[str, ...], str]:
+    def masked(self, reading: Reading) -> tuple[tuple[str, ...], str]:
         """The words with a mark for each value, so that any order number reads alike; and the same as a sentence."""
-        lower, parts, sentence, at = reading.text.lower(), [], [], 0
+        lower, marked, sentence, at, previous = reading.text.lower(), [], [], 0, None
         for (start, end), group in groupby(reading.mentions, lambda mention: (mention.start, mention.end)):
-            mention, written = next(group), lower[start:end]
-            mark = self._marks[mention.type]
-            if mention.type == "number" and mention.value is None:
-                mark = written
-            elif mention.type == "text" and mention.unit == "name":
-                mark = f"{written} {mark}"
-            elif mention.value == " ".join(words := split(written)) and mention.type != "period":
-                # "cancelled" is a status, but it also points to the tool that cancels.
-                mark = f"{written} {mark}" if self._actions & set(map(stem, vocabulary([words]))) else mark
-            parts += [lower[at:start], mark]
-            coded = mention.type in self.finder.identifier_types
-            sentence += [lower[at:start], self._labels[self._marks[mention.type]] if coded else written]
-            at = end
-        return tuple(split(" ".join([*parts, lower[at:]]))), " ".join("".join([*sentence, lower[at:]]).split())
+            mention, written, gap = next(group), lower[start:end], lower[at:start]
+            if not (mention.type == previous and LISTING.fullmatch(gap)):
+                coded = mention.type in self.finder.identifier_types
+                marked += [gap, self._mark(mention, written)]
+                sentence += [gap, self._labels[self._marks[mention.type]] if coded else written]
+            at, previous = end, mention.type
+        text = " ".join([*marked, lower[at:]])
+        words = split(cues.COURTESY.sub(" ", text)) or split(text)
+        return tuple(words), " ".join("".join([*sentence, lower[at:]]).split())
+
+    def _mark(self, mention: Mention, written: str) -> str:
+        if mention.type == "number" and mention.value is None:
+            return written
+        if mention.type == CODE and written in self._described:
+            return written
+        mark = self._marks[mention.type]
+        if mention.type not in self.finder.choice_types:
+            return mark
+        # "Cancelled" is a status, but it also points to the tool that cancels.
+        words = vocabulary([split(written)])
+        return f"{written} {mark}" if any(stem(word) in self._verbs for word in words) else mark
 
     def _rank(self, words: tuple[str, ...], sentence: str) -> list[Match]:
         scores = self._ranker.scores(list(words), sentence)
+        for mark in self._takers.keys() & words:
+            scores = np.where(self._takers[mark], scores, scores * _CANNOT_TAKE_IT)
         order = np.argsort(-scores, kind="stable")
         ranked = scores[order]
         rivals = np.full(len(ranked), ranked[0] if len(ranked) else 0.0)
@@ -181,6 +216,7 @@ class Catalog:
 
     def _lessons(self, number: int, entry: Entry, tools: int) -> Iterator[Lesson]:
         tool = entry.spec
+        own_types = {slot.type for slot in entry.slots}
         own_type = next((slot.type for slot in entry.slots if slot.shape), CODE)
 
         def lesson(text: str, kind: Literal["example", "description", "counter"]) -> Lesson:
@@ -190,7 +226,10 @@ class Catalog:
                 replace(mention, type=own_type) if mention.type == CODE else mention
                 for mention in (self.finder.find(folded, self._tool_words) if kind != "description" else ())
             )
-            words, sentence = self._masked(Reading(text, text, folded, mentions))
+            if tool.writes:
+                # In "void A", void is the verb and no status.
+                mentions = tuple(m for m in mentions if m.type not in self.finder.choice_types - own_types)
+            words, sentence = self.masked(Reading(text, text, folded, mentions))
             return Lesson(number, text, list(words), sentence, kind)
 
         share = max(MAX_LESSONS // tools, 4)
@@ -209,6 +248,14 @@ class Catalog:
             yield replace(described, words=described.words + marks)
         if tool.description:
             yield lesson(tool.description, "description")
+
+
+def _titles(tool: ToolSpec) -> str:
+    return f"{tool.label('en')} {tool.label('zh')}" if tool.title else ""
+
+
+def _stems(lessons: Iterable[Lesson]) -> Counter[str]:
+    return Counter(stem(word) for lesson in lessons if lesson.kind != "counter" for word in set(lesson.words))
 
 
 def _spread(texts: Sequence[str], limit: int) -> list[str]:

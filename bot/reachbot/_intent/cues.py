@@ -1,6 +1,7 @@
 """The turns of phrase that steer a conversation, whatever its subject. All are for lower-case, folded text."""
 
 import re
+from typing import NamedTuple
 
 from reachbot._intent.words import word_set
 from reachbot._types.period_words import read_number
@@ -52,45 +53,62 @@ AGAIN = _only(
 
 NEGATION = _any_of(
     r"(?<!why )(?:do|does|did|should|must|wo|ca|is|are|was|has|have)n'?t(?! (?:forget|you|mind))|(?<!why )not|never|cannot"
-    r"|no need|without|except|excluding|other than|instead of|rather than|hold off|avoid|refrain|refuse to|no(?= [a-z])(?! longer| i\b| the\b)",
+    r"|no need|without|except|excluding|other than|instead of|rather than|hold off|avoid|refrain|refuse to|stop(?= [a-z]+ing)|no(?= [a-z])(?! longer| i\b| the\b)",
     r"(?<!要)不要(?!了|啦|忘)|(?<![分特区类级个告识性])别(?!的|人|忘)|不用|不必|无需|不需要(?!了)|不想(?!要)|(?<!能)不能|不准|不许|不该|不应|(?<!是)不是"
-    r"|先不|暂不|暂时不|请勿|禁止|除了|不含|不包括|排除|(?<![了有])没有?(?![有了]|\W*$)|(?<![要能是对行用可])不(?![要想能是对好了小行错过知清可需])",
+    r"|先不|暂不|暂时不|请勿|禁止|除了|不含|不包括|排除|(?<![了有])没有?(?![有了]|\W*$)|(?P<asked>.)不(?P=asked)|不(?![要想能是对好了小行错过知清可需])",
 )
 """What follows, to the end of the clause, is not wanted."""
 REFUSAL = _any_of(
-    r"don'?t|do not|never|no need|hold off|avoid|refrain|(?:should|must)(?:n'?t| not)|not to|rather not|let'?s not|no(?= [a-z])|won'?t",
+    r"don'?t|do not|never|no need|hold off|avoid|refrain|(?:should|must)(?:n'?t| not)|not to|rather not|let'?s not|stop|no(?= [a-z])|won'?t",
     r"不要|别|不用|不必|无需|不需要|不想|不准|不许|不该|不应|不能|先不|暂不|暂时不|请勿|禁止|不.{1,4}了",
 )
 """A negation that gives an order, where others only describe."""
+WANTING = _any_of("(?:want|need|like) (?:it|them|the|this|that)", "想买|想要")
 REFUSAL_AFTER = _any_of(r"(?:is )?(?:not needed|not necessary|unnecessary|can wait)", r"就?(?:不用|不必|算)了|不了")
 SUPPOSING = _any_of(
     r"if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming|whether"
     r"|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering|wondering(?! if you)"
-    r"|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|remind me",
+    r"|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
     r"如果|假如|要是|假设|假使|万一|若|的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
 )
-_OPENERS = r"(?:^|(?<=[,.;:!?\n]))\W*(?:(?:and|but|so|hi|hey|ok|please|btw|also)\W+)*"
+_OPENERS = r"(?:^|(?<=[,.;:!?\n]))[^\w¤]*(?:(?:and|but|so|hi|hey|ok|please|btw|also)[^\w¤]+)*"
+ASKS_FOR_IT = re.compile(
+    r"\b(?:can|could|would|will) (?:you|u|ya|someone|somebody)\b(?!.* (?:tell|explain|know|check|confirm|see|find|say)\b)"
+    r"|\b(?:can|could) (?:i|we) (?:please )?(?:get|have)\b|\b(?:how about|why don'?t you)\b"
+    r"|(?:帮[我忙]?|麻烦你?)(?!.*(?:[看查问]|确认|是否|有没有|[了过][吗么没]))|(?:好|行|可以)[吗么不]\W*$",
+    re.ASCII,
+)
+"""A request, though it may be put as a question."""
 ASKS_WHAT_HAPPENED = re.compile(
-    rf"{_OPENERS}(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are|who|when|where|why(?! not| don)"
-    r"|how (?:much|many))(?:n'?t)?\b|\b(?:already|status|been|yet)\b(?![^?]*[,.;])|\b(?:was|were|got|i|we) [a-z]+ed\b(?!.*[,.;])"
-    r"|[了过][吗么嘛没]|(?<!可以)有没有|是否已|是不是已|为什么|为啥|谁|什么时候|多少|进度|状态|已经?(?!.*,)",
+    rf"{_OPENERS}(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are|whos?|when|wheres?|why"
+    r"|how (?:much|many)|what(?:'?s| is| happened))(?:n'?t)?\b|\b(?:already|status|(?:has|have|had) (?:\S+ +)?been|yet)\b(?![^?]*[,.;] )"
+    r"|\b(?:was|were|got|i|we) [a-z]+ed\b(?!.*(?:[,.;] |\b(?:so|to|please)\b))"
+    r"|[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|为啥|怎么还|谁|哪|啥|什么时候|多少|进度|状态|已经?(?!.*,)",
     re.ASCII,
 )
 ASKS_ABOUT_DOING = re.compile(
-    rf"{_OPENERS}(?:how(?! about)|what|which|whats|(?:can|could|may|should|shall|do|would|will|must|am) (?!you|u\b|ya\b)"
-    r"(?!(?:i|we) (?:get|have|please)\b)(?:i|we|it|that|this|the|an?|they|¤)|does|is it)(?![a-z])"
-    r"|\b(?:how (?:to|do|can)|what happens|policy|explain|possible to|able to(?<!you able to)(?<!you be able to)|eligible|allowed)\b"
-    r"|怎么|怎样|如何|咋|是否|是不是|要不要|该不会|该不该|需不需要|会不会|会.*[吗么]|什么|多久|流程|政策|规则"
-    r"|(?:能不能|可不可以|能否|可否)(?!.*[帮请把给])|^(?!.*(?:帮|麻烦|请(?!问)|把|给)).*(?:能|可以|要|该).*[吗么]",
+    rf"{_OPENERS}(?:how|what|which|can|could|may|should|shall|do (?:i|we|you|they)|would(?! like| love)|will|must|am|does|is)(?![a-z])"
+    r"|\b(?:how (?:to|do|can)|what happens|policy|explain|possible to|able to|eligible|allowed|(?:want|like|need) to know)\b"
+    r"|怎么|怎样|如何|咋|是否|是不是|要不要|该不该|需不需要|会不会|什么|多久|几天|流程|政策|规则|[吗么]\W*$|(?:能不能|可不可以|能否|可否)(?!.*[把给])",
     re.ASCII,
 )
+PAUSE = re.compile(r"[,;!?\n。]|[.:] | - ")
 CLAUSE_END = re.compile(r"[,.;:!?\n。、]|\b(?:but|just|only|instead|so|please)\b| - |而是|只|但", re.ASCII)
-NEXT_REQUEST = re.compile(r"[;?\n。]|,|\. |\b(?:and|then|also|plus)\b|然后|并且?|顺便|另外|还有|同时|接着|再", re.ASCII)
+NEXT_REQUEST = re.compile(r"[,;?\n。]|\. |\b(?:and|then|also|plus)\b|然后|并且?|顺便|另外|同时|接着|再", re.ASCII)
+COURTESY = re.compile(
+    r"\b(?:(?:(?:can|could|would|will) (?:you|u)(?: mind)?|i(?: would|'?d) like (?:you )?to|go ahead and|don'?t forget to|please|pls|plz|kindly|asap)\b"
+    r"|(?:for me|thanks(?: a lot)?|thank you|thx)(?=\W*$|[,.?!]))|^(?:hi|hey|hello|good (?:morning|afternoon)|ok|okay)(?: there)?\b"
+    r"|麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|[吧呀啊哈哦]",
+    re.ASCII,
+)
+"""Left out before a text is scored."""
 
 CORRECTION = _any_of(
-    r"^\W*(?:no|nope|sorry|oops|actually|wait)|meant?|instead|make (?:it|that)|rather|wrong|should be|change (?:it|that) to",
+    r"^\W*(?:no|not|nope|sorry|oops|actually|wait)|meant?|instead|make (?:it|that)|rather|wrong|should be|change (?:it|that) to",
     r"不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
 )
+LEANS_BACK = _any_of("and|about|only|just|instead|same|now|meant?|no", "那|呢|只|换|改|不是|不对")
+GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
 LIKEWISE = _any_of("too|also|as well|same|likewise", "也|同样|一样")
 THE_OTHER = _any_of(r"the other|other one", r"另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")
@@ -98,14 +116,18 @@ SOMETHING_ELSE = _any_of(
     r"another|different|all|every|everything|other|others|(?:an|some|my|his|her|their)(?! [a-z]+ (?:on|for|of|to) (?:it|th))",
     r"另一|别的|其他|其它|所有|全部(?!退)|(?<![这那])[一几]个|(?<![这那])一[笔单]|我的",
 )
-REFERENCE = _any_of("it|that|this|them|these|those|same|the (?!other)[a-z]+", "它|这|那|该|刚才|上面")
+PRONOUN = _any_of("it|that|this|them|these|those|same", "它|这|那|该|刚才|上面")
 SOMEONE = _any_of("him|her|them", "他|她")
 FOLLOW_UP_WORDS = word_set("""
     what how about only instead no nope not meant mean actually oops wait make rather wrong should change too also as
     same likewise with from by but try show check other last ones
     再 看 看看 查 只 只看 只要 换 换成 改 改成 改为 成 不是 不对 错了 应该 说 我说 也 同样 一样 怎么样 如何 多少 另 一 另一 另外 第 最后 单 其中 里 给 还是
 """)
-ANSWER_WORDS = word_set("yes yeah sure use both them all each here 就 就是 用 都 两个 对 全部")
+LOOKING_WORDS = word_set("show check what how 看 看看 查 只看 怎么样 如何 多少")
+POINTING_WORDS = word_set("""
+    yes yeah sure use both them all each here first second third fourth fifth last latter former again yet
+    就 就是 用 都 两个 对 全部 它 它们 第 一 二 三 四 五 最后 刚才 上面
+""")
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _POSITION = re.compile(
@@ -119,15 +141,20 @@ _NUMBERED = re.compile(
 )
 
 
-def position(text: str) -> tuple[int, int, int] | None:
-    """The index that "the second one" or "最后一个" names, and where it says so."""
+class Position(NamedTuple):
+    span: tuple[int, int]
+    place: int
+
+
+def position(text: str) -> Position | None:
+    """Where a text says "the second one" or "最后一个", and the index that it means."""
     match = _POSITION.search(text)
     if not match:
         return None
     if match["word"]:
-        return _ORDINALS.index(match["word"]), *match.span()
-    index = -1 if match["last"] or match["final"] else read_number(match["digit"] or match["chinese"] or "1") - 1
-    return index, *match.span()
+        return Position(match.span(), _ORDINALS.index(match["word"]))
+    number = 0 if match["last"] or match["final"] else read_number(match["digit"] or match["chinese"] or "1")
+    return Position(match.span(), number - 1)
 
 
 def numbered(reply: str) -> int | None:
@@ -139,4 +166,4 @@ def numbered(reply: str) -> int | None:
 def negated(text: str) -> list[tuple[int, int]]:
     """From each negation to the end of its clause."""
     ends = ((match, CLAUSE_END.search(text, match.end() + 1)) for match in NEGATION.finditer(text))
-    return [(match.start(), end.start() if end else len(text)) for match, end in ends]
+    return [(match.start(), end.start() if end else len(text)) for match, end in ends if not match["asked"]]

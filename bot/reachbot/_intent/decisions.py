@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.filling import Filling
 from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments
 from reachbot._types.phrases import plain
@@ -52,7 +53,13 @@ class Voice:
         return Decision(kind=kind, text=f"{self._say(phrase)}\n{offer}")
 
     def ask_for(
-        self, entry: Entry, params: Arguments, slot: Slot, candidates: Sequence[JsonValue] = (), unclear: str = ""
+        self,
+        entry: Entry,
+        params: Arguments,
+        slot: Slot,
+        candidates: Sequence[JsonValue] = (),
+        unclear: str = "",
+        request: str = "",
     ) -> Decision:
         params = {name: value for name, value in params.items() if name != slot.name}
         phrase = "which" if len(candidates) > 1 else "who" if slot.kind == "recipient" else "what"
@@ -74,16 +81,24 @@ class Voice:
             )
             for value in candidates[:MAX_CHOICES]
         ]
-        return _asking(text, Call(tool=entry.name, params=params), options, slot.name)
+        call = Call(tool=entry.name, params=params)
+        return asking(Question(text=text, call=call, argument=slot.name, options=_distinct(options), request=request))
 
-    def ask_whether(self, readings: Sequence[tuple[Entry, Arguments]], preface: str = "") -> Decision:
+    def ask_whether(self, readings: Sequence[tuple[Entry, Filling]], request: str = "", preface: str = "") -> Decision:
         options = [
-            Option(label=self._described(entry, params), tool=entry.name, params=params)
-            for entry, params in readings[:MAX_CHOICES]
+            Option(
+                label=self._described(entry, {**filling.params, **filling.several}),
+                tool=entry.name,
+                params=filling.params,
+            )
+            for entry, filling in readings[:MAX_CHOICES]
         ]
-        text = self._say("did_you_mean", request=options[0].label) if len(options) == 1 else self._say("which_request")
-        call = Call(tool=options[0].tool, params=options[0].params)
-        return _asking((self._say(preface) if preface else "") + text, call, options, None)
+        first = _distinct(options)[0]
+        text = self._say("did_you_mean", request=first.label) if len(options) == 1 else self._say("which_request")
+        text = self._say(preface) + text if preface else text
+        return asking(
+            Question(text=text, call=Call(tool=first.tool, params=first.params), options=options, request=request)
+        )
 
     def _described(self, entry: Entry, params: Arguments) -> str:
         hidden = entry.spec.sensitive
@@ -110,14 +125,24 @@ class Voice:
         return plain(f"dialogue.{phrase}", self.language, **values)
 
 
-def _asking(text: str, call: Call, options: list[Option], argument: str | None) -> Decision:
+def asking(question: Question) -> Decision:
+    return Decision(
+        kind="ask",
+        tool=question.call.tool,
+        params=dict(question.call.params),
+        text=question.text,
+        choices=tuple(option.label for option in question.options),
+        question=question,
+    )
+
+
+def _distinct(options: list[Option]) -> list[Option]:
     labels: list[str] = []
     for number, option in enumerate(options, 1):
         label = _clipped(option.label)
         option.label = label if label not in labels else f"{_clipped(label, MAX_LABEL - 4)} ({number})"
         labels.append(option.label)
-    question = Question(text=text, call=call, argument=argument, options=options)
-    return Decision(kind="ask", tool=call.tool, params=call.params, text=text, choices=tuple(labels), question=question)
+    return options
 
 
 def _clipped(text: str, limit: int = MAX_LABEL) -> str:

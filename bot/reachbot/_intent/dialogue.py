@@ -6,240 +6,229 @@ from pydantic import JsonValue
 
 from reachbot._intent import cues
 from reachbot._intent.catalog import Entry, Reading
-from reachbot._intent.decisions import Decision
+from reachbot._intent.conversation import CERTAIN, Conversation
+from reachbot._intent.decisions import Decision, asking
 from reachbot._intent.filling import Filling
-from reachbot._intent.requests import CERTAIN, Requests
+from reachbot._intent.references import from_focus
+from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import COMMON, FILLERS, fold, key, split, unexplained, vocabulary
 from reachbot._types.intent import Arguments
 from reachbot._types.working import Call, Option, Question
 
+_SHORT_REPLY = 6
+_SMALL_TALK = (
+    (cues.THANKS, "welcome"),
+    (cues.NEVER_MIND, "dropped"),
+    (cues.NO, "dropped"),
+    (cues.YES, "nothing_asked"),
+    (cues.NEXT_PAGE, "nothing_more"),
+)
+
+
+def decide(talk: Conversation, reading: Reading) -> Decision:
+    reply, question = key(reading.text), talk.working.question
+    entry = talk.catalog.entries.get(question.call.tool) if question else None
+    answer = _Answer(talk, reading, reply, question, entry) if question and entry else None
+    if decision := (answer and answer.clear()) or _follow_up(talk, reading, reply):
+        return decision
+    request = understand(talk, reading)
+    if request.confidence < talk.threshold or not unexplained(reading.words, COMMON):
+        # With no tool for it, a greeting is small talk; and "ok" alone is never a request about what is in focus.
+        is_own = request.tool and reply in talk.catalog.entries[request.tool].words and request.kind == "act"
+        if not is_own and cues.GREETING.fullmatch(reply):
+            return talk.voice.suggest("tell", "greeting", talk.allowed)
+        if not is_own and (phrase := next((phrase for cue, phrase in _SMALL_TALK if cue.fullmatch(reply)), None)):
+            return talk.voice.tell(phrase)
+    return (answer and answer.unless(request)) or request
+
 
 @dataclass(frozen=True, slots=True)
-class Dialogue:
-    requests: Requests
+class _Answer:
+    """A message read as the answer to the open question."""
+
+    talk: Conversation
     reading: Reading
     reply: str
-    """The message as bare words."""
+    question: Question
+    entry: Entry
 
-    def decide(self) -> Decision:
-        question = self.requests.working.question
-        if decision := (question and self._answer(question)) or self._follow_up():
-            return decision
-        request = self.requests.decide(self.reading)
-        if request.kind != "act" and (talk := self._small_talk()):
-            return talk
-        return (question and self._late_answer(question, request)) or request
+    @property
+    def slot(self) -> Slot | None:
+        return self.entry.slot(self.question.argument)
 
-    def _answer(self, question: Question) -> Decision | None:
-        voice = self.requests.voice
-        entry = self._entry(question.call)
-        if not entry or not question.call:
-            return None
-        if option := self._picked(question):
-            chosen = self._entry(option)
-            return self._resume(chosen, option.params, question) if chosen else None
-        slot = entry.slot(question.argument)
+    def clear(self) -> Decision | None:
+        slot, voice = self.slot, self.talk.voice
+        if option := self._picked():
+            return self._resume(option, Filling())
         if cues.NEVER_MIND.fullmatch(self.reply) or (slot and cues.CALL_OFF.fullmatch(self.reply)):
             return voice.tell("dropped")
-        if slot and slot.kind == "flag" and (cues.YES.fullmatch(self.reply) or cues.NO.fullmatch(self.reply)):
-            return self._resume(entry, {**question.call.params, slot.name: not cues.NO.fullmatch(self.reply)}, question)
-        if cues.NO.fullmatch(self.reply):
+        yes, no = cues.YES.fullmatch(self.reply), cues.NO.fullmatch(self.reply)
+        if slot and slot.kind == "flag" and (yes or no):
+            return self._resume(self.question.call, Filling({slot.name: not no}))
+        if no:
             return voice.tell("dropped" if slot else "say_it_another_way")
-        if cues.YES.fullmatch(self.reply):
-            return self._again(question)
-        return self._value_for(entry, slot, question) if slot else None
+        if yes and all(call.tool in self.talk.allowed for call in (self.question.call, *self.question.options)):
+            return replace(asking(self.question), continues=True)
+        filling = self._value(slot) if slot else None
+        return self._resume(self.question.call, filling) if filling else None
 
-    def _picked(self, question: Question) -> Option | None:
-        options, typed = question.options, self.reading.message.strip()
-        labelled = [o for o in options if o.label == typed] or [o for o in options if key(o.label) == self.reply]
+    def unless(self, request: Decision) -> Decision | None:
+        """What is no clear request of its own is still taken as a reply."""
+        sure, slot = request.confidence >= self.talk.threshold, self.slot
+        if not slot:
+            # Asked "look it up or cancel it?", a person may say "cancel".
+            option = next((option for option in self.question.options if option.tool == request.tool), None)
+            return self._resume(option, Filling()) if option and sure and not self.reading.mentions else None
+        if sure or not self.reply or (len(self.reading.words) > _SHORT_REPLY and slot.kind != "text"):
+            return None
+        typed = self.reading.message.strip()
+        value: JsonValue = typed.strip('"“”「」') if slot.takes_text else None
+        if slot.shape and (settled := slot.shape.settle(fold(typed).strip("`.。"))):
+            value = slot.typed(settled)
+        if value:
+            return self._resume(self.question.call, Filling({slot.name: [value] if slot.many else value}))
+        if request.kind == "ask" and unexplained(self.reading.words, COMMON):
+            return None
+        return self._resume(self.question.call, Filling(unclear={slot.name: typed}))
+
+    def _picked(self) -> Option | None:
+        options, slot, typed = self.question.options, self.slot, self.reading.message.strip()
+        labelled = [o for o in options if o.label == typed] or [o for o in options if key(o.label) == key(typed)]
         if labelled or not options:
             return next(iter(labelled), None)
-        if len(options) == 1 and not question.argument and cues.YES.fullmatch(self.reply):
+        if len(options) == 1 and not slot and cues.YES.fullmatch(self.reply):
             return options[0]
-        entry = self._entry(question.call)
-        slot = entry.slot(question.argument) if entry else None
-        index = cues.numbered(self.reply) if not (slot and slot.kind == "number") else None
-        if index is None and (place := cues.position(self.reading.plain)):
-            rest = self.reading.without(place[1:])
-            index = None if rest.mentions or unexplained(rest.words, FILLERS, cues.FOLLOW_UP_WORDS) else place[0]
-        if index is not None and index < len(options):
-            return options[index]
-        # Part of a label will do, such as a surname or the last digits of a number.
-        ending = [o for o in options if question.argument and len(self.reply) > 1 and key(o.label).endswith(self.reply)]
-        return ending[0] if len(ending) == 1 and not (slot and slot.kind == "number") else None
+        position = cues.position(self.reading.plain)
+        rest = self.reading.without(position.span) if position else self.reading
+        if position and not rest.mentions and not unexplained(rest.words, FILLERS, cues.FOLLOW_UP_WORDS):
+            return next(iter(options[position.place :]), None)
+        if slot and slot.kind == "number":
+            return None
+        if (place := cues.numbered(self.reply)) is not None:
+            return next(iter(options[place:]), None)
+        # The end of a label will do, such as a surname or the last part of a number.
+        ending = [option for option in options if slot and key(option.label).endswith(f" {self.reply}")]
+        return ending[0] if len(ending) == 1 else None
 
-    def _value_for(self, entry: Entry, slot: Slot, question: Question) -> Decision | None:
-        params = question.call.params if question.call else {}
-        filler = self.requests.filler(entry, self.reading)
-        if cues.NEGATION.search(self.reading.plain) or cues.SUPPOSING.search(self.reading.plain):
+    def _value(self, slot: Slot) -> Filling | None:
+        reading, options = self.reading, self.question.options
+        if cues.negated(reading.plain) or cues.SUPPOSING.search(reading.plain) or slot.kind == "text":
             return None
-        filling = filler.fill([slot.name])
-        if filling.leftover:
-            rest = self.requests.filler(entry, self.reading.without(*filling.used))
-            more = rest.fill([other.name for other in entry.slots if other is not slot])
-            filling.params |= more.params
-            filling.unclear |= more.unclear
-            filling.used |= more.used
-            filling.leftover = more.leftover
         if slot.kind == "recipient" and (named := self._named()):
-            filling = (
-                Filling(params={slot.name: named[0]}) if len(named) == 1 else Filling(namesakes={slot.name: named})
-            )
-        elif slot.shape and not filling.given and len(question.options) > 1 and cues.THEM.search(self.reading.plain):
-            filling.several[slot.name] = [option.params[slot.name] for option in question.options]
-        elif (
-            slot.shape
-            and not filling.given
-            and len(question.options) == 1
-            and cues.REFERENCE.search(self.reading.plain)
+            return Filling({slot.name: named[0]}) if len(named) == 1 else Filling(namesakes={slot.name: named})
+        filling = self._values(slot)
+        if slot.shape and not filling.given and not unexplained(reading.words, FILLERS, cues.POINTING_WORDS):
+            if cues.THEM.search(reading.plain) and len(options) > 1:
+                return Filling(several={slot.name: [option.params[slot.name] for option in options]})
+            if cues.PRONOUN.search(reading.plain) and len(options) == 1:
+                return Filling(dict(options[0].params))
+        if not filling.given or filling.leftover or filling.inferred:
+            return None
+        words = reading.without(*filling.used).words
+        if unexplained(
+            words, FILLERS, cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS, cues.POINTING_WORDS, _labels(self.entry)
         ):
-            filling.params = question.options[0].params
-        if not filling.given or filling.leftover:
-            return None
-        words = self.reading.without(*filling.used).words
-        strange = unexplained(
-            words, FILLERS, cues.FOLLOW_UP_WORDS, vocabulary(map(split, slot.labels)), cues.ANSWER_WORDS
-        )
-        if strange and filling.used:
-            # More than a short reply: it may be a new request, as "where is A?" is when asked what to cancel.
-            best = self.requests.catalog.rank(self.reading)[0]
-            asks = cues.ASKS_WHAT_HAPPENED.search(self.reading.plain) or cues.ASKS_ABOUT_DOING.search(
-                self.reading.plain
-            )
-            if asks or (best.entry is not entry and best.confidence >= self.requests.threshold):
+            # More than a short reply may be a new request, as "where is A?" is when asked what to cancel.
+            best = self.talk.catalog.rank(reading)[0]
+            asks = cues.ASKS_WHAT_HAPPENED.search(reading.plain) or cues.ASKS_ABOUT_DOING.search(reading.plain)
+            if (asks and self.entry.spec.writes) or (
+                best.entry is not self.entry and best.confidence >= self.talk.unsure
+            ):
                 return None
-        elif strange and slot.kind != "recipient":
-            return None
-        return self._resume(entry, params, question, filling)
+        return filling
+
+    def _values(self, slot: Slot) -> Filling:
+        """The argument that was asked for comes first, so a bare number is its value."""
+        others = [other.name for other in self.entry.slots if other is not slot and other.kind != "message"]
+        filler = self.talk.filler(self.entry, self.reading)
+        filling = filler.fill([slot.name])
+        return filler.fill(others, filling) if filling.leftover else filling
 
     def _named(self) -> list[JsonValue]:
         name = self.reply.removeprefix("to ").removeprefix("发 ").removeprefix("给 ").removesuffix(" please")
-        if name in ("me", "myself", "我", "我 自 己"):
-            return [self.requests.me]
-        return list(self.requests.catalog.finder.named(name))
+        return [self.talk.me] if name in ("me", "myself", "我", "我 自 己") else [*self.talk.catalog.finder.named(name)]
 
-    def _late_answer(self, question: Question, request: Decision) -> Decision | None:
-        """What is no clear request of its own is still taken as a reply to the open question."""
-        entry = self._entry(question.call)
-        if not entry or not question.call:
+    def _resume(self, call: Call, filling: Filling) -> Decision | None:
+        entry = self.talk.catalog.entries.get(call.tool)
+        if not entry:
             return None
-        sure = request.confidence >= self.requests.threshold
-        slot = entry.slot(question.argument)
-        if not slot:
-            # Asked "look it up or cancel it?", a person may say "cancel".
-            option = next((option for option in question.options if option.tool == request.tool), None)
-            chosen = self._entry(option)
-            if option and chosen and sure and not self.reading.mentions:
-                return self._resume(chosen, option.params, question)
-            return None
-        if sure or len(self.reading.words) > (200 if slot.kind == "text" else 4):
-            return None
-        typed = self.reading.message.strip()
-        value: JsonValue = None
-        if slot.kind == "text":
-            value = typed
-        elif slot.shape and (settled := slot.shape.settle(fold(typed).strip("`.。"))):
-            value = slot.typed(settled)
-        elif slot.kind == "choice" and "enum" not in slot.schema:
-            value = typed
-        if value is not None:
-            return self._resume(entry, {**question.call.params, slot.name: [value] if slot.many else value}, question)
-        if request.kind == "ask" and unexplained(self.reading.words, COMMON):
-            return None
-        return self._resume(entry, question.call.params, question, Filling(unclear={slot.name: typed}))
-
-    def _resume(self, entry: Entry, params: Arguments, question: Question, filling: Filling | None = None) -> Decision:
-        filling = filling or Filling()
-        replaced = filling.given
-        filling.params = {name: value for name, value in params.items() if name not in replaced} | filling.params
-        for name in [*question.unsettled, question.argument or ""]:
-            if name not in filling.given and entry.slot(name):
-                filling.unclear[name] = ""
-        decision = self.requests.complete(entry, filling, CERTAIN)
-        return replace(decision, continues=True, direct=len(decision.calls) == 1 and not entry.spec.writes)
-
-    def _again(self, question: Question) -> Decision | None:
-        call = question.call
-        if not call or any(each.tool not in self.requests.allowed for each in (call, *question.options)):
-            return None
-        choices = tuple(option.label for option in question.options)
-        return Decision(
-            kind="ask",
-            tool=call.tool,
-            params=call.params,
-            text=question.text,
-            choices=choices,
-            question=question,
-            continues=True,
+        _keep(filling, call.params)
+        # What the request left ambiguous is still to be settled, even where the argument is optional.
+        earlier = (
+            self.talk.fill(entry, self.talk.catalog.read(self.question.request)) if self.question.request else Filling()
         )
+        given = filling.given
+        filling.several |= {name: values for name, values in earlier.several.items() if name not in given}
+        filling.alternatives |= earlier.alternatives - given
+        filling.namesakes |= {name: values for name, values in earlier.namesakes.items() if name not in given}
+        filling.unclear |= {name: words for name, words in earlier.unclear.items() if name not in given}
+        if self.question.argument and self.question.argument not in filling.given:
+            filling.unclear[self.question.argument] = ""
+        return _continued(self.talk, entry, filling, self.question.request)
 
-    def _follow_up(self) -> Decision | None:
-        """The last call again, with another page or with what the message changes."""
-        last = self.requests.working.last_call
-        entry = self._entry(last)
-        if not last or not entry or self.reading.clipped:
-            return None
-        changes = self._paging(entry, last) or self._changes(entry)
-        if not changes:
-            return None
-        page = changes.params.get("page")
-        if isinstance(page, int) and page < 1:
-            return self.requests.voice.tell("nothing_more")
-        dropped = changes.given | {"page"}
-        if entry.spec.writes and not cues.CORRECTION.search(self.reading.plain):
-            dropped |= (
-                {slot.name for slot in entry.slots if slot.kind == "number"}
-                if not cues.LIKEWISE.search(self.reading.plain)
-                else set()
-            )
-        changes.params = {name: value for name, value in last.params.items() if name not in dropped} | changes.params
-        decision = self.requests.complete(entry, changes, CERTAIN)
-        return replace(decision, continues=True, direct=len(decision.calls) == 1 and not entry.spec.writes)
 
-    def _paging(self, entry: Entry, last: Call) -> Filling | None:
-        if entry.spec.writes:
-            return None
-        if cues.AGAIN.fullmatch(self.reply):
-            return Filling(params=dict(last.params))
-        step = 1 if cues.NEXT_PAGE.fullmatch(self.reply) else -1 if cues.PREVIOUS_PAGE.fullmatch(self.reply) else 0
-        page = last.params.get("page")
-        if step and any(slot.kind == "page" for slot in entry.slots):
-            return Filling(params={"page": (page if isinstance(page, int) else 1) + step})
+def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | None:
+    """The last call again, on another page or with what the message changes."""
+    last = talk.working.last_call
+    entry = talk.catalog.entries.get(last.tool) if last else None
+    if not last or not entry or reading.clipped:
         return None
+    changes = (None if entry.spec.writes else _paging(entry, last, reply)) or _changes(talk, entry, reading)
+    if not changes:
+        return None
+    if changes.params.get("page") == 0:
+        return talk.voice.tell("nothing_more")
+    # "B too" after a refund does not say that the amount is the same.
+    amounts = entry.spec.writes and not cues.CORRECTION.search(reading.plain)
+    dropped = {slot.name for slot in entry.slots if slot.kind == "page" or (amounts and slot.kind == "number")}
+    _keep(changes, {name: value for name, value in last.params.items() if name not in dropped})
+    return _continued(talk, entry, changes, "")
 
-    def _changes(self, entry: Entry) -> Filling | None:
-        reading, plain = self.reading, self.reading.plain
-        place = cues.position(plain)
-        words = reading.without(place[1:]).words if place else reading.words
-        labels = vocabulary(split(label) for slot in entry.slots for label in slot.labels)
-        if unexplained(words, FILLERS, cues.FOLLOW_UP_WORDS, labels):
-            return None
-        if entry.spec.writes and not (cues.CORRECTION.search(plain) or cues.LIKEWISE.search(plain)):
-            return None
-        if negated := cues.negated(plain):
-            reading = reading.without(*negated)
-        filling = self.requests.filler(entry, reading).fill([s.name for s in entry.slots if s.kind != "message"])
-        if cues.THE_OTHER.search(plain) or (place and not filling.given):
-            slot = next((slot for slot in entry.slots if slot.shape or slot.kind == "recipient"), None)
-            if slot and slot.name not in filling.given:
-                self.requests.from_focus(slot, self.reading, filling)
-                if slot.name not in filling.given:
-                    filling.unclear[slot.name] = ""
-        return filling if filling.given and not filling.leftover else None
 
-    def _small_talk(self) -> Decision | None:
-        voice = self.requests.voice
-        if cues.GREETING.fullmatch(self.reply):
-            return voice.suggest("tell", "greeting", self.requests.allowed)
-        phrases = (
-            (cues.THANKS, "welcome"),
-            (cues.NEVER_MIND, "dropped"),
-            (cues.NO, "dropped"),
-            (cues.YES, "nothing_asked"),
-            (cues.NEXT_PAGE, "nothing_more"),
-        )
-        return next((voice.tell(phrase) for cue, phrase in phrases if cue.fullmatch(self.reply)), None)
+def _paging(entry: Entry, last: Call, reply: str) -> Filling | None:
+    if cues.AGAIN.fullmatch(reply):
+        return Filling(dict(last.params))
+    step = 1 if cues.NEXT_PAGE.fullmatch(reply) else -1 if cues.PREVIOUS_PAGE.fullmatch(reply) else 0
+    page = last.params.get("page")
+    if step and any(slot.kind == "page" for slot in entry.slots):
+        return Filling({"page": (page if isinstance(page, int) else 1) + step})
+    return None
 
-    def _entry(self, call: Call | None) -> Entry | None:
-        return self.requests.catalog.entries.get(call.tool) if call else None
+
+def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | None:
+    plain = reading.plain
+    position = cues.position(plain)
+    words = reading.without(position.span).words if position else reading.words
+    known = cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS if entry.spec.writes else cues.FOLLOW_UP_WORDS
+    if unexplained(
+        words, FILLERS, known, _labels(entry) if entry.spec.writes or cues.LEANS_BACK.search(plain) else known
+    ):
+        return None
+    if entry.spec.writes and ("?" in plain or not (cues.CORRECTION.search(plain) or cues.LIKEWISE.search(plain))):
+        return None
+    rest = reading.without(*cues.negated(plain))
+    filling = talk.filler(entry, rest).fill([slot.name for slot in entry.slots if slot.kind != "message"])
+    slot = next((slot for slot in entry.slots if slot.kind in ("identifier", "recipient")), None)
+    rejects = slot and any(m.type == slot.type for m in reading.mentions if m not in rest.mentions)
+    if slot and slot.name not in filling.given and (position or rejects or cues.THE_OTHER.search(plain)):
+        if not rejects or cues.THE_OTHER.search(plain):
+            from_focus(slot, reading, filling, talk.working)
+        if slot.name not in filling.given:
+            filling.unclear[slot.name] = ""
+    return filling if filling.given and not filling.leftover else None
+
+
+def _labels(entry: Entry) -> frozenset[str]:
+    return vocabulary(split(label) for slot in entry.slots for label in slot.labels)
+
+
+def _keep(filling: Filling, params: Arguments) -> None:
+    replaced = filling.given
+    filling.params = {name: value for name, value in params.items() if name not in replaced} | filling.params
+
+
+def _continued(talk: Conversation, entry: Entry, filling: Filling, request: str) -> Decision:
+    decision = talk.complete(entry, filling, CERTAIN, request)
+    direct = len(decision.calls) == 1 and not entry.spec.writes and entry.name in talk.allowed
+    return replace(decision, continues=True, direct=direct)

@@ -70,7 +70,7 @@ def remember_call(
     about = {
         slot.type: [(slot.shape and slot.shape.settle(value)) or value for value in _values(params[slot.name])]
         for slot in (entry.slots if entry else ())
-        if (slot.shape or slot.kind == "recipient") and params.get(slot.name) is not None
+        if slot.kind in ("identifier", "recipient", "choice") and params.get(slot.name) is not None
     }
     for type_, values in (returned or {}).items():
         working.note(type_, values)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from itertools import pairwise
 
 from pydantic import JsonValue
 
-from reachbot._intent.catalog import Entry, Reading
+from reachbot._intent.catalog import LISTING, Entry, Reading
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import COMMON, FILLERS, WORD, split, stem, unexplained
@@ -16,6 +17,7 @@ from reachbot._types.period_words import parse_period
 
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
+_SEARCHING = re.compile(r"(?:\b(?:find|grep|search|mentions?|containing|about)|[找搜索查含有](?:一?下)?) ?$", re.ASCII)
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 
@@ -30,8 +32,11 @@ class Filling:
     """Arguments that the message speaks of with no usable value, and the words."""
     used: set[tuple[int, int]] = field(default_factory=set)
     leftover: list[Mention] = field(default_factory=list)
+    alternatives: set[str] = field(default_factory=set)
+    """Those of `several` whose values were not listed together, as "A and B" are."""
+    refers_back: bool = False
     inferred: bool = False
-    """Some free text was taken with no quotation marks or label around it."""
+    """Some value rests on a hunch, such as free text with no quotation marks or label around it."""
 
     @property
     def given(self) -> set[str]:
@@ -46,8 +51,8 @@ class Filler:
     me: str | None = None
     known_words: frozenset[str] = frozenset()
 
-    def fill(self, only: Collection[str] | None = None) -> Filling:
-        filling = Filling()
+    def fill(self, only: Collection[str] | None = None, begun: Filling | None = None) -> Filling:
+        filling = begun or Filling()
         slots = [slot for slot in self.entry.slots if only is None or slot.name in only]
         slots.sort(key=lambda slot: (slot.kind != "identifier", slot.kind == "text", not slot.required))
         for slot in slots:
@@ -56,6 +61,7 @@ class Filler:
             if slot.name not in filling.given:
                 rivals = [other for other in slots if other.type == slot.type and other.name not in filling.given]
                 self._take(slot, self._unlabelled(slot, rivals, filling), filling)
+        for slot in sorted(slots, key=lambda slot: slot.kind == "message"):
             if slot.name not in filling.given:
                 self._from_words(slot, filling)
         filling.leftover = self._free(filling)
@@ -142,9 +148,7 @@ class Filler:
             unclear = mentions[values.index(None)]
             filling.unclear[slot.name] = self.reading.as_typed(unclear.start, unclear.end)
         elif slot.kind == "recipient" and len(mentions) > len(spans):
-            shared = next(
-                m.start for m, following in zip(mentions, mentions[1:], strict=False) if m.start == following.start
-            )
+            shared = next(m.start for m, following in pairwise(mentions) if m.start == following.start)
             filling.namesakes[slot.name] = [mention.value for mention in mentions if mention.start == shared]
         elif slot.many:
             filling.params[slot.name] = distinct
@@ -152,6 +156,9 @@ class Filler:
             filling.params[slot.name] = distinct[0]
         else:
             filling.several[slot.name] = distinct
+            gaps = (self.reading.plain[first.end : second.start] for first, second in pairwise(mentions))
+            if not all(LISTING.fullmatch(gap) for gap in gaps):
+                filling.alternatives.add(slot.name)
 
     def _value(self, slot: Slot, mention: Mention) -> JsonValue:
         value = mention.value
@@ -191,8 +198,9 @@ class Filler:
             if found:
                 filling.params[slot.name] = True
                 filling.used.add(found.span())
-        elif slot.kind == "text" or (slot.shape and slot.shape.settle("e")):
-            span = self._after_label(slot) or self._searched_for(slot, filling)
+        elif slot.kind == "text" or (slot.required and slot.takes_text) or (slot.shape and slot.shape.settle("e")):
+            quoted = ((m.start, m.end) for m in self._free(filling) if m.unit == "quoted" and slot.kind == "choice")
+            span = next(quoted, None) or self._after_label(slot) or self._searched_for(slot, filling)
             if span and (value := self.reading.as_typed(*span)):
                 filling.params[slot.name] = value
                 filling.used.add(span)
@@ -214,6 +222,7 @@ class Filler:
         words = list(WORD.finditer(plain))
         strange = set(unexplained([word[0] for word in words], COMMON, self.known_words))
         places = [number for number, word in enumerate(words) if word[0] in strange]
+        places = [number for number in places if words[number][0].isascii()] or places
         if not places or places[-1] - places[0] > 5:
             return None
         start, end = words[places[0]].start(), words[places[-1]].end()
@@ -221,11 +230,12 @@ class Filler:
         opened = re.search(
             rf"(?:\b(?:for|from|by|of|did|has)|{names or 'id'})(?: named| called|叫)? ?$", plain[:start], re.ASCII
         )
-        closed = re.match(r"'s\b|.{0,2}?(?=的|[都有]?[买下]过?了?[什哪])", plain[end:])
+        closed = re.match(r"'s\b|.?(?=的|[都有]?[买下]过?了?[什哪])", plain[end:])
+        searched = slot.required and slot.takes_text and _SEARCHING.search(plain[:start])
         if closed and not plain[start].isascii():
             end += closed.end()
         if (
-            not (opened or closed)
+            not (opened or closed or searched)
             or re.search(r"[¤,.;?]", plain[start:end])
             or len("".join(split(plain[start:end]))) < 2
         ):

@@ -5,14 +5,12 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from reachbot._intent import cues, evidence
+from reachbot._intent import cues, dialogue, evidence
 from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.conversation import Conversation
 from reachbot._intent.decisions import Decision, Voice
-from reachbot._intent.dialogue import Dialogue
-from reachbot._intent.filling import Filler
-from reachbot._intent.requests import Requests
+from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.slots import Slot, SlotReader
-from reachbot._intent.words import key
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.intent import Arguments
@@ -52,7 +50,7 @@ class Matcher:
 
         `bound` gives the arguments of a tool that the guard fills itself.
         """
-        requests = Requests(
+        talk = Conversation(
             catalog=self._catalog,
             working=working,
             voice=Voice(self._catalog, language),
@@ -62,8 +60,7 @@ class Matcher:
             me=person.id,
             today=now.astimezone(person.timezone).date(),
         )
-        reading = self._catalog.read(text)
-        return Dialogue(requests, reading, key(reading.text)).decide()
+        return dialogue.decide(talk, self._catalog.read(text))
 
     def hear(self, working: WorkingMemory, text: str, person: Person | None = None) -> None:
         """Note the identifiers and recipients that the person wrote. With `person`, "me" vouches for their id."""
@@ -82,11 +79,11 @@ class Matcher:
         reading = self._catalog.read(text)
         matches = self._catalog.rank(reading)
         ranked = [match.entry.name for match in matches if match.entry.name in allowed]
-        asked = [working.question.call.tool] if working.question and working.question.call else []
+        asked = [working.question.call.tool] if working.question else []
         in_play = [
             name for name in (*asked, *working.tools_in_play) if name in allowed and name in self._catalog.entries
         ]
-        if in_play and matches[0].confidence >= self._threshold and not cues.REFERENCE.search(reading.plain):
+        if in_play and matches[0].confidence >= self._threshold and not cues.PRONOUN.search(reading.plain):
             in_play = in_play[:1]
         return list(dict.fromkeys([*ranked[:3], *in_play, *ranked[:SHORTLIST]]))[:SHORTLIST]
 
@@ -109,7 +106,7 @@ class Matcher:
         entry, voice = self._entry(tool), Voice(self._catalog, language)
         if entry.name not in allowed:
             return voice.suggest("unknown", "unknown", allowed)
-        return voice.ask_whether([(entry, params)])
+        return voice.ask_whether([(entry, Filling(dict(params)))])
 
     def confusions(self) -> list[tuple[str, str, str]]:
         """Each example that reads like another tool's: its tool, the example and the other tool."""

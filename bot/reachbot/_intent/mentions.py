@@ -17,7 +17,7 @@ from reachbot._types.period_words import CHINESE_NUMBER, find_periods, read_numb
 ME = "me"
 CODE = "code"
 """The type of something that looks like an identifier and fits no tool's pattern."""
-MAX_NAMESAKES = 6
+MAX_MEANINGS = 12
 
 # Periods are found here and settled elsewhere, so any leap year's last day serves.
 _ANY_DAY = date(2400, 12, 31)
@@ -28,9 +28,9 @@ _CURRENCY = (
     r"(?:dollars?|bucks|usd|euros?|eur|pounds?|gbp|yuan|rmb|cny)(?![a-z])|美元|美金|欧元|人民币|块钱|[元块刀$€£]"
 )
 _NUMBER = re.compile(
-    rf"""(?<![a-z0-9#])(?<!\d[.,])(?P<minus>(?<!\S)-)?(?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
+    rf"""(?<![a-z0-9#])(?<![a-z0-9][-_/])(?<!\d[.,:])(?P<minus>(?<!\S)-)?(?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
     (?:(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})?|(?<![^\s$])\.\d\d?)(?P<scale>k\b|[千万])?
-      |(?P<chinese>(?![千万]){CHINESE_NUMBER})(?=[元块刀个件条台次行天]|美[元金]|$)(?<!一(?=[个次]))(?<!统一))
+      |(?P<chinese>(?<![第这那])(?![千万]){CHINESE_NUMBER})(?=[元块刀个件条台次行天]|美[元金]|$)(?<!一(?=[个次]))(?<!统一))
     (?:\ ?(?P<currency>{_CURRENCY})(?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)?)?(?![a-z0-9]|[-./:_,]\d)""",
     re.VERBOSE | re.ASCII,
 )
@@ -48,7 +48,8 @@ _TO_ME = re.compile(
 _ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)
 _TO = re.compile(r"(?:\b(?:to|with|cc)(?: the| our)? |[给到至@#] ?)$", re.ASCII)
 _A_GROUP = re.compile(r" (?:team|channel|group|chat)\b|群|团队|频道")
-_NAME = re.compile(r"(?<=[a-z:] )[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
+_NAME = re.compile(r"(?:(?<=[a-z:] )|^(?=\w+ [A-Z]\w+'s))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
+_SURNAME = re.compile(r" ([A-Z][a-z]+)(?=\W*$|[,.;] | (?:and|by|via|please|the)\b)")
 _CHINESE_NAME = re.compile(r"(?<=给)(?:[小老][\u4e00-\u9fff]|[\u4e00-\u9fff](?:经理|总监|总|主管|老师))")
 _TITLES = frozenset(("mr", "mrs", "ms", "dr", "the", "team", "channel", "group"))
 
@@ -75,7 +76,7 @@ class Lexicon:
 
     def add(self, phrase: str, meaning: str) -> None:
         meanings = self.meanings.setdefault(phrase, [])
-        if meaning not in meanings and len(meanings) < MAX_NAMESAKES:
+        if meaning not in meanings and len(meanings) < MAX_MEANINGS:
             meanings.append(meaning)
         self._beginnings.update(phrase[:at] for at, character in enumerate(phrase) if character == " ")
 
@@ -97,14 +98,16 @@ class Finder:
         self.choices = Lexicon()
         shapes: dict[Shape, str] = {}
         for slot in slots:
-            self.types[slot.type] = None
+            self.types |= dict.fromkeys([slot.type, "text"] if slot.takes_text else [slot.type])
             if slot.shape:
                 shapes[slot.shape] = slot.type
             for phrase in slot.values:
                 self.choices.add(phrase, slot.type)
+        self.choice_types = frozenset(type_ for types in self.choices.meanings.values() for type_ in types)
         self._distinctive = [(type_, shape) for shape, type_ in shapes.items() if shape.distinctive]
         self.loose = [(type_, shape) for shape, type_ in shapes.items() if not shape.distinctive]
         self.identifier_types = frozenset([CODE, *shapes.values()])
+        self.distinctive_types = frozenset(type_ for type_, _ in self._distinctive)
         self.recipients = {recipient.id: recipient for recipient in recipients}
         self.people = _directory(recipients if "recipient" in self.types else ())
 
@@ -121,15 +124,18 @@ class Finder:
 
     def find(self, text: str, tool_words: frozenset[str] = frozenset()) -> list[Mention]:
         """The mentions in folded text, from left to right. Where they overlap, the surer kind wins."""
-        lower = text.lower()
+        whole = [*self._addresses(text.lower()), *self.identifiers(text)]
+        rest = text
+        for mention in whole:
+            rest = rest[: mention.start] + "¤" * (mention.end - mention.start) + rest[mention.end :]
+        lower = rest.lower()
         candidates = chain(
-            self._addresses(lower),
-            self.identifiers(text),
-            self._periods(text, lower),
+            whole,
+            self._periods(rest, lower),
             self._pages(lower),
-            self._phrases(text, lower, tool_words),
-            self._numbers_and_codes(text, lower),
-            self._strangers(text, lower, tool_words),
+            self._phrases(rest, lower, tool_words),
+            self._numbers_and_codes(rest, lower),
+            self._strangers(rest, lower, tool_words),
         )
         taken = bytearray(len(text))
         spans: dict[tuple[int, int], list[Mention]] = {}
@@ -169,7 +175,12 @@ class Finder:
         words = list(WORD.finditer(lower))
         found: list[Mention] = []
         for start, end, phrase in self.people.search(words):
-            if _names_someone(text, lower, start, end, tool_words):
+            # Bob Smith is not the Bob in the directory.
+            surname = text[start].isupper() and _SURNAME.match(text, end)
+            other = surname and not any(
+                surname[1].lower() in known for known in (COMMON, tool_words, self.choices.meanings)
+            )
+            if not other and _names_someone(text, lower, start, end, tool_words):
                 found += [Mention(start, end, "recipient", id_) for id_ in self.people.meanings[phrase]]
         for start, end, phrase in self.choices.search(words):
             shouted = text[start:end].isupper() and not text.isupper()

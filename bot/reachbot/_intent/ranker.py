@@ -18,13 +18,14 @@ from reachbot._model.embedding import Embedder
 
 Floats: TypeAlias = NDArray[np.floating]
 
-RIDGE = 0.3
-EMBEDDING_SHARE = 0.7
-PIECE_WEIGHT = 0.35
-PAIR_WEIGHT = 0.6
-UNSEEN_WEIGHT = 1.0
-STRANGER_WEIGHT = 0.5
-PRIOR = (-3.5, 5.0, 8.0)
+# Chosen on CLINC150's validation split.
+RIDGE = 0.1
+EMBEDDING_SHARE = 0.8
+PIECE_WEIGHT = 0.3
+PAIR_WEIGHT = 0.5
+STRANGER_WEIGHT = 0.2
+"""How many requests are expected to be for no tool, for each one that is for some tool."""
+PRIOR = (-2.0, 5.0, 4.5)
 """The curve for tools with too few examples to fit one: a constant, and the weights of the best score and its lead."""
 PRIOR_STRENGTH = 0.1
 
@@ -46,13 +47,13 @@ def _features(words: list[str]) -> dict[str, float]:
             padded = f"<{word[:24]}>"
             pieces = [padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1)]
             features.update(dict.fromkeys(pieces, PIECE_WEIGHT))
-    features.update(dict.fromkeys([f"{first} {second}" for first, second in pairwise(stems)], PAIR_WEIGHT))
+    features.update(dict.fromkeys([f"{first} {second}" for first, second in pairwise(["^", *stems, "$"])], PAIR_WEIGHT))
     features.update(dict.fromkeys([f"={word}" for word in stems], 1.0))
     return features
 
 
 class _Index:
-    """The cosine similarity of a text to each lesson, through the lessons that hold each feature."""
+    """The similarity of a text to each lesson, through the lessons that hold each feature."""
 
     def __init__(self, lessons: Sequence[Lesson]) -> None:
         rows = [_features(lesson.words) for lesson in lessons]
@@ -61,8 +62,7 @@ class _Index:
         self._ids = {feature: number for number, feature in enumerate(counts)}
         self._counts = np.array([*counts.values(), 0])
         self._starts = np.cumsum(self._counts) - self._counts
-        self._rarity = np.log((len(rows) + 1) / (self._counts + 1)) + 1
-        self._rarity[-1] *= UNSEEN_WEIGHT
+        self._rarity = np.sqrt(np.log((len(rows) + 1) / (self._counts + 1)) + 1)
         self.vectors = [self.vector(row) for row in rows]
         order = np.argsort(np.concatenate([ids for ids, _ in self.vectors]), kind="stable")
         self._rows = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[order]
@@ -78,7 +78,9 @@ class _Index:
         counts = self._counts[ids]
         places = np.arange(counts.sum()) + np.repeat(self._starts[ids] - np.cumsum(counts) + counts, counts)
         products = self._weights[places] * np.repeat(weights, counts)
-        return np.bincount(self._rows[places], products, self._size).astype(np.float32)
+        cosines = np.bincount(self._rows[places], products, self._size).astype(np.float32)
+        # The square rewards features that occur together.
+        return cosines * (1 + 3 * cosines) / 4
 
 
 class Ranker:
@@ -135,7 +137,7 @@ class Ranker:
         self.mistaken = [
             (lesson, int(winners[row]))
             for row, lesson in enumerate(lessons)
-            if lesson.kind == "example" and not right[row] and as_new[row].max() > 0.5
+            if lesson.kind == "example" and not right[row] and as_new[row].max() > 0.75
         ]
         if count := int(examples.sum()):
             self._curve = _logistic(
@@ -146,7 +148,7 @@ class Ranker:
 
 
 def _blend(lexical: Floats, semantic: Floats) -> Floats:
-    return (1 - EMBEDDING_SHARE) * lexical + EMBEDDING_SHARE * semantic
+    return (1 - EMBEDDING_SHARE) * lexical + EMBEDDING_SHARE * np.exp(2 * semantic - 2)
 
 
 def _evidence(scores: Floats) -> Floats:

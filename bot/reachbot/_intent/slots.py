@@ -16,6 +16,7 @@ Kind: TypeAlias = Literal[
 ]
 ID_NAME = re.compile(r"(?:^|_)(?:ids?|no|uuid)$|[a-z]I[dD]s?$")
 _ANCHOR = re.compile(r"^\(\?[a-z]+\)|(?<![\[\\])\^|(?<!\\)\$(?![^\[]*\])|\\[AZ]")
+_DASH = re.compile(r"\\?-(?![^\[]*\])")
 _PLAIN_VALUES = tuple(character * length for character in "e1" for length in range(1, 21))
 
 
@@ -30,7 +31,10 @@ class Shape:
         body = body[marked.end() :] if marked else body
         literal = re.match(r"[A-Za-z]+(?![?*{])", body)
         self.prefix = literal[0] if literal else ""
-        self.finder = re.compile(rf"(?<![\w#])(?<!\w-)#?(?:{body})(?![^\W_]|[-./_]\d|[-_][a-z])", re.I | re.ASCII)
+        if self.prefix and len(_DASH.findall(body)) > 1:
+            body = _DASH.sub("[- ]", body)
+        alone = rf"(?<![a-z0-9#])(?<![a-z0-9][-_])#?(?:{body})(?![a-z0-9]|[-./_][0-9]|[-_][a-z])"
+        self.finder = re.compile(alone, re.IGNORECASE | re.ASCII)
         self.distinctive = not any(self.settle(value) for value in _PLAIN_VALUES)
         """No plain word or number has this shape, so it is an identifier wherever it stands."""
 
@@ -38,6 +42,7 @@ class Shape:
         """The identifier as its pattern spells it."""
         bare = typed.removeprefix("#")
         forms = [bare, bare.upper(), bare.lower()]
+        forms += [form.replace(" ", "-") for form in forms if self.prefix and " " in form]
         if bare.lower().startswith(self.prefix.lower()):
             forms += [self.prefix + form[len(self.prefix) :] for form in forms]
         marks = (self._hash, "#") if typed.startswith("#") else (self._hash,)
@@ -57,6 +62,11 @@ class Slot:
     shape: Shape | None = None
     values: Mapping[str, JsonValue] = field(default_factory=dict)
     """For a choice: the value that each word stands for."""
+
+    @property
+    def takes_text(self) -> bool:
+        """Any words will do: it is free text, or a choice that no `enum` restricts."""
+        return self.kind == "text" or (self.kind == "choice" and "enum" not in self.schema)
 
     def typed(self, value: Any) -> JsonValue:
         plain: JsonValue = int(value) if self.schema.get("type") == "integer" and self.shape else value
@@ -136,5 +146,18 @@ def _kind(name: str, schema: Schema) -> Kind:
 def _values(schema: Schema) -> dict[str, JsonValue]:
     others = schema.get("x-values", {})
     values = [value for value in schema.get("enum") or others if value is not None]
-    synonyms = {key(str(word)): value for value in values for word in others.get(str(value), ())}
-    return {word: value for word, value in (synonyms | {key(str(value)): value for value in values}).items() if word}
+    phrases = {key(str(word)): value for value in values for word in others.get(str(value), ())}
+    phrases |= {key(str(value)): value for value in values}
+    variants = {variant: value for phrase, value in phrases.items() for variant in _variants(phrase)}
+    return {phrase: value for phrase, value in (variants | phrases).items() if phrase}
+
+
+def _variants(phrase: str) -> list[str]:
+    """How grammar bends a state's name: "not shipped" is also "hasn't been shipped", and 已取消 also 取消的."""
+    first, _, rest = phrase.partition(" ")
+    if first == "not" and rest:
+        negations = ("not", "haven t", "hasn t", "havent", "hasnt", "aren t", "isn t")
+        return [f"{negation}{filler} {rest}" for negation in negations for filler in ("", " been", " yet")]
+    if first == "未" and rest:
+        return [f"没 {rest}", f"没 有 {rest}"]
+    return [f"{rest} 的", f"{rest} 了 的", f"已 经 {rest}"] if first == "已" and rest else []

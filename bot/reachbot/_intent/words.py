@@ -31,7 +31,7 @@ FILLERS = word_set("""
 COMMON = FILLERS | word_set("""
     or no not as by if up he she go was has had all any but how who why what when where which with from have they them
     him her his out off per via too yet get got let see say did don t than been were some more also only other same
-    into over here give show tell send make know look check find
+    into over here give show tell send make know look check find something someone anything everything
     查 看 有 没 不 都 也 就 再 还 给 发 到 从 去 来 他 她 它 们 哪 什么 怎么 多少
 """)
 """Words that say nothing of which tool is meant."""

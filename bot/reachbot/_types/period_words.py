@@ -143,8 +143,8 @@ def _day_of_month(parts: dict[str, str], today: date) -> Period:
 _Resolve = Callable[[dict[str, str], date], Period]
 _ENGLISH: tuple[tuple[str, _Resolve], ...] = (
     (r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", _named),
-    (r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d?)", _named),
-    (r"(?:^|(?<=\bin )|(?<=\bfor )|(?<=\bof )|(?<=\bsince )|fy ?)(?P<year>20\d\d)(?![.,]\d| ?[元块])", _named),
+    (r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d?)(?![-/]\d)", _named),
+    (r"(?:^|(?<=\bin )|(?<=\bfor )|(?<=\bof )|(?<=\bsince )|fy ?)(?P<year>20\d\d)(?![-/.,]\d| ?[元块])", _named),
     (r"(?P<year>20\d\d)(?= (?:sales|revenue|orders|report))", _named),
     (rf"{_MONTH}\.?(?: {_DAY})?{_YEAR}", _named),
     (rf"{_DAY} (?:of )?{_MONTH}{_YEAR}", _named),
@@ -165,9 +165,10 @@ _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (r"(?P<year>\d{4}|[今去前明]) ?年(?:度|全年)?", _named),
     (rf"{_ZH_YEAR}(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月份?(?: ?{_ZH_DAY})?", _named),
     (rf"{_ZH_YEAR}(?:第? ?(?=.\s?季)|q)(?P<quarter>[1-4一二三四])(?: ?季度?)?", _named),
+    (rf"{_ZH_YEAR}(?P<month>\d\d?)(?=[到至~-]\d\d?月)", _named),
     (rf"{_ZH_YEAR}(?P<half>[上下])半年", _named),
     (r"(?P<shift>[今昨前明后当本])[天日]", _relative),
-    (r"(?P<shift>上上|[上下本这当])一?个?(?P<unit>周|星期|礼拜|月|季度?|年)份?", _relative),
+    (r"(?P<shift>上上|[上下本这当])一?个?(?P<unit>周|星期|礼拜|月|季度?|年)份?内?(?!报(?![表告错]))", _relative),
     (rf"(?P<shift>上上|[上下本这])个?月{_ZH_DAY}", _day_of_month),
     (rf"(?:最近|过去的?|近|这(?!一)|前(?!一)) ?(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}(?:以?内|以?来)?", _rolling),
     (rf"(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}[以之]?内", _rolling),
@@ -176,7 +177,11 @@ _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (r"(?:(?P<shift>上上|[上下本这])个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])(?![共下些])", _weekday),
 )
 _RULES = tuple(
-    (re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][-/_])(?:{pattern})(?![a-z0-9]|[-/_]\d)", re.ASCII), resolve, True)
+    (
+        re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][-/_])(?:{pattern})(?![a-z0-9]|[-/_]\d{{3}}(?!\d[-/]))", re.ASCII),
+        resolve,
+        True,
+    )
     for pattern, resolve in _ENGLISH
 ) + tuple((re.compile(rf"(?<![0-9]){pattern}", re.ASCII), resolve, False) for pattern, resolve in _CHINESE)
 
@@ -189,7 +194,7 @@ _THROUGH = re.compile(r" ?(?:\.\.+|-|~|to|through|thru|until|till|到|至) ?")
 _REST_OF_MONTH = re.compile(r" ?(?:-|~|to|through|到|至) ?(\d\d?)(?:st|nd|rd|th|日|号)?(?![\d月a-z]| ?月)")
 _UNTIL_NOW = re.compile(r"以来|至今|到现在|到目前|开始|起| (?:to date|until now|till now|onwards?)\b")
 _OPENING = re.compile(r"(?:\b(?P<word>since|between|from) (?:the )?|[从自])$")
-_FRAME = re.compile(r"^(?:(?:in|for|on|during|over|from|of|the|all|whole) )+|(?: so far|的|期间|内|之间|[.。?!])+$")
+_FRAME = re.compile(r"^(?:(?:in|for|on|during|over|from|of|the|all|whole) )+|(?: so far|的|期间|之间|[.。?!])+$")
 
 
 def _single_periods(text: str, today: date) -> Iterator[FoundPeriod]:

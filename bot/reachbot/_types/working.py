@@ -27,11 +27,11 @@ class Question(BaseModel):
 
     id: str = Field(default_factory=lambda: token_hex(8))
     text: str = ""
-    call: Call | None = None
+    call: Call
     argument: str | None = None
     options: list[Option] = Field(default_factory=list)
-    unsettled: list[str] = Field(default_factory=list)
-    """Other arguments that the request spoke of with no clear value. Each is asked for, even if it is optional."""
+    request: str = ""
+    """The words that led to it, which may hold more than the call does."""
 
 
 class WorkingMemory(BaseModel):

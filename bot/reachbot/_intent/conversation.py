@@ -1,0 +1,135 @@
+"""One person's situation, and how a chosen tool becomes a call or a question in it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from reachbot._intent import cues
+from reachbot._intent.catalog import Catalog, Entry, Match, Reading
+from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
+from reachbot._intent.filling import Filler, Filling
+from reachbot._intent.mentions import CODE, Mention
+from reachbot._intent.references import refer_back, remembered
+from reachbot._intent.slots import Slot
+from reachbot._intent.words import split, vocabulary
+from reachbot._types.working import WorkingMemory
+
+PLAUSIBLE = 0.15
+"""The score under which a tool is not worth offering."""
+CERTAIN = 0.95
+"""The confidence of what a rule settles, such as a lone order number or a click."""
+_MAX_READINGS = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conversation:
+    catalog: Catalog
+    working: WorkingMemory
+    voice: Voice
+    allowed: Collection[str]
+    bound: Callable[[str], Collection[str]]
+    threshold: float
+    me: str
+    today: date
+
+    @property
+    def unsure(self) -> float:
+        return 0.9 * self.threshold
+
+    def filler(self, entry: Entry, reading: Reading) -> Filler:
+        return Filler(entry, reading, self.today, self.me, self.catalog.words)
+
+    def fill(self, entry: Entry, reading: Reading) -> Filling:
+        filling = self.filler(entry, reading).fill()
+        filling.refers_back = refer_back(entry, reading, filling, self.working)
+        return filling
+
+    def act(self, entry: Entry, reading: Reading, confidence: float, *, may_be_direct: bool = False) -> Decision:
+        filling = self.fill(entry, reading)
+        decision = self.complete(entry, filling, confidence, reading.text)
+        if decision.kind == "act" and entry.name in self.allowed:
+            if any(self._would_matter(mention, entry, filling) for mention in filling.leftover):
+                question = self.voice.ask_whether([(entry, filling)], reading.text, "partly_understood")
+                return replace(question, confidence=min(confidence, self.unsure))
+            direct = may_be_direct and len(decision.calls) == 1 and self._accounted_for(entry, reading, filling)
+            decision = replace(decision, direct=direct and not entry.spec.writes)
+        return replace(decision, continues=filling.refers_back)
+
+    def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
+        """Act if nothing is missing or ambiguous, and otherwise ask for the first thing that is."""
+        calls = [filling.params]
+        if entry.name in self.allowed:
+            if slot := next((slot for slot in entry.slots if self._is_open(slot, entry, filling)), None):
+                candidates = filling.namesakes.get(slot.name) or filling.several.get(slot.name, [])
+                if slot.shape and not candidates:
+                    candidates = remembered(slot, self.working.focus) or remembered(slot, self.working.seen)
+                unclear = filling.unclear.get(slot.name, "")
+                question = self.voice.ask_for(entry, filling.params, slot, candidates, unclear, request)
+                return replace(question, confidence=confidence)
+            for name, values in filling.several.items():
+                calls = [{**filling.params, name: value} for value in values]
+        named = tuple((entry.name, params) for params in calls)
+        return Decision(kind="act", tool=entry.name, params=calls[0], confidence=confidence, calls=named)
+
+    def offer(self, reading: Reading, matches: Sequence[Match], preface: str = "") -> Decision:
+        """Ask which of the likely readings was meant."""
+        floor = max(PLAUSIBLE, matches[0].score / 3) if matches else PLAUSIBLE
+        likely = [match for match in matches[:MAX_CHOICES] if match.score >= floor and match.entry.name in self.allowed]
+        entries = [match.entry for match in likely[:_MAX_READINGS]]
+        lookup = self.lookup(reading, self.catalog.identified(reading))
+        if lookup and lookup not in entries and lookup.name in self.allowed:
+            entries.append(lookup)
+        if not entries:
+            return self.voice.suggest("unknown", "unknown", self.allowed)
+        question = self.voice.ask_whether(
+            [(entry, self.fill(entry, reading)) for entry in entries], reading.text, preface
+        )
+        return replace(question, confidence=min(likely[0].confidence if likely else 0.0, self.unsure))
+
+    def lookup(self, reading: Reading, types: Collection[str]) -> Entry | None:
+        """The likeliest read that needs a value of each of these types, and nothing else."""
+        for match in self.catalog.rank(reading) if types else ():
+            needed = [
+                slot for slot in match.entry.slots if slot.required and slot.name not in self.bound(match.entry.name)
+            ]
+            if not match.entry.spec.writes and {slot.type for slot in needed} == set(types):
+                return match.entry
+        return None
+
+    def _is_open(self, slot: Slot, entry: Entry, filling: Filling) -> bool:
+        if slot.name in filling.several:
+            return not _one_call_each(entry, slot, filling)
+        if slot.name in filling.namesakes or slot.name in filling.unclear:
+            return True
+        return slot.required and slot.name not in filling.params and slot.name not in self.bound(entry.name)
+
+    def _would_matter(self, mention: Mention, entry: Entry, filling: Filling) -> bool:
+        """Whether to leave out a value that the tool cannot take would answer some other request."""
+        if mention.type in self.catalog.finder.distinctive_types or mention.unit == "money":
+            return True
+        if mention.value is None and mention.unit != "name":
+            return False
+        if mention.type == "period" and entry.spec.writes:
+            return not cues.GONE_BY.search(str(mention.value).lower())
+        # Nothing narrows a request about one thing: "has A shipped today?"
+        names_one_thing = any(slot.shape and slot.name in filling.given for slot in entry.slots)
+        return not names_one_thing and bool(entry.slots) and not (entry.spec.writes and mention.type == "text")
+
+    def _accounted_for(self, entry: Entry, reading: Reading, filling: Filling) -> bool:
+        said = (vocabulary([split(reading.text[m.start : m.end].lower())]) for m in filling.leftover)
+        return (
+            not (reading.clipped or reading.mended or filling.inferred)
+            and all(mention.value is not None and mention.type != CODE for mention in filling.leftover)
+            and all(words <= entry.words and cues.ASKS_WHAT_HAPPENED.search(reading.plain) for words in said)
+            and not self.filler(entry, reading).strange_words(filling)
+        )
+
+
+def _one_call_each(entry: Entry, slot: Slot, filling: Filling) -> bool:
+    """To cancel A and B is two calls. To refund 50 on A and B could be several things."""
+    if len(filling.several) > 1 or len(filling.several[slot.name]) > MAX_CHOICES or slot.kind == "number":
+        return False
+    if not entry.spec.writes:
+        return True
+    amounts = any(other.kind == "number" for other in entry.slots)
+    return slot.name not in filling.alternatives and slot.kind in ("identifier", "recipient") and not amounts
