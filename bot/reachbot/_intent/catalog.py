@@ -11,10 +11,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reachbot._intent import cues
-from reachbot._intent.mentions import CODE, Finder, Mention
+from reachbot._intent.mentions import CODE, ME, Finder, Mention
 from reachbot._intent.ranker import Lesson, Ranker
 from reachbot._intent.slots import Slot, SlotReader
-from reachbot._intent.words import COMMON, FILLERS, FIRST_MARK, Speller, fold, spaced, split, stem, visible, vocabulary
+from reachbot._intent.words import (
+    COMMON,
+    FILLERS,
+    FIRST_MARK,
+    Speller,
+    fold,
+    spaced,
+    split,
+    stem,
+    terms,
+    visible,
+    vocabulary,
+)
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.people import Recipient
@@ -22,8 +34,9 @@ from reachbot._types.people import Recipient
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
 MAX_LESSONS = 3000
-_CANNOT_TAKE_IT = 0.4
-"""What is left of the score of a tool that has no argument for an identifier in the message."""
+# What is left of the score of a tool that has no argument for a value in the message.
+_UNFIT_IDENTIFIER = 0.4
+_UNFIT_WORD = 0.7
 LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and|和|与|跟|以?及|还有) *)?(?:orders? |to )?[\s`]*")
 """What stands between the values of a list."""
 _PLAIN_WORD = re.compile(r"(?<![\w@#./-])[A-Za-z]{3,}(?![\w@]|[./-]\w)", re.ASCII)
@@ -117,24 +130,22 @@ class Catalog:
         self._verbs = {stem(word) for word in vocabulary([*names, *openings])} - COMMON
         taught = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
         lessons = [lesson for own in taught for lesson in own]
-        in_reads = _stems(lesson for lesson in lessons if not tools[lesson.tool].writes)
+        in_reads = _terms(lesson for lesson in lessons if not tools[lesson.tool].writes)
         self._ordered = [
             replace(
                 entry,
                 words=vocabulary([name, *(lesson.words for lesson in own if lesson.kind == "example")]),
-                own_words=frozenset(
-                    word
-                    for word, count in (_stems(own) if entry.spec.writes else {}).items()
-                    if (count > in_reads[word] or word in map(stem, name)) and word not in FILLERS and word.isalpha()
-                ),
+                own_words=_own_words(own, terms(name), in_reads) if entry.spec.writes else frozenset(),
             )
             for entry, name, own in zip(entries, names, taught, strict=True)
         ]
         self.entries = {entry.name: entry for entry in self._ordered}
-        self.words = frozenset().union(*(entry.words for entry in self._ordered))
+        self.words = vocabulary(map(split, self.finder.choices.meanings)).union(*(e.words for e in self._ordered))
+        shown = {word for lesson in lessons if lesson.kind == "example" for word in lesson.words}
         self._takers = {
-            self._marks[type_]: np.array([any(slot.type == type_ for slot in entry.slots) for entry in entries])
-            for type_ in self.finder.distinctive_types
+            type_: np.array([any(slot.type == type_ for slot in entry.slots) for entry in entries])
+            for type_ in (*self.finder.identifier_types, *self.finder.choice_types, "recipient")
+            if type_ in self.finder.distinctive_types or (self._marks.get(type_) in shown - {self._marks[CODE]})
         }
         self._speller = Speller(
             [word for lesson in lessons for word in lesson.words]
@@ -192,7 +203,7 @@ class Catalog:
         return tuple(words), " ".join("".join([*sentence, lower[at:]]).split())
 
     def _mark(self, mention: Mention, written: str) -> str:
-        if mention.type == "number" and mention.value is None:
+        if (mention.type, mention.value) in (("number", None), ("recipient", ME)):
             return written
         if mention.type == CODE and written in self._described:
             return written
@@ -205,8 +216,10 @@ class Catalog:
 
     def _rank(self, words: tuple[str, ...], sentence: str) -> list[Match]:
         scores = self._ranker.scores(list(words), sentence)
-        for mark in self._takers.keys() & words:
-            scores = np.where(self._takers[mark], scores, scores * _CANNOT_TAKE_IT)
+        present = sorted(type_ for type_ in self._takers if self._marks[type_] in words)
+        identifiers = [type_ for type_ in present if type_ in self.finder.distinctive_types]
+        for type_ in identifiers or present:
+            scores = np.where(self._takers[type_], scores, scores * (_UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD))
         order = np.argsort(-scores, kind="stable")
         ranked = scores[order]
         rivals = np.full(len(ranked), ranked[0] if len(ranked) else 0.0)
@@ -254,8 +267,13 @@ def _titles(tool: ToolSpec) -> str:
     return f"{tool.label('en')} {tool.label('zh')}" if tool.title else ""
 
 
-def _stems(lessons: Iterable[Lesson]) -> Counter[str]:
-    return Counter(stem(word) for lesson in lessons if lesson.kind != "counter" for word in set(lesson.words))
+def _terms(lessons: Iterable[Lesson]) -> Counter[str]:
+    return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
+
+
+def _own_words(lessons: Iterable[Lesson], name: set[str], in_reads: Counter[str]) -> frozenset[str]:
+    own = (term for term, count in _terms(lessons).items() if count > in_reads[term] or term in name)
+    return frozenset(filter(str.isalpha, own)) - FILLERS - cues.POINTING_WORDS
 
 
 def _spread(texts: Sequence[str], limit: int) -> list[str]:

@@ -8,7 +8,7 @@ from reachbot._intent import cues
 from reachbot._intent.catalog import Catalog, Entry, Match, Reading
 from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
 from reachbot._intent.filling import Filler, Filling
-from reachbot._intent.mentions import CODE, Mention
+from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import split, vocabulary
@@ -107,7 +107,7 @@ class Conversation:
         """Whether to leave out a value that the tool cannot take would answer some other request."""
         if mention.type in self.catalog.finder.distinctive_types or mention.unit == "money":
             return True
-        if mention.value is None and mention.unit != "name":
+        if mention.value in (None, ME) and mention.unit != "name":
             return False
         if mention.type == "period" and entry.spec.writes:
             return not cues.GONE_BY.search(str(mention.value).lower())

@@ -6,43 +6,52 @@ from typing import NamedTuple
 from reachbot._intent.words import word_set
 from reachbot._types.period_words import read_number
 
+_POLITE = (
+    "please|pls|thanks|thank you|thx|ok|okay|oh|ah|actually|sorry|then|now|bot|there|谢 谢|[吧啊呀哈哦嗯啦了的呢请那]"
+)
+_END = "[ ?!.。~]*$"
+_CLAUSE_START = r"(?:^|(?<=[,.;:!?\n]))[\s,.*]*(?:(?:and|but|so|hi|hey|ok|please|btw|also)[ ,]+)*"
 
-def _any_of(english: str, chinese: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{english})\b|{chinese}", re.ASCII)
+
+def _any_of(english: str, chinese: str, *, opening: str = "") -> re.Pattern[str]:
+    """Whole English words or Chinese ones anywhere, or those of `opening` at the start of a clause."""
+    first = rf"|{_CLAUSE_START}(?:{opening})\b" if opening else ""
+    return re.compile(rf"\b(?:{english})\b|{chinese}{first}", re.ASCII)
 
 
 def _only(english: str, chinese: str) -> re.Pattern[str]:
     """For `fullmatch` on `words.key` of a message: nothing but these words and courtesies."""
-    polite = r"please|pls|thanks|thank you|thx|ok|okay|oh|ah|actually|sorry|then|now|bot|there|[吧啊呀哈哦嗯啦了的呢请那]|谢 谢"
     wanted = "|".join([english, *(" ".join(phrase) for phrase in chinese.split())])
-    return re.compile(rf"(?=.{{1,60}}$)(?:(?:{polite}) )*?(?:{wanted})(?: (?:{wanted}|{polite})){{0,6}}")
+    return re.compile(rf"(?=.{{1,60}}$)(?:(?:{_POLITE}) ){{0,3}}(?:{wanted})(?: (?:{wanted}|{_POLITE})){{0,6}}")
 
+
+# Whole messages.
 
 YES = _only(
     "yes|y|yeah|yep|yup|sure|ok|okay|right|correct|exactly|do it|go ahead|that s (?:it|right)|please do|confirm(?:ed)?",
-    "是 是的 对 没错 好 嗯 行 可以 确认 确定 要",
+    "是 没错 对 好 嗯 行 可以 确认 确定 要",
 )
-NO = _only(
-    "no|n|nope|nah|neither|none|(?:none|neither) of (?:them|these|those)|not that|wrong", "不 不是 不对 否 都不是"
-)
+NO = _only("no|n|nope|nah|(?:none|neither)(?: of (?:them|these|those))?|not that|wrong", "不 不是 不对 否 都不是")
 NEVER_MIND = _only(
-    "(?:no )?(?:never ?mind|nvm|nm|forget (?:it|that|about it)|leave it|skip(?: it)?|no need|don ?t bother|not now)|stop|abort",
+    "(?:no )?(?:never ?mind|nvm|nm|forget (?:it|that|about it)|leave it|skip(?: it)?|don ?t bother|not now)"
+    "|no need|stop|abort",
     "算了 不用 不必 没事 当我没说 先不用 先这样 不弄 先算了 还是算了 不需要",
 )
 CALL_OFF = _only("cancel|cancel that|quit|exit", "取消 不要 退出")
 GREETING = _only(
     "hi|hello|hey|yo|hiya|good (?:morning|afternoon|evening)|morning|who are you|what are you|how are you"
     "|what (?:can|do) you do|what can you help (?:me )?with|can you help(?: me)?|i need help|are you there",
-    "你好 您好 嗨 哈喽 早 早上好 下午好 晚上好 在吗 在不在 你是谁 你能做什么 你会什么 你能干什么 你能干嘛 你会做什么 你能帮我做什么",
+    "你好 您好 嗨 哈喽 早 早上好 下午好 晚上好 在吗 在不在 你是谁"
+    " 你能做什么 你会什么 你能干什么 你能干嘛 你会做什么 你能帮我做什么",
 )
 THANKS = _only(
-    "(?:many )?thanks(?: a lot| so much)?|thank you(?: very much| so much)?|thx|ty|cheers|great|perfect|cool|nice|got it"
-    "|awesome|bye|goodbye|that s all",
+    "(?:many )?thanks(?: a lot| so much)?|thank you(?: very much| so much)?|thx|ty|cheers|great|perfect|cool|nice"
+    "|got it|awesome|bye|goodbye|that s all",
     "谢谢 谢谢你 多谢 谢了 感谢 辛苦 收到 明白 知道了 太好了 再见 好的谢谢",
 )
 NEXT_PAGE = _only(
-    "(?:(?:show|give|see|load)(?: me)? )?(?:the |some )?(?:more|next|rest)(?: page| ones| results| \\d+)?|continue|go on"
-    "|keep going|any more|what else",
+    r"(?:(?:show|give|see|load)(?: me)? )?(?:the |some )?(?:more|next|rest)(?: page| ones| results| \d+)?"
+    "|continue|go on|keep going|any more|what else",
     "下一页 下页 更多 继续 还有吗 还有 翻页 再来 看下一页 显示更多 再看看 后面",
 )
 PREVIOUS_PAGE = _only("(?:the )?(?:previous|prev)(?: page)?|(?:go )?back", "上一页 上页 前一页")
@@ -51,94 +60,104 @@ AGAIN = _only(
     "再试一次 再查一次 再查一下 刷新 重试 再来一次",
 )
 
+# What keeps words about an action from being a request for it.
+
 NEGATION = _any_of(
-    r"(?<!why )(?:do|does|did|should|must|wo|ca|is|are|was|has|have)n'?t(?! (?:forget|you|mind))|(?<!why )not|never|cannot"
-    r"|no need|without|except|excluding|other than|instead of|rather than|hold off|avoid|refrain|refuse to|stop(?= [a-z]+ing)|no(?= [a-z])(?! longer| i\b| the\b)",
-    r"(?<!要)不要(?!了|啦|忘)|(?<![分特区类级个告识性])别(?!的|人|忘)|不用|不必|无需|不需要(?!了)|不想(?!要)|(?<!能)不能|不准|不许|不该|不应|(?<!是)不是"
-    r"|先不|暂不|暂时不|请勿|禁止|除了|不含|不包括|排除|(?<![了有])没有?(?![有了]|\W*$)|(?P<asked>.)不(?P=asked)|不(?![要想能是对好了小行错过知清可需])",
+    "(?<!why )(?:(?:do|does|did|should|must|wo|ca|is|are|was|has|have)n'?t(?! (?:forget|you|mind))|not)|never|cannot"
+    "|without|except|excluding|other than|instead of|rather than|hold off|avoid|refrain|refuse to"
+    r"|stop(?= [a-z]+ing)|no(?= [a-z])(?! longer| i\b| the\b)",
+    "(?P<asked>.)不(?P=asked)|不要(?!了|啦|忘)|不需要(?!了)|不想(?!要)|(?<![分特区类级个告识性])别(?!的|人|忘)"
+    "|先不|暂不|暂时不|请勿|禁止|无需|除了|排除|不(?![要想对好了小行错过知清可需])"
+    f"|(?<![了有])没有?(?![有了]|{_END})",
 )
 """What follows, to the end of the clause, is not wanted."""
 REFUSAL = _any_of(
-    r"don'?t|do not|never|no need|hold off|avoid|refrain|(?:should|must)(?:n'?t| not)|not to|rather not|let'?s not|stop|no(?= [a-z])|won'?t",
-    r"不要|别|不用|不必|无需|不需要|不想|不准|不许|不该|不应|不能|先不|暂不|暂时不|请勿|禁止|不.{1,4}了",
+    "don'?t|do not|never|hold off|avoid|refrain|(?:should|must)(?:n'?t| not)|not to|rather not|let'?s not|stop"
+    "|no(?= [a-z])|won'?t",
+    "别|无需|不[要用必想准许该应能]|不需要|先不|暂不|暂时不|请勿|禁止|不.{1,4}了",
 )
 """A negation that gives an order, where others only describe."""
+REFUSAL_AFTER = _any_of("not needed|not necessary|unnecessary|can wait|forget it", f"(?:不用|不必|算)了|不了{_END}")
 WANTING = _any_of("(?:want|need|like) (?:it|them|the|this|that)", "想买|想要")
-REFUSAL_AFTER = _any_of(r"(?:is )?(?:not needed|not necessary|unnecessary|can wait)", r"就?(?:不用|不必|算)了|不了")
 SUPPOSING = _any_of(
-    r"if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming|whether"
-    r"|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering|wondering(?! if you)"
-    r"|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
-    r"如果|假如|要是|假设|假使|万一|若|的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
+    "if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming"
+    "|whether|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering"
+    "|wondering(?! if you)|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
+    "如果|假如|要是|假设|假使|万一|若|的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
 )
-_OPENERS = r"(?:^|(?<=[,.;:!?\n]))[^\w¤]*(?:(?:and|but|so|hi|hey|ok|please|btw|also)[^\w¤]+)*"
-ASKS_FOR_IT = re.compile(
-    r"\b(?:can|could|would|will) (?:you|u|ya|someone|somebody)\b(?!.* (?:tell|explain|know|check|confirm|see|find|say)\b)"
-    r"|\b(?:can|could) (?:i|we) (?:please )?(?:get|have)\b|\b(?:how about|why don'?t you)\b"
-    r"|(?:帮[我忙]?|麻烦你?)(?!.*(?:[看查问]|确认|是否|有没有|[了过][吗么没]))|(?:好|行|可以)[吗么不]\W*$",
-    re.ASCII,
+ASKS_FOR_IT = _any_of(
+    r"(?:can|could|would|will) (?:you|u|ya|someone|somebody)(?!.* (?:tell|explain|know|check|confirm|see|find|say)\b)"
+    "|(?:can|could) (?:i|we) (?:please )?(?:get|have)|how about|why don'?t you",
+    f"(?:帮|麻烦)(?!.*(?:[看查问]|确认|是否|有没有|[了过][吗么没]))|(?:好|行|可以)[吗么不]{_END}",
 )
 """A request, though it may be put as a question."""
-ASKS_WHAT_HAPPENED = re.compile(
-    rf"{_OPENERS}(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are|whos?|when|wheres?|why"
-    r"|how (?:much|many)|what(?:'?s| is| happened))(?:n'?t)?\b|\b(?:already|status|(?:has|have|had) (?:\S+ +)?been|yet)\b(?![^?]*[,.;] )"
-    r"|\b(?:was|were|got|i|we) [a-z]+ed\b(?!.*(?:[,.;] |\b(?:so|to|please)\b))"
-    r"|[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|为啥|怎么还|谁|哪|啥|什么时候|多少|进度|状态|已经?(?!.*,)",
-    re.ASCII,
+ASKS_WHAT_HAPPENED = _any_of(
+    r"(?:already|status|(?:has|have|had) (?:\S+ +)?been|yet)(?![^?]*[,.;] )"
+    r"|(?:was|were|got|i|we) [a-z]+ed(?!.*(?:[,.;] |\b(?:so|to|please)\b))",
+    "[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|怎么还|[谁哪啥]|什么时候|多少|进度|状态|已(?!.*,)",
+    opening="(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are)(?:n'?t)?"
+    "|whos?|when(?! you)|wheres?|why|how (?:much|many)|what(?:'?s| is| happened)",
 )
-ASKS_ABOUT_DOING = re.compile(
-    rf"{_OPENERS}(?:how|what|which|can|could|may|should|shall|do (?:i|we|you|they)|would(?! like| love)|will|must|am|does|is)(?![a-z])"
-    r"|\b(?:how (?:to|do|can)|what happens|policy|explain|possible to|able to|eligible|allowed|(?:want|like|need) to know)\b"
-    r"|怎么|怎样|如何|咋|是否|是不是|要不要|该不该|需不需要|会不会|什么|多久|几天|流程|政策|规则|[吗么]\W*$|(?:能不能|可不可以|能否|可否)(?!.*[把给])",
-    re.ASCII,
+ASKS_ABOUT_DOING = _any_of(
+    "how (?:to|do|can)|what happens|policy|explain|possible to|able to|eligible|allowed|(?:want|like|need) to know",
+    "怎么|怎样|如何|咋|是否|是不是|要不要|该不该|需不需要|会不会|什么|多久|几天|流程|政策|规则"
+    f"|[吗么]{_END}|(?:能不能|可不可以|能否|可否)(?!.*[把给])",
+    opening="how|what|which|can|could|may|should|shall|do (?:i|we|you|they)|would(?! like| love)|will|must|am|does|is",
 )
+GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
+"""A period that cannot be when to do something."""
+
+# The joints of a message.
+
 PAUSE = re.compile(r"[,;!?\n。]|[.:] | - ")
-CLAUSE_END = re.compile(r"[,.;:!?\n。、]|\b(?:but|just|only|instead|so|please)\b| - |而是|只|但", re.ASCII)
-NEXT_REQUEST = re.compile(r"[,;?\n。]|\. |\b(?:and|then|also|plus)\b|然后|并且?|顺便|另外|同时|接着|再", re.ASCII)
-COURTESY = re.compile(
-    r"\b(?:(?:(?:can|could|would|will) (?:you|u)(?: mind)?|i(?: would|'?d) like (?:you )?to|go ahead and|don'?t forget to|please|pls|plz|kindly|asap)\b"
-    r"|(?:for me|thanks(?: a lot)?|thank you|thx)(?=\W*$|[,.?!]))|^(?:hi|hey|hello|good (?:morning|afternoon)|ok|okay)(?: there)?\b"
-    r"|麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|[吧呀啊哈哦]",
-    re.ASCII,
+CLAUSE_END = _any_of("but|just|only|instead|so|please", r"[,.;:!?\n。、]| - |而是|只|但")
+NEXT_REQUEST = _any_of("and|then|also|plus", r"[,;?\n。]|\. |然后|并且?|顺便|另外|同时|接着|再")
+COURTESY = _any_of(
+    "(?:can|could|would|will) (?:you|u)(?: mind)?|i(?: would|'?d) like (?:you )?to|go ahead and|don'?t forget to"
+    "|if (?:you can|possible)|when you (?:get|have) a (?:chance|moment|minute|sec)|please|pls|plz|kindly|asap"
+    "|(?:for me|thanks(?: a lot)?|thank you|thx)(?= *$|[,.?!])"
+    "|^(?:hi|hey|hello|good (?:morning|afternoon)|ok|okay)(?: there)?",
+    "麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|有空的?时候|[吧呀啊哈哦]",
 )
 """Left out before a text is scored."""
 
+# Pointing back.
+
 CORRECTION = _any_of(
-    r"^\W*(?:no|not|nope|sorry|oops|actually|wait)|meant?|instead|make (?:it|that)|rather|wrong|should be|change (?:it|that) to",
-    r"不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
+    "^(?:no|not|nope|sorry|oops|actually|wait)|meant?|instead|make (?:it|that)|rather|wrong|should be"
+    "|change (?:it|that) to",
+    "不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
 )
 LEANS_BACK = _any_of("and|about|only|just|instead|same|now|meant?|no", "那|呢|只|换|改|不是|不对")
-GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
 LIKEWISE = _any_of("too|also|as well|same|likewise", "也|同样|一样")
-THE_OTHER = _any_of(r"the other|other one", r"另一|另外一|另外那")
+THE_OTHER = _any_of("the other|other one", "另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")
-SOMETHING_ELSE = _any_of(
-    r"another|different|all|every|everything|other|others|(?:an|some|my|his|her|their)(?! [a-z]+ (?:on|for|of|to) (?:it|th))",
-    r"另一|别的|其他|其它|所有|全部(?!退)|(?<![这那])[一几]个|(?<![这那])一[笔单]|我的",
-)
 PRONOUN = _any_of("it|that|this|them|these|those|same", "它|这|那|该|刚才|上面")
 SOMEONE = _any_of("him|her|them", "他|她")
-FOLLOW_UP_WORDS = word_set("""
-    what how about only instead no nope not meant mean actually oops wait make rather wrong should change too also as
-    same likewise with from by but try show check other last ones
-    再 看 看看 查 只 只看 只要 换 换成 改 改成 改为 成 不是 不对 错了 应该 说 我说 也 同样 一样 怎么样 如何 多少 另 一 另一 另外 第 最后 单 其中 里 给 还是
-""")
+SOMETHING_ELSE = _any_of(
+    "another|different|all|every|everything|others?|something"
+    "|(?:an|some|my|his|her|their)(?! [a-z]+ (?:on|for|of|to) (?:it|th))",
+    "另一|别的|其他|其它|所有|全部(?!退)|(?<![这那])(?:[一几]个|一[笔单])|我的",
+)
 LOOKING_WORDS = word_set("show check what how 看 看看 查 只看 怎么样 如何 多少")
+FOLLOW_UP_WORDS = LOOKING_WORDS | word_set("""
+    only instead no nope not meant mean actually oops wait make rather wrong should change too also as same likewise
+    with from by but try other last ones
+    再 只 只要 换 换成 改 改成 改为 成 不是 不对 错了 应该 说 我说
+    也 同样 一样 另 一 另一 另外 第 最后 单 其中 里 给 还是
+""")
 POINTING_WORDS = word_set("""
     yes yeah sure use both them all each here first second third fourth fifth last latter former again yet
     就 就是 用 都 两个 对 全部 它 它们 第 一 二 三 四 五 最后 刚才 上面
 """)
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_POSITION = re.compile(
-    rf"\b(?:(?P<word>{'|'.join(_ORDINALS)})|(?P<digit>[1-5])(?:st|nd|rd|th))\b(?! (?:quarter|half|of all)|,)"
-    r"|第 ?(?P<chinese>[一二三四五1-5]) ?(?:[个条单项笔]|$)|\b(?:the )?(?P<last>last one|latter|the last$)|(?P<final>最后(?:一|那)[个条单笔]|后者)"
-    r"|\bformer\b|前者",
-    re.ASCII,
+_POSITION = _any_of(
+    f"(?:(?P<word>{'|'.join(_ORDINALS)})|(?P<digit>[1-5])(?:st|nd|rd|th))(?! (?:quarter|half|of all)|,)"
+    "|(?P<last>last one|latter|the last$)|former",
+    "第 ?(?P<chinese>[一二三四五1-5]) ?(?:[个条单项笔]|$)|(?P<final>最后[一那][个条单笔]|后者)|前者",
 )
-_NUMBERED = re.compile(
-    r"(?:(?:number|option|no|choice|选) )?([1-9]|one|two|three|four|five|[一二三四五])(?: please| 号| 吧)?"
-)
+_NUMBERED = re.compile("(?:(?:number|option|no|选) )?([1-9]|one|two|three|four|five|[一二三四五])(?: please| 号| 吧)?")
 
 
 class Position(NamedTuple):

@@ -11,13 +11,14 @@ from pydantic import JsonValue
 from reachbot._intent.catalog import LISTING, Entry, Reading
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import COMMON, FILLERS, WORD, split, stem, unexplained
+from reachbot._intent.words import COMMON, FILLERS, WORD, stem, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import parse_period
 
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
-_SEARCHING = re.compile(r"(?:\b(?:find|grep|search|mentions?|containing|about)|[找搜索查含有](?:一?下)?) ?$", re.ASCII)
+_SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about)|关于|[找搜索查含有](?:一?下)?"
+_AFTER_A_NAME = re.compile(r"(?='s\b)|[\u4e00-\u9fff]??(?=(?:最近)?(?:的|有没有|有哪些|[都有]?[买下][过了]?[什哪]))")
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 
@@ -215,30 +216,34 @@ class Filler:
         return match.span(1) if match else None
 
     def _searched_for(self, slot: Slot, filling: Filling) -> tuple[int, int] | None:
-        """In a read with one text argument, the one run of words that no tool knows, where a name would stand."""
-        if self.entry.spec.writes or sum(other.kind == slot.kind for other in self.entry.slots) > 1:
-            return None
-        plain = self.reading.plain
-        words = list(WORD.finditer(plain))
-        strange = set(unexplained([word[0] for word in words], COMMON, self.known_words))
-        places = [number for number, word in enumerate(words) if word[0] in strange]
-        places = [number for number in places if words[number][0].isascii()] or places
-        if not places or places[-1] - places[0] > 5:
-            return None
-        start, end = words[places[0]].start(), words[places[-1]].end()
-        names = "|".join(re.escape(word) for label in slot.labels for word in label.split() if word != "id")
-        opened = re.search(
-            rf"(?:\b(?:for|from|by|of|did|has)|{names or 'id'})(?: named| called|叫)? ?$", plain[:start], re.ASCII
-        )
-        closed = re.match(r"'s\b|.?(?=的|[都有]?[买下]过?了?[什哪])", plain[end:])
-        searched = slot.required and slot.takes_text and _SEARCHING.search(plain[:start])
-        if closed and not plain[start].isascii():
-            end += closed.end()
+        """In a read with one such argument, a run of words that no tool knows, where a name would stand."""
         if (
-            not (opened or closed or searched)
-            or re.search(r"[¤,.;?]", plain[start:end])
-            or len("".join(split(plain[start:end]))) < 2
+            self.entry.spec.writes
+            or sum(other.kind == slot.kind and other.required == slot.required for other in self.entry.slots) > 1
         ):
             return None
-        filling.inferred = True
-        return start, end
+        plain = self.reading.plain
+        names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
+        openers = "|".join([r"\b(?:for|from|by|of|did|has)", *names, *([_SEARCHING] if slot.required else [])])
+        for start, end in _strange_runs(plain, self.known_words):
+            opened = re.search(rf"(?:{openers})(?: named| called|叫)? ?$", plain[:start], re.ASCII)
+            closed = _AFTER_A_NAME.match(plain, end)
+            if opened or closed:
+                filling.inferred = True
+                return start, closed.end() if closed else end
+        return None
+
+
+def _strange_runs(plain: str, known: frozenset[str]) -> list[tuple[int, int]]:
+    words = list(WORD.finditer(plain))
+    strange = set(unexplained([word[0] for word in words], COMMON, known))
+    runs: list[tuple[int, int]] = []
+    for word in words:
+        if word[0] in strange:
+            joins = (
+                runs
+                and not plain[runs[-1][1] : word.start()].strip(" &-")
+                and word[0].isascii() == plain[runs[-1][0]].isascii()
+            )
+            runs.append((runs.pop()[0] if joins else word.start(), word.end()))
+    return [(start, end) for start, end in runs if 2 <= end - start <= 40]

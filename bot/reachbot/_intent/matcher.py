@@ -46,8 +46,9 @@ class Matcher:
         language: Language,
         bound: Callable[[str], Collection[str]] = lambda tool: (),
     ) -> Decision:
-        """What to do about a message. A clear request for a tool outside `allowed` is an "act", for the guard to refuse.
+        """What to do about a message.
 
+        A clear request for a tool outside `allowed` is an "act", for the guard to refuse.
         `bound` gives the arguments of a tool that the guard fills itself.
         """
         talk = Conversation(

@@ -24,25 +24,27 @@ _ANY_DAY = date(2400, 12, 31)
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
 _QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
-_CURRENCY = (
-    r"(?:dollars?|bucks|usd|euros?|eur|pounds?|gbp|yuan|rmb|cny)(?![a-z])|美元|美金|欧元|人民币|块钱|[元块刀$€£]"
-)
+_CURRENCY = "(?:dollars?|bucks|usd|euros?|eur|pounds?|gbp|yuan|rmb|cny)(?![a-z])|[美欧]元|美金|人民币|块钱|[元块刀$€£]"
 _NUMBER = re.compile(
-    rf"""(?<![a-z0-9#])(?<![a-z0-9][-_/])(?<!\d[.,:])(?P<minus>(?<!\S)-)?(?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
-    (?:(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})?|(?<![^\s$])\.\d\d?)(?P<scale>k\b|[千万])?
-      |(?P<chinese>(?<![第这那])(?![千万]){CHINESE_NUMBER})(?=[元块刀个件条台次行天]|美[元金]|$)(?<!一(?=[个次]))(?<!统一))
-    (?:\ ?(?P<currency>{_CURRENCY})(?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)?)?(?![a-z0-9]|[-./:_,]\d)""",
+    rf"""(?<![a-z0-9#]) (?<![a-z0-9][-_/]) (?<!\d[.,:])
+    (?P<minus>(?<!\S)-)? (?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
+    (?: (?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})? | (?<![^\s$])\.\d\d?)
+        (?P<scale>k\b|[千万])?
+      | (?<![第这那统]) (?![千万]|一[个次]) (?P<chinese>{CHINESE_NUMBER}) (?=[元块刀个件条台次行天]|美[元金]|$) )
+    (?: \ ?(?P<currency>{_CURRENCY}) (?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)? )?
+    (?![a-z0-9]|[-./:_,]\d)""",
     re.VERBOSE | re.ASCII,
 )
 _VAGUE_NUMBER = re.compile(
-    r"\b(?:half|partial(?:ly)?|part of|some of|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|ten|hundred|thousand"
-    r"|[a-z]+ (?:dollars|bucks))\b|一半|部分|\d+(?:[.,]\d+)+",
+    r"\b(?:half|partial(?:ly)?|part of|some of|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|ten|hundred"
+    r"|thousand|[a-z]+ (?:dollars|bucks))\b|一半|部分|\d+(?:[.,]\d+)+",
     re.ASCII,
 )
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
 _SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
 _TO_ME = re.compile(
-    rf"\b(?:{_SENDING}|to|with) (me|myself|my (?:e-?mail|inbox|mail))\b|(?:[发寄传送转][给到]?|给(?=我发|我的?邮箱))(我自己|自己|我(?!们))",
+    rf"\b(?:{_SENDING}|to|with) (me|myself|my (?:e-?mail|inbox|mail))\b"
+    "|(?:[发寄传送转][给到]?|给(?=我发|我的?邮箱))(我自己|自己|我(?!们))",
     re.ASCII,
 )
 _ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)

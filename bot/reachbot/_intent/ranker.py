@@ -6,6 +6,7 @@ Kernel ridge regression on TF-IDF similarity, blended with an embedding's if the
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from math import sqrt
 from typing import Literal, TypeAlias
@@ -39,14 +40,16 @@ class Lesson:
     kind: Literal["example", "description", "counter"]
 
 
+@lru_cache(maxsize=4096)
+def _pieces(word: str) -> tuple[str, ...]:
+    padded = f"<{word}>"
+    return tuple(padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1))
+
+
 def _features(words: list[str]) -> dict[str, float]:
+    """Pieces of words, pairs of words, and words."""
     stems = [stem(word) for word in words]
-    features: dict[str, float] = {}
-    for word in words:
-        if len(word) > 1:
-            padded = f"<{word[:24]}>"
-            pieces = [padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1)]
-            features.update(dict.fromkeys(pieces, PIECE_WEIGHT))
+    features = dict.fromkeys([piece for word in words if len(word) > 1 for piece in _pieces(word[:24])], PIECE_WEIGHT)
     features.update(dict.fromkeys([f"{first} {second}" for first, second in pairwise(["^", *stems, "$"])], PAIR_WEIGHT))
     features.update(dict.fromkeys([f"={word}" for word in stems], 1.0))
     return features
@@ -114,12 +117,13 @@ class Ranker:
         similarities = self._index.similarities(*self._index.vector(_features(words)))
         if self._embedder:
             similarities = _blend(similarities, self._embedded @ self._embedder.embed([sentence])[0])
-        return similarities @ self._coefficients
+        return np.asarray(similarities @ self._coefficients)
 
     def confidence(self, scores: Floats, rivals: Floats) -> Floats:
         """The chance that each score's tool is the right one, given the best score among the others."""
         constant, for_score, for_lead = self._curve.tolist()
-        return (1 + np.tanh((constant + for_score * scores + for_lead * (scores - np.maximum(rivals, 0))) / 2)) / 2
+        odds = constant + for_score * scores + for_lead * (scores - np.maximum(rivals, 0))
+        return np.asarray((1 + np.tanh(odds / 2)) / 2)
 
     def _calibrate(self, lessons: Sequence[Lesson], inverse: Floats, targets: Floats) -> None:
         """Score each example as if it were new, then as if its whole tool were: a stand-in for a strange request."""

@@ -9,7 +9,7 @@ from reachbot._intent.catalog import Entry, Match, Reading
 from reachbot._intent.conversation import CERTAIN, PLAUSIBLE, Conversation
 from reachbot._intent.decisions import Decision
 from reachbot._intent.evidence import remember_call
-from reachbot._intent.words import COMMON, FILLERS, stem, unexplained
+from reachbot._intent.words import COMMON, FILLERS, stem, terms, unexplained
 
 _MAX_PARTS = 5
 
@@ -26,8 +26,8 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
     matches = talk.catalog.rank(reading)
     best, identified = matches[0], talk.catalog.identified(reading)
     lookup = talk.lookup(reading, identified)
-    if lookup and all(m.type in identified for m in reading.mentions) and not unexplained(reading.words, FILLERS):
-        return talk.act(lookup, reading, CERTAIN, may_be_direct=may_be_direct)
+    if bare := _only_points(talk, reading, identified):
+        return talk.act(bare, reading, CERTAIN, may_be_direct=may_be_direct)
     core, writes = reading, best.entry.spec.writes
     if writes or best.confidence < talk.threshold:
         core, best = _core(talk, reading, best)
@@ -39,6 +39,17 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
         return talk.offer(reading, matches)
     direct = may_be_direct and core is reading and not cues.SUPPOSING.search(reading.plain)
     return talk.act(best.entry, reading, best.confidence, may_be_direct=direct)
+
+
+def _only_points(talk: Conversation, reading: Reading, identified: set[str]) -> Entry | None:
+    """A lone identifier, or "the third one" after a list, asks for the read that takes it."""
+    position = None if identified else cues.position(reading.plain)
+    words = reading.without(position.span).words if position else reading.words
+    if unexplained(words, FILLERS) or any(mention.type not in identified for mention in reading.mentions):
+        return None
+    return talk.lookup(
+        reading, talk.catalog.finder.identifier_types & set(talk.working.focus) if position else identified
+    )
 
 
 def _core(talk: Conversation, reading: Reading, best: Match) -> tuple[Reading, Match]:
@@ -57,14 +68,13 @@ def _core(talk: Conversation, reading: Reading, best: Match) -> tuple[Reading, M
 def _names_write(talk: Conversation, entry: Entry, core: Reading, whole: Reading) -> bool:
     """A score is not enough for a write. It takes one of the tool's own words, and no foreign subject."""
     words = talk.catalog.masked(core)[0]
-    if entry.own_words.isdisjoint(map(stem, words)):
+    if entry.own_words.isdisjoint(terms(words)):
         return False
     if talk.catalog.identified(whole) or any(slot.kind in ("text", "message") for slot in entry.slots):
         return True
-    said = list(words)
-    strange = unexplained(said, COMMON, entry.words, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS)
+    strange = unexplained(words, COMMON, entry.words, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS)
     strange = [word for word in strange if not word.isascii() or stem(word) not in entry.own_words]
-    return 3 * len(strange) < len(unexplained(said, COMMON)) + len(core.mentions) or not strange
+    return 3 * len(strange) < len(unexplained(words, COMMON)) + len(core.mentions) or not strange
 
 
 def _parts(reading: Reading, separator: re.Pattern[str]) -> list[Reading]:
@@ -106,32 +116,39 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
 
 def _despite_negation(talk: Conversation, whole: Reading, negated: list[tuple[int, int]]) -> Decision:
     """Only what is left when the negated words are gone can ask for a write."""
-    catalog, rest = talk.catalog, whole.without(*negated)
-    best = catalog.rank(whole)[0]
-    unwanted = catalog.rank(_affirmed(whole))[0]
+    matches = talk.catalog.rank(whole)
+    unwanted = talk.catalog.rank(_affirmed(whole))[0]
     refuses = bool(cues.REFUSAL.search(whole.plain))
-    lost = [mention for mention in whole.mentions if mention not in rest.mentions]
-    if not best.entry.spec.writes and not (refuses and (lost or unwanted.entry.spec.writes)):
-        return _negated_read(talk, whole, rest, best)
     refuses_write = refuses and unwanted.entry.spec.writes and unwanted.score >= PLAUSIBLE
-    # In "don't cancel A, just show it", A is still what "it" means. In "cancel it, not A" it is not.
+    rest = whole.without(*negated)
+    if not (matches[0].entry.spec.writes or refuses_write or (refuses and rest.mentions != whole.mentions)):
+        return _negated_read(talk, whole, rest, matches[0])
+    if decision := _what_is_left(talk, whole, rest, negated):
+        return decision
+    if refuses_write:
+        return talk.voice.tell("will_not")
+    return talk.offer(whole, [match for match in matches if not match.entry.spec.writes])
+
+
+def _what_is_left(talk: Conversation, whole: Reading, rest: Reading, negated: list[tuple[int, int]]) -> Decision | None:
+    catalog = talk.catalog
+    lost = [mention for mention in whole.mentions if mention not in rest.mentions]
+    # In "don't cancel A, just show it", A is still what "it" means.
     named = [] if catalog.identified(rest) else [m for m in lost if m.type in catalog.finder.identifier_types]
     kept = whole.without(*negated, keeping=named)
     wanted = catalog.rank(kept)[0]
-    says_what = len(unexplained(rest.words, FILLERS, wanted.entry.words)) < len(unexplained(rest.words, FILLERS))
-    if says_what and not wanted.entry.spec.writes:
-        if named and wanted.entry is talk.lookup(kept, catalog.identified(kept)):
-            return talk.act(wanted.entry, kept, max(wanted.confidence, talk.threshold))
-        if wanted.confidence >= talk.threshold:
-            return _one(talk, kept, may_be_direct=False)
-    elif says_what and not named and not _taken_back(talk, whole, negated, wanted.entry):
-        if any(mention.type != "text" for mention in lost) and not catalog.identified(whole):
-            return talk.offer(rest, [wanted], "partly_understood")
-        if wanted.confidence >= talk.threshold or not refuses_write:
-            return _one(talk, kept, may_be_direct=False)
-    if refuses_write:
-        return talk.voice.tell("will_not")
-    return talk.offer(whole, [match for match in catalog.rank(whole) if not match.entry.spec.writes])
+    entry, sure = wanted.entry, wanted.confidence >= talk.threshold
+    if unexplained(rest.words, FILLERS, entry.words) == unexplained(rest.words, FILLERS):
+        return None
+    if named and entry is talk.lookup(kept, catalog.identified(kept)):
+        return talk.act(entry, kept, max(wanted.confidence, talk.threshold))
+    if entry.spec.writes and (
+        _refused(whole, negated, entry, bool(named)) or entry.own_words.isdisjoint(terms(rest.words))
+    ):
+        return None
+    if named or (lost and not catalog.identified(whole)):
+        return talk.offer(kept, [wanted], "" if named else "partly_understood")
+    return _one(talk, kept, may_be_direct=False) if sure or entry.spec.writes else None
 
 
 def _negated_read(talk: Conversation, whole: Reading, rest: Reading, best: Match) -> Decision:
@@ -147,13 +164,14 @@ def _negated_read(talk: Conversation, whole: Reading, rest: Reading, best: Match
     return decision if decision.kind != "act" or decision.tool == best.entry.name else talk.offer(whole, [best])
 
 
-def _taken_back(talk: Conversation, whole: Reading, negated: list[tuple[int, int]], entry: Entry) -> bool:
-    """Whether a refusal is of this very request, as in "cancel A... no, don't"."""
+def _refused(whole: Reading, negated: list[tuple[int, int]], entry: Entry, names_its_subject: bool) -> bool:
+    """Whether a negation is of this very request, as in "cancel A... no, don't" and "cancel it, not A"."""
     for start, end in negated:
         part = whole.without((0, start), (end, len(whole.text)))
-        if cues.REFUSAL.match(part.plain, start) and not part.mentions and not cues.WANTING.search(part.plain):
+        about_it = names_its_subject if part.mentions else cues.REFUSAL.match(part.plain, start)
+        if about_it and not cues.WANTING.search(part.plain):
             words = _affirmed(part).words
-            if not unexplained(words, FILLERS, cues.POINTING_WORDS) or not entry.own_words.isdisjoint(map(stem, words)):
+            if not unexplained(words, FILLERS, cues.POINTING_WORDS) or not entry.own_words.isdisjoint(terms(words)):
                 return True
     return False
 

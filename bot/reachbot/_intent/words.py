@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 # Each character maps to one character, so a position in folded text is the same position in what was typed.
 _FOLDS = {
@@ -23,8 +24,9 @@ FILLERS = word_set("""
     a an the i im id me my we us our you u your it its is are s m d ll ve re be am do does to of for on in at about
     please pls plz kindly thanks thank thx ty cheers hi hey hello there ok okay so just can could would will may want
     wanna need like quick quickly now then well um oh sorry bot mate team asap and this that these those one
-    请 请问 麻烦 帮 帮忙 帮我 给我 我 我们 咱们 你 您 你好 您好 想 要 需要 一下 下 的 了 吧 啊 呀 呢 吗 哈 哦 嘛 啦 呗 把 谢谢 多谢 谢
-    辛苦 好 那 那么 这 个 和 跟 与 及 还有 是 能 可以 嗨 在 现在
+    请 请问 麻烦 帮 帮忙 帮我 给我 我 我们 咱们 你 您 你好 您好 想 要 需要 一下 下 的 了 吧 啊 呀 呢 吗 哈 哦
+    嘛 啦 呗 把
+    谢谢 多谢 谢 辛苦 好 那 那么 这 个 和 跟 与 及 还有 是 能 可以 嗨 在 现在
 """)
 """Words that any request may hold without changing what is asked."""
 
@@ -32,7 +34,7 @@ COMMON = FILLERS | word_set("""
     or no not as by if up he she go was has had all any but how who why what when where which with from have they them
     him her his out off per via too yet get got let see say did don t than been were some more also only other same
     into over here give show tell send make know look check find something someone anything everything
-    查 看 有 没 不 都 也 就 再 还 给 发 到 从 去 来 他 她 它 们 哪 什么 怎么 多少
+    查 看 有 没 不 都 也 就 再 还 给 发 到 从 去 来 他 她 它 们 关于 哪 啥 什么 怎么 多少
 """)
 """Words that say nothing of which tool is meant."""
 
@@ -68,6 +70,7 @@ def spaced(name: str) -> str:
     return re.sub(r"[._-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     if len(word) < 4:
         return word
@@ -78,7 +81,7 @@ def stem(word: str) -> str:
     return word[:-1] if word[-1] == word[-2] else word
 
 
-def unexplained(words: list[str], *known: frozenset[str]) -> list[str]:
+def unexplained(words: Sequence[str], *known: frozenset[str]) -> list[str]:
     """The words in none of the sets. A Chinese character also counts as known in a known pair."""
 
     def holds(word: str) -> bool:
@@ -93,7 +96,7 @@ def unexplained(words: list[str], *known: frozenset[str]) -> list[str]:
     ]
 
 
-def vocabulary(texts: Iterable[list[str]]) -> frozenset[str]:
+def vocabulary(texts: Iterable[Sequence[str]]) -> frozenset[str]:
     """The English words and Chinese pairs of characters in some texts, and the characters that stand alone."""
     found: set[str] = set()
     for words in texts:
@@ -102,6 +105,11 @@ def vocabulary(texts: Iterable[list[str]]) -> frozenset[str]:
             if not character or after or not before:
                 found.add(word + after if character else word)
     return frozenset(found)
+
+
+def terms(words: Sequence[str]) -> set[str]:
+    """Stems, Chinese characters and pairs of them."""
+    return {stem(word) for word in (*words, *vocabulary([words]))}
 
 
 class Speller:
