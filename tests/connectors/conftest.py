@@ -28,7 +28,7 @@ class Tools:
             user=Person(id="alice", name="陈 Alice", attributes={"region": "East"}),
             language="en",
             invocation_id="call-1",
-            trace_id="0af7651916cd43dd8448eb211c80319c",
+            trace_id="8448eb211c80319c",
             hops=0,
             propose=lambda tool, **arguments: self.proposed.append((tool, arguments)),
         )

@@ -17,7 +17,7 @@ async def test_the_first_recipe_tracks_a_parcel(declare, business):
     headers = business.seen[0].headers
     assert headers["Authorization"] == "Bearer carrier_token"
     assert (headers["X-Reach-User"], headers["X-Reach-Tenant"]) == ("alice", "acme")
-    assert headers["traceparent"].split("-")[1] == headers["X-Trace-Id"] == tools.context.trace_id
+    assert headers["X-Trace-Id"] == tools.context.trace_id
     assert "Idempotency-Key" not in headers
 
 

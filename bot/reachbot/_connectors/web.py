@@ -1,7 +1,7 @@
 """The HTTP client under every connector that speaks HTTP. Each tool has its own, so none can starve another."""
 
 import asyncio
-import re
+import secrets
 import socket
 import ssl
 from collections.abc import Mapping
@@ -86,9 +86,8 @@ def call_headers(context: ToolContext, *, writes: bool) -> dict[str, str]:
         "X-Reach-User": quote(context.user.id, safe=":@"),
         "X-Reach-Tenant": context.tenant,
         "X-Trace-Id": context.trace_id,
+        "traceparent": f"00-{context.trace_id:0>32}-{secrets.token_hex(8)}-01",
     }
-    if re.fullmatch("[0-9a-f]{32}", context.trace_id):
-        headers["traceparent"] = f"00-{context.trace_id}-{context.trace_id[16:]}-01"
     if writes:
         headers["Idempotency-Key"] = context.invocation_id
     return headers
@@ -122,7 +121,7 @@ class WebClient:
             timeout=aiohttp.ClientTimeout(connect=connect_timeout),
             cookie_jar=aiohttp.DummyCookieJar(),  # One person's cookie must not go out with another's call.
             proxy=self._proxy,
-            middlewares=(self._once,) if writes else (),
+            middlewares=(self._once,),
         )
         place.stack.push_async_callback(self._session.close)
 
@@ -180,7 +179,7 @@ class WebClient:
             raise self._failure(error) from None
 
     async def _once(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        """aiohttp sends a PUT or DELETE again if it sees the connection drop, so it must not see that."""
+        """aiohttp sends a GET, PUT or DELETE again if it sees the connection drop, so it must not see that."""
         try:
             return await send(request)
         except (aiohttp.ClientError, OSError) as error:
