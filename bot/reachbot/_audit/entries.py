@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from reachbot._observe.secrets import scrub
+from reachbot._observe.secrets import scrub_record
 from reachbot._store.protocol import Append, Commit, Put
 from reachbot._types.intent import Arguments
 from reachbot._types.origin import personal_key
@@ -62,7 +62,7 @@ def keep_words(commit: Commit, user: str, trace_id: str, said: Said, *, ttl: flo
 
 
 def masked(value: JsonValue, names: Collection[str], *, by_look: bool = False) -> JsonValue:
-    """Hide the fields in `names` at any depth and, with `by_look`, whatever is named like a secret or is a known one."""
+    """Hide the fields in `names` at any depth and, with `by_look`, whatever is named like a secret or is one."""
     if isinstance(value, dict):
         return {
             key: MASK
@@ -72,7 +72,7 @@ def masked(value: JsonValue, names: Collection[str], *, by_look: bool = False) -
         }
     if isinstance(value, list):
         return [masked(item, names, by_look=by_look) for item in value]
-    return scrub(value) if by_look and isinstance(value, str) else value
+    return scrub_record(value) if by_look and isinstance(value, str) else value
 
 
 def masked_arguments(arguments: Arguments, names: Collection[str]) -> Arguments:

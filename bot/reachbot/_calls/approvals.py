@@ -75,14 +75,14 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
         for person in asked.values()
         for address in workspace.addresses(person)
     )
-    ledger.save(workspace, commit, call)
     post, request = Post(workspace, commit, call.request.trace_id), call.request
     for copy in call.copies:
         post.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
     cards.redraw_all(post, call)
     names = ", ".join(person.name for person in asked.values())
     told = say("cards.sent_for_approval", request.language, names=names, code=call.code)
-    post.send(request.origin, request.language, [Reply(text=told)])
+    call.last_letters = tuple(letter.id for letter in post.send(request.origin, request.language, [Reply(text=told)]))
+    ledger.save(workspace, commit, call)
 
     set_timer(commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
     for number in range(1, _REMINDERS + 1):
@@ -107,7 +107,7 @@ async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
     for copy in call.copies:
         person = workspace.directory.people.get(copy.approver)
         if person and person.id not in call.approved_by and may_approve(workspace, call, person, needs):
-            what = call.description[copy.language].text
+            what = call.description[copy.language].headline
             text = say("cards.reminder", copy.language, name=call.requester_name, what=what, code=call.code)
             post.send(copy.address, copy.language, [Reply(text=text)])
 

@@ -26,12 +26,13 @@ _QUOTED_REQUEST = 300
 def describe(
     tool: ToolSpec, arguments: Arguments, preview: JsonValue, known: Mapping[str, Any], language: Language
 ) -> Description:
-    """Every argument is listed, whatever the tool's own text leaves out."""
+    """Every argument is listed, whatever the tool's own text leaves out, except a companion's, which are code's."""
     hidden = sensitive_names(tool)
     text = rendered(tool, tool.confirm_text, language, plain_template, known)
     facts = [
         (tool.argument_label(name, language), MASK if name in hidden else as_text(value))
         for name, value in arguments.items()
+        if not (text and tool.companion_of)
     ]
     if text is None and isinstance(preview, dict):
         facts += [

@@ -28,10 +28,11 @@ def close(
     call.ending = Ending(
         status=ending.status, result=kept, code=ending.code, message=ending.message, fault=ending.fault
     )
-    ledger.save(workspace, commit, call)
     post = Post(workspace, commit, request.trace_id)
     cards.redraw_all(post, call)
-    post.send(request.origin, request.language, replies)
+    call.last_letters = tuple(letter.id for letter in post.send(request.origin, request.language, replies))
+    call.latency_ms = round(seconds * 1000, 2)
+    ledger.save(workspace, commit, call)
 
     if ending.status == "unknown":
         values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
@@ -70,7 +71,7 @@ def close(
         call_id=call.id,
         confirmed_by=call.requester if call.confirmed else None,
         approved_by=call.approved_by,
-        latency_ms=round(seconds * 1000, 2),
+        latency_ms=call.latency_ms,
         detail={} if count is None else {"rows_affected": count},
     )
     record_call(workspace, commit, entry, ending)

@@ -53,7 +53,7 @@ async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:
     call = await ledger.load(workspace, call_id)
     if call and call.state in ("pending", "approving") and not call.waits(workspace.clock()):
         language = call.request.language
-        told = say("cards.approval_expired", language, what=call.description[language].text)
+        told = say("cards.approval_expired", language, what=call.description[language].headline)
         close(workspace, commit, call, Ending.aborted("EXPIRED"), [Reply(text=told)] if call.copies else [])
 
 
@@ -116,18 +116,19 @@ class _Verdict:
     def _reject(self) -> None:
         reason, language = self.decision.reason.strip()[:_LONGEST_REASON], self.call.request.language
         ending = Ending.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
-        what = self.call.description[language].text
+        what = self.call.description[language].headline
         told = say("cards.about", language, news=localize(ending.message, language), what=what)
         close(self.workspace, self.commit, self.call, ending, [Reply(text=told)])
 
     def _queue(self) -> None:
         call = self.call
         call.state = "queued"
-        ledger.save(self.workspace, self.commit, call)
         ledger.enqueue(self.commit, call)
         cards.redraw_all(self._post, call)
         if call.background:
-            self._post.send(call.request.origin, call.request.language, [task_notice(call)])
+            letters = self._post.send(call.request.origin, call.request.language, [task_notice(call)])
+            call.last_letters = tuple(letter.id for letter in letters)
+        ledger.save(self.workspace, self.commit, call)
 
     @property
     def _post(self) -> Post:

@@ -122,7 +122,7 @@ class Door:
             return None
         self.checkpoint.judge_early(admitted)
         if isinstance(tool.preview, str):
-            given = _taken_by(self.workspace.registry[tool.preview], admitted.arguments)
+            given = _taken_by(self.workspace.registry.get(tool.preview), admitted.arguments)
             ending = await self._read_for_tool(tool.preview, given, depth + 1, previewing=True)
         else:
             context = self.context(tool, secrets.token_hex(12), depth)
@@ -153,7 +153,7 @@ class Door:
     async def fall_back(self, tool: ToolSpec, outcome: Outcome, depth: int = 0) -> None:
         """Never after an unknown outcome, when the fallback could do the same thing a second time."""
         if tool.fallback_tool and outcome.ending.fault and outcome.ending.status != "unknown" and depth < _DEEPEST:
-            given = _taken_by(self.workspace.registry[tool.fallback_tool], outcome.arguments)
+            given = _taken_by(self.workspace.registry.get(tool.fallback_tool), outcome.arguments)
             outcome.stand_in = await self.call(tool.fallback_tool, given, Terms(waivable=False, depth=depth + 1))
 
     def replies(self, outcome: Outcome, *, page: int = 1, worded: bool = False) -> list[Reply]:
@@ -269,8 +269,8 @@ def record_call(workspace: Workspace, commit: Commit, entry: Entry, ending: Endi
         workspace.metrics.call(workspace.name, label or "", status, (entry.latency_ms or 0) / 1000)
 
 
-def _taken_by(tool: ToolSpec, arguments: Arguments) -> Arguments:
-    return {name: value for name, value in arguments.items() if name in tool.properties}
+def _taken_by(tool: ToolSpec | None, arguments: Arguments) -> Arguments:
+    return {name: value for name, value in arguments.items() if tool and name in tool.properties}
 
 
 def _storable(given: Mapping[str, JsonValue]) -> Arguments:

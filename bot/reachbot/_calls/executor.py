@@ -131,12 +131,11 @@ class Executor:
             write.unfinished.cancel()
         try:
             await write.before_sending()
-        except BaseException:
+            task = write.unfinished = asyncio.create_task(_invoke(gate, tool, context, arguments))
+            await asyncio.wait([task], timeout=tool.timeout)
+        finally:
+            # Also if it hangs on, or it would outlast the backend's recovery. The breaker bounds how many do.
             gate.slots.release()
-            raise
-        task = write.unfinished = asyncio.create_task(_invoke(gate, tool, context, arguments))
-        task.add_done_callback(lambda _: gate.slots.release())
-        await asyncio.wait([task], timeout=tool.timeout)
         if task.done():
             write.unfinished = None
             return task.result()
@@ -159,7 +158,7 @@ async def _invoke(gate: _Gate, tool: ToolSpec, context: ToolContext, arguments: 
         return Ending.refusal("denied", error)
     except ToolError as error:
         return Ending.refusal("error", error)
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - a tool's own code can raise anything
+    except (Exception, SystemExit) as error:
         if isinstance(error, StoreDownError) and not tool.writes:
             raise
         tool_log.opt(exception=error).error("{} raised", tool.name)

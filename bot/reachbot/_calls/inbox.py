@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Append, Commit, Put
@@ -29,6 +29,7 @@ class Attachment:
 
 
 class Letter(BaseModel, frozen=True):
+    id: str = Field(default_factory=lambda: secrets.token_hex(12))
     trace_id: str
     conversation: str
     """Empty for what the bot started."""
@@ -47,7 +48,7 @@ def file_letter(workspace: Workspace, commit: Commit, to: Origin, letter: Letter
         stored = json.dumps([file.name, file.media_type, base64.b64encode(file.content).decode()])
         commit.puts.append(Put(inbox.key("file", attachment.id), stored, ttl))
     letter = letter.model_copy(update={"files": tuple(attachments)})
-    key = inbox.key("letter", secrets.token_hex(12))
+    key = inbox.key("letter", letter.id)
     commit.puts.append(Put(key, letter.model_dump_json(), ttl))
     commit.appends.append(Append(REPLIES_LOG, key, (inbox.topic,)))
     commit.signals.append(inbox.topic)
@@ -82,6 +83,10 @@ class Inbox:
             if record
         ]
         return letters, entries[-1].seq if entries else after
+
+    async def letters(self, ids: Sequence[str]) -> list[Letter]:
+        records = [await self._store.get(self.key("letter", letter_id)) for letter_id in ids]
+        return [Letter.model_validate_json(record.value) for record in records if record]
 
     async def file(self, file_id: str) -> File | None:
         if not (record := await self._store.get(self.key("file", file_id))):

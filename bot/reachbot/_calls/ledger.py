@@ -23,14 +23,15 @@ from reachbot._types.text import Language
 State: TypeAlias = Literal["pending", "approving", "queued", "started", "ended"]
 
 CODE_LENGTH = 6
+CODE_PATTERN = "[2-9][A-Z][2-9A-Z]{4}"
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
 UNKNOWN_PREFIX = "unknown/"
 CALL_PREFIX = "call/"
 
 
 def new_call_id() -> str:
-    """It starts with a digit, so that its code is never a word."""
-    return secrets.choice(_ALPHABET[:8]) + "".join(secrets.choice(_ALPHABET) for _ in range(21))
+    """It starts with a digit and a letter, so that its code is neither a word nor a number."""
+    return "".join(map(secrets.choice, [_ALPHABET[:8], _ALPHABET[8:], *[_ALPHABET] * 20]))
 
 
 class Description(BaseModel, frozen=True):
@@ -39,6 +40,10 @@ class Description(BaseModel, frozen=True):
     title: str
     text: str
     facts: tuple[tuple[str, str], ...]
+
+    @property
+    def headline(self) -> str:
+        return self.text.partition("\n")[0]
 
 
 class Need(BaseModel, frozen=True):
@@ -83,6 +88,9 @@ class Call(BaseModel):
     copies: tuple[Copy, ...] = ()
     approved_by: tuple[str, ...] = ()
     ending: Ending | None = None
+    latency_ms: float | None = None
+    last_letters: tuple[str, ...] = ()
+    """What the requester was last told of it, if that went to an inbox."""
 
     version: int | None = None
     """As it was read. It is no part of what is stored."""

@@ -33,6 +33,12 @@ class Reply:
     repeat: bool = False
     """The chat already shows this card."""
 
+    @property
+    def words(self) -> str:
+        """All that it says, as Markdown."""
+        card = card_as_markdown(self.card) if self.card else ""
+        return "\n\n".join(filter(None, [self.text, card, *(escape_markdown(file.name) for file in self.files)]))
+
 
 class Delivery(BaseModel):
     """One item of the outbox: a text, a card, a file or a redraw."""

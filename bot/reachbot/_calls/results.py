@@ -17,6 +17,7 @@ from reachbot._types.context import BackendError
 from reachbot._types.phrases import in_each_language
 
 ROWS = 5
+_COUNTS = ("total", "page", "rows_affected", "truncated")
 _LARGEST_RESULT = 10 * 1024 * 1024
 _CHECKED_ON_THE_LOOP = 20_000
 _EXCERPT_BYTES = 1900
@@ -52,18 +53,20 @@ class ResultChecker:
         return BackendError("BAD_RESULT", in_each_language("calls.bad_result", tool=self._tool.name), may_have_run=True)
 
 
-def _chosen(value: JsonValue, fields: Collection[str], *, outermost: bool = True) -> JsonValue:
-    """Keep the named fields, of the result itself and of the rows in it, and the counts that paging needs."""
+def _chosen(value: JsonValue, fields: Collection[str], *, in_row: bool = False) -> JsonValue:
+    """Keep the named fields of the result and of its rows, the way to those rows, and what paging needs."""
     if isinstance(value, list):
-        return [_chosen(row, fields, outermost=False) for row in value]
+        return [_chosen(row, fields, in_row=True) for row in value]
     if not isinstance(value, dict):
         return value
     kept: dict[str, JsonValue] = {}
     for key, item in value.items():
-        if key in fields or (outermost and key in ("total", "page", "rows_affected") and isinstance(item, int)):
+        if key in fields or (not in_row and key in _COUNTS and isinstance(item, int)):
             kept[key] = item
-        elif outermost and isinstance(item, list) and all(isinstance(row, dict) for row in item):
-            rows = [_chosen(row, fields, outermost=False) for row in item]
+        elif not in_row and isinstance(item, dict) and (inner := _chosen(item, fields)):
+            kept[key] = inner
+        elif not in_row and isinstance(item, list) and all(isinstance(row, dict) for row in item):
+            rows = [_chosen(row, fields, in_row=True) for row in item]
             if any(rows) or not rows:
                 kept[key] = rows
     return kept

@@ -128,7 +128,7 @@ class _Run:
             return
 
     async def _end_surely(self, ending: Ending, effects: Effects, seconds: float) -> None:
-        """If this replica stalled and another has called the write unknown, the true ending follows as a late result."""
+        """If this replica stalled and another called the write unknown, the true ending follows as a late result."""
         try:
             await self._end(ending, effects, seconds=seconds)
             await insist(self._workspace.store, self._commit)

@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, SecretStr
 
 from reachbot._config.access import Destination, Role, Rule, User
+from reachbot._config.alerts import Alerts
+from reachbot._config.automation import Event, Schedule
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import DeclaredTool, McpServer
 from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, Section, TimeZone
+from reachbot._config.memory import Memory
 from reachbot._config.models import Budgets, Models
 from reachbot._types.text import Language
 
@@ -112,6 +115,14 @@ class Tenant(Section):
     """Inline, or a path or glob of files of such entries."""
     mcp_servers: dict[Name, McpServer] = {}
     """The key is the prefix of the server's tools."""
+    schedules: dict[Name, Schedule] = {}
+    """Tools that run by the clock, as a named person."""
+    events: dict[Name, Event] = {}
+    """What each business event sets off."""
+    memory: Memory = Field(default_factory=Memory)
+    """What is remembered about people beyond a session."""
+    alerts: Alerts = Field(default_factory=Alerts)
+    """When admins are told that something is wrong."""
     budgets: Budgets = Field(default_factory=Budgets)
     """Limits on the use of models."""
     retention: Retention = Field(default_factory=Retention)

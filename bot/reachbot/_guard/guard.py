@@ -61,9 +61,9 @@ class Guard:
             raise DeniedError("NOT_PERMITTED", tool=tool.name)
 
     def bindings(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, conditional: bool) -> Arguments:
-        """The values that rules impose. Rules with `when` count only if `conditional`, as they need settled arguments."""
+        """The values that rules impose. Those with `when` need settled arguments, so only count if `conditional`."""
         bound: Arguments = {}
-        for rule in self.rules_for(tool.name, person):
+        for rule in () if tool.companion_of else self.rules_for(tool.name, person):
             if not rule.bind or (rule.when and not (conditional and _value(rule, rule.when, known))):
                 continue
             for name, source in rule.bind.items():

@@ -65,8 +65,9 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     needs_preview = any("preview" in variables(_bare(source)) for source in (rule.when, *rule.bind.values()) if source)
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
+    own = [tool for tool in tools if not registry[tool].companion_of]
     for name in bind:
-        if lacking := sorted(tool for tool in tools if name not in registry[tool].properties):
+        if lacking := sorted(tool for tool in own if name not in registry[tool].properties):
             reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"
             raise ConfigError(Problem((*path, "bind", name), reason))
     return CompiledRule(rule, path, tools, when, needs_preview, bind)

@@ -6,18 +6,24 @@ from reachbot._store.backend import copy_store
 from reachbot._store.protocol import Store, UnusableStoreError
 from reachbot._store.sqlite.store import SqliteStore
 
-__all__ = ["copy_store", "open_store"]
+__all__ = ["check_url", "copy_store", "open_store"]
+
+
+def check_url(url: str) -> None:
+    """Raises `UnusableStoreError`."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme.lower() not in ("sqlite", "redis", "rediss", "redis+sentinel", "rediss+sentinel"):
+        raise UnusableStoreError("A store's URL starts with sqlite:///, redis://, rediss:// or redis+sentinel://")
+    if scheme.lower() == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
+        raise UnusableStoreError("A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute/path.db")
 
 
 async def open_store(url: str, *, folder: Path, create: bool = True) -> Store:
     """Raises `UnusableStoreError` or `StoreDownError`. A relative SQLite path starts at `folder`."""
+    check_url(url)
     scheme, _, rest = url.strip().partition("://")
     if scheme.lower() == "sqlite":
-        if not rest.startswith("/") or rest in ("/", "/:memory:"):
-            raise UnusableStoreError("A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute/path.db")
         return await SqliteStore.open(folder / rest[1:], create=create)
-    if scheme.lower() in ("redis", "rediss", "redis+sentinel", "rediss+sentinel"):
-        from reachbot._store.redis.store import RedisStore
+    from reachbot._store.redis.store import RedisStore
 
-        return await RedisStore.open(url.strip(), folder=folder, create=create)
-    raise UnusableStoreError("A store's URL starts with sqlite:///, redis://, rediss:// or redis+sentinel://")
+    return await RedisStore.open(url.strip(), folder=folder, create=create)

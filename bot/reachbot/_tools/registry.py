@@ -30,8 +30,12 @@ def schema_validator(schema: Schema) -> Validator:
 
 
 class Registry(Mapping[str, ToolSpec]):
-    def __init__(self, tools: Iterable[ToolSpec]) -> None:
-        """A later tool replaces an earlier one of its name. Raises `ValueError` if they do not fit together."""
+    def __init__(self, tools: Iterable[ToolSpec], *, still_to_come: Collection[str] = ()) -> None:
+        """A later tool replaces an earlier one of its name. Raises `ValueError` if they do not fit together.
+
+        Tools whose prefix is `still_to_come` may be named before they are here.
+        """
+        self._still_to_come = still_to_come
         self._tools = {tool.name: tool for tool in tools}
         self._validators = {name: schema_validator(tool.parameters) for name, tool in self._tools.items()}
         self._by_wire_name: dict[str, str] = {}
@@ -61,10 +65,16 @@ class Registry(Mapping[str, ToolSpec]):
         return get_close_matches(name[:200].replace("__", "."), sorted(among), n=3, cutoff=0.3)
 
     def _check(self, tool: ToolSpec) -> None:
-        if isinstance(tool.preview, str) and (tool.preview not in self or self[tool.preview].writes):
+        if isinstance(tool.preview, str) and (self._missing(tool.preview) or self._writes(tool.preview)):
             raise ValueError(f"the preview of {tool.name} must be a query tool, and {tool.preview} is none")
-        if tool.fallback_tool and (tool.fallback_tool not in self or tool.fallback_tool == tool.name):
+        if tool.fallback_tool and (self._missing(tool.fallback_tool) or tool.fallback_tool == tool.name):
             raise ValueError(f"the fallback of {tool.name} must be another tool, and {tool.fallback_tool} is none")
+
+    def _missing(self, name: str) -> bool:
+        return name not in self and name.partition(".")[0] not in self._still_to_come
+
+    def _writes(self, name: str) -> bool:
+        return name in self and self[name].writes
 
     def broken_templates(self) -> Iterator[tuple[str, str]]:
         """Each tool whose wording does not compile, and why. It is slow, so it is for `reach check`."""

@@ -11,6 +11,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from reachbot._types.text import Markdown, escape_markdown
 
+_MOST_ROWS = 50
+
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -23,6 +25,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 def table(rows: Iterable[Mapping[str, Any]], headings: Mapping[str, str] | None = None) -> Markdown:
     """A Markdown table of the fields in `headings`, or of all. A field that no row has is left out."""
     rows = list(rows)
+    rows, left_out = rows[:_MOST_ROWS], len(rows) - _MOST_ROWS
     present = {name: name for row in rows for name in row}
     columns = {name: heading for name, heading in (headings or present).items() if name in present}
     if not columns:
@@ -32,6 +35,7 @@ def table(rows: Iterable[Mapping[str, Any]], headings: Mapping[str, str] | None 
         return "| " + " | ".join(_as_markdown(" ".join(_as_text(cell).split())) for cell in cells) + " |"
 
     body = [line(row.get(name) for name in columns) for row in rows]
+    body += [line([f"… +{left_out:,}"])] if left_out > 0 else []
     return Markdown("\n".join([line(columns.values()), "|" + " --- |" * len(columns), *body]))
 
 

@@ -26,6 +26,8 @@ class Capabilities:
     """If not, the core sends each card as text with a code to type, and never calls `send_card`."""
     redraws: bool = True
     """A card can be changed at any time. If not, the core never calls `redraw`."""
+    members: bool = True
+    """The platform can vouch that a sender belongs to the company. If not, `default_roles` reach nobody."""
     single_sender: bool = False
     """Only the replica that is inside `ChannelHost.exclusive` can send."""
 

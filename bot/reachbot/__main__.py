@@ -1,0 +1,3 @@
+from reachbot._cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""`reach demo`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from reachbot._cli.common import assistant_of, opened, person_of, run
+from reachbot._cli.sample import write_sample
+from reachbot._cli.terminal import Terminal
+from reachbot._runtime.serving import serving
+
+app = typer.Typer()
+
+_WELCOME = """\
+Agent-Reach, with a sample company whose people and orders are made up. You are {name}. Try:
+
+  where is SO-2025-00003?          上个月华东的销售额
+  cancel SO-2025-00001             refund 600 on SO-2025-00004   (then `/as carol` to approve it)
+  send last week's sales report to Bob
+
+`help` lists more, and `exit` ends the demo. In a browser, as any of its people: {url}/chat/{tenant}
+"""
+
+
+@app.command()
+def demo(user: Annotated[str, typer.Option("--as", help="One of the sample people.")] = "alice") -> None:
+    """Try a sample company, with no key, network or server to set up."""
+    with TemporaryDirectory(prefix="reach-demo-") as folder:
+        run(_demo(write_sample(Path(folder)), user))
+
+
+async def _demo(config: Path, user: str) -> None:
+    async with opened(config, demo=True) as runtime, serving(runtime, port=0) as url:
+        assistant = assistant_of(runtime, None)
+        typer.echo(_WELCOME.format(name=person_of(assistant, user).name, url=url, tenant=assistant.name))
+        await Terminal(lambda: assistant_of(runtime, None), user, config.parent / "downloads").converse()

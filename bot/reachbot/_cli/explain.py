@@ -1,0 +1,107 @@
+"""`reach explain`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reachbot._cli import common
+from reachbot._cli.common import DEFAULT_CONFIG, AsJson, CommandError, ConfigFile, TenantName, UserName
+from reachbot._config.access import Rule
+from reachbot._config.loader import LoadedConfig
+from reachbot._guard.rules import matching
+from reachbot._turn.assistant import Assistant
+from reachbot._types.people import Person
+from reachbot._types.suggest import suggestion
+
+app = typer.Typer()
+
+
+@dataclass(frozen=True, slots=True)
+class _Reason:
+    line: str
+    says: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Access:
+    tool: str
+    allowed: bool
+    confirm: bool
+    reasons: list[_Reason]
+
+
+@app.command()
+def explain(
+    user: UserName,
+    tool: Annotated[str | None, typer.Argument(help="One tool, or all.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    tenant: TenantName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a person may do, and which line of the config says so."""
+    common.run(_explain(user, tool, config, tenant, as_json=as_json))
+
+
+async def _explain(user: str, tool: str | None, config: Path, tenant: str | None, *, as_json: bool) -> None:
+    async with common.opened_without_store(config) as runtime:
+        await runtime.settle_tools()
+        assistant = common.assistant_of(runtime, tenant)
+        person = common.person_of(assistant, user)
+        names = [name for name, spec in assistant.registry.items() if not spec.companion_of]
+        if tool and tool not in names:
+            raise CommandError(f"There is no tool {tool}{suggestion(tool, names) or '.'}")
+        accesses = [_access(runtime.loaded, assistant, person, name) for name in ([tool] if tool else names)]
+        place = runtime.loaded.locate(("tenants", assistant.name, "users", user))
+    if as_json:
+        common.print_json({"user": user, "roles": sorted(person.roles), "line": place, "tools": accesses})
+        return
+    standing = "is disabled" if assistant.settings.users[user].disabled else "has no role"
+    typer.echo(
+        f"{person.name} {'has the roles ' + ', '.join(sorted(person.roles)) if person.roles else standing} ({place})"
+    )
+    for access in sorted(accesses, key=lambda each: not each.allowed):
+        verdict = "denied" if not access.allowed else "allowed, after a confirmation" if access.confirm else "allowed"
+        typer.echo(f"\n{access.tool}: {verdict}")
+        for reason in access.reasons:
+            typer.echo(f"  {reason.line}  {reason.says}")
+
+
+def _access(loaded: LoadedConfig, assistant: Assistant, person: Person, tool: str) -> _Access:
+    path = ("tenants", assistant.name, "roles")
+    grants = [
+        _Reason(loaded.locate((*path, role, "allow", index)), f"the role {role} allows {pattern}")
+        for role in sorted(person.roles)
+        for index, pattern in enumerate(assistant.settings.roles[role].allow)
+        if matching([pattern], [tool])
+    ]
+    if not grants:
+        return _Access(tool, False, False, [_Reason(loaded.locate(path), "none of their roles allows it")])
+    rules = assistant.guard.rules_for(tool, person)
+    always = {rule.rule.confirm for rule in rules if rule.when is None}
+    return _Access(
+        tool=tool,
+        allowed=tool in assistant.guard.offered(person, group=False),
+        confirm=True in always or (assistant.registry[tool].writes and False not in always),
+        reasons=[*grants, *(_Reason(loaded.locate(rule.path), _in_words(rule.rule)) for rule in rules)],
+    )
+
+
+def _in_words(rule: Rule) -> str:
+    return ", ".join(_effects(rule)) + (f" when {rule.when}" if rule.when else "")
+
+
+def _effects(rule: Rule) -> Iterator[str]:
+    if rule.deny:
+        yield "denied"
+    if rule.confirm is not None:
+        yield "needs a confirmation" if rule.confirm else "needs no confirmation"
+    if rule.approvers:
+        yield f"needs approval by {rule.approvers.count} of {' or '.join(rule.approvers.roles)}"
+    if rule.rate:
+        yield f"at most {rule.rate.count} in {rule.rate.seconds:g} s"
+    if rule.private:
+        yield "never in a group"
+    yield from (f"{name} is bound to {source}" for name, source in rule.bind.items())

@@ -1,0 +1,90 @@
+"""What a careful colleague would say about a config that loads."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from reachbot._config.problems import KeyPath, Problem
+from reachbot._guard.rules import matching
+from reachbot._tools.registry import schema_validator
+from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._turn.assistant import Assistant
+from reachbot._types.suggest import suggestion
+
+_THIN = 20
+_HINTS = ("pattern", "enum", "format", "description", "examples", "x-values", "x-whole-message")
+_LIKE_AN_IDENTIFIER = re.compile(r"[A-Za-z#]+-?\d[\w-]*", re.ASCII)
+
+
+def path_of(assistant: Assistant, tool: str) -> KeyPath:
+    tenant, base = assistant.settings, ("tenants", assistant.name)
+    for index, entry in enumerate(tenant.tools):
+        if entry.name == tool:
+            return (*base, "tools", index)
+    prefix = tool.partition(".")[0]
+    return (*base, "mcp_servers" if prefix in tenant.mcp_servers else "domains", prefix)
+
+
+def review(assistant: Assistant) -> Iterator[Problem]:
+    for name, tool in assistant.registry.items():
+        if not tool.companion_of:
+            yield from (Problem(path_of(assistant, name), f"{name} {remark}") for remark in _remarks(assistant, tool))
+    for name, example, other in assistant.matcher.confusions():
+        yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
+    yield from _access(assistant)
+
+
+def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
+    if len(tool.description.encode()) < _THIN:
+        yield "has a thin description: say what it does, and what it needs"
+    if not tool.examples:
+        yield "has no examples, so the matcher must go by its description"
+    if not any(tool.name in granted for granted in assistant.guard.grants.values()):
+        yield "is allowed by no role, so nobody can use it"
+    for name, schema in tool.properties.items():
+        if schema.get("type") == "string" and name in tool.parameters.get("required", ()) and not _has_hint(schema):
+            yield f"gives no format hint for {name}: add a pattern, an enum or a description"
+        for value in schema.get("examples", ()):
+            if "$ref" not in str(schema) and not schema_validator(schema).is_valid(value):
+                yield f"has an example of {name} that fails its schema: {value}"
+    if any(entry.name == tool.name and entry.examples for entry in assistant.settings.tools):
+        yield from _unfit_examples(assistant, tool)
+
+
+def _has_hint(schema: Schema) -> bool:
+    return any(hint in schema for hint in _HINTS)
+
+
+def _unfit_examples(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
+    patterned = [name for name in tool.parameters.get("required", ()) if "pattern" in tool.properties.get(name, {})]
+    for example in tool.examples:
+        found = assistant.matcher.extract(tool.name, example, datetime.now(UTC))
+        if patterned and _LIKE_AN_IDENTIFIER.search(example) and not found.keys() & patterned:
+            yield f'has an example whose {patterned[0]} fails the schema: "{example}"'
+
+
+def _access(assistant: Assistant) -> Iterator[Problem]:
+    base, registry = ("tenants", assistant.name), assistant.registry
+    for name, role in assistant.settings.roles.items():
+        for index, pattern in enumerate(role.allow):
+            if not matching([pattern], registry):
+                remark = f"the role {name} allows {pattern}, which names no tool{suggestion(pattern, registry)}"
+                yield Problem((*base, "roles", name, "allow", index), remark)
+    for rule in assistant.guard.rules:
+        for pattern in rule.rule.tools:
+            if not matching([pattern], registry):
+                yield Problem(
+                    rule.path, f"{pattern} names no tool, so it guards nothing{suggestion(pattern, registry)}"
+                )
+        if rule.rule.confirm is False and (writes := sorted(name for name in rule.tools if registry[name].writes)):
+            yield Problem(rule.path, f"this waives the confirmation of a write: {', '.join(writes)}")
+        if rule.needs_preview and (blind := sorted(name for name in rule.tools if registry[name].preview is None)):
+            yield Problem(rule.path, f"this reads preview, and {', '.join(blind)} has none, so it will deny")
+        if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
+            yield Problem(rule.path, f"fewer than {approvers.count} users hold {' or '.join(approvers.roles)}")
+    for name, entry in assistant.settings.channels.items():
+        if entry.default_roles and not assistant.links[name].capabilities.members:
+            remark = (
+                f"{entry.type} cannot tell members from strangers, so nobody gets these roles: list people in users"
+            )
+            yield Problem((*base, "channels", name, "default_roles"), remark)

@@ -1,0 +1,7 @@
+"""The config's keys for long-term memory."""
+
+from reachbot._config.fields import Section
+
+
+class Memory(Section):
+    pass

@@ -1,0 +1,1 @@
+"""What the bot remembers: a session, and what lasts beyond it."""

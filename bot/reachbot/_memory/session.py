@@ -1,0 +1,74 @@
+"""One person in one chat or thread. Only the holder of its mailbox writes it."""
+
+import uuid
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from reachbot._model.tokens import estimate_tokens
+from reachbot._store.protocol import Put, TenantStore
+from reachbot._types.origin import Origin, personal_key
+from reachbot._types.text import Language
+from reachbot._types.working import Call, WorkingMemory
+
+
+class Exchange(BaseModel):
+    """A message and all that answered it, in the model API's form. It is only ever kept or dropped whole."""
+
+    messages: list[dict[str, Any]]
+    tokens: int
+    action: str = ""
+    """The write that ended in it, which a summary must keep."""
+
+    @classmethod
+    def of(cls, messages: list[dict[str, Any]], action: str = "") -> "Exchange":
+        return cls.model_construct(messages=messages, tokens=estimate_tokens(messages), action=action)
+
+
+class Summary(BaseModel, frozen=True):
+    """What is left of the exchanges that were compressed. The lists are kept by rule, whatever a model wrote."""
+
+    preferences: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    story: str = ""
+
+
+class Paging(Call):
+    """A long result of a tool that has no pages of its own."""
+
+    page: int
+
+
+class Session(BaseModel):
+    id: str
+    language: Language | None = None
+    summary: Summary = Summary()
+    compressed: int = 0
+    """How many exchanges the summary stands for, which is the number of the first one kept."""
+    exchanges: list[Exchange] = Field(default_factory=list)
+    summary_asked_at: float = 0.0
+    working: WorkingMemory = Field(default_factory=WorkingMemory)
+    request: str = ""
+    """The request being discussed, follow-ups included."""
+    paging: Paging | None = None
+    just_carded: bool = False
+    steered: bool = False
+    """Some text tried to steer the bot, so no waiver holds any more."""
+    wary: bool = False
+    """And the action that comes next is put as a question."""
+
+    @classmethod
+    def new(cls, tenant: str) -> "Session":
+        return cls(id=f"{tenant}:{uuid.uuid4()}")
+
+    @classmethod
+    async def load(cls, store: TenantStore, person_id: str, origin: Origin) -> "Session | None":
+        record = await store.get(personal_key(person_id, "session", origin.session_key))
+        return cls.model_validate_json(record.value) if record else None
+
+    def put(self, person_id: str, origin: Origin, ttl: float) -> Put:
+        return Put(personal_key(person_id, "session", origin.session_key), self.model_dump_json(), ttl)
+
+    @property
+    def tokens(self) -> int:
+        return sum(exchange.tokens for exchange in self.exchanges)

@@ -1,0 +1,1 @@
+"""Wiring, workers, the outbox and timers; starting, reloading and stopping."""

@@ -1,0 +1,241 @@
+"""From one tenant's part of the config to an `Assistant`. It starts no work."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from reachbot._calls.breaker import Breaker
+from reachbot._calls.executor import Executor
+from reachbot._calls.workspace import Link
+from reachbot._config.fields import Section
+from reachbot._config.loader import LoadedConfig
+from reachbot._config.models import ModelSettings
+from reachbot._config.problems import ConfigError, KeyPath, Problem
+from reachbot._config.schema import ApiSettings
+from reachbot._config.sections import parse_section
+from reachbot._config.web import WebSettings
+from reachbot._connectors import Declared, declared_tools
+from reachbot._guard.directory import Directory
+from reachbot._guard.guard import Guard
+from reachbot._intent import Matcher
+from reachbot._model.client import ModelClient
+from reachbot._model.embedding import Embedder
+from reachbot._observe.metrics import Metrics
+from reachbot._runtime.host import Host
+from reachbot._runtime.resources import Resources
+from reachbot._store.protocol import TenantStore
+from reachbot._tools.discovery import DomainFinder
+from reachbot._tools.instances import Instance, open_domain
+from reachbot._tools.registry import Registry
+from reachbot._turn.assistant import Assistant, Model, Models
+from reachbot._types.channel import Channel
+from reachbot._types.origin import TERMINAL
+from reachbot._types.suggest import suggestion
+
+T = TypeVar("T")
+
+_INBOX_TYPES: Mapping[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fixtures:
+    """What a tenant keeps whatever its config becomes."""
+
+    name: str
+    store: TenantStore
+    executor: Executor
+    metrics: Metrics
+    clock: Callable[[], float]
+    new_host: Callable[[str], Host]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Version:
+    loaded: LoadedConfig
+    assistant: Assistant
+    hosts: Mapping[str, Host]
+    declared: Declared
+    resources: Resources
+
+
+class Assembly:
+    def __init__(
+        self,
+        fixtures: Fixtures,
+        loaded: LoadedConfig,
+        finder: DomainFinder,
+        embedder: Embedder | None,
+        resources: Resources,
+    ) -> None:
+        self._fixtures = fixtures
+        self._loaded = loaded
+        self._finder = finder
+        self._embedder = embedder
+        self._resources = resources
+        self._tenant = loaded.config.tenants[fixtures.name]
+        self._path: KeyPath = ("tenants", fixtures.name)
+        self._problems: list[Problem] = []
+
+    async def assemble(self) -> Version:
+        """Raises `ConfigError`, with as many problems as can be seen at once."""
+        fixtures, tenant = self._fixtures, self._tenant
+        links, hosts, channel_settings = await self._channels()
+        instances = [instance for name in tenant.domains if (instance := await self._domain(name))]
+        accounts = await asyncio.to_thread(self._accounts, hosts)
+        if self._problems:
+            raise ConfigError(*self._problems)
+        declared = await self._declared(instances)
+        try:
+            tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
+            registry = Registry(tools, still_to_come=tenant.mcp_servers)
+        except ValueError as error:
+            raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
+        inboxes = [name for name, link in links.items() if link.inbox]
+        directory = await asyncio.to_thread(Directory, tenant, accounts, inboxes)
+        assistant = Assistant(
+            name=fixtures.name,
+            config=self._loaded.config,
+            settings=tenant,
+            store=fixtures.store,
+            links=links,
+            directory=directory,
+            registry=registry,
+            guard=await asyncio.to_thread(Guard, tenant, registry, self._path),
+            executor=fixtures.executor,
+            metrics=fixtures.metrics,
+            clock=fixtures.clock,
+            matcher=await self._matcher(registry, directory),
+            embedder=self._embedder,
+            models=await self._models(),
+            channel_settings=channel_settings,
+        )
+        return Version(
+            loaded=self._loaded, assistant=assistant, hosts=hosts, declared=declared, resources=self._resources
+        )
+
+    async def _channels(self) -> tuple[dict[str, Link], dict[str, Host], dict[str, BaseModel]]:
+        links, hosts, validated = {TERMINAL: Link()}, {}, {}
+        for name, entry in self._tenant.channels.items():
+            path = (*self._path, "channels", name)
+            try:
+                kind = None if entry.type in _INBOX_TYPES else await asyncio.to_thread(_channel_class, entry.type, path)
+                model = kind.settings_model if kind else _INBOX_TYPES[entry.type]
+                settings = validated[name] = parse_section(
+                    model, entry.model_extra or {}, path, {"folder": self._loaded.folder}
+                )
+            except ConfigError as error:
+                self._problems += error.problems
+                continue
+            if kind:
+                opening = partial(_open_channel, kind, settings, self._fixtures.new_host(name))
+                host = hosts[name] = await self._resources.get((name, kind, settings), opening)
+                links[name] = Link(capabilities=host.channel.capabilities, direct_chat=host.channel.direct_chat)
+            elif isinstance(settings, ApiSettings):
+                links[name] = Link(users=settings.users, approves=settings.approvals)
+            else:
+                links[name] = Link()
+        return links, hosts, validated
+
+    def _accounts(self, hosts: Mapping[str, Host]) -> dict[str, dict[str, str]]:
+        accounts: dict[str, dict[str, str]] = {key: {} for key in self._tenant.users}
+        owners: dict[tuple[str, str], str] = {}
+        for key, user in self._tenant.users.items():
+            for channel, account in user.accounts.items():
+                try:
+                    spelt = hosts[channel].channel.normalize_account(account) if channel in hosts else account
+                    if owners.setdefault((channel, spelt), key) != key:
+                        raise ValueError(f"this is also the account of {owners[channel, spelt]}")
+                    accounts[key][channel] = spelt
+                except ValueError as error:
+                    self._problems.append(Problem((*self._path, "users", key, "accounts", channel), str(error)))
+        return accounts
+
+    async def _domain(self, name: str) -> Instance | None:
+        path, raw = (*self._path, "domains", name), dict(self._tenant.domains[name])
+        try:
+            domain = await asyncio.to_thread(self._finder.find, str(raw.pop("use", name)))
+            context = {"folder": self._loaded.folder, "domains": self._tenant.domains}
+            parsed = parse_section(domain._settings_model or Section, raw, path, context)
+            settings = parsed if domain._settings_model else None
+            return await self._resources.get((name, domain, settings), lambda: open_domain(domain, name, settings))
+        except ConfigError as error:
+            self._problems += error.problems
+        except Exception as error:  # noqa: BLE001 - a domain's own code can raise anything
+            reason = (
+                str(error) if isinstance(error, ValueError) else f"it failed to start: {type(error).__name__}: {error}"
+            )
+            self._problems.append(Problem(path, reason))
+        return None
+
+    async def _declared(self, instances: list[Instance]) -> Declared:
+        tenant = self._tenant
+        replaceable = {name: tool for each in instances for name, tool in {**each.switched_off, **each.tools}.items()}
+        key = (
+            tenant.tools,
+            tenant.credentials,
+            tenant.mcp_servers,
+            [rule for rule in tenant.guard if rule.bind],
+            replaceable,
+        )
+        return await self._resources.get(
+            key,
+            lambda: declared_tools(self._fixtures.name, tenant, folder=self._loaded.folder, replaceable=replaceable),
+        )
+
+    async def _matcher(self, registry: Registry, directory: Directory) -> Matcher:
+        tools = [tool for tool in registry.values() if not tool.companion_of]
+        threshold = self._loaded.config.intent.threshold
+        fit = partial(Matcher, tools, directory.recipients, threshold=threshold, embedder=self._embedder)
+        return await self._resources.get((tools, directory.recipients, threshold, self._embedder), lambda: made(fit))
+
+    async def _models(self) -> Models | None:
+        async def opened(settings: ModelSettings) -> Model:
+            return await self._resources.get(settings, lambda: _open_model(settings, self._fixtures.clock))
+
+        if not (models := self._tenant.models or self._loaded.config.models):
+            return None
+        return Models(
+            await opened(models.main),
+            await opened(models.light) if models.light else None,
+            await opened(models.fallback) if models.fallback else None,
+        )
+
+
+@asynccontextmanager
+async def made(make: Callable[[], T]) -> AsyncIterator[T]:
+    """A resource that is slow to make and needs no closing."""
+    yield await asyncio.to_thread(make)
+
+
+def _channel_class(kind: str, path: KeyPath) -> type[Channel[Any]]:
+    installed = entry_points(group="reachbot.channels")
+    if kind not in installed.names:
+        known = sorted({*installed.names, *_INBOX_TYPES})
+        reason = f"there is no channel type {kind}{suggestion(kind, known)} (there are: {', '.join(known)})"
+        raise ConfigError(Problem((*path, "type"), reason))
+    channel: type[Channel[Any]] = installed[kind].load()
+    return channel
+
+
+@asynccontextmanager
+async def _open_channel(kind: type[Channel[Any]], settings: BaseModel, host: Host) -> AsyncIterator[Host]:
+    host.channel = kind(settings, host)
+    try:
+        yield host
+    finally:
+        await host.channel.close()
+
+
+@asynccontextmanager
+async def _open_model(settings: ModelSettings, clock: Callable[[], float]) -> AsyncIterator[Model]:
+    client = ModelClient(settings)
+    try:
+        yield Model(client, Breaker(clock))
+    finally:
+        await client.close()

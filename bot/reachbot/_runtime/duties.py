@@ -1,0 +1,20 @@
+"""What every serving replica does for each tenant, besides working through its queues."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from reachbot._calls.inbox import REPLIES_LOG
+from reachbot._runtime import oversight, schedules
+from reachbot._runtime.looping import Duty
+from reachbot._turn.assistant import Assistant
+
+
+async def trim_replies(current: Callable[[], Assistant]) -> None:
+    assistant = current()
+    life = assistant.settings.retention.results
+    if through := await assistant.store.seq_at(REPLIES_LOG, assistant.clock() - life):
+        await assistant.store.trim(REPLIES_LOG, through=through)
+    await asyncio.sleep(min(life / 4, 600))
+
+
+DUTIES: Mapping[str, Duty] = {"trimming replies": trim_replies, **oversight.DUTIES, **schedules.DUTIES}

@@ -1,0 +1,5 @@
+"""Duties."""
+
+from reachbot._runtime.looping import Duty
+
+DUTIES: dict[str, Duty] = {}

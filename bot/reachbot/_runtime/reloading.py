@@ -1,0 +1,83 @@
+"""Puts each edit of the config in force, or says why it is not."""
+
+from contextlib import suppress
+
+from loguru import logger
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls.post import Post
+from reachbot._calls.workspace import new_trace_id
+from reachbot._config.loader import InvalidConfigError, LoadedConfig
+from reachbot._config.problems import ConfigError
+from reachbot._config.schema import Tenant
+from reachbot._config.watch import watch_config
+from reachbot._runtime.runtime import Runtime
+from reachbot._store.protocol import ABSENT, Commit, ConflictError, Put, StoreDownError
+from reachbot._turn.assistant import Assistant
+from reachbot._types.digest import digest
+
+_NEED_A_RESTART = ("server", "store", "logging")
+_ONCE_FOR = 60.0
+
+
+async def follow_config(runtime: Runtime) -> None:
+    async for edit in watch_config(runtime.loaded):
+        if isinstance(edit, InvalidConfigError):
+            await _refuse(runtime, str(edit), [f"{fault.file}:{fault.line}" for fault in edit.faults])
+            continue
+        earlier = runtime.loaded
+        try:
+            await runtime.apply(edit)
+        except ConfigError as error:
+            await _refuse(runtime, edit.describe(error), [edit.locate(problem.path) for problem in error.problems])
+        else:
+            await _announce(runtime, earlier)
+
+
+async def _announce(runtime: Runtime, earlier: LoadedConfig) -> None:
+    loaded = runtime.loaded
+    runtime.metrics.config(True)
+    logger.info("the edited config is in force")
+    for key in _NEED_A_RESTART:
+        if getattr(loaded.config, key) != getattr(earlier.config, key):
+            logger.warning("{} was changed, which takes effect only after a restart", key)
+    shared = [key for key, value in loaded.config if key != "tenants" and value != getattr(earlier.config, key)]
+    for name, tenant in runtime.tenants.items():
+        if changed := [*shared, *_changes(earlier.config.tenants.get(name), loaded.config.tenants[name])]:
+            commit = Commit()
+            detail = {"digest": loaded.digest, "changed": ", ".join(changed[:50])}
+            audit(commit, Entry(kind="config", status="applied", detail={**detail}))
+            await _once(tenant.assistant(), commit, digest(earlier.digest, loaded.digest))
+
+
+async def _refuse(runtime: Runtime, report: str, places: list[str]) -> None:
+    runtime.metrics.config(False)
+    for line in report.splitlines():
+        logger.error("{}", line)
+    logger.warning("the config's changes are not in force; the last good version stays")
+    # The report may name another tenant's keys, so admins get only the lines.
+    lines = ", ".join(list(dict.fromkeys(places))[:5])
+    for tenant in runtime.tenants.values():
+        commit, assistant = Commit(), tenant.assistant()
+        audit(commit, Entry(kind="config", status="refused", detail={"places": lines}))
+        Post(assistant, commit, new_trace_id()).tell_admins("turn.config_broken", places=lines)
+        await _once(assistant, commit, digest(report))
+
+
+async def _once(assistant: Assistant, commit: Commit, key: str) -> None:
+    """Every replica sees the same edit."""
+    commit.puts.append(Put(f"config-edit/{key}", "", _ONCE_FOR, ABSENT))
+    with suppress(ConflictError, StoreDownError):
+        await assistant.store.commit(commit)
+
+
+def _changes(before: Tenant | None, after: Tenant) -> list[str]:
+    """The keys that differ, two levels deep, and none of their values."""
+    changed = []
+    for key, value in after:
+        old = getattr(before, key, None)
+        if isinstance(value, dict) and isinstance(old, dict):
+            changed += [f"{key}.{name}" for name in {**old, **value} if old.get(name) != value.get(name)]
+        elif value != old:
+            changed.append(key)
+    return changed

@@ -1,0 +1,156 @@
+"""One running tenant: its present version, its channels and its workers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from loguru import logger
+
+from reachbot._calls.executor import Executor
+from reachbot._calls.queues import CALLS, TIMERS, TURNS, Spoken, outbox_queue
+from reachbot._calls.runner import run_job
+from reachbot._observe.metrics import Metrics
+from reachbot._runtime.assembly import Fixtures, Version
+from reachbot._runtime.duties import DUTIES
+from reachbot._runtime.host import Host
+from reachbot._runtime.looping import cancel, forever
+from reachbot._runtime.outbox import deliver
+from reachbot._runtime.timers import fire
+from reachbot._runtime.workers import Lane, Workers
+from reachbot._store.protocol import Claim, TenantStore
+from reachbot._turn.assistant import Assistant
+from reachbot._turn.transcript import SUMMARIES, write_summary
+from reachbot._turn.worker import parse, run_turn
+from reachbot._types.origin import TERMINAL
+from reachbot._web.site import TenantState
+
+_SLOW_TURN = 1.5
+_OUTBOX_LINGER = 0.1
+
+
+class RunningTenant:
+    version: Version
+
+    def __init__(
+        self,
+        name: str,
+        store: TenantStore,
+        metrics: Metrics,
+        clock: Callable[[], float],
+        lease: float,
+        alone: asyncio.Lock,
+    ) -> None:
+        self.fixtures = Fixtures(
+            name=name,
+            store=store,
+            executor=Executor(clock, partial(metrics.breaker, name)),
+            metrics=metrics,
+            clock=clock,
+            new_host=lambda channel: Host(channel, self.assistant, self._send_outbox),
+        )
+        self._workers = Workers(store, lease)
+        self._alone = alone
+        self._serving = False
+        self._claiming: list[asyncio.Task[Any]] = []
+        self._others: set[asyncio.Task[Any]] = set()
+        self._receiving: dict[Host, asyncio.Task[Any]] = {}
+        self._outboxes: set[str] = set()
+
+    def assistant(self) -> Assistant:
+        return self.version.assistant
+
+    def state(self) -> TenantState:
+        return TenantState(
+            channels={name: host.problem for name, host in self.version.hosts.items()},
+            open_breakers=self.fixtures.executor.open_breakers(self.assistant().registry),
+        )
+
+    def start(self, *, serving: bool) -> None:
+        """A command that is not `serving` takes only the terminal's work."""
+        self._serving = serving
+        turns = Lane(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
+        lanes = [turns, self._lane(CALLS, run_job, 200), self._lane(SUMMARIES, write_summary, 10)]
+        own = [Lane(f"{lane.queue}.{TERMINAL}", lane.handle, lane.limit) for lane in lanes]
+        for lane in [*own, *lanes, self._lane(TIMERS, fire, 50)] if serving else own:
+            self._claiming.append(self._spawn(forever(lane.queue, partial(self._workers.serve, lane))))
+        self._spawn(self._workers.keep_leases())
+        for name, duty in DUTIES.items() if serving else ():
+            self._claiming.append(self._spawn(forever(name, partial(duty, self.assistant))))
+        self._follow_version()
+
+    def adopt(self, version: Version) -> None:
+        earlier = getattr(self, "version", None)
+        self.version = version
+        if earlier:
+            self._spawn(self._retire(earlier, version))
+            self._follow_version()
+
+    async def drain(self) -> None:
+        """Take no more work, finish what was taken, and send its replies."""
+        # A single socket also sends, so it stays open to the end.
+        receivers = [task for host, task in self._receiving.items() if not host.channel.capabilities.single_sender]
+        await cancel([*self._claiming, *receivers])
+        await self._workers.finished(sending=False)
+        while self._outboxes or self._receiving:
+            await asyncio.sleep(_OUTBOX_LINGER)
+            if not await self._workers.finished(sending=True):
+                break
+
+    async def close(self) -> None:
+        await cancel(self._others)
+        await self._workers.abandon()
+        await self.version.resources.close()
+
+    def _follow_version(self) -> None:
+        assistant, hosts = self.assistant(), self.version.hosts
+        if assistant.models:
+            self._spawn(assistant.models.main.client.warm_up())
+        for host in self._receiving.keys() - hosts.values():
+            self._receiving.pop(host).cancel()
+        for name, host in hosts.items() if self._serving else ():
+            if host not in self._receiving:
+                assistant.metrics.channel(assistant.name, name, True)
+                self._receiving[host] = self._spawn(forever(f"channel {name}", host.channel.run))
+            if not host.channel.capabilities.single_sender and name not in self._outboxes:
+                self._outboxes.add(name)
+                self._spawn(forever(f"the outbox of {name}", partial(self._send_outbox, name)))
+
+    async def _retire(self, earlier: Version, later: Version) -> None:
+        try:
+            await self._workers.finished()
+        finally:
+            await earlier.resources.close(but=later.resources)
+
+    async def _send_outbox(self, channel: str) -> None:
+        async def send(claim: Claim) -> None:
+            host = self.version.hosts.get(channel)
+            await deliver(self.assistant(), host.channel if host else None, claim)
+
+        await self._workers.serve(Lane(outbox_queue(channel), send, lambda: 200, sends=True))
+
+    async def _turn(self, claim: Claim) -> None:
+        item, timer = parse(claim), None
+        if isinstance(item, Spoken) and (host := self.version.hosts.get(item.origin.channel)):
+            timer = asyncio.get_running_loop().call_later(_SLOW_TURN, lambda: self._spawn(_show_progress(host, item)))
+        try:
+            await run_turn(self.assistant(), claim, item, self._alone)
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _lane(self, queue: str, handle: Callable[[Assistant, Claim], Awaitable[None]], limit: int) -> Lane:
+        return Lane(queue, lambda claim: handle(self.assistant(), claim), lambda: limit)
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        with logger.contextualize(tenant=self.fixtures.name):
+            task = asyncio.create_task(work)
+        self._others.add(task)
+        task.add_done_callback(self._others.discard)
+        return task
+
+
+async def _show_progress(host: Host, spoken: Spoken) -> None:
+    with suppress(Exception):
+        await host.channel.show_progress(spoken.origin.chat)

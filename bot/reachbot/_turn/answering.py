@@ -1,0 +1,105 @@
+"""Who answers a message: a refusal, a chat command, the matcher or a model."""
+
+from functools import partial
+
+from reachbot._calls.queues import Spoken
+from reachbot._intent import Decision
+from reachbot._turn.by_matcher import answer_by_matcher
+from reachbot._turn.by_model import ModelLoop
+from reachbot._turn.commands import run_command
+from reachbot._turn.consultation import Consultation, NoModelError
+from reachbot._turn.intake import LONGEST_MESSAGE
+from reachbot._turn.recall import background
+from reachbot._turn.turn import Turn
+
+_SHORT_ANSWER = 40
+
+
+async def refusal(turn: Turn, spoken: Spoken) -> str | None:
+    """The reason, if the message is not even read. The person is told."""
+    assistant, origin = turn.assistant, turn.origin
+    entry, rate = assistant.settings.channels.get(origin.channel), assistant.config.limits.messages_per_user
+    if await assistant.store.count(f"messages/{turn.person.id}", 1, window=rate.seconds) > rate.count:
+        reason = "rate_limited"
+    elif origin.chat.shared and not (entry and entry.shared_chats):
+        reason = "shared_chat"
+    elif not turn.person.roles:
+        reason = "no_role"
+    elif spoken.too_long:
+        reason = "too_long"
+    elif not spoken.text.strip():
+        reason = "unreadable"
+    else:
+        return None
+    values = {"count": rate.count, "seconds": f"{rate.seconds:g}", "limit": f"{LONGEST_MESSAGE:,}"}
+    turn.say(f"turn.{reason}", account=origin.account, channel=origin.channel, **values)
+    turn.audit_security(reason)
+    turn.intend(None, {}, 0.0, "failed")
+    return reason
+
+
+async def answer(turn: Turn, spoken: Spoken) -> None:
+    assistant, session = turn.assistant, turn.session
+    asked = session.working.question
+    if spoken.question_id and not (asked and asked.id == spoken.question_id):
+        turn.say("turn.stale_choice")
+        turn.intend(None, {}, 0.0, "failed")
+        return
+    if not spoken.question_id and await run_command(turn):
+        return
+
+    session.paging = None
+    decision = await turn.matching(partial(_decide, turn))
+    offered = await turn.matching(partial(_shortlist, turn)) if turn.consultation else []
+    turn.follow_up(decision.continues or _model_asked(turn))
+    await turn.matching(partial(_hear, turn))
+
+    answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
+    direct = decision.direct and assistant.config.intent.direct_answers and not session.wary
+    consultation = None if direct or answers_question or spoken.question_id else turn.consultation
+    if consultation and await _model_answers(turn, consultation, decision, offered):
+        return
+    turn.brain = "direct" if direct else "matcher"
+    session.working.question = None
+    await answer_by_matcher(turn, decision)
+
+
+async def _model_answers(turn: Turn, consultation: Consultation, decision: Decision, offered: list[str]) -> bool:
+    loop = ModelLoop(turn, consultation, offered, opening=turn.text, background=await background(turn))
+    turn.session.working.question = None
+    turn.intend(decision.tool, decision.params, decision.confidence, "ask_user")
+    try:
+        await loop.run()
+    except NoModelError as error:
+        turn.messages.clear()
+        turn.say(f"turn.{error.reason}", trace=turn.request.trace_id)
+        return False
+    turn.brain = "model"
+    return True
+
+
+def _decide(turn: Turn) -> Decision:
+    return turn.assistant.matcher.decide(
+        turn.text,
+        turn.session.working,
+        allowed=turn.allowed,
+        person=turn.person,
+        now=turn.assistant.now(turn.person),
+        language=turn.language,
+        bound=turn.bound,
+    )
+
+
+def _shortlist(turn: Turn) -> list[str]:
+    return turn.assistant.matcher.shortlist(turn.text, turn.session.working, allowed=turn.allowed)
+
+
+def _hear(turn: Turn) -> None:
+    turn.assistant.matcher.hear(turn.session.working, turn.text)
+    turn.scan(turn.text, "the message")
+
+
+def _model_asked(turn: Turn) -> bool:
+    """A model asks in its own words, so whatever follows an answer of its with no call may be a follow-up."""
+    last = turn.session.exchanges[-1].messages if turn.session.exchanges and turn.consultation else []
+    return bool(last) and any(mark in str(last[-1].get("content")) for mark in "?？")

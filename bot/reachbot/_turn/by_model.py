@@ -1,0 +1,230 @@
+"""The model's bounded tool loop. The model proposes; the evidence and the door decide."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from reachbot._calls.checkpoint import Admitted
+from reachbot._calls.door import Outcome, Terms
+from reachbot._calls.post import Reply
+from reachbot._calls.results import Excerpt, rows_affected
+from reachbot._intent import Decision
+from reachbot._model.client import ModelCall
+from reachbot._observe.secrets import scrub
+from reachbot._tools.arguments import INVALID_ARGUMENTS
+from reachbot._tools.registry import wire_name
+from reachbot._turn.by_matcher import tell
+from reachbot._turn.consultation import Consultation, NoModelError
+from reachbot._turn.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
+from reachbot._turn.turn import Turn
+from reachbot._types.digest import digest
+from reachbot._types.intent import Arguments
+from reachbot._types.phrases import plain, prompt
+from reachbot._types.text import escape_markdown, localize
+
+SHORTLIST = 8
+_MOST_PARALLEL = 16
+_MOST_FAILURES = 3
+_MISTAKES = (INVALID_ARGUMENTS, "UNKNOWN_TOOL")
+
+
+class ModelLoop:
+    def __init__(
+        self,
+        turn: Turn,
+        consultation: Consultation,
+        offered: Sequence[str],
+        *,
+        opening: str,
+        background: Sequence[str] = (),
+        done_already: str = "",
+    ) -> None:
+        """`done_already` is the signature of the write whose outcome this turn goes on from."""
+        self._turn = turn
+        self._consultation = consultation
+        self._offered = list(offered)
+        self._prompter = Prompter(turn, opening, background)
+        self._done_already = done_already
+        self._failures: Counter[str] = Counter()
+        self._dropped: set[str] = set()
+        self._question: tuple[Decision, float] | None = None
+        self._stuck = False
+        self._confidences: dict[str, float] = {}
+
+    async def run(self) -> None:
+        """Raises `NoModelError` if no model answered and no tool was reached, so that the matcher can take over."""
+        turn, text = self._turn, ""
+        try:
+            while not (self._question or self._stuck):
+                completion = await self._consultation.ask(partial(self._prompter.build, self._offered))
+                if not completion.calls:
+                    text = completion.text
+                    break
+                results = await asyncio.gather(
+                    *(self._answer(call, index) for index, call in enumerate(completion.calls))
+                )
+                turn.messages.append(dict(completion.message))
+                for call, result in zip(completion.calls, results, strict=True):
+                    turn.messages.append({"role": "tool", "tool_call_id": call.id, "content": scrub(_encoded(result))})
+        except NoModelError as error:
+            if not self._reached():
+                raise
+            if any(outcome.ending.status != "pending" for outcome in self._reached()):
+                turn.say(f"turn.{error.reason}_midway", trace=turn.request.trace_id)
+        if self._stuck and not self._reached():
+            raise NoModelError("model_down")
+        self._conclude(text)
+
+    def _reached(self) -> list[Outcome]:
+        """The last outcome of each distinct call, less the model's own slips, which are no news to the person."""
+        latest = {digest(outcome.tool, outcome.arguments): outcome for outcome in self._turn.outcomes}
+        first_notices = [outcome for outcome in self._turn.outcomes if outcome.notices and outcome.call]
+        latest.update((digest(outcome.tool, outcome.arguments), outcome) for outcome in first_notices)
+        return [outcome for outcome in latest.values() if outcome.ending.code not in _MISTAKES]
+
+    def _conclude(self, text: str) -> None:
+        turn, outcomes = self._turn, self._reached()
+        if self._consultation.used_fallback:
+            turn.say("turn.fallback_model")
+        if text:
+            turn.replies.append(Reply(text=text))
+        failed = [
+            outcome for outcome in outcomes if (outcome.stand_in or outcome).ending.status not in ("ok", "pending")
+        ]
+        if text and failed and len(failed) < len(outcomes):
+            turn.replies.append(Reply(text="\n".join(map(self._status_line, outcomes))))
+        for outcome in outcomes:
+            if text:
+                turn.replies += turn.door.replies(outcome, worded=True)
+            else:
+                tell(turn, outcome)
+        if self._question:
+            turn.ask(*self._question)
+        elif outcomes:
+            main = next((outcome for outcome in outcomes if outcome.call), outcomes[-1])
+            confidence = self._confidences.get(main.invocation_id, 0.0)
+            turn.intend(main.tool, main.arguments, confidence, "failed" if len(failed) == len(outcomes) else "resolved")
+        else:
+            guess = turn.intent
+            asks = text.rstrip().endswith(("?", "？"))
+            turn.intend(guess.tool if asks else None, {}, guess.confidence, "ask_user" if asks else "resolved")
+
+    def _status_line(self, outcome: Outcome) -> str:
+        language, ending = self._turn.language, (outcome.stand_in or outcome).ending
+        state = plain(f"cards.state_{ending.status}", language, reason=localize(ending.message, language))
+        return f"- {escape_markdown(f'{outcome.tool}: {state}')}"
+
+    async def _answer(self, call: ModelCall, index: int) -> JsonValue:
+        turn = self._turn
+        name = turn.assistant.registry.from_wire(call.name)
+        if index >= _MOST_PARALLEL:
+            return _not_run("TOO_MANY_CALLS", f"At most {_MOST_PARALLEL} calls at once.")
+        if name in self._dropped:
+            self._stuck = True
+            return _not_run("TOOL_DROPPED", "This tool failed three times.")
+        if call.arguments is None:
+            self._count_failure(name, "BAD_JSON")
+            return _not_run(INVALID_ARGUMENTS, "The arguments were not a JSON object. Send them again.")
+        arguments = dict(call.arguments)
+        if name == FIND_TOOLS and name not in turn.assistant.registry:
+            return await self._find(str(arguments.get("query", "")))
+        stated, page = arguments.pop(CONFIDENCE, None), arguments.pop(PAGE, None)
+        resume = arguments.pop(CONTINUES, None) is True
+        if arguments.pop(SUSPICIOUS, None) is True:
+            turn.distrust("text that the model read", "flagged by the model")
+        confidence = _confidence(stated, turn.assistant.config.intent.threshold)
+
+        admitted = turn.door.admit(name, arguments)
+        if isinstance(admitted, Outcome):
+            outcome = admitted
+        elif objection := self._objection(admitted, arguments, confidence):
+            return objection
+        else:
+            outcome = await turn.door.proceed(admitted, Terms(waivable=not turn.session.steered, resume=resume))
+        return self._report(outcome, confidence, page if isinstance(page, int) and page > 0 else 1)
+
+    def _objection(self, admitted: Admitted, given: Arguments, confidence: float) -> JsonValue:
+        """Evidence outranks the stated number."""
+        turn, tool = self._turn, admitted.tool
+        if digest(tool.name, admitted.arguments) == self._done_already:
+            self._count_failure(tool.name, "ALREADY_DONE")
+            return _not_run("ALREADY_DONE", "This very call has just succeeded.")
+        if tool.name not in turn.allowed:
+            return None  # The door refuses it, and no question should suggest otherwise.
+        matcher = turn.assistant.matcher
+        own = {
+            name: value for name, value in admitted.arguments.items() if name in given and name not in admitted.bound
+        }
+        if guessed := matcher.guesses(tool, own, turn.session.working):
+            known = {name: value for name, value in own.items() if name not in guessed}
+            asking = matcher.ask_for(tool.name, known, guessed[0], turn.language)
+            self._question = self._question or (asking, min(confidence, turn.assistant.config.intent.threshold / 2))
+        elif confidence < turn.assistant.config.intent.threshold or turn.session.wary:
+            turn.session.wary = False
+            asking = matcher.ask_whether(tool.name, own, allowed=turn.allowed, language=turn.language)
+            self._question = self._question or (asking, confidence)
+        elif not (self._question and (tool.writes or turn.session.steered)):
+            return None
+        return _not_run("ASKED_THE_PERSON", "The person is being asked first.")
+
+    def _report(self, outcome: Outcome, confidence: float, page: int) -> JsonValue:
+        self._turn.note(outcome)
+        self._confidences[outcome.invocation_id] = confidence
+        ending = (outcome.stand_in or outcome).ending
+        if ending.status == "pending":
+            waits = outcome.call is None or outcome.call.state != "queued"
+            return {"status": "awaiting confirmation" if waits else "started", "note": prompt("pending")}
+        if ending.status != "ok":
+            # A refusal of one order says nothing about the next; a fault or a slip does.
+            same_cause = ending.fault or ending.code in _MISTAKES
+            self._count_failure(
+                outcome.tool, "" if ending.fault else ending.code, None if same_cause else outcome.arguments
+            )
+            return {"status": ending.status, "code": ending.code, "message": localize(ending.message, "en")}
+        del self._failures[digest(outcome.tool, "", None)]
+        excerpt = Excerpt.of(ending.result, page)
+        extras: Arguments = {
+            "total": excerpt.total,
+            "more": f"call again with {PAGE}={page + 1}" if excerpt.more else None,
+            "rows_affected": rows_affected(ending.result),
+            "answered_by": outcome.stand_in and outcome.stand_in.tool,
+        }
+        return {"status": "ok", "result": excerpt.value} | {key: value for key, value in extras.items() if value}
+
+    def _count_failure(self, tool: str, code: str | None, arguments: Arguments | None = None) -> None:
+        fingerprint = digest(tool, code, arguments)
+        self._failures[fingerprint] += 1
+        if self._failures[fingerprint] >= _MOST_FAILURES:
+            self._dropped.add(tool)
+            self._offered = [name for name in self._offered if name != tool]
+
+    async def _find(self, query: str) -> JsonValue:
+        turn = self._turn
+        usable = turn.allowed - self._dropped
+        search = partial(turn.assistant.matcher.search, query[:500], allowed=usable, limit=SHORTLIST // 2 + 1)
+        found = await turn.matching(search)
+        self._offered = list(dict.fromkeys([*found, *self._offered]))[:SHORTLIST]
+        return {"status": "ok", "now_offered": [wire_name(name) for name in found]}
+
+
+def _confidence(stated: object, unstated: float) -> float:
+    """A call that states none is judged on the evidence alone. One that states nonsense is not trusted."""
+    if stated is None:
+        return unstated
+    try:
+        number = float(str(stated))
+    except ValueError:
+        return 0.0
+    return number if 0 <= number <= 1 else number / 100 if 1 < number <= 100 else 0.0
+
+
+def _not_run(code: str, message: str) -> JsonValue:
+    return {"status": "error", "code": code, "message": f"Not run. {message}"}
+
+
+def _encoded(result: JsonValue) -> str:
+    return to_json(result).decode()

@@ -1,0 +1,125 @@
+"""A conversation from the side of a client that fetches its replies: the API, the web chat, the terminal or a test."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from reachbot._calls import cards, ledger
+from reachbot._calls.inbox import Inbox, Letter
+from reachbot._calls.ledger import Call
+from reachbot._calls.results import rows_affected
+from reachbot._calls.workspace import Workspace
+from reachbot._memory.session import Session
+from reachbot._turn import intake
+from reachbot._turn.result import CallReport, TurnResult, result_key
+from reachbot._types.digest import digest
+from reachbot._types.intent import TaskIntent
+from reachbot._types.messages import Chat, Click, ClickResult, Message
+from reachbot._types.origin import Origin
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """Its waits have no limit of their own."""
+
+    workspace: Workspace
+    channel: str
+    user: str
+    conversation: str = "default"
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(channel=self.channel, chat=Chat(id=self.conversation), account=self.user, member=True)
+
+    @property
+    def inbox(self) -> Inbox:
+        return Inbox(self.workspace, self.origin)
+
+    async def send(self, text: str, *, message_id: str | None = None, hops: int = 0) -> str:
+        """Store a message, and return the key by which to wait for its result."""
+        key = digest(self.user, message_id) if message_id else secrets.token_hex(16)
+        message = Message(key=key, account=self.user, member=True, chat=self.origin.chat, text=text)
+        await intake.accept(self.workspace, self.channel, message, hops=hops)
+        return key
+
+    async def result(self, key: str) -> TurnResult:
+        """Wait for the turn, and for the writes that it set going."""
+        stored = result_key(self.workspace.directory.identify(self.origin).id, self.channel, key)
+        record = await self._until(stored, lambda: self.workspace.store.get(stored))
+        result = TurnResult.model_validate_json(record.value)
+        for call_id in result.running:
+            if call := await self.settled(call_id):
+                others = [report for report in result.calls if report.invocation_id != call_id]
+                letters = [letter for letter in await self._letters_about(call) if letter not in result.letters]
+                update = {"calls": (*others, _report(call)), "letters": (*result.letters, *letters)}
+                result = result.model_copy(update=update)
+        return result
+
+    async def click(self, value: str, *, reason: str = "") -> ClickResult:
+        clicked = Click(value=value, account=self.user, member=True)
+        return await intake.click(self.workspace, self.channel, clicked, reason=reason)
+
+    async def outcome(self, card_id: str, clicked: ClickResult) -> TurnResult:
+        """Wait for what an accepted click on a confirmation or an approval leads to."""
+        call = await self.settled(card_id.partition("-")[0])
+        assert call, "a call outlives its card"
+        request, tool = call.request, self.workspace.registry.get(call.tool)
+        own = call.requester == self.workspace.directory.identify(self.origin).id
+        session = await Session.load(self.workspace.store, call.requester, request.origin) if own else None
+        letters = await self._letters_about(call) if own else []
+        if not letters:
+            state = cards.standing(call, request.language) if call.ending else clicked.notice
+            letters = [Letter(trace_id=request.trace_id, conversation="", text=state)]
+        intent = TaskIntent(tool=call.tool, params=call.audited_arguments, confidence=1.0, status="resolved")
+        return TurnResult(
+            trace_id=request.trace_id,
+            session_id=session.id if session else "",
+            intent=replace(
+                intent,
+                action=tool.action if tool else None,
+                target=tool.target if tool else None,
+                raw_message=request.text if own else "",
+            ),
+            calls=(_report(call),),
+            letters=tuple(letters),
+        )
+
+    async def settled(self, call_id: str, *, background_too: bool = False) -> Call | None:
+        """Wait until it has ended or waits for a person. A background call need only have started."""
+
+        async def read() -> tuple[Call | None] | None:
+            call = await ledger.load(self.workspace, call_id)
+            running = call and (
+                call.state == "queued" or (call.state == "started" and (background_too or not call.background))
+            )
+            return None if running else (call,)
+
+        return (await self._until(ledger.topic(call_id), read))[0]
+
+    async def _letters_about(self, call: Call) -> list[Letter]:
+        keys = call.last_letters if call.request.origin.channel == self.channel else ()
+        return await self.inbox.letters(keys)
+
+    async def _until(self, topic: str, read: Callable[[], Awaitable[T | None]]) -> T:
+        async with self.workspace.store.watch(topic) as changed:
+            while True:
+                changed.clear()
+                if (value := await read()) is not None:
+                    return value
+                await changed.wait()
+
+
+def _report(call: Call) -> CallReport:
+    ending = call.ending
+    return CallReport(
+        tool=call.tool,
+        params=call.audited_arguments,
+        status=call.status,
+        code=ending.code if ending else None,
+        invocation_id=call.id,
+        latency_ms=call.latency_ms,
+        rows_affected=rows_affected(ending.result) if ending else None,
+    )

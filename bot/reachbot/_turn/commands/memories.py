@@ -1,0 +1,5 @@
+"""Chat commands."""
+
+from reachbot._turn.commands.command import Command
+
+COMMANDS: tuple[Command, ...] = ()

@@ -1,0 +1,99 @@
+"""Asking a model within budget: the main one or the light one, then the fallback."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from reachbot._model.client import Completion, ModelError
+from reachbot._observe.logs import request_log
+from reachbot._observe.spans import span
+from reachbot._turn.assistant import Assistant, Model, Models
+from reachbot._turn.budget import Meter, amounts, expected
+
+_LIGHT_FROM = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: Sequence[Mapping[str, Any]]
+    tools: Sequence[Mapping[str, Any]]
+    tokens: int
+
+
+class NoModelError(Exception):
+    def __init__(self, reason: Literal["model_down", "over_budget", "too_long_for_model"]) -> None:
+        self.reason = reason
+
+
+class Consultation:
+    """One turn's use of models."""
+
+    def __init__(self, assistant: Assistant, models: Models, person_id: str) -> None:
+        self._assistant = assistant
+        self._models = models
+        self._failed: list[Model] = []
+        self.meter = Meter(assistant, person_id)
+        self.steps: list[JsonValue] = []
+        """Each request, for the audit log."""
+        self.used_fallback = False
+        self.overflowed = False
+
+    async def ask(self, prompt_for: Callable[[int], Prompt], *, light: bool = False) -> Completion:
+        """`prompt_for` takes a window's size. Raises `NoModelError`."""
+        models = self._models
+        thrifty = light or await self.meter.share_used() >= _LIGHT_FROM
+        kind = "unavailable"
+        for model in (models.light if thrifty and models.light else models.main, models.fallback):
+            if model is None or model in self._failed or not model.breaker.admits():
+                continue
+            try:
+                completion = await self._ask_shrinking(model, prompt_for)
+            except ModelError as error:
+                kind = error.kind
+                self._failed.append(model)
+                model.breaker.record(failed=kind in ("unavailable", "timeout"))
+                request_log.warning("model {} failed: {}", model.client.settings.name, error)
+            else:
+                model.breaker.record(failed=False)
+                self.used_fallback |= model is models.fallback
+                return completion
+        raise NoModelError("too_long_for_model" if kind == "overflow" else "model_down")
+
+    async def _ask_shrinking(self, model: Model, prompt_for: Callable[[int], Prompt]) -> Completion:
+        prompt = prompt_for(model.window)
+        try:
+            return await self._ask_once(model, prompt)
+        except ModelError as error:
+            if error.kind != "overflow":
+                raise
+        # The true window is smaller than the config says, and smaller than this prompt.
+        self.overflowed = True
+        return await self._ask_once(model, prompt_for(prompt.tokens // 2))
+
+    async def _ask_once(self, model: Model, prompt: Prompt) -> Completion:
+        name, reserved = model.client.settings.name, expected(model, prompt.tokens)
+        if prompt.tokens > model.window:
+            raise ModelError("overflow", "the message alone is longer than context_window")
+        if not await self.meter.reserve(reserved):
+            raise NoModelError("over_budget")
+        started, outcome, tokens, cost = time.perf_counter(), "timeout", (0, 0), 0.0
+        try:
+            with span("model", model=name):
+                async with asyncio.timeout(self.meter.seconds_left):
+                    completion = await model.client.complete(prompt.messages, prompt.tools)
+            outcome, tokens, cost = "ok", (completion.prompt_tokens, completion.completion_tokens), completion.cost
+        except TimeoutError:
+            raise NoModelError("over_budget") from None
+        except ModelError as error:
+            outcome = error.kind
+            raise
+        finally:
+            seconds = time.perf_counter() - started
+            self._assistant.metrics.model(self._assistant.name, name, outcome, *tokens, cost, seconds)
+            self.steps.append({"model": name, "outcome": outcome, "tokens": sum(tokens), "ms": round(seconds * 1000)})
+            await self.meter.settle(reserved, amounts(steps=1, seconds=seconds, tokens=sum(tokens), money=cost))
+        return completion

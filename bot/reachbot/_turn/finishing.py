@@ -1,0 +1,106 @@
+"""The end of a turn: its replies, its audit entry, and its result for a client that waits."""
+
+from collections.abc import Iterator
+
+from reachbot._audit.entries import Entry, Said, audit, keep_words
+from reachbot._calls.door import Outcome
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.queues import Spoken
+from reachbot._observe.logs import request_log
+from reachbot._observe.secrets import scrub
+from reachbot._store.protocol import Put
+from reachbot._tools.arguments import sensitive_names
+from reachbot._turn.result import CallReport, TurnResult, result_key
+from reachbot._turn.turn import Turn
+from reachbot._types.intent import Arguments
+
+_KEPT_WORDS = 4000
+
+
+def finish(turn: Turn, spoken: Spoken, refused: str | None) -> None:
+    assistant, commit, origin = turn.assistant, turn.commit, turn.origin
+    calls = [each for outcome in turn.outcomes for each in _with_consequences(outcome)]
+    running = (*turn.released, *(each.call.id for each in calls if each.call and _runs_at_once(each)))
+    replies = merged(turn.replies)
+    if not (replies or running):
+        turn.say("turn.nothing_to_report")
+        replies = merged(turn.replies)
+    letters = Post(assistant, commit, spoken.trace_id).send(origin, turn.language, replies)
+
+    seconds = max(0.0, assistant.clock() - spoken.received)
+    audit(commit, turn_entry(turn, seconds, refused))
+    said = Said(
+        message=_without_secrets(turn, spoken.text),
+        replies=tuple(_without_secrets(turn, reply.words) for reply in replies),
+    )
+    keep_words(commit, turn.person.id, spoken.trace_id, said, ttl=assistant.settings.retention.audit)
+    assistant.metrics.turn(assistant.name, origin.channel, turn.brain, turn.intent.status, seconds)
+    request_log.info(
+        "{} on {}: {} {} by {} in {:.0f} ms",
+        *(turn.person.id, origin.channel, turn.intent.tool or "-", turn.intent.status, turn.brain, seconds * 1000),
+    )
+
+    if (link := assistant.links.get(origin.channel)) and link.inbox:
+        result = TurnResult(
+            trace_id=spoken.trace_id,
+            session_id=turn.session.id,
+            intent=turn.intent,
+            calls=tuple(map(CallReport.of, calls)),
+            letters=tuple(letters),
+            refusal=refused,
+            running=running,
+            tokens=turn.consultation.meter.spent["tokens"] if turn.consultation else 0,
+        )
+        key, retention = result_key(turn.person.id, origin.channel, spoken.key), assistant.settings.retention
+        commit.puts.append(Put(key, result.model_dump_json(), retention.dedupe))
+        commit.signals.append(key)
+
+
+def turn_entry(turn: Turn, seconds: float | None, refused: str | None) -> Entry:
+    intent, used = turn.intent, turn.consultation
+    detail: Arguments = {"brain": turn.brain, "confidence": intent.confidence, "session": turn.session.id}
+    if used and used.steps:
+        detail |= {"steps": used.steps, "tokens": used.meter.spent["tokens"], "cost": used.meter.spent["money"] / 1e6}
+    return Entry(
+        kind="turn",
+        status=intent.status,
+        trace_id=turn.request.trace_id,
+        user=turn.person.id,
+        channel=turn.origin.channel,
+        tool=intent.tool,
+        code=refused or (None if turn.understood else "not_understood"),
+        latency_ms=None if seconds is None else round(seconds * 1000, 2),
+        detail=detail,
+    )
+
+
+def _runs_at_once(outcome: Outcome) -> bool:
+    return outcome.call is not None and outcome.call.state == "queued" and not outcome.call.background
+
+
+def _with_consequences(outcome: Outcome) -> Iterator[Outcome]:
+    yield outcome
+    for later in filter(None, (outcome.stand_in, *outcome.follow_ups)):
+        yield from _with_consequences(later)
+
+
+def merged(replies: list[Reply]) -> list[Reply]:
+    """Texts that follow each other go as one message."""
+    joined: list[Reply] = []
+    for reply in replies:
+        if reply.card or reply.files or (reply.text and (not joined or joined[-1].card or joined[-1].files)):
+            joined.append(reply)
+        elif reply.text:
+            joined[-1] = Reply(text=f"{joined[-1].text}\n\n{reply.text}")
+    return joined
+
+
+def _without_secrets(turn: Turn, text: str) -> str:
+    """A sensitive argument is also in the message that gave it."""
+    text = scrub(text[:_KEPT_WORDS])
+    for outcome in turn.outcomes:
+        tool = turn.assistant.registry.get(outcome.tool)
+        for name in sensitive_names(tool) if tool else ():
+            if value := str(outcome.arguments.get(name) or ""):
+                text = text.replace(value, "***")
+    return text

@@ -1,0 +1,55 @@
+"""Where messages and clicks come in, from any channel. Each is stored before it is answered."""
+
+from reachbot._calls import cards
+from reachbot._calls.committing import until_unopposed
+from reachbot._calls.decisions import Decision, decide
+from reachbot._calls.queues import Spoken, for_session
+from reachbot._calls.workspace import Workspace, new_trace_id
+from reachbot._store.protocol import Commit
+from reachbot._turn.choices import CHOICE, choose
+from reachbot._types.digest import digest
+from reachbot._types.messages import Chat, Click, ClickResult, Message
+from reachbot._types.origin import Origin
+from reachbot._types.phrases import plain
+
+LONGEST_MESSAGE = 40_000
+_LONGEST_VALUE = 64
+
+
+async def accept(workspace: Workspace, channel: str, message: Message, *, hops: int = 0) -> None:
+    origin = Origin(
+        channel=channel, chat=message.chat, account=message.account, member=message.member, anonymous=message.anonymous
+    )
+    too_long = len(message.text) > LONGEST_MESSAGE
+    text = (message.text[:200] if too_long else message.text).encode(errors="replace").decode()
+    spoken = Spoken(
+        origin=origin,
+        trace_id=new_trace_id(),
+        key=message.key,
+        text=text,
+        received=workspace.clock(),
+        too_long=too_long,
+        hops=hops,
+    )
+    item = for_session(spoken, dedupe=digest(channel, message.key), dedupe_ttl=workspace.settings.retention.dedupe)
+    await workspace.store.commit(Commit(enqueues=[item], critical=True))
+
+
+async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: str = "") -> ClickResult:
+    by = Origin(channel=channel, chat=Chat(id=""), account=clicked.account, member=clicked.member)
+    value = clicked.value
+    if len(value) > _LONGEST_VALUE or not value.isascii() or not value.startswith((cards.YES, cards.NO, CHOICE)):
+        return ClickResult(status="unknown", notice=plain("cards.click_unknown", workspace.settings.language))
+
+    async def settle() -> ClickResult:
+        commit = Commit()
+        if value.startswith(CHOICE):
+            result = await choose(workspace, commit, value, by)
+        else:
+            decision = Decision(card_id=value.partition(":")[2], by=by, yes=value.startswith(cards.YES), reason=reason)
+            result = await decide(workspace, commit, decision)
+        if commit.puts or commit.appends:
+            await workspace.store.commit(commit)
+        return result
+
+    return await until_unopposed(settle)

@@ -1,0 +1,105 @@
+"""What a model is sent: the instructions, as much history as fits, and a shortlist of tools."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+from reachbot._memory.compression import FULLEST, oldest_beyond, summarized, summary_text
+from reachbot._memory.session import Summary
+from reachbot._model.tokens import estimate_tokens
+from reachbot._observe.secrets import scrub
+from reachbot._tools.registry import wire_name
+from reachbot._tools.spec import ToolSpec
+from reachbot._turn.consultation import Prompt
+from reachbot._turn.turn import Turn
+from reachbot._types.phrases import prompt
+
+CONFIDENCE = "intent_confidence"
+SUSPICIOUS = "intent_suspicious"
+CONTINUES = "intent_continues"
+PAGE = "result_page"
+FIND_TOOLS = "find_tools"
+
+_LANGUAGES = {"en": "English", "zh": "Chinese"}
+_KNOWN_VALUES = 20
+_FINDER = {
+    "type": "function",
+    "function": {
+        "name": FIND_TOOLS,
+        "description": "Search the other tools that this person may use, when none of those offered fits.",
+        "parameters": {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
+    },
+}
+_FINDER_TOKENS = estimate_tokens([_FINDER])
+
+
+class Prompter:
+    def __init__(self, turn: Turn, opening: str, background: Sequence[str]) -> None:
+        """`opening` is the message to answer, and `background` what else is known about the person."""
+        self._turn = turn
+        self._opening = {"role": "user", "content": scrub(opening)}
+        self._notes = [*background, *turn.session.working.summary_lines()]
+
+    def build(self, offered: Collection[str], window: int) -> Prompt:
+        turn, session = self._turn, self._turn.session
+        defined = [_definition(turn.assistant.registry[name], frozenset(turn.bound(name))) for name in offered]
+        tools, tool_tokens = [tool for tool, _ in defined], sum(tokens for _, tokens in defined)
+        if len(turn.allowed) > len(offered):
+            tools.append(_FINDER)
+            tool_tokens += _FINDER_TOKENS
+        current = [self._opening, *turn.messages]
+        fixed = tool_tokens + estimate_tokens(current)
+
+        # What does not fit is only left out of this prompt: compressing the session must not delay the reply.
+        skipped, summary = 0, session.summary
+        while True:
+            system = self._system(summary)
+            system_tokens = estimate_tokens([system])
+            beyond = oldest_beyond(session.exchanges, window * FULLEST - fixed - system_tokens)
+            if beyond <= skipped:
+                break
+            skipped, summary = beyond, summarized(session.summary, session.exchanges[:beyond], window)
+        kept = session.exchanges[skipped:]
+        turn.prompt_overhead = tool_tokens + system_tokens
+        history = [message for exchange in kept for message in exchange.messages]
+        return Prompt([system, *history, *current], tools, fixed + system_tokens + sum(each.tokens for each in kept))
+
+    def _system(self, summary: Summary) -> dict[str, Any]:
+        turn = self._turn
+        text = prompt("assistant").format(
+            name=turn.person.name,
+            id=turn.person.id,
+            today=f"{turn.assistant.now(turn.person):%A %Y-%m-%d}",
+            zone=turn.person.timezone.key,
+            language=_LANGUAGES[turn.language],
+            place="a group chat" if turn.origin.chat.group else "a private chat",
+        )
+        notes = "\n".join(filter(None, [summary_text(summary), *self._notes]))
+        return {"role": "system", "content": f"{text}\n\n<notes>\n{scrub(notes)}\n</notes>" if notes else text}
+
+
+@lru_cache(maxsize=2048)
+def _definition(tool: ToolSpec, hidden: frozenset[str]) -> tuple[dict[str, Any], int]:
+    properties = {name: _for_model(schema) for name, schema in tool.properties.items() if name not in hidden}
+    properties |= {CONFIDENCE: {"type": "number"}, SUSPICIOUS: {"type": "boolean"}}
+    if tool.writes:
+        properties[CONTINUES] = {"type": "boolean"}
+    elif "page" not in properties:
+        properties[PAGE] = {"type": "integer"}
+    required = [name for name in tool.parameters.get("required", ()) if name not in hidden]
+    parameters = {**tool.parameters, "properties": properties, "required": required}
+    function = {"name": wire_name(tool.name), "description": tool.description, "parameters": parameters}
+    definition = {"type": "function", "function": function}
+    return definition, estimate_tokens([definition])
+
+
+def _for_model(schema: Any) -> Any:
+    """Some providers refuse keywords and formats that they do not know."""
+    if not isinstance(schema, dict):
+        return schema
+    own = {key: value for key, value in schema.items() if not key.startswith("x-")}
+    if own.get("format") in ("period", "recipient"):
+        del own["format"]
+    if (known := list(schema.get("x-values", ()))[:_KNOWN_VALUES]) and "enum" not in own:
+        own["description"] = f"{own.get('description', '')} Such as: {', '.join(known)}.".strip()
+    return own

@@ -1,0 +1,104 @@
+"""Adding a turn to its session, and having the session compressed after the reply is on its way."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from reachbot._calls.committing import insist
+from reachbot._calls.queues import Summarized, for_session
+from reachbot._memory.compression import FULLEST, compress, due_for_compression, summary_room, summary_text
+from reachbot._memory.session import Exchange, Session
+from reachbot._model.tokens import estimate_tokens
+from reachbot._observe.secrets import scrub
+from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
+from reachbot._turn.assistant import Assistant
+from reachbot._turn.consultation import Consultation, NoModelError, Prompt
+from reachbot._turn.turn import Turn
+from reachbot._types.origin import Origin
+from reachbot._types.phrases import prompt
+
+SUMMARIES = "summaries"
+_KEPT_TEXT = 2000
+_HEADROOM = 0.05
+"""Of the window, for the next message: compression is asked for just before a prompt would reach its limit."""
+_USUAL_OVERHEAD = 0.25
+_PATIENCE = 120.0
+
+
+class _SummaryRequest(BaseModel, frozen=True):
+    origin: Origin
+    trace_id: str
+    session_id: str
+    upto: int
+
+
+def add_exchange(turn: Turn, opening: str, action: str = "") -> None:
+    shown = [reply.words for reply in turn.replies if reply.words]
+    messages: list[dict[str, Any]] = [
+        {"role": "user", "content": scrub(opening[: max(_KEPT_TEXT, turn.assistant.window // 8)])},
+        *turn.messages,
+        {"role": "assistant", "content": scrub("\n\n".join(shown)[:_KEPT_TEXT]) or "Noted."},
+    ]
+    turn.session.exchanges.append(Exchange.of(messages, action))
+    _keep_within_window(turn)
+
+
+def _keep_within_window(turn: Turn) -> None:
+    session, assistant, window = turn.session, turn.assistant, turn.assistant.window
+    overhead = turn.prompt_overhead or min(window * _USUAL_OVERHEAD, 3000)
+    room = max(window * (FULLEST - _HEADROOM) - overhead, window * 0.1)
+    overflowed = turn.consultation is not None and turn.consultation.overflowed
+    if not (count := due_for_compression(session, min(room, session.tokens) if overflowed else room)):
+        return
+    if assistant.models is None or overflowed or session.tokens > window:
+        compress(session, count, window)
+    elif assistant.clock() > session.summary_asked_at + _PATIENCE:
+        session.summary_asked_at = assistant.clock()
+        request = _SummaryRequest(
+            origin=turn.origin, trace_id=turn.request.trace_id, session_id=session.id, upto=session.compressed + count
+        )
+        turn.commit.enqueues.append(Enqueue(turn.origin.queue(SUMMARIES), session.id, request.model_dump_json()))
+
+
+async def write_summary(assistant: Assistant, claim: Claim) -> None:
+    """A job beside the session's turns, which get its result as one more input. If no model helps, the rule does."""
+    request = _SummaryRequest.model_validate_json(claim.payload)
+    person = assistant.directory.identify(request.origin)
+    commit = Commit(fence=claim, outcome=Finish())
+    session = await Session.load(assistant.store, person.id, request.origin)
+    if session and session.id == request.session_id and request.upto > session.compressed:
+        story = ""
+        if assistant.models:
+            consultation, count = (
+                Consultation(assistant, assistant.models, person.id),
+                request.upto - session.compressed,
+            )
+            try:
+                story = (await consultation.ask(lambda window: _prompt(session, count, window), light=True)).text
+            except NoModelError:
+                story = ""
+        commit.enqueues.append(for_session(Summarized(**dict(request), summary=story)))
+    await insist(assistant.store, commit)
+
+
+def apply_summary(session: Session, summarized: Summarized, window: int) -> None:
+    if session.id == summarized.session_id and summarized.upto > session.compressed:
+        compress(session, summarized.upto - session.compressed, window, summarized.summary or None)
+
+
+def _prompt(session: Session, count: int, window: int) -> Prompt:
+    lines = [
+        f"{message['role']}: {message.get('content') or to_json(message.get('tool_calls')).decode()}"
+        for exchange in session.exchanges[:count]
+        for message in exchange.messages
+    ]
+    instructions = {"role": "system", "content": prompt("summary").format(words=summary_room(window) // 4)}
+    while True:
+        messages = [
+            instructions,
+            {"role": "user", "content": "\n".join([summary_text(session.summary), *lines]).strip()},
+        ]
+        if (tokens := estimate_tokens(messages)) <= window * FULLEST or not lines:
+            return Prompt(messages, (), tokens)
+        lines = lines[len(lines) // 4 + 1 :]

@@ -1,0 +1,124 @@
+"""Handles one input of one session. It ends in one commit, so a turn that crashed is simply run again."""
+
+import asyncio
+
+from loguru import logger
+from pydantic_core import to_json
+
+from reachbot._audit.entries import audit
+from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.post import Post
+from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken, Summarized
+from reachbot._calls.results import Excerpt
+from reachbot._calls.workspace import Request
+from reachbot._memory.session import Session
+from reachbot._observe.logs import request_log
+from reachbot._observe.spans import span
+from reachbot._store.protocol import Claim, Commit, ConflictError, Finish, LeaseLostError, StoreDownError
+from reachbot._turn.answering import answer, refusal
+from reachbot._turn.assistant import Assistant
+from reachbot._turn.by_model import ModelLoop
+from reachbot._turn.consultation import NoModelError
+from reachbot._turn.finishing import finish, merged, turn_entry
+from reachbot._turn.language import language_of
+from reachbot._turn.transcript import add_exchange, apply_summary
+from reachbot._turn.turn import Turn
+from reachbot._types.digest import digest
+from reachbot._types.phrases import prompt
+
+_LAST_ATTEMPT = 3
+
+
+async def run_turn(assistant: Assistant, claim: Claim, item: SessionInput, alone: asyncio.Lock) -> None:
+    """A crash takes every turn in the process with it, so last tries run one at a time, and only those count."""
+    with logger.contextualize(trace=item.trace_id), span("turn", tenant=assistant.name, trace=item.trace_id):
+        if claim.attempt < _LAST_ATTEMPT:
+            return await _guarded(assistant, claim, item)
+        async with alone:
+            if await assistant.store.count(f"last-try/{digest(claim.payload)}", 1, window=86400) == 1:
+                return await _guarded(assistant, claim, item)
+        request_log.error("this turn stopped its worker three times, and is set aside")
+        return await _fail(assistant, claim, item, "set_aside")
+
+
+def parse(claim: Claim) -> SessionInput:
+    return SESSION_INPUT.validate_json(claim.payload)
+
+
+async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
+    try:
+        await until_unopposed(lambda: _run(assistant, claim, item))
+    except (StoreDownError, LeaseLostError, ConflictError):
+        raise
+    except Exception:  # noqa: BLE001 - the worker's boundary: whatever broke, the person gets an answer
+        request_log.exception("the turn failed")
+        await _fail(assistant, claim, item, "crashed")
+
+
+async def _run(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
+    commit, person = Commit(fence=claim, outcome=Finish()), assistant.directory.identify(item.origin)
+    session = await Session.load(assistant.store, person.id, item.origin)
+    if isinstance(item, Spoken):
+        turn = _turn_for(assistant, commit, session or Session.new(assistant.name), item)
+        if not (refused := await refusal(turn, item)):
+            await answer(turn, item)
+            _remember(turn, item)
+        finish(turn, item, refused)
+        session = None if refused else turn.session
+    elif session and isinstance(item, Settled):
+        await _take_news(_turn_for(assistant, commit, session, item), item)
+    elif session and isinstance(item, Summarized):
+        apply_summary(session, item, assistant.window)
+    if session:
+        commit.puts.append(session.put(person.id, item.origin, assistant.settings.retention.sessions))
+    await insist(assistant.store, commit)
+
+
+async def _fail(assistant: Assistant, claim: Claim, item: SessionInput, reason: str) -> None:
+    commit = Commit(fence=claim, outcome=Finish())
+    if isinstance(item, Spoken):
+        turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
+        turn.say(f"turn.{reason}", trace=item.trace_id)
+        turn.intend(None, {}, 0.0, "failed")
+        finish(turn, item, reason)
+    await insist(assistant.store, commit)
+
+
+def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: Spoken | Settled) -> Turn:
+    language = session.language or assistant.directory.identify(item.origin).language
+    text = item.text.strip() if isinstance(item, Spoken) else session.request
+    if isinstance(item, Spoken) and not item.question_id:
+        language = language_of(text, language, answering=session.working.question is not None)
+    request = Request(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
+    return Turn(assistant, commit, session, request)
+
+
+def _remember(turn: Turn, spoken: Spoken) -> None:
+    turn.session.language = turn.language
+    if turn.brain != "command":
+        turn.session.just_carded = any(reply.expires for reply in turn.replies)
+        add_exchange(turn, spoken.text)
+
+
+async def _take_news(turn: Turn, news: Settled) -> None:
+    """The outcome of a call joins the transcript, and the model goes on from it if it said that it would."""
+    session, matcher = turn.session, turn.assistant.matcher
+    action = f"{news.tool} {to_json(news.arguments).decode()}: {news.status}"
+    details = news.message or to_json(Excerpt.of(news.result).value).decode()
+    opening = prompt("outcome").format(action=action, details=details)
+    session.just_carded = False
+    turn.scan(details, f"the result of {news.tool}")
+    if news.status == "ok" and news.tool in turn.allowed:
+        matcher.observe(session.working, news.tool, news.arguments, news.result)
+    if news.resume and turn.consultation and turn.person.roles:
+        offered = await turn.matching(lambda: matcher.shortlist(turn.text, session.working, allowed=turn.allowed))
+        done = digest(news.tool, news.arguments)
+        turn.brain = "model"
+        try:
+            await ModelLoop(turn, turn.consultation, offered, opening=opening, done_already=done).run()
+        except NoModelError:
+            turn.messages.clear()
+            turn.say("turn.cannot_go_on", trace=news.trace_id)
+        Post(turn.assistant, turn.commit, news.trace_id).send(turn.origin, turn.language, merged(turn.replies))
+        audit(turn.commit, turn_entry(turn, None, None))
+    add_exchange(turn, opening, action)

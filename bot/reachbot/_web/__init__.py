@@ -1,0 +1,1 @@
+"""The HTTP server: webhooks, the API, health, and the pages."""

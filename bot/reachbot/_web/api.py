@@ -1,0 +1,163 @@
+"""`/v1`: the bot for programs. The token's holder vouches for who is speaking."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable
+from typing import TypeVar
+from urllib.parse import quote
+
+from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls import cards
+from reachbot._config.schema import ApiSettings
+from reachbot._observe.logs import security_log
+from reachbot._store.protocol import Commit
+from reachbot._turn.assistant import Assistant
+from reachbot._turn.client import Client
+from reachbot._turn.intake import LONGEST_MESSAGE
+from reachbot._turn.result import TurnResult
+from reachbot._types.channel import UnavailableError
+from reachbot._types.messages import File
+from reachbot._types.phrases import plain
+from reachbot._web.bodies import Answer, DecisionBody, MessageBody, Replies, ReplyBody
+from reachbot._web.errors import HttpError
+from reachbot._web.site import SITE
+
+B = TypeVar("B", bound=BaseModel)
+
+WAIT_SECONDS = 25.0
+_CLICK_STATUS = {"wrong_person": 403, "unknown": 404, "decided": 409, "expired": 410}
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/v1/{tenant}/messages")
+async def post_message(request: web.Request) -> web.Response:
+    assistant, channel = _authenticated(request)
+    body = await read_body(request, MessageBody)
+    if len(body.text) > LONGEST_MESSAGE:
+        raise HttpError(413, "too_long", f"text is over {LONGEST_MESSAGE:,} characters.")
+    if not body.text.strip():
+        raise HttpError(400, "bad_request", "text: it is empty.")
+    client = await _speaking_for(assistant, channel, body.user, body.conversation or "default")
+    cursor = await client.inbox.cursor()
+    key = await client.send(
+        body.text, message_id=body.id, hops=_number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
+    )
+    return await _answer(client, client.result(key), cursor)
+
+
+@routes.post("/v1/{tenant}/confirmations/{id}")
+async def post_decision(request: web.Request) -> web.Response:
+    assistant, channel = _authenticated(request)
+    body = await read_body(request, DecisionBody)
+    client, card_id = await _speaking_for(assistant, channel, body.user, any_role=False), request.match_info["id"]
+    cursor = await client.inbox.cursor()
+    clicked = await client.click((cards.YES if body.decision == "confirm" else cards.NO) + card_id, reason=body.reason)
+    if clicked.status != "accepted":
+        raise HttpError(_CLICK_STATUS[clicked.status], clicked.status, clicked.notice)
+    return await _answer(client, client.outcome(card_id, clicked), cursor)
+
+
+@routes.get("/v1/{tenant}/replies")
+async def get_replies(request: web.Request) -> web.Response:
+    client = await _reader(request)
+    cursor, replies = _number(request.query.get("after"), "after"), list[ReplyBody]()
+    while not replies:
+        letters, following = await client.inbox.read(cursor)
+        replies = [ReplyBody.of(letter, client) for _, letter in letters if not letter.redraw]
+        if following == cursor:
+            break
+        cursor = following
+    return _json(Replies(replies=replies, cursor=str(cursor)))
+
+
+@routes.get("/v1/{tenant}/files/{id}")
+async def get_file(request: web.Request) -> web.Response:
+    client = await _reader(request)
+    return download(await client.inbox.file(request.match_info["id"]))
+
+
+def download(file: File | None) -> web.Response:
+    if file is None:
+        raise HttpError(404, "not_found", "There is no such file, or it has expired.")
+    headers = {
+        "Content-Type": file.media_type,
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-store",
+    }
+    return web.Response(body=file.content, headers=headers)
+
+
+async def read_body(request: web.Request, model: type[B]) -> B:
+    try:
+        return model.model_validate_json((await request.read()).removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))[:100] or 'body'}: {each['msg']}" for each in error.errors()[:5])
+        raise HttpError(400, "bad_request", "; ".join(problems)) from None
+
+
+def _authenticated(request: web.Request) -> tuple[Assistant, str]:
+    """An unknown tenant gets the same answer as a wrong token."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    assistant = request.app[SITE].assistant(request.match_info["tenant"])
+    given = token.strip().encode(errors="replace")
+    for name, settings in assistant.channel_settings.items() if assistant and scheme.lower() == "bearer" else ():
+        if isinstance(settings, ApiSettings) and hmac.compare_digest(given, settings.token.get_secret_value().encode()):
+            assert assistant
+            return assistant, name
+    security_log.warning("a request to {} had no valid token", request.path)
+    raise HttpError(
+        401, "unauthorized", "Send the token of one of this tenant's api channels.", {"WWW-Authenticate": "Bearer"}
+    )
+
+
+async def _speaking_for(
+    assistant: Assistant, channel: str, user: str, conversation: str = "", *, any_role: bool = True
+) -> Client:
+    client = Client(assistant, channel, user, conversation)
+    person = assistant.directory.identify(client.origin)
+    if not assistant.links[channel].speaks_for(person.id if person.id in assistant.directory.people else user):
+        code, message = "forbidden_user", "This token may not speak for that person."
+    elif any_role and not person.roles:
+        code, message = "no_role", plain("turn.no_role", "en", channel=channel, account=user)
+    else:
+        return client
+    security_log.warning("{} on {} was refused: {}", person.id, channel, code)
+    commit = Commit()
+    audit(commit, Entry(kind="security", status=code, user=person.id, channel=channel))
+    await assistant.store.commit(commit)
+    raise HttpError(403, code, message)
+
+
+async def _reader(request: web.Request) -> Client:
+    assistant, channel = _authenticated(request)
+    if not (user := request.query.get("user", "")[:256]):
+        raise HttpError(400, "bad_request", "user: it is required.")
+    return await _speaking_for(assistant, channel, user)
+
+
+async def _answer(client: Client, waiting: Awaitable[TurnResult], cursor: int) -> web.Response:
+    """The request is stored by now, so whatever keeps its answer, the answer will reach the inbox."""
+    try:
+        async with asyncio.timeout(WAIT_SECONDS):
+            result = await waiting
+    except (TimeoutError, UnavailableError):
+        return _json(Replies(replies=[], cursor=str(cursor)), status=202)
+    if result.refusal == "rate_limited":
+        seconds = client.workspace.config.limits.messages_per_user.seconds
+        raise HttpError(429, result.refusal, result.letters[0].text, {"Retry-After": f"{seconds:.0f}"})
+    return _json(Answer.of(result, client))
+
+
+def _number(text: str | None, name: str) -> int:
+    if text and not (text.isascii() and text.isdigit() and len(text) < 16):
+        raise HttpError(400, "bad_request", f"{name}: it is not a whole number.")
+    return int(text or 0)
+
+
+def _json(body: BaseModel, status: int = 200) -> web.Response:
+    return web.json_response(text=body.model_dump_json(), status=status)

@@ -1,0 +1,42 @@
+"""Every error is `{"error": {"code", "message"}}`."""
+
+from collections.abc import Mapping
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from loguru import logger
+
+from reachbot._calls.workspace import new_trace_id
+from reachbot._types.channel import UnavailableError
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.response = web.json_response({"error": {"code": code, "message": message}}, status=status, headers=headers)
+
+
+@web.middleware
+async def as_json_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except HttpError as error:
+        return error.response
+    except UnavailableError as error:
+        logger.warning("answered 503 on {}: {}", request.path, error)
+        return HttpError(503, "unavailable", "Nothing was stored. Please try again.", {"Retry-After": "1"}).response
+    except web.HTTPRequestEntityTooLarge:
+        return HttpError(413, "too_large", "The body is over 1 MiB.").response
+    except web.RequestPayloadError:
+        return HttpError(400, "bad_request", "The body cannot be read.").response
+    except web.HTTPError as error:
+        allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        return HttpError(
+            error.status, error.reason.lower().replace(" ", "_"), error.text or error.reason, allow
+        ).response
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception:  # noqa: BLE001 - the server's boundary
+        trace_id = new_trace_id()
+        logger.bind(trace=trace_id).exception("{} {} failed", request.method, request.path)
+        return HttpError(500, "internal", f"Something broke. The trace id is {trace_id}.").response

@@ -1,0 +1,5 @@
+"""`/events`: signed business events."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

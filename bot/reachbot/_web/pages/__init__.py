@@ -1,0 +1,7 @@
+"""The web chat and the console."""
+
+from aiohttp import web
+
+
+def add_pages(app: web.Application) -> None:
+    pass
