@@ -60,6 +60,11 @@ def test_naming_another_order_does_not_repeat_a_write(chat, text):
     assert chat.writes(f"cancel {A}", text) == []
 
 
+@pytest.mark.parametrize("text", ["cancel", "cancel that", "wait, don't", "取消"])
+def test_calling_off_a_refund_does_not_cancel_its_order(chat, text):
+    assert "card" in chat.say(f"refund 50 on {A}", text).text.replace("卡片", "card")
+
+
 def test_the_same_write_for_another_order_asks_for_its_own_amount(chat):
     assert chat.asked(f"refund 50 on {A}", f"{B} too") == ("orders.refund", "amount")
 

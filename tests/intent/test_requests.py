@@ -45,7 +45,15 @@ def test_a_request_is_still_one_beside_a_negation_or_a_question_mark(chat, text)
 
 
 @pytest.mark.parametrize(
-    "text", ["cancel my dentist appointment", "cancel an order", "cancel all orders", "取消明天的聚餐", "ok"]
+    "text",
+    [
+        "cancel my dentist appointment",
+        "cancel an order",
+        "cancel all orders",
+        "取消明天的聚餐",
+        "cancel yesterday's order",
+        "ok",
+    ],
 )
 def test_the_order_in_focus_is_not_taken_for_something_else(chat, text):
     assert chat.writes(f"where is {A}", text) == []
@@ -74,7 +82,14 @@ def test_anything_unaccounted_for_is_not_direct(chat, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["show pending orders over 500", "orders that are not cancelled", "show sales in Europe"]
+    "text",
+    [
+        "show pending orders over 500",
+        "orders that are not cancelled",
+        "show sales in Europe",
+        "sales 2026-02-30",
+        "sales 11/03/2026",
+    ],
 )
 def test_a_filter_that_cannot_be_applied_is_not_dropped_in_silence(chat, text):
     assert chat.say(text).kind == "ask"
@@ -89,9 +104,15 @@ def test_several_things_make_several_calls(chat):
 
 
 @pytest.mark.parametrize(
-    "text", [f"cancel {A} or {B}", f"cancel {A}, it is a copy of {B}", f"refund 50 on {A} and {B}"]
+    "text",
+    [
+        f"cancel {A} or {B}",
+        f"cancel {A}, it is a copy of {B}",
+        f"refund 50 on {A} and {B}",
+        "send the report from Alice to Bob",
+    ],
 )
-def test_a_write_is_not_spread_over_every_order_named(chat, text):
+def test_a_write_is_not_spread_over_everything_named(chat, text):
     assert chat.writes(text) == []
 
 

@@ -33,11 +33,12 @@ from reachbot._types.people import Recipient
 
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
-MAX_LESSONS = 3000
+MAX_LESSONS = 2000
+"""Examples beyond this many are thinned out, since learning takes the cube of their number."""
 # What is left of the score of a tool that has no argument for a value in the message.
 _UNFIT_IDENTIFIER = 0.4
 _UNFIT_WORD = 0.7
-LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and|和|与|跟|以?及|还有) *)?(?:orders? |to )?[\s`]*")
+LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and(?: to)?|和|与|跟|以?及|还有)[\s`]*)?")
 """What stands between the values of a list."""
 _PLAIN_WORD = re.compile(r"(?<![\w@#./-])[A-Za-z]{3,}(?![\w@]|[./-]\w)", re.ASCII)
 _PERIOD_WORDS = """last this week weeks month months quarter year today yesterday days previous since january february

@@ -10,7 +10,7 @@ _POLITE = (
     "please|pls|thanks|thank you|thx|ok|okay|oh|ah|actually|sorry|then|now|bot|there|谢 谢|[吧啊呀哈哦嗯啦了的呢请那]"
 )
 _END = "[ ?!.。~]*$"
-_CLAUSE_START = r"(?:^|(?<=[,.;:!?\n]))[\s,.*]*(?:(?:and|but|so|hi|hey|ok|please|btw|also)[ ,]+)*"
+_CLAUSE_START = r"(?:^[\s,.*]*|(?<=[,.;:!?\n])\s{0,3})(?:(?:and|but|so|hi|hey|ok|please|btw|also)[ ,]+){0,3}"
 
 
 def _any_of(english: str, chinese: str, *, opening: str = "") -> re.Pattern[str]:
@@ -37,10 +37,13 @@ NEVER_MIND = _only(
     "|no need|stop|abort",
     "算了 不用 不必 没事 当我没说 先不用 先这样 不弄 先算了 还是算了 不需要",
 )
-CALL_OFF = _only("cancel|cancel that|quit|exit", "取消 不要 退出")
+CALL_OFF = _only(
+    "cancel(?: that)?|quit|exit|undo(?: it| that)?|wait|(?:no )?don ?t(?: do it| do that)?", "取消 不要 退出 等等 别"
+)
 GREETING = _only(
     "hi|hello|hey|yo|hiya|good (?:morning|afternoon|evening)|morning|who are you|what are you|how are you"
-    "|what (?:can|do) you do|what can you help (?:me )?with|can you help(?: me)?|i need help|are you there",
+    "|what (?:can|do) you do|what can you help (?:me )?with|can you help(?: me)?"
+    "|i need help|help me|(?:are )?you there",
     "你好 您好 嗨 哈喽 早 早上好 下午好 晚上好 在吗 在不在 你是谁"
     " 你能做什么 你会什么 你能干什么 你能干嘛 你会做什么 你能帮我做什么",
 )
@@ -81,7 +84,7 @@ REFUSAL_AFTER = _any_of("not needed|not necessary|unnecessary|can wait|forget it
 WANTING = _any_of("(?:want|need|like) (?:it|them|the|this|that)", "想买|想要")
 SUPPOSING = _any_of(
     "if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming"
-    "|whether|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering"
+    "|whether|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering|threaten(?:s|ed|ing)"
     "|wondering(?! if you)|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
     "如果|假如|要是|假设|假使|万一|若|的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
 )
@@ -92,9 +95,9 @@ ASKS_FOR_IT = _any_of(
 )
 """A request, though it may be put as a question."""
 ASKS_WHAT_HAPPENED = _any_of(
-    r"(?:already|status|(?:has|have|had) (?:\S+ +)?been|yet)(?![^?]*[,.;] )"
+    r"(?:already|status|failed|(?:has|have|had) (?:\S+ +)?been|yet)(?![^?]*[,.;] )"
     r"|(?:was|were|got|i|we) [a-z]+ed(?!.*(?:[,.;] |\b(?:so|to|please)\b))",
-    "[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|怎么还|[谁哪啥]|什么时候|多少|进度|状态|已(?!.*,)",
+    "[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|怎么还|[谁哪啥]|什么时候|多少|进度|状态|失败|已(?!.*,)",
     opening="(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are)(?:n'?t)?"
     "|whos?|when(?! you)|wheres?|why|how (?:much|many)|what(?:'?s| is| happened)",
 )

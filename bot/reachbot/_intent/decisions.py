@@ -62,7 +62,9 @@ class Voice:
         request: str = "",
     ) -> Decision:
         params = {name: value for name, value in params.items() if name != slot.name}
-        phrase = "which" if len(candidates) > 1 else "who" if slot.kind == "recipient" else "what"
+        phrase = (
+            "which" if len(candidates) > 1 or "enum" in slot.schema else "who" if slot.kind == "recipient" else "what"
+        )
         label = entry.spec.argument_label(slot.name, self.language)
         text = self._say(phrase, label=label)
         if unclear:

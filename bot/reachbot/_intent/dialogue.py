@@ -30,6 +30,8 @@ def decide(talk: Conversation, reading: Reading) -> Decision:
     reply, question = key(reading.text), talk.working.question
     entry = talk.catalog.entries.get(question.call.tool) if question else None
     answer = _Answer(talk, reading, reply, question, entry) if question and entry else None
+    if not answer and _calls_off_a_write(talk, reply):
+        return talk.voice.tell("use_the_card")
     if decision := (answer and answer.clear()) or _follow_up(talk, reading, reply):
         return decision
     request = understand(talk, reading)
@@ -166,6 +168,14 @@ class _Answer:
         if self.question.argument and self.question.argument not in filling.given:
             filling.unclear[self.question.argument] = ""
         return _continued(self.talk, entry, filling, self.question.request)
+
+
+def _calls_off_a_write(talk: Conversation, reply: str) -> bool:
+    """Right after a refund was proposed, a bare "cancel" is about the refund and not about its order."""
+    entry = talk.catalog.entries.get(talk.working.last_call.tool) if talk.working.last_call else None
+    return bool(
+        entry and entry.spec.writes and any(c.fullmatch(reply) for c in (cues.CALL_OFF, cues.NEVER_MIND, cues.NO))
+    )
 
 
 def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | None:

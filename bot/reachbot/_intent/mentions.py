@@ -40,6 +40,7 @@ _VAGUE_NUMBER = re.compile(
     r"|thousand|[a-z]+ (?:dollars|bucks))\b|一半|部分|\d+(?:[.,]\d+)+",
     re.ASCII,
 )
+_DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
 _SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
 _TO_ME = re.compile(
@@ -211,7 +212,9 @@ class Finder:
             if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
                 continue
             coded = re.search(r"\d|_", token) and not re.fullmatch(r"[\d.]+|\d+(?:st|nd|rd|th|[ap]m)", token)
-            if coded:
+            if "period" in self.types and _DATE_LIKE.fullmatch(token):
+                yield Mention(*match.span(), "period", None)
+            elif coded:
                 # A near miss keeps its type, so the request is still understood and the right value is asked for.
                 letters = re.match(r"#?([a-z]*)", token.lower())
                 near = (t for t, shape in self._distinctive if letters and shape.prefix.lower() == letters[1] != "")
@@ -251,7 +254,7 @@ def _names_someone(text: str, lower: str, start: int, end: int, tool_words: froz
 
 
 def _number(match: re.Match[str]) -> Mention:
-    amount = Decimal(match["digits"].replace(",", "") if match["digits"] else read_number(match["chinese"][:15]))
+    amount = Decimal(match["digits"].replace(",", "") if match["digits"] else read_number(match["chinese"]))
     amount *= {"k": 1000, "千": 1000, "万": 10_000}.get(match["scale"], 1)
     amount += Decimal(read_number(match["tenths"][0])) / 10 if match["tenths"] else 0
     amount *= -1 if match["minus"] else 1

@@ -24,7 +24,7 @@ RIDGE = 0.1
 EMBEDDING_SHARE = 0.8
 PIECE_WEIGHT = 0.3
 PAIR_WEIGHT = 0.5
-STRANGER_WEIGHT = 0.2
+STRANGER_WEIGHT = 0.3
 """How many requests are expected to be for no tool, for each one that is for some tool."""
 PRIOR = (-2.0, 5.0, 4.5)
 """The curve for tools with too few examples to fit one: a constant, and the weights of the best score and its lead."""

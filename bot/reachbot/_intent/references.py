@@ -5,6 +5,7 @@ from pydantic import JsonValue
 from reachbot._intent import cues
 from reachbot._intent.catalog import Entry, Reading
 from reachbot._intent.filling import Filling
+from reachbot._intent.mentions import Mention
 from reachbot._intent.slots import Slot
 from reachbot._types.working import WorkingMemory
 
@@ -53,8 +54,15 @@ def from_focus(slot: Slot, reading: Reading, filling: Filling, working: WorkingM
             _settle(slot, shown[position.place :][:1], filling)
     elif cues.THEM.search(plain) and 1 < len(focus) <= _MOST_MEANT_BY_THEM:
         filling.several[slot.name] = focus
-    elif not cues.SOMETHING_ELSE.search(plain) and not any(mention.type == "text" for mention in filling.leftover):
+    elif not cues.SOMETHING_ELSE.search(plain) and (
+        cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in filling.leftover)
+    ):
         _settle(slot, focus, filling)
+
+
+def _describes(mention: Mention) -> bool:
+    """In "cancel yesterday's order", the words pick out some order that need not be the one in focus."""
+    return mention.type not in ("number", "recipient") and mention.unit != "quoted"
 
 
 def _settle(slot: Slot, candidates: list[JsonValue], filling: Filling) -> None:

@@ -1,7 +1,7 @@
 """Which tool a message asks for, when it stands on its own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from reachbot._intent import cues
@@ -25,8 +25,9 @@ def understand(talk: Conversation, reading: Reading) -> Decision:
 def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decision:
     matches = talk.catalog.rank(reading)
     best, identified = matches[0], talk.catalog.identified(reading)
-    lookup = talk.lookup(reading, identified)
-    if bare := _only_points(talk, reading, identified):
+    in_focus = talk.catalog.finder.identifier_types & set(talk.working.focus)
+    lookup = talk.lookup(reading, identified or (in_focus if cues.PRONOUN.search(reading.plain) else ()))
+    if bare := _only_points(talk, reading, identified, in_focus):
         return talk.act(bare, reading, CERTAIN, may_be_direct=may_be_direct)
     core, writes = reading, best.entry.spec.writes
     if writes or best.confidence < talk.threshold:
@@ -41,15 +42,13 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
     return talk.act(best.entry, reading, best.confidence, may_be_direct=direct)
 
 
-def _only_points(talk: Conversation, reading: Reading, identified: set[str]) -> Entry | None:
+def _only_points(talk: Conversation, reading: Reading, identified: set[str], in_focus: Set[str]) -> Entry | None:
     """A lone identifier, or "the third one" after a list, asks for the read that takes it."""
     position = None if identified else cues.position(reading.plain)
     words = reading.without(position.span).words if position else reading.words
     if unexplained(words, FILLERS) or any(mention.type not in identified for mention in reading.mentions):
         return None
-    return talk.lookup(
-        reading, talk.catalog.finder.identifier_types & set(talk.working.focus) if position else identified
-    )
+    return talk.lookup(reading, in_focus if position else identified)
 
 
 def _core(talk: Conversation, reading: Reading, best: Match) -> tuple[Reading, Match]:
@@ -105,7 +104,9 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
     for part in parts:
         decisions.append(decision := _one(talk, part, may_be_direct=False))
         if decision.kind != "act":
-            return talk.offer(reading, list({match.entry: match for match in matches}.values()))
+            readings = [(m.entry, talk.fill(m.entry, each)) for each, m in zip(parts, matches, strict=True)]
+            permitted = [(entry, filling) for entry, filling in readings if entry.name in talk.allowed]
+            return talk.voice.ask_whether(permitted) if permitted else None
         talk.working.turn_has_calls = False
         for tool, params in decision.calls:
             remember_call(talk.catalog, talk.working, tool, params)
