@@ -160,6 +160,14 @@ def test_a_domains_examples_serve_a_company_with_other_identifiers(company):
     assert chat.calls("where is w1234567?", "cancel it") == [("orders.cancel", {"order_id": "#W1234567"})]
 
 
+@pytest.mark.parametrize("text", ["reopen ticket T-3", "重开工单 T-3", "T-3"])
+def test_a_write_with_two_examples_is_not_proposed_for_its_noun_alone(text):
+    examples = ["close ticket T-17", "关闭工单 T-17"]
+    chat = Chat.about(tool("tickets.close", "delete", examples, ticket_id={"pattern": r"^T-\d+$"}))
+    assert chat.calls(text) == []
+    assert chat.calls("please close t-3") == chat.calls("帮我关闭工单T-3") == [("tickets.close", {"ticket_id": "T-3"})]
+
+
 def test_a_counter_example_holds_back_its_own_tool_only():
     book = tool("rooms.book", examples=["book a room", "book a meeting room", "reserve a room", "book me a room"])
     travel = tool("travel.book", examples=["book a flight", "book a hotel", "book a train", "hotel room for my trip"])
@@ -190,6 +198,10 @@ def test_the_shortlist_keeps_the_tools_in_play_and_only_permitted_ones():
 def test_a_very_long_message_is_read_at_its_ends_and_never_direct(chat, filler):
     assert not chat.say(f"where is {A} " + filler * (40_000 // len(filler))).direct
     assert chat.working.seen["order_id"] == [A]
+
+
+def test_a_write_in_a_message_too_long_to_read_whole_is_asked_about(chat):
+    assert chat.say(f"cancel {A}" + " " * 2000 + "unless it has shipped" + " " * 2000 + "please").kind == "ask"
 
 
 WORDS = [

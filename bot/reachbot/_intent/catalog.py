@@ -136,7 +136,7 @@ class Catalog:
             replace(
                 entry,
                 words=vocabulary([name, *(lesson.words for lesson in own if lesson.kind == "example")]),
-                own_words=_own_words(own, terms(name), in_reads) if entry.spec.writes else frozenset(),
+                own_words=_own_words(entry, own, in_reads) if entry.spec.writes else frozenset(),
             )
             for entry, name, own in zip(entries, names, taught, strict=True)
         ]
@@ -204,7 +204,7 @@ class Catalog:
         return tuple(words), " ".join("".join([*sentence, lower[at:]]).split())
 
     def _mark(self, mention: Mention, written: str) -> str:
-        if (mention.type, mention.value) in (("number", None), ("recipient", ME)):
+        if (mention.type, mention.value) == ("recipient", ME):
             return written
         if mention.type == CODE and written in self._described:
             return written
@@ -272,8 +272,13 @@ def _terms(lessons: Iterable[Lesson]) -> Counter[str]:
     return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
 
 
-def _own_words(lessons: Iterable[Lesson], name: set[str], in_reads: Counter[str]) -> frozenset[str]:
-    own = (term for term, count in _terms(lessons).items() if count > in_reads[term] or term in name)
+def _own_words(entry: Entry, lessons: Iterable[Lesson], in_reads: Counter[str]) -> frozenset[str]:
+    """The thing acted on is left out, or "reopen ticket" would name the tool that closes one."""
+    area, _, verb = entry.name.rpartition(".")
+    named = terms(split(f"{spaced(verb)} {_titles(entry.spec)}".lower()))
+    things = [spaced(area), *(label for slot in entry.slots if slot.shape for label in slot.labels)]
+    own = {term for term, count in _terms(lessons).items() if count > in_reads[term] or term in named}
+    own -= terms(split(" ".join(things))) - terms(split(spaced(verb))[:1])
     return frozenset(filter(str.isalpha, own)) - FILLERS - cues.POINTING_WORDS
 
 

@@ -11,7 +11,7 @@ from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import split, vocabulary
+from reachbot._intent.words import COMMON, split, unexplained, vocabulary
 from reachbot._types.working import WorkingMemory
 
 PLAUSIBLE = 0.15
@@ -75,6 +75,14 @@ class Conversation:
         """Ask which of the likely readings was meant."""
         floor = max(PLAUSIBLE, matches[0].score / 3) if matches else PLAUSIBLE
         likely = [match for match in matches[:MAX_CHOICES] if match.score >= floor and match.entry.name in self.allowed]
+        if not reading.mentions:
+            # A low score from "what is the" alone is no reason to offer a tool.
+            strange = unexplained(reading.words, COMMON)
+            likely = [
+                m
+                for m in likely
+                if m.score > 2 * PLAUSIBLE or unexplained(reading.words, COMMON, m.entry.words) != strange
+            ]
         entries = [match.entry for match in likely[:_MAX_READINGS]]
         lookup = self.lookup(reading, self.catalog.identified(reading))
         if lookup and lookup not in entries and lookup.name in self.allowed:

@@ -36,8 +36,8 @@ _NUMBER = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _VAGUE_NUMBER = re.compile(
-    r"\b(?:half|partial(?:ly)?|part of|some of|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|ten|hundred"
-    r"|thousand|[a-z]+ (?:dollars|bucks))\b|一半|部分|\d+(?:[.,]\d+)+",
+    r"\b(?:[a-z]+ (?:dollars|bucks)|half|partial(?:ly)?|part of|some of|ten|hundred|thousand"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen))\b|一半|部分|\d+(?:[.,]\d+)+",
     re.ASCII,
 )
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")

@@ -12,6 +12,8 @@ from reachbot._intent.evidence import remember_call
 from reachbot._intent.words import COMMON, FILLERS, stem, terms, unexplained
 
 _MAX_PARTS = 5
+_WELL_TAUGHT = 8
+"""With fewer examples, a write's own words may be mere nouns, so an unknown word beside them counts for more."""
 
 
 def understand(talk: Conversation, reading: Reading) -> Decision:
@@ -65,11 +67,13 @@ def _core(talk: Conversation, reading: Reading, best: Match) -> tuple[Reading, M
 
 
 def _names_write(talk: Conversation, entry: Entry, core: Reading, whole: Reading) -> bool:
-    """A score is not enough for a write. It takes one of the tool's own words, and no foreign subject."""
+    """A score is not enough for a write. It takes a word of the tool's own, no foreign subject and no unread part."""
     words = talk.catalog.masked(core)[0]
-    if entry.own_words.isdisjoint(terms(words)):
+    takes_all = any(slot.kind == "message" for slot in entry.slots)
+    if entry.own_words.isdisjoint(terms(words)) or (whole.clipped and not takes_all):
         return False
-    if talk.catalog.identified(whole) or any(slot.kind in ("text", "message") for slot in entry.slots):
+    pinned = talk.catalog.identified(whole) and len(entry.spec.examples) >= _WELL_TAUGHT
+    if pinned or takes_all or any(slot.kind == "text" for slot in entry.slots):
         return True
     strange = unexplained(words, COMMON, entry.words, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS)
     strange = [word for word in strange if not word.isascii() or stem(word) not in entry.own_words]
