@@ -11,13 +11,14 @@ from reachbot._calls.queues import Timer, set_timer
 from reachbot._calls.workspace import Workspace
 from reachbot._config.access import Rule
 from reachbot._guard.guard import DeniedError
-from reachbot._store.protocol import Commit
+from reachbot._store.protocol import Commit, Put
 from reachbot._types.origin import TERMINAL, Origin
 from reachbot._types.people import Person
 from reachbot._types.phrases import plain, say
 from reachbot._types.text import Language, localize
 
 REMINDER = "reminder"
+_AWAITING = "approving/"
 _REMINDERS = 2
 _MOST_ASKED = 50
 """For one rule. Other holders of the role get no card."""
@@ -83,6 +84,7 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
     told = say("cards.sent_for_approval", request.language, names=names, code=call.code)
     call.last_letters = tuple(letter.id for letter in post.send(request.origin, request.language, [Reply(text=told)]))
     ledger.save(workspace, commit, call)
+    commit.puts.append(Put(_AWAITING + call.id, call.id, life))
 
     set_timer(commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
     for number in range(1, _REMINDERS + 1):
@@ -97,6 +99,17 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
         detail={"approvers": list(asked)},
     )
     audit(commit, entry)
+
+
+async def awaiting_approval(workspace: Workspace) -> list[Call]:
+    """Everyone's, the soonest to expire first."""
+    calls = await ledger.indexed(workspace, _AWAITING, limit=1000)
+    return sorted((call for call in calls if call.state == "approving"), key=lambda call: call.expires)
+
+
+def stop_awaiting(commit: Commit, call: Call) -> None:
+    if call.state == "approving":
+        commit.puts.append(Put(_AWAITING + call.id, None, None))
 
 
 async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:

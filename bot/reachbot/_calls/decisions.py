@@ -6,7 +6,7 @@ from typing import Literal
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls import cards, ledger
-from reachbot._calls.approvals import may_approve, unmet
+from reachbot._calls.approvals import may_approve, stop_awaiting, unmet
 from reachbot._calls.closing import close
 from reachbot._calls.ledger import Call
 from reachbot._calls.outcome import Ending
@@ -46,6 +46,7 @@ async def decide(workspace: Workspace, commit: Commit, decision: Decision) -> Cl
 def withdraw(workspace: Workspace, commit: Commit, call: Call, by: Origin) -> None:
     """The requester takes back a call that has not started."""
     _audit_decision(commit, call, "withdrawn", call.requester, by)
+    stop_awaiting(commit, call)
     close(workspace, commit, call, Ending.aborted("WITHDRAWN"), [])
 
 
@@ -54,6 +55,7 @@ async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:
     if call and call.state in ("pending", "approving") and not call.waits(workspace.clock()):
         language = call.request.language
         told = say("cards.approval_expired", language, what=call.description[language].headline)
+        stop_awaiting(commit, call)
         close(workspace, commit, call, Ending.aborted("EXPIRED"), [Reply(text=told)] if call.copies else [])
 
 
@@ -118,10 +120,12 @@ class _Verdict:
         ending = Ending.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
         what = self.call.description[language].headline
         told = say("cards.about", language, news=localize(ending.message, language), what=what)
+        stop_awaiting(self.commit, self.call)
         close(self.workspace, self.commit, self.call, ending, [Reply(text=told)])
 
     def _queue(self) -> None:
         call = self.call
+        stop_awaiting(self.commit, call)
         call.state = "queued"
         ledger.enqueue(self.commit, call)
         cards.redraw_all(self._post, call)

@@ -14,9 +14,10 @@ tenants:
     language: en                          # or zh; a reply follows the language of its message
     timezone: UTC
 
-    # channels:
-    #   slack: {type: slack, transport: socket, bot_token: "${SLACK_BOT_TOKEN}", app_token: "${SLACK_APP_TOKEN}"}
-    #   api: {type: api, token: "${API_TOKEN}"}
+    channels:
+      web: {type: web}                    # the chat in a browser
+      # slack: {type: slack, transport: socket, bot_token: "${SLACK_BOT_TOKEN}", app_token: "${SLACK_APP_TOKEN}"}
+      # api: {type: api, token: "${API_TOKEN}"}
 
     domains:
       orders:
