@@ -13,6 +13,7 @@ from reachbot._types.origin import personal_key
 
 AUDIT_LOG = "audit"
 MASK = "***"
+_INDEXED = {"kind": "kind", "status": "status", "trace": "trace_id", "user": "user", "tool": "tool", "code": "code"}
 _SECRET_NAME = re.compile(r"pass(word|wd|phrase)|secret|(^|_)token$|api_?key|authorization", re.IGNORECASE)
 
 
@@ -42,15 +43,11 @@ class Said(BaseModel, frozen=True):
 
 
 def audit(commit: Commit, entry: Entry) -> None:
-    indexed = {
-        "kind": entry.kind,
-        "status": entry.status,
-        "trace": entry.trace_id,
-        "user": entry.user,
-        "tool": entry.tool,
-    }
-    tags = tuple(f"{name}:{value}" for name, value in indexed.items() if value)
-    commit.appends.append(Append(AUDIT_LOG, entry.model_dump_json(exclude_defaults=True), tags))
+    commit.appends.append(Append(AUDIT_LOG, entry.model_dump_json(exclude_defaults=True), tags_for(entry)))
+
+
+def tags_for(entry_or_query: object) -> tuple[str, ...]:
+    return tuple(f"{tag}:{value}" for tag, field in _INDEXED.items() if (value := getattr(entry_or_query, field)))
 
 
 def said_key(user: str, trace_id: str) -> str:

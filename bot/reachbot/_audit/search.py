@@ -1,0 +1,78 @@
+"""Finding entries. Every filter is an index lookup, so a page costs the same however long the log is."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from reachbot._audit.entries import AUDIT_LOG, Entry, Said, said_key, tags_for
+from reachbot._store.protocol import LogEntry, TenantStore
+
+_LONGEST_TIMELINE = 1000
+_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """An entry must match every field that is set, exactly."""
+
+    user: str | None = None
+    tool: str | None = None
+    status: str | None = None
+    kind: str | None = None
+    trace_id: str | None = None
+    code: str | None = None
+    since: float | None = None
+    """Seconds since the epoch. `since` is included, `until` is not."""
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    seq: int
+    at: float
+    entry: Entry
+
+    @classmethod
+    def of(cls, stored: LogEntry) -> "Found":
+        """A damaged entry must not keep anyone from reading the rest."""
+        try:
+            entry = Entry.model_validate_json(stored.body)
+        except ValidationError:
+            entry = Entry(kind="security", status="unreadable")
+        return cls(stored.seq, stored.at, entry)
+
+
+async def search(store: TenantStore, query: Query, *, before: int | None = None, limit: int = 50) -> Sequence[Found]:
+    """Newest first. For the next page, pass the last one's `seq` as `before`."""
+    after = 0 if query.since is None else await store.seq_at(AUDIT_LOG, query.since)
+    if query.until is not None:
+        end = await store.seq_at(AUDIT_LOG, query.until) + 1
+        before = end if before is None else min(before, end)
+    stored = await store.read(
+        AUDIT_LOG, tags=tags_for(query), after=after, before=before, limit=limit, newest_first=True
+    )
+    return [Found.of(each) for each in stored]
+
+
+async def pages(store: TenantStore, query: Query, *, limit: int | None = None) -> AsyncIterator[Sequence[Found]]:
+    """Every match or the newest `limit`, a page at a time, for an export of any length."""
+    before, taken = None, 0
+    while size := _PAGE if limit is None else min(_PAGE, limit - taken):
+        if page := await search(store, query, before=before, limit=size):
+            yield page
+        if len(page) < size:
+            return
+        before, taken = page[-1].seq, taken + size
+
+
+async def words(store: TenantStore, entry: Entry) -> Said | None:
+    """What was said in the entry's turn, unless it has expired or its person was erased."""
+    record = await store.get(said_key(entry.user, entry.trace_id)) if entry.user and entry.trace_id else None
+    return Said.model_validate_json(record.value) if record else None
+
+
+async def timeline(store: TenantStore, trace_id: str) -> Sequence[Found]:
+    """All that one request led to, oldest first. A turn's entry follows those of the calls that it made."""
+    stored = await store.read(AUDIT_LOG, tags=[f"trace:{trace_id}"], limit=_LONGEST_TIMELINE)
+    return [Found.of(each) for each in stored]
