@@ -106,6 +106,11 @@ def test_yes_answers_only_a_did_you_mean(chat):
     assert chat.calls("Yes please") == cancel(B)
 
 
+def test_a_value_given_to_a_did_you_mean_joins_the_request(chat):
+    decision = chat.say("maybe cancel an order", A)
+    assert (decision.kind, decision.tool, decision.params) == ("ask", "orders.cancel", {"order_id": A})
+
+
 def test_a_choice_that_is_clicked_keeps_the_whole_request(chat):
     choice = next(choice for choice in chat.say(f"maybe cancel {A} and {B}").choices if choice.startswith("Cancel"))
     assert chat.calls(choice) == cancel(A) + cancel(B)

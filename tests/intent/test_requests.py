@@ -95,6 +95,13 @@ def test_a_filter_that_cannot_be_applied_is_not_dropped_in_silence(chat, text):
     assert chat.say(text).kind == "ask"
 
 
+def test_a_read_that_another_tool_explains_as_well_is_not_direct():
+    show = tool("show", examples=["the orders", "show the orders", "list the orders", "orders"])
+    save = tool("save", examples=["save the orders", "export orders"])
+    assert Chat.about(show, save).say("show the orders").direct
+    assert not Chat.about(show, tool("save", examples=["the orders, saved", "the orders"])).say("the orders").direct
+
+
 def test_several_things_make_several_calls(chat):
     assert chat.calls(f"where are {A} and {B}") == [("orders.get", {"order_id": order}) for order in (A, B)]
     assert chat.calls(f"look up {A} and cancel {B}") == [

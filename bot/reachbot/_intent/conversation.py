@@ -52,7 +52,7 @@ class Conversation:
                 question = self.voice.ask_whether([(entry, filling)], reading.text, "partly_understood")
                 return replace(question, confidence=min(confidence, self.unsure))
             direct = may_be_direct and len(decision.calls) == 1 and self._accounted_for(entry, reading, filling)
-            decision = replace(decision, direct=direct and not entry.spec.writes)
+            decision = replace(decision, direct=direct and not entry.spec.writes and not self._rivalled(entry, reading))
         return replace(decision, continues=filling.refers_back)
 
     def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
@@ -122,6 +122,14 @@ class Conversation:
         # Nothing narrows a request about one thing: "has A shipped today?"
         names_one_thing = any(slot.shape and slot.name in filling.given for slot in entry.slots)
         return not names_one_thing and bool(entry.slots) and not (entry.spec.writes and mention.type == "text")
+
+    def _rivalled(self, entry: Entry, reading: Reading) -> bool:
+        """Whether another likely read explains every word just as well."""
+        rivals = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
+        fillings = (
+            (rival, self.fill(rival, reading)) for rival in rivals if rival is not entry and not rival.spec.writes
+        )
+        return any(self._accounted_for(rival, reading, filling) for rival, filling in fillings)
 
     def _accounted_for(self, entry: Entry, reading: Reading, filling: Filling) -> bool:
         said = (vocabulary([split(reading.text[m.start : m.end].lower())]) for m in filling.leftover)

@@ -86,7 +86,7 @@ SUPPOSING = _any_of(
     "if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming"
     "|whether|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering|threaten(?:s|ed|ing)"
     "|wondering(?! if you)|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
-    "如果|假如|要是|假设|假使|万一|若|的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
+    "如果|假如|要是|假设|假使|万一|若|(?<!方便)(?<!可以)的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
 )
 ASKS_FOR_IT = _any_of(
     r"(?:can|could|would|will) (?:you|u|ya|someone|somebody)(?!.* (?:tell|explain|know|check|confirm|see|find|say)\b)"
@@ -120,7 +120,8 @@ COURTESY = _any_of(
     "|if (?:you can|possible)|when you (?:get|have) a (?:chance|moment|minute|sec)|please|pls|plz|kindly|asap"
     "|(?:for me|thanks(?: a lot)?|thank you|thx)(?= *$|[,.?!])"
     "|^(?:hi|hey|hello|good (?:morning|afternoon)|ok|okay)(?: there)?",
-    "麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|有空的?时候|[吧呀啊哈哦]",
+    "麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|[吧呀啊哈哦]"
+    "|有空的?时候|(?:方便|可以)的话",
 )
 """Left out before a text is scored."""
 

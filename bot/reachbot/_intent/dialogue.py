@@ -72,7 +72,9 @@ class _Answer:
             return voice.tell("dropped" if slot else "say_it_another_way")
         if yes and all(call.tool in self.talk.allowed for call in (self.question.call, *self.question.options)):
             return replace(asking(self.question), continues=True)
-        filling = self._value(slot) if slot else None
+        if not slot:
+            return self._with_more_to_go_on()
+        filling = self._value(slot)
         return self._resume(self.question.call, filling) if filling else None
 
     def unless(self, request: Decision) -> Decision | None:
@@ -93,6 +95,15 @@ class _Answer:
         if request.kind == "ask" and unexplained(self.reading.words, COMMON):
             return None
         return self._resume(self.question.call, Filling(unclear={slot.name: typed}))
+
+    def _with_more_to_go_on(self) -> Decision | None:
+        """Asked whether they want to cancel an order, a person may just give its number."""
+        filling = self.talk.filler(self.entry, self.reading).fill()
+        adds = filling.given and filling.given.isdisjoint(self.question.call.params) and not filling.leftover
+        if not adds or not self.question.request or unexplained(self.reading.words, FILLERS):
+            return None
+        together = self.talk.catalog.read(f"{self.question.request} {self.reading.typed}")
+        return replace(understand(self.talk, together), continues=True, direct=False)
 
     def _picked(self) -> Option | None:
         options, slot, typed = self.question.options, self.slot, self.reading.message.strip()

@@ -18,7 +18,9 @@ from reachbot._types.period_words import parse_period
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
 _SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about)|关于|[找搜索查含有](?:一?下)?"
-_AFTER_A_NAME = re.compile(r"(?='s\b)|[\u4e00-\u9fff]??(?=(?:最近)?(?:的|有没有|有哪些|[都有]?[买下][过了]?[什哪]))")
+_AFTER_A_NAME = re.compile(
+    r"(?='s\b)|[\u4e00-\u9fff]??(?=(?:最近)?(?:的(?!话)|有没有|有哪些|[都有]?[买下][过了]?[什哪]))"
+)
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 

@@ -51,7 +51,7 @@ _TO_ME = re.compile(
 _ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)
 _TO = re.compile(r"(?:\b(?:to|with|cc)(?: the| our)? |[给到至@#] ?)$", re.ASCII)
 _A_GROUP = re.compile(r" (?:team|channel|group|chat)\b|群|团队|频道")
-_NAME = re.compile(r"(?:(?<=[a-z:] )|^(?=\w+ [A-Z]\w+'s))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
+_NAME = re.compile(r"(?:(?<=[a-z:] )|^(?=\w+ [A-Z]))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
 _SURNAME = re.compile(r" ([A-Z][a-z]+)(?=\W*$|[,.;] | (?:and|by|via|please|the)\b)")
 _CHINESE_NAME = re.compile(r"(?<=给)(?:[小老][\u4e00-\u9fff]|[\u4e00-\u9fff](?:经理|总监|总|主管|老师))")
 _TITLES = frozenset(("mr", "mrs", "ms", "dr", "the", "team", "channel", "group"))
@@ -196,12 +196,16 @@ class Finder:
     def _strangers(self, text: str, lower: str, tool_words: frozenset[str]) -> Iterator[Mention]:
         """Names that are in no list: someone to write to, or perhaps something to search for."""
         for match in chain(_NAME.finditer(text), _CHINESE_NAME.finditer(text)):
-            if all(word in COMMON or word in tool_words for word in match[0].lower().split()):
+            words = match[0].lower().split()
+            known = [word in COMMON or word in tool_words for word in words]
+            # A sentence's first word has a capital anyway.
+            start = match.start() or (len(words[0]) + 1 if known[0] else 0)
+            if all(known):
                 continue
-            if "recipient" in self.types and _ADDRESSING.search(lower, max(0, match.start() - 16), match.start()):
-                yield Mention(*match.span(), "recipient", None)
+            if "recipient" in self.types and _ADDRESSING.search(lower, max(0, start - 16), start):
+                yield Mention(start, match.end(), "recipient", None)
             elif "text" in self.types:
-                yield Mention(*match.span(), "text", None, "name")
+                yield Mention(start, match.end(), "text", None, "name")
 
     def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
         for match in _NUMBER.finditer(lower):

@@ -172,6 +172,7 @@ EXPORT = (
     "export the sales data for Q3",
     "csv of yesterday's orders",
     "visualise revenue this year",
+    "put this month's orders in Excel",
     "导出上个月的订单",
     "导出完整的销售报表",
     "把所有订单下载成表格",
