@@ -17,3 +17,10 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped under CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def desk(tmp_path):
+    from tests.desk import Desk
+
+    return Desk(tmp_path)

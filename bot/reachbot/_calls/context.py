@@ -78,7 +78,9 @@ class CallContext:
             raise RuntimeError("a query or a preview may not send; give the tool the action `send`")
         if not self._workspace.addresses_of(to.id):
             raise ToolError("UNREACHABLE", in_each_language("calls.unreachable", name=to.name))
-        self.effects.sent.append(Sent(to.id, text, tuple(map(_within_limit, files))))
+        # A retried call sends the same again.
+        if (sent := Sent(to.id, text, tuple(map(_within_limit, files)))) not in self.effects.sent:
+            self.effects.sent.append(sent)
 
     def attach(self, file: File) -> None:
         # A retried call attaches its files again.

@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import Template
 from pydantic import JsonValue
 
+from reachbot._calls.excerpts import ROWS, Excerpt
 from reachbot._calls.outcome import Ending
-from reachbot._calls.results import ROWS, Excerpt
 from reachbot._observe.logs import tool_log
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import markdown_template, table
@@ -78,10 +78,14 @@ def _blocks(value: JsonValue) -> list[str]:
     lines = [
         f"- {escape_markdown(key.replace('_', ' '))}: {escape_markdown(as_text(item))}"
         for key, item in value.items()
-        if not _is_rows(item) and item not in (None, [])
+        if not _holds_rows(item) and item not in (None, [])
     ]
-    tables = [block for item in value.values() if _is_rows(item) for block in _blocks(item)]
+    tables = [block for item in value.values() if _holds_rows(item) for block in _blocks(item)]
     return ["\n".join(lines), *tables] if lines else tables
+
+
+def _holds_rows(value: JsonValue) -> bool:
+    return _is_rows(value) or (isinstance(value, dict) and any(map(_holds_rows, value.values())))
 
 
 def _is_rows(value: JsonValue) -> bool:

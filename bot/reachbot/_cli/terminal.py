@@ -54,8 +54,12 @@ class Terminal:
             await cancel([follower])
 
     async def sit_down(self, *, quietly: bool = False) -> None:
-        """Of what came before, show only the cards that still wait for an answer."""
+        """Show the cards that still wait for an answer and, to someone who is back, what came meanwhile."""
+        seen = self._cursors.get(self._user)
         letters, self._cursors[self._user] = await self.client.inbox.read(0, latest=True)
+        for place, letter in letters:
+            if seen is not None and place > seen and not letter.card:
+                await self._show(letter)
         cards = {letter.card.id: letter for _, letter in letters if letter.card}
         self._live.clear()
         for letter in cards.values():
@@ -68,10 +72,9 @@ class Terminal:
             card, value = pressed
             clicked = await client.click(value)
             self._live.pop(card.id)
-            if clicked.status == "accepted":
-                await client.outcome(card.id, clicked)
+            outcome = await client.outcome(card.id, clicked) if clicked.status == "accepted" else None
             if not await self.show_new():
-                show_markdown(clicked.notice)
+                show_markdown(outcome.letters[-1].text if outcome else clicked.notice)
         else:
             await client.result(await client.send(line))
             await self.show_new()

@@ -68,7 +68,7 @@ class Rule(Section):
     for_roles: Many[str] = ()
     """Applies only to holders of one of these roles, inherited ones included."""
     when: str | None = None
-    """A Jinja expression over `args`, `preview`, `user`, `chat`, `now` and `request`. If it fails, the call is denied."""
+    """A Jinja expression over `args`, `preview`, `user`, `chat`, `now` and `request`. If it fails, it denies."""
     deny: bool = False
     """Refuses the call."""
     confirm: bool | None = None

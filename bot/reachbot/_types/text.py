@@ -15,6 +15,7 @@ _MARKUP = re.compile(
       | <(?=[A-Za-z][\w+.-]+:|[^\s<>]+@) | &(?=\#?\w+;)""",
     re.VERBOSE,
 )
+_CODE_INDENT = re.compile(r"^(?: {4}| {0,3}\t)[ \t]*", re.M)
 _BLOCK_START = re.compile(
     r"^([ \t]*(?:\d+(?=[.)](?:\s|$)))?)(>|#(?=#*(?:\s|$))|[-+.)](?=\s|$)|[-=](?=[-=]*\s*$))", re.M
 )
@@ -32,6 +33,7 @@ def has_chinese(text: str) -> bool:
 
 def escape_markdown(text: str) -> str:
     """Return Markdown that shows `text` literally."""
+    text = _CODE_INDENT.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n"))
     return _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import hmac
+from codecs import BOM_UTF8
 from collections.abc import Awaitable
 from typing import TypeVar
 from urllib.parse import quote
 
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls import cards
@@ -94,10 +96,12 @@ def download(file: File | None) -> web.Response:
 
 async def read_body(request: web.Request, model: type[B]) -> B:
     try:
-        return model.model_validate_json((await request.read()).removeprefix(b"\xef\xbb\xbf"))
+        return model.model_validate(from_json((await request.read()).removeprefix(BOM_UTF8), allow_inf_nan=False))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))[:100] or 'body'}: {each['msg']}" for each in error.errors()[:5])
         raise HttpError(400, "bad_request", "; ".join(problems)) from None
+    except ValueError as error:
+        raise HttpError(400, "bad_request", f"The body is not valid JSON: {error}") from None
 
 
 def _authenticated(request: web.Request) -> tuple[Assistant, str]:

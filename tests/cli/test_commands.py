@@ -1,0 +1,148 @@
+import json
+import re
+import sqlite3
+
+import pytest
+
+
+def state_of(sample, order):
+    with sqlite3.connect(sample.with_name("orders.db")) as orders:
+        return orders.execute("SELECT state FROM orders WHERE order_no = ?", [order]).fetchone()[0]
+
+
+def test_help_lists_every_command(reach):
+    listed = reach("--help").stdout
+    for name in [
+        "demo",
+        "init",
+        "check",
+        "serve",
+        "chat",
+        "call",
+        "explain",
+        "eval",
+        "audit",
+        "trace",
+        "login",
+        "calls",
+        "outbox",
+        "erase",
+        "import",
+        "secret",
+        "store",
+    ]:
+        assert re.search(rf"\b{name}\b", listed)
+
+
+def test_the_demo_does_all_that_its_welcome_suggests(reach, tmp_path):
+    lines = [
+        "where is SO-2025-00003?",
+        "上个月华东的销售额",
+        *("cancel SO-2025-00001", "yes", "confirm"),
+        *("refund 600 on SO-2025-00004", "Confirm", "/as carol", "approve", "/as alice"),
+        *("send last week's sales report to Bob", "确认"),
+    ]
+    done = reach("demo", lines=lines)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, "", [])
+    expected = [
+        "is shipped",
+        "销售额",
+        "does not confirm",
+        "is cancelled",
+        "Approval needed",
+        "Carol Diaz approved",
+        "600.00",
+        ".eml",
+    ]
+    assert re.search(".*".join(map(re.escape, expected)), done.stdout, re.S), done.stdout
+
+
+def test_init_writes_a_config_that_passes_review_and_overwrites_nothing(reach, tmp_path):
+    assert reach("init", "new").returncode == 0
+    checked = json.loads(reach("check", "-c", "new/reach.yaml", "--json").stdout)
+    assert (checked["ok"], checked["warnings"]) == (True, [])
+    assert not (tmp_path / "new/reach.db").exists()
+    (tmp_path / "new/reach.yaml").write_text("mine")
+    assert reach("init", "new").returncode == 2
+    assert (tmp_path / "new/reach.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new", "says"),
+    [
+        ("serve", "writes: true", "write: true", "writes"),
+        ("check", "      reports:", "      reprots:", "did you mean reports?"),
+        ("check", "store: sqlite:///reach.db", "store: postgres://x", "sqlite:///"),
+    ],
+)
+def test_a_config_error_names_the_line_and_the_likely_fix(reach, sample, command, old, new, says):
+    text = sample.read_text()
+    sample.write_text(text.replace(old, new))
+    done, line = reach(command), text[: text.index(old)].count("\n") + 1
+    assert done.returncode == 2 and f"reach.yaml:{line}" in done.stderr and says in done.stderr
+
+
+def test_call_passes_the_guard_and_a_write_needs_its_confirmation(reach, sample):
+    cancel = ("call", "orders.cancel", "order_id=so-2025-00001")
+    denied = reach(*cancel, "--as", "bob", "--confirm", "--json")
+    assert (denied.returncode, json.loads(denied.stdout)["status"]) == (1, "denied")
+    assert reach(*cancel, "--as", "alice").returncode == 1
+    assert state_of(sample, "SO-2025-00001") != "void"
+    done = reach(*cancel, "--as", "alice", "--confirm")
+    assert done.returncode == 0 and "is cancelled" in done.stdout
+    assert state_of(sample, "SO-2025-00001") == "void"
+    unknown = reach(*cancel, "--as", "alise")
+    assert unknown.returncode == 2 and "did you mean alice?" in unknown.stderr
+
+
+def test_a_card_waits_in_the_terminal_across_a_restart(reach, sample):
+    reach("chat", "--as", "alice", lines=["cancel SO-2025-00002"])
+    assert state_of(sample, "SO-2025-00002") != "void"
+    assert "is cancelled" in reach("chat", "--as", "alice", lines=["confirm"]).stdout
+
+
+def test_explain_names_the_lines_that_decide(reach, sample):
+    lines = sample.read_text().splitlines()
+    tools = {each["tool"]: each for each in json.loads(reach("explain", "--as", "frank", "--json").stdout)["tools"]}
+    cited = [lines[int(reason["line"].split(":")[1]) - 1] for reason in tools["reports.send"]["reasons"]]
+    assert "regional:" in cited[0] and any("bind:" in line for line in cited)
+    assert (tools["reports.send"]["confirm"], tools["orders.cancel"]["allowed"]) == (True, False)
+
+
+def test_check_reviews_each_tool(reach, tmp_path):
+    (tmp_path / "reach.yaml").write_text("""
+tenants:
+  acme:
+    roles: {staff: {allow: ["parcels.*", parcel.trak]}}
+    guard: [{tools: [parcels.drop], confirm: false}, {tools: [nothing], deny: true}]
+    tools:
+      - name: parcels.track
+        description: Where a parcel is now, by its number.
+        action: query
+        examples: [where is parcel PK-1, track parcel PK-2, track parcel XY-77]
+        parameters: {type: object, properties: {id: {type: string, pattern: '^PK-\\d+$'}}, required: [id]}
+        http: {method: GET, url: "http://127.0.0.1:9/{id}"}
+      - name: parcels.find
+        description: Looks for a parcel in the depot.
+        action: query
+        examples: [where is parcel PK-1, search the depot]
+        http: {method: GET, url: "http://127.0.0.1:9/"}
+      - name: parcels.drop
+        description: Drops.
+        action: delete
+        parameters: {type: object, properties: {id: {type: string}}, required: [id]}
+        http: {method: DELETE, url: "http://127.0.0.1:9/{id}"}
+""")
+    done = reach("check")
+    assert done.returncode == 0
+    for remark in (
+        "thin description",
+        "no examples",
+        "no format hint",
+        "XY-77",
+        "matches parcels.",
+        "waives",
+        "parcel.trak",
+        "guards nothing",
+    ):
+        assert remark in done.stdout

@@ -1,0 +1,34 @@
+"""What programs may rely on. A name can be added here, and never taken away."""
+
+import string
+import subprocess
+import sys
+from importlib.resources import files
+
+import pytest
+
+import reachbot
+from reachbot._types.phrases import phrase_book
+
+
+def test_what_reachbot_exports():
+    channels = "Button Capabilities Card Channel ChannelHost Chat Click ClickResult Message SendError UnavailableError"
+    domains = "BackendError Domain File Period Person Recipient TaskIntent ToolContext ToolError"
+    assert sorted(reachbot.__all__) == sorted(f"{channels} {domains}".split())
+
+
+def test_importing_it_loads_no_sdk_and_no_test_tool():
+    code = "import sys, reachbot, reachbot.testing; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"openai", "redis", "slack_bolt", "telegram", "lark_oapi", "sqlalchemy"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "area", sorted(path.name.removesuffix(".toml") for path in (files("reachbot_prompts") / "phrases").iterdir())
+)
+def test_every_phrase_comes_in_both_languages_with_the_same_blanks(area):
+    for name, phrase in phrase_book(area).items():
+        english, chinese = (
+            {blank for _, blank, _, _ in string.Formatter().parse(phrase[each]) if blank} for each in ("en", "zh")
+        )
+        assert english == chinese, name
