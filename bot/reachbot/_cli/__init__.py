@@ -1,5 +1,6 @@
 """`reach`: one module a command, each with a typer `app`."""
 
+import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -17,6 +18,8 @@ _COMMANDS = {
 
 
 def main() -> None:
+    # The matcher's matrices are small, and a pool of BLAS threads would only spin beside the loop.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     # Only the command that was asked for is imported, so that each starts quickly.

@@ -57,9 +57,9 @@ def _has_hint(schema: Schema) -> bool:
 
 def _unfit_examples(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
     patterned = [name for name in tool.parameters.get("required", ()) if "pattern" in tool.properties.get(name, {})]
-    for example in tool.examples:
+    for example in filter(_LIKE_AN_IDENTIFIER.search, tool.examples if patterned else ()):
         found = assistant.matcher.extract(tool.name, example, datetime.now(UTC))
-        if patterned and _LIKE_AN_IDENTIFIER.search(example) and not found.keys() & patterned:
+        if not any(re.search(tool.properties[name]["pattern"], str(found.get(name, ""))) for name in patterned):
             yield f'has an example whose {patterned[0]} fails the schema: "{example}"'
 
 
