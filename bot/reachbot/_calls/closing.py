@@ -22,7 +22,7 @@ def close(
     workspace: Workspace, commit: Commit, call: Call, ending: Ending, replies: Sequence[Reply], seconds: float = 0.0
 ) -> None:
     """Store the ending, redraw the cards, and tell the requester, their session and the audit log."""
-    request, was_unknown = call.request, call.status == "unknown"
+    request, corrects = call.request, call.ending is not None
     kept = ending.result if len(str(ending.result)) < _SMALL_RESULT else Excerpt.of(ending.result).value
     call.state = "ended"
     call.ending = Ending(
@@ -37,7 +37,7 @@ def close(
     if ending.status == "unknown":
         values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
         post.tell_admins("calls.admin_unknown", but=call.requester, **values)
-    elif was_unknown:
+    elif corrects:
         commit.puts.append(Put(ledger.UNKNOWN_PREFIX + call.id, None, None))
         commit.puts.append(Put(ledger.doubt_key(call.signature), None, None))
         post.tell_admins("calls.admin_resolved", but=call.requester, tool=call.tool, call=call.id, status=ending.status)
@@ -54,7 +54,7 @@ def close(
         status=ending.status,
         result=kept,
         message=localize(ending.message, "en"),
-        resume=call.resume and ending.status == "ok" and not was_unknown,
+        resume=call.resume and ending.status == "ok" and not corrects,
         hops=request.hops,
     )
     commit.enqueues.append(for_session(news))

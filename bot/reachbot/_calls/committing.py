@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from reachbot._store.protocol import Commit, ConflictError, StoreDownError, TenantStore
+from reachbot._store.protocol import Claim, Commit, ConflictError, LeaseLostError, StoreDownError, TenantStore
 
 T = TypeVar("T")
 _PAUSE = 0.25
@@ -18,6 +18,23 @@ async def insist(store: TenantStore, commit: Commit) -> None:
             return await store.commit(commit)
         except StoreDownError:
             await asyncio.sleep(_PAUSE)
+
+
+async def hold(store: TenantStore, claim: Claim, lease: float) -> None:
+    """The last step before what cannot be taken back. Raises `LeaseLostError`."""
+    loop = asyncio.get_running_loop()
+    while True:
+        asked = loop.time()
+        try:
+            (held,) = await store.renew([claim], lease=lease)
+        except StoreDownError:
+            await asyncio.sleep(_PAUSE)
+            continue
+        if not held:
+            raise LeaseLostError
+        # A yes that lay unread while this process stood still proves nothing.
+        if loop.time() - asked < lease / 2:
+            return
 
 
 async def until_unopposed(read_and_commit: Callable[[], Awaitable[T]]) -> T:

@@ -10,7 +10,7 @@ from reachbot._calls import ledger
 from reachbot._calls.approvals import ask_approvers, needs_of, unmet
 from reachbot._calls.checkpoint import Admitted
 from reachbot._calls.closing import close
-from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.committing import hold, insist, until_unopposed
 from reachbot._calls.context import CallContext
 from reachbot._calls.door import REFUSALS, Door, Outcome, refused
 from reachbot._calls.executor import Write
@@ -18,13 +18,15 @@ from reachbot._calls.ledger import Call, Job
 from reachbot._calls.outcome import Effects, Ending
 from reachbot._calls.post import Reply
 from reachbot._calls.tasks import supervised
+from reachbot._calls.unknowns import keep_other_doubts, was_ruled_out
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.spans import span
 from reachbot._store.protocol import Claim, Commit, Finish, LeaseLostError, StoreDownError
 from reachbot._types.phrases import say
 
-_MOST_ATTEMPTS = 3
+_MOST_ATTEMPTS = 4
+"""One more than a turn gets, so that a task outlives a turn that keeps crashing beside it."""
 _LATE_RESULT_WAIT = 300.0
 
 
@@ -54,9 +56,10 @@ class _Run:
     async def go(self, job: Job) -> None:
         call = self._call
         if job.late:
-            if call.status == "unknown":
+            if call.status == "unknown" or (job.late.status == "ok" and was_ruled_out(call)):
                 preface = Reply(text=say("calls.late_result", call.request.language, code=call.code))
                 await self._end(job.late, job.effects, preface=preface)
+                await keep_other_doubts(self._workspace, self._commit, call)
         elif call.state == "started" and call.writes:
             await self._end(Ending.failure("unknown", "INTERRUPTED", tool=call.tool))
         elif call.state in ("queued", "started") and self._claim.attempt > _MOST_ATTEMPTS:
@@ -117,15 +120,7 @@ class _Run:
             await insist(workspace.store, commit)
             # From here on only the holder of this mailbox changes the call.
             call.version = None
-        while True:
-            try:
-                (held,) = await workspace.store.renew([self._claim], lease=workspace.config.server.lease)
-            except StoreDownError:
-                await asyncio.sleep(0.25)
-                continue
-            if not held:
-                raise LeaseLostError
-            return
+        await hold(workspace.store, self._claim, workspace.config.server.lease)
 
     async def _end_surely(self, ending: Ending, effects: Effects, seconds: float) -> None:
         """If this replica stalled and another called the write unknown, the true ending follows as a late result."""

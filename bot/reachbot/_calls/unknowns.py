@@ -7,8 +7,10 @@ from reachbot._calls.ledger import Call
 from reachbot._calls.outcome import Ending
 from reachbot._calls.post import Reply
 from reachbot._calls.workspace import Workspace
-from reachbot._store.protocol import Commit
+from reachbot._store.protocol import Commit, Put
 from reachbot._types.phrases import say
+
+_RULED_OUT = "DID_NOT_HAPPEN"
 
 
 async def unknown_calls(workspace: Workspace, id_or_code: str = "") -> list[Call]:
@@ -17,7 +19,7 @@ async def unknown_calls(workspace: Workspace, id_or_code: str = "") -> list[Call
 
 async def resolve(workspace: Workspace, call: Call, *, happened: bool, note: str, by: str) -> None:
     """Raises `ConflictError` if a late result or another admin came first."""
-    ending = Ending(status="ok") if happened else Ending(status="error", code="DID_NOT_HAPPEN", message=note)
+    ending = Ending(status="ok") if happened else Ending(status="error", code=_RULED_OUT, message=note)
     told = say(f"calls.resolved_{ending.status}", call.request.language, code=call.code, note=note)
     commit = Commit()
     entry = Entry(
@@ -31,4 +33,19 @@ async def resolve(workspace: Workspace, call: Call, *, happened: bool, note: str
     )
     audit(commit, entry)
     close(workspace, commit, call, ending, [Reply(text=told)])
+    await keep_other_doubts(workspace, commit, call)
     await workspace.store.commit(commit)
+
+
+def was_ruled_out(call: Call) -> bool:
+    """An admin found that it had not happened, which a late result can still prove wrong."""
+    return call.ending is not None and call.ending.code == _RULED_OUT
+
+
+async def keep_other_doubts(workspace: Workspace, commit: Commit, settled: Call) -> None:
+    """A repeat's card goes on warning for as long as any identical call is unknown."""
+    for other in await unknown_calls(workspace):
+        if other.id != settled.id and other.signature == settled.signature:
+            commit.puts.append(
+                Put(ledger.doubt_key(other.signature), other.id, workspace.settings.retention.unresolved)
+            )

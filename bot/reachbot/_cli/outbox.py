@@ -14,6 +14,8 @@ from reachbot._store.protocol import ConflictError
 
 app = typer.Typer(help="List the replies that could not be delivered, and send them again.", no_args_is_help=True)
 
+_ALL = 1_000_000
+
 
 @app.command("list")
 def list_undelivered(config: ConfigFile = DEFAULT_CONFIG, tenant: TenantName = None, as_json: AsJson = False) -> None:
@@ -34,7 +36,7 @@ def resend(
 
 async def _list(config: Path, tenant: str | None, *, as_json: bool) -> None:
     async with common.opened(config) as runtime:
-        kept = await undelivered.undelivered(common.assistant_of(runtime, tenant))
+        kept = await undelivered.undelivered(common.assistant_of(runtime, tenant), limit=_ALL)
     rows = [
         {
             "id": each.delivery.id,
@@ -54,7 +56,7 @@ async def _resend(ids: list[str], config: Path, tenant: str | None, *, everythin
         raise CommandError("Give the ids from `reach outbox list`, or --all.")
     async with common.opened(config) as runtime:
         assistant = common.assistant_of(runtime, tenant)
-        ids = ids or [each.delivery.id for each in await undelivered.undelivered(assistant)]
+        ids = ids or [each.delivery.id for each in await undelivered.undelivered(assistant, limit=_ALL)]
         missing = []
         for delivery_id in ids:
             with suppress(ConflictError):

@@ -7,7 +7,7 @@ from typing import Any
 from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.committing import insist
+from reachbot._calls.committing import hold, insist
 from reachbot._calls.post import Delivery
 from reachbot._calls.undelivered import Undelivered, keep
 from reachbot._calls.workspace import Workspace
@@ -20,6 +20,7 @@ from reachbot._types.phrases import say
 
 _SEND_TIMEOUT = 60.0
 _GIVE_UP_AFTER = 6 * 3600.0
+_SHORTEST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
 _QUICK_TO_RENDER = 4000
 
@@ -34,8 +35,9 @@ async def deliver(workspace: Workspace, channel: Channel[Any] | None, claim: Cla
         if channel is None:
             sending.give_up("the channel is no longer configured")
         elif delivery.doubts > 1:
-            sending.give_up("it may have arrived, twice over")
+            sending.give_up("it may have arrived: two sends went unanswered")
         else:
+            await hold(workspace.store, claim, workspace.config.server.lease)
             await sending.attempt(channel)
         await insist(workspace.store, sending.commit)
 
@@ -103,7 +105,7 @@ class _Sending:
         if error.fate in ("never_sent", "doubtful") and doubts <= 1 and now < delivery.since + _GIVE_UP_AFTER:
             backoff = min(0.5 * 2 ** min(delivery.failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
             pause = backoff if error.retry_after is None else min(error.retry_after, _GIVE_UP_AFTER)
-            self._again(due=now + pause, doubts=doubts, failures=delivery.failures + 1)
+            self._again(due=now + max(pause, _SHORTEST_PAUSE), doubts=doubts, failures=delivery.failures + 1)
         elif error.fate != "bad_content" or delivery.redraw or delivery.text == apology:
             self.give_up(str(error))
         elif delivery.card:

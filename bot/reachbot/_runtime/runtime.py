@@ -16,6 +16,7 @@ from reachbot._config.problems import ConfigError, Problem
 from reachbot._model.embedding import Embedder
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import Assembly, Version, made
+from reachbot._runtime.leftovers import keep_clearing
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.replicas import Roster
 from reachbot._runtime.resources import Resources
@@ -23,6 +24,7 @@ from reachbot._runtime.tenant import RunningTenant
 from reachbot._store.protocol import Store, StoreDownError
 from reachbot._tools.discovery import DomainFinder
 from reachbot._turn.assistant import Assistant
+from reachbot._turn.worker import Retries
 from reachbot._types.channel import Channel
 from reachbot._web.site import Replica
 
@@ -40,7 +42,7 @@ class Runtime:
         self._id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._roster = Roster(store, self.metrics, self._own_state, self._server.lease / 3)
         self._shared = Resources()
-        self._alone = asyncio.Lock()
+        self._retries = Retries()
         self._changing = asyncio.Lock()
         self._tasks: list[asyncio.Task[Any]] = []
         self._serving: bool | None = None
@@ -52,6 +54,9 @@ class Runtime:
 
     def assistant(self, tenant: str) -> Assistant | None:
         return self.tenants[tenant].assistant() if tenant in self.tenants else None
+
+    def assistants(self) -> list[Assistant]:
+        return [tenant.assistant() for tenant in self.tenants.values()]
 
     def channel(self, tenant: str, name: str) -> Channel[Any] | None:
         host = self.tenants[tenant].version.hosts.get(name) if tenant in self.tenants else None
@@ -77,12 +82,14 @@ class Runtime:
             except BaseException:
                 await shared.close(but=self._shared)
                 raise
-            earlier, self.tenants, self.loaded, self._shared = self.tenants, tenants, loaded, shared
+            earlier, earlier_shared = self.tenants, self._shared
+            self.tenants, self.loaded, self._shared = tenants, loaded, shared
             for name, tenant in tenants.items():
                 tenant.adopt(versions[name])
                 if name not in earlier and self._serving is not None:
                     tenant.start(serving=self._serving)
             await self._stop([tenant for name, tenant in earlier.items() if name not in tenants])
+            await earlier_shared.close(but=shared)
 
     async def settle_tools(self) -> None:
         """Wait for each MCP server's first answer, for a command that needs every tool at once."""
@@ -98,6 +105,7 @@ class Runtime:
         self.spawn("following MCP servers", self._follow_tools)
         if serving:
             self.spawn("the heartbeat", self._roster.beat)
+            self.spawn("clearing leftovers", partial(keep_clearing, self.store, self.assistants))
 
     def spawn(self, name: str, work: Callable[[], Any]) -> None:
         self._tasks.append(asyncio.create_task(forever(name, work)))
@@ -155,7 +163,8 @@ class Runtime:
                 logger.error("an MCP server's tools are not in force:\n{}", self.loaded.describe(error))
 
     def _new_tenant(self, name: str) -> RunningTenant:
-        return RunningTenant(name, self.store.tenant(name), self.metrics, self._clock, self._server.lease, self._alone)
+        store = self.store.tenant(name)
+        return RunningTenant(name, store, self.metrics, self._clock, self._server.lease, self._retries)
 
     def _own_state(self) -> Replica:
         states = {name: tenant.state() for name, tenant in self.tenants.items()}

@@ -22,12 +22,13 @@ from reachbot._runtime.workers import Lane, Workers
 from reachbot._store.protocol import Claim, TenantStore
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.transcript import SUMMARIES, write_summary
-from reachbot._turn.worker import parse, run_turn
+from reachbot._turn.worker import Retries, parse, run_turn
 from reachbot._types.origin import TERMINAL
 from reachbot._web.site import TenantState
 
 _SLOW_TURN = 1.5
 _OUTBOX_LINGER = 0.1
+_LAST_SENDS = 20
 
 
 class RunningTenant:
@@ -40,7 +41,7 @@ class RunningTenant:
         metrics: Metrics,
         clock: Callable[[], float],
         lease: float,
-        alone: asyncio.Lock,
+        retries: Retries,
     ) -> None:
         self.fixtures = Fixtures(
             name=name,
@@ -51,7 +52,7 @@ class RunningTenant:
             new_host=lambda channel: Host(channel, self.assistant, self._send_outbox),
         )
         self._workers = Workers(store, lease)
-        self._alone = alone
+        self._retries = retries
         self._serving = False
         self._claiming: list[asyncio.Task[Any]] = []
         self._others: set[asyncio.Task[Any]] = set()
@@ -93,10 +94,13 @@ class RunningTenant:
         receivers = [task for host, task in self._receiving.items() if not host.channel.capabilities.single_sender]
         await cancel([*self._claiming, *receivers])
         await self._workers.finished(sending=False)
-        while self._outboxes or self._receiving:
+        # Other replicas go on filling the outbox, so it may never be empty.
+        for _ in range(_LAST_SENDS if self._outboxes or self._receiving else 0):
             await asyncio.sleep(_OUTBOX_LINGER)
             if not await self._workers.finished(sending=True):
                 break
+        await self._workers.stop_claiming()
+        await self._workers.finished(sending=True)
 
     async def close(self) -> None:
         await cancel(self._others)
@@ -135,7 +139,7 @@ class RunningTenant:
         if isinstance(item, Spoken) and (host := self.version.hosts.get(item.origin.channel)):
             timer = asyncio.get_running_loop().call_later(_SLOW_TURN, lambda: self._spawn(_show_progress(host, item)))
         try:
-            await run_turn(self.assistant(), claim, item, self._alone)
+            await run_turn(self.assistant(), claim, item, self._retries)
         finally:
             if timer:
                 timer.cancel()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from loguru import logger
 
@@ -30,8 +30,21 @@ class Workers:
         self._store = store
         self._lease = lease
         self._jobs: dict[asyncio.Task[None], tuple[Lane, Claim]] = {}
+        self._claimers: set[asyncio.Task[Any]] = set()
 
     async def serve(self, lane: Lane) -> NoReturn:
+        claimer = asyncio.current_task()
+        assert claimer
+        self._claimers.add(claimer)
+        try:
+            await self._claim(lane)
+        finally:
+            self._claimers.remove(claimer)
+
+    async def stop_claiming(self) -> None:
+        await cancel(self._claimers)
+
+    async def _claim(self, lane: Lane) -> NoReturn:
         running, has_room = 0, asyncio.Event()
 
         def finished(task: asyncio.Task[None]) -> None:

@@ -1,6 +1,8 @@
 """Handles one input of one session. It ends in one commit, so a turn that crashed is simply run again."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 
 from loguru import logger
 from pydantic_core import to_json
@@ -14,7 +16,16 @@ from reachbot._calls.workspace import Request
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
-from reachbot._store.protocol import Claim, Commit, ConflictError, Finish, LeaseLostError, StoreDownError
+from reachbot._store.protocol import (
+    Claim,
+    Commit,
+    ConflictError,
+    Finish,
+    LeaseLostError,
+    Put,
+    StoreDownError,
+    TenantStore,
+)
 from reachbot._turn.answering import answer, refusal
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.by_model import ModelLoop
@@ -27,22 +38,62 @@ from reachbot._types.digest import digest
 from reachbot._types.phrases import prompt
 
 _LAST_ATTEMPT = 3
+_LAST_TRY_LIFE = 86400.0
 
 
-async def run_turn(assistant: Assistant, claim: Claim, item: SessionInput, alone: asyncio.Lock) -> None:
-    """A crash takes every turn in the process with it, so last tries run one at a time, and only those count."""
+class Retries:
+    """A crash takes every turn in the process with it, so a last try runs apart from all that crashed before."""
+
+    def __init__(self) -> None:
+        self._gate = asyncio.Lock()
+        self._running = 0
+        self._idle = asyncio.Event()
+
+    @asynccontextmanager
+    async def together(self) -> AsyncIterator[None]:
+        async with self._gate:
+            self._running += 1
+            self._idle.clear()
+        try:
+            yield
+        finally:
+            self._running -= 1
+            if not self._running:
+                self._idle.set()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        async with self._gate:
+            if self._running:
+                await self._idle.wait()
+            yield
+
+
+async def run_turn(assistant: Assistant, claim: Claim, item: SessionInput, retries: Retries) -> None:
     with logger.contextualize(trace=item.trace_id), span("turn", tenant=assistant.name, trace=item.trace_id):
         if claim.attempt < _LAST_ATTEMPT:
-            return await _guarded(assistant, claim, item)
-        async with alone:
-            if await assistant.store.count(f"last-try/{digest(claim.payload)}", 1, window=86400) == 1:
+            async with retries.together() if claim.attempt > 1 else nullcontext():
                 return await _guarded(assistant, claim, item)
-        request_log.error("this turn stopped its worker three times, and is set aside")
-        return await _fail(assistant, claim, item, "set_aside")
+        async with retries.alone():
+            if await _begin_last_try(assistant.store, claim):
+                return await _guarded(assistant, claim, item)
+        # Those that it took down go first, for the session's next message may well be the same again.
+        async with retries.alone():
+            request_log.error("this turn stopped its worker three times, and is set aside")
+            return await _fail(assistant, claim, item, "set_aside")
 
 
 def parse(claim: Claim) -> SessionInput:
     return SESSION_INPUT.validate_json(claim.payload)
+
+
+async def _begin_last_try(store: TenantStore, claim: Claim) -> bool:
+    """False if it has had one. A try that was handed back keeps its number, and so does not count."""
+    key = f"last-try/{digest(claim.payload)}"
+    if record := await store.get(key):
+        return int(record.value) == claim.attempt
+    await insist(store, Commit(fence=claim, puts=[Put(key, str(claim.attempt), _LAST_TRY_LIFE)]))
+    return True
 
 
 async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
