@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date
 
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
 from pydantic import JsonValue
 
@@ -19,6 +19,7 @@ from reachbot._types.period_words import parse_period
 from reachbot._types.phrases import in_each_language
 
 INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
+_PUT_PLAINLY = ("required", "pattern", "enum", "minimum", "exclusiveMinimum", "maximum")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII)
 
 
@@ -48,9 +49,7 @@ def settle(
     except ValueError:
         raise invalid_argument(", ".join(arguments), "NaN, infinity and broken characters are not allowed") from None
     if error := best_match(validator.iter_errors(arguments)):
-        name = ".".join(map(str, error.absolute_path)) or tool.name
-        secret = error.absolute_path and str(error.absolute_path[0]) in sensitive_names(tool)
-        raise invalid_argument(name, f"it breaks the rule {error.validator}" if secret else error.message)
+        raise _in_words(tool, error)
     if tool.check:
         tool.check(arguments)
     return arguments
@@ -58,6 +57,22 @@ def settle(
 
 def sensitive_names(tool: ToolSpec) -> set[str]:
     return {*tool.sensitive, *(name for name, schema in tool.properties.items() if schema.get("x-sensitive"))}
+
+
+def _in_words(tool: ToolSpec, error: ValidationError) -> ToolError:
+    """The commonest faults are put plainly, in each language, and a sensitive value is never quoted."""
+    name = ".".join(map(str, error.absolute_path)) or tool.name
+    secret = bool(error.absolute_path) and str(error.absolute_path[0]) in sensitive_names(tool)
+    if error.validator not in _PUT_PLAINLY:
+        return invalid_argument(name, f"it breaks the rule {error.validator}" if secret else error.message)
+    rule = error.validator_value
+    if isinstance(rule, list):
+        given = error.instance if error.validator == "required" and isinstance(error.instance, dict) else ()
+        rule = ", ".join(str(each) for each in rule if each not in given)
+    value = "***" if secret else str(error.instance)[:100]
+    return ToolError(
+        INVALID_ARGUMENTS, in_each_language(f"calls.needs_{error.validator}", name=name, value=value, rule=rule)
+    )
 
 
 def _settled(
