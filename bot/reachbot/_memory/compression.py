@@ -1,8 +1,8 @@
 """Keeping a session within a model's window. Identifiers and the open question are in working memory, and stay."""
 
-import re
 from collections.abc import Iterable, Sequence
 
+from reachbot._memory.preferences import stated_preferences
 from reachbot._memory.session import Exchange, Session, Summary
 from reachbot._model.tokens import estimate_tokens
 
@@ -14,11 +14,6 @@ _KEPT_AFTER = 0.4
 _SUMMARY_SHARE = 0.12
 _LARGEST_SUMMARY = 1500
 _LINE = 160
-_PREFERENCE = re.compile(
-    r"\b(i (?:prefer|like|usually|only|always|never)|from now on|in (?:the )?future|call me|my name is|always|never"
-    r"|by default|remember)\b|以后|今后|我(?:更)?(?:喜欢|习惯|希望|只)|偏好|叫我|默认|总是|一律|记住",
-    re.IGNORECASE,
-)
 
 
 def oldest_beyond(exchanges: Sequence[Exchange], room: float) -> int:
@@ -41,21 +36,15 @@ def summary_room(window: int) -> int:
 
 def summarized(summary: Summary, exchanges: Sequence[Exchange], window: int, story: str | None = None) -> Summary:
     """The summary with these exchanges in it. Without a model's `story`, that is the latest things said."""
-    said = [_line(exchange.messages[0]["content"]) for exchange in exchanges if not exchange.action]
-    wishes = [
-        _line(sentence)
-        for exchange in exchanges
-        if not exchange.action
-        for sentence in re.split(r"(?<=[.!?])\s+|(?<=[。！？\n])", exchange.messages[0]["content"])
-        if _PREFERENCE.search(sentence)
-    ]
+    said = [each.messages[0]["content"] for each in exchanges if not (each.action or each.steers)]
+    wishes = [_line(sentence) for text in said for sentence in stated_preferences(text)]
     actions = [_line(exchange.action) for exchange in exchanges if exchange.action]
     room = summary_room(window)
-    lines = story.splitlines() if story else [*summary.story.splitlines(), *(f"They said: {line}" for line in said)]
+    quoted = [*summary.story.splitlines(), *(f"They said: {_line(text)}" for text in said)]
     return Summary(
         preferences=_latest([*summary.preferences, *wishes], room * 0.25),
         actions=_latest([*summary.actions, *actions], room * 0.3),
-        story="\n".join(_earliest(lines, room * 0.45) if story else _latest(lines, room * 0.45)),
+        story="\n".join(_earliest(story.splitlines(), room * 0.45) if story else _latest(quoted, room * 0.45)),
     )
 
 

@@ -19,10 +19,12 @@ class Exchange(BaseModel):
     tokens: int
     action: str = ""
     """The write that ended in it, which a summary must keep."""
+    steers: bool = False
+    """Its message tried to steer the bot, so no summary may quote it."""
 
     @classmethod
-    def of(cls, messages: list[dict[str, Any]], action: str = "") -> "Exchange":
-        return cls.model_construct(messages=messages, tokens=estimate_tokens(messages), action=action)
+    def of(cls, messages: list[dict[str, Any]], action: str = "", *, steers: bool = False) -> "Exchange":
+        return cls.model_construct(messages=messages, tokens=estimate_tokens(messages), action=action, steers=steers)
 
 
 class Summary(BaseModel, frozen=True):
@@ -52,6 +54,8 @@ class Session(BaseModel):
     """The request being discussed, follow-ups included."""
     paging: Paging | None = None
     just_carded: bool = False
+    unattended: int = 0
+    """How often the model has gone on from a write since the person last spoke."""
     steered: bool = False
     """Some text tried to steer the bot, so no waiver holds any more."""
     wary: bool = False

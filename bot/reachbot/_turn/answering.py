@@ -9,7 +9,7 @@ from reachbot._turn.by_model import ModelLoop
 from reachbot._turn.commands import run_command
 from reachbot._turn.consultation import Consultation, NoModelError
 from reachbot._turn.intake import LONGEST_MESSAGE
-from reachbot._turn.recall import background
+from reachbot._turn.recall import Recall
 from reachbot._turn.turn import Turn
 
 _SHORT_ANSWER = 40
@@ -48,24 +48,34 @@ async def answer(turn: Turn, spoken: Spoken) -> None:
     if not spoken.question_id and await run_command(turn):
         return
 
-    session.paging = None
+    session.paging, session.unattended = None, 0
     decision = await turn.matching(partial(_decide, turn))
-    offered = await turn.matching(partial(_shortlist, turn)) if turn.consultation else []
     turn.follow_up(decision.continues or _model_asked(turn))
     await turn.matching(partial(_hear, turn))
 
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
     direct = decision.direct and assistant.config.intent.direct_answers and not session.wary
     consultation = None if direct or answers_question or spoken.question_id else turn.consultation
-    if consultation and await _model_answers(turn, consultation, decision, offered):
-        return
-    turn.brain = "direct" if direct else "matcher"
-    session.working.question = None
-    await answer_by_matcher(turn, decision)
+    recall = Recall(turn)
+    if not (consultation and await _model_answers(turn, consultation, decision, recall)):
+        turn.brain = "direct" if direct else "matcher"
+        session.working.question = None
+        await _matcher_answers(turn, decision, recall)
+    await recall.infer()
 
 
-async def _model_answers(turn: Turn, consultation: Consultation, decision: Decision, offered: list[str]) -> bool:
-    loop = ModelLoop(turn, consultation, offered, opening=turn.text, background=await background(turn))
+async def _matcher_answers(turn: Turn, decision: Decision, recall: Recall) -> None:
+    """A question that no tool clearly answers may be about something remembered."""
+    remembered = decision.kind in ("ask", "unknown") and not decision.continues and await recall.answer_question()
+    if remembered and decision.confidence < turn.assistant.config.intent.threshold:
+        turn.intend(None, {}, 1.0, "resolved")
+    else:
+        await answer_by_matcher(turn, decision)
+
+
+async def _model_answers(turn: Turn, consultation: Consultation, decision: Decision, recall: Recall) -> bool:
+    offered = await turn.matching(partial(_shortlist, turn))
+    loop = ModelLoop(turn, consultation, offered, opening=turn.text, remembered=await recall.for_model())
     turn.session.working.question = None
     turn.intend(decision.tool, decision.params, decision.confidence, "ask_user")
     try:
@@ -95,11 +105,14 @@ def _shortlist(turn: Turn) -> list[str]:
 
 
 def _hear(turn: Turn) -> None:
-    turn.assistant.matcher.hear(turn.session.working, turn.text)
+    turn.assistant.matcher.hear(turn.session.working, turn.text, turn.person)
     turn.scan(turn.text, "the message")
 
 
 def _model_asked(turn: Turn) -> bool:
-    """A model asks in its own words, so whatever follows an answer of its with no call may be a follow-up."""
-    last = turn.session.exchanges[-1].messages if turn.session.exchanges and turn.consultation else []
-    return bool(last) and any(mark in str(last[-1].get("content")) for mark in "?？")
+    """A model asks in its own words, so what follows may be a follow-up. A card's or the matcher's question is none."""
+    session = turn.session
+    if not (turn.consultation and session.exchanges) or session.just_carded or session.working.question:
+        return False
+    last_paragraph = session.exchanges[-1].messages[-1]["content"].rpartition("\n\n")[2]
+    return any(mark in last_paragraph for mark in "?？")

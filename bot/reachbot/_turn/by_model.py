@@ -17,6 +17,7 @@ from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
 from reachbot._tools.arguments import INVALID_ARGUMENTS
 from reachbot._tools.registry import wire_name
+from reachbot._tools.spec import ToolSpec
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.consultation import Consultation, NoModelError
 from reachbot._turn.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
@@ -27,6 +28,8 @@ from reachbot._types.phrases import plain, prompt
 from reachbot._types.text import escape_markdown, localize
 
 SHORTLIST = 8
+_MOST_UNATTENDED = 5
+"""Of writes that follow each other with no word from the person. Each is a turn with a budget of its own."""
 _MOST_PARALLEL = 16
 _MOST_FAILURES = 3
 _MISTAKES = (INVALID_ARGUMENTS, "UNKNOWN_TOOL")
@@ -41,13 +44,20 @@ class ModelLoop:
         *,
         opening: str,
         background: Sequence[str] = (),
+        remembered: Sequence[str] = (),
         done_already: str = "",
     ) -> None:
-        """`done_already` is the signature of the write whose outcome this turn goes on from."""
+        """
+        Args:
+            background: What else the model should know.
+            remembered: The person's own words from long-term memory.
+            done_already: The signature of the write whose outcome this turn goes on from.
+        """
         self._turn = turn
         self._consultation = consultation
         self._offered = list(offered)
-        self._prompter = Prompter(turn, opening, background)
+        self._prompter = Prompter(turn, opening, background, remembered)
+        self._remembered = remembered
         self._done_already = done_already
         self._failures: Counter[str] = Counter()
         self._dropped: set[str] = set()
@@ -58,12 +68,17 @@ class ModelLoop:
     async def run(self) -> None:
         """Raises `NoModelError` if no model answered and no tool was reached, so that the matcher can take over."""
         turn, text = self._turn, ""
+        turn.session.unattended += bool(self._done_already)
         try:
-            while not (self._question or self._stuck):
+            while not self._question:
+                if self._stuck:
+                    raise NoModelError("model_stuck")
                 completion = await self._consultation.ask(partial(self._prompter.build, self._offered))
                 if not completion.calls:
                     text = completion.text
                     break
+                if any(_is_set((call.arguments or {}).get(SUSPICIOUS)) for call in completion.calls):
+                    turn.distrust("text that the model read", "flagged by the model")
                 results = await asyncio.gather(
                     *(self._answer(call, index) for index, call in enumerate(completion.calls))
                 )
@@ -75,8 +90,6 @@ class ModelLoop:
                 raise
             if any(outcome.ending.status != "pending" for outcome in self._reached()):
                 turn.say(f"turn.{error.reason}_midway", trace=turn.request.trace_id)
-        if self._stuck and not self._reached():
-            raise NoModelError("model_down")
         self._conclude(text)
 
     def _reached(self) -> list[Outcome]:
@@ -95,7 +108,7 @@ class ModelLoop:
         failed = [
             outcome for outcome in outcomes if (outcome.stand_in or outcome).ending.status not in ("ok", "pending")
         ]
-        if text and failed and len(failed) < len(outcomes):
+        if text and failed and (len(failed) < len(outcomes) or any(map(self._must_be_said, failed))):
             turn.replies.append(Reply(text="\n".join(map(self._status_line, outcomes))))
         for outcome in outcomes:
             if text:
@@ -113,6 +126,11 @@ class ModelLoop:
             asks = text.rstrip().endswith(("?", "？"))
             turn.intend(guess.tool if asks else None, {}, guess.confidence, "ask_user" if asks else "resolved")
 
+    def _must_be_said(self, failed: Outcome) -> bool:
+        """A model may claim that a refused write was done. Of a fault the door speaks itself."""
+        tool, ending = self._turn.assistant.registry.get(failed.tool), failed.ending
+        return not ending.fault and (ending.status == "denied" or (tool is not None and tool.writes))
+
     def _status_line(self, outcome: Outcome) -> str:
         language, ending = self._turn.language, (outcome.stand_in or outcome).ending
         state = plain(f"cards.state_{ending.status}", language, reason=localize(ending.message, language))
@@ -125,17 +143,17 @@ class ModelLoop:
             return _not_run("TOO_MANY_CALLS", f"At most {_MOST_PARALLEL} calls at once.")
         if name in self._dropped:
             self._stuck = True
-            return _not_run("TOOL_DROPPED", "This tool failed three times.")
+            return _not_run("TOOL_DROPPED", "This tool failed, or got the same call, three times.")
         if call.arguments is None:
             self._count_failure(name, "BAD_JSON")
             return _not_run(INVALID_ARGUMENTS, "The arguments were not a JSON object. Send them again.")
         arguments = dict(call.arguments)
+        arguments.pop(SUSPICIOUS, None)
         if name == FIND_TOOLS and name not in turn.assistant.registry:
+            self._count_failure(name, "REPEATED", arguments)
             return await self._find(str(arguments.get("query", "")))
         stated, page = arguments.pop(CONFIDENCE, None), arguments.pop(PAGE, None)
-        resume = arguments.pop(CONTINUES, None) is True
-        if arguments.pop(SUSPICIOUS, None) is True:
-            turn.distrust("text that the model read", "flagged by the model")
+        resume = _is_set(arguments.pop(CONTINUES, None))
         confidence = _confidence(stated, turn.assistant.config.intent.threshold)
 
         admitted = turn.door.admit(name, arguments)
@@ -144,7 +162,10 @@ class ModelLoop:
         elif objection := self._objection(admitted, arguments, confidence):
             return objection
         else:
-            outcome = await turn.door.proceed(admitted, Terms(waivable=not turn.session.steered, resume=resume))
+            self._count_failure(name, f"REPEATED {page}", admitted.arguments)
+            outcome = await turn.door.proceed(
+                admitted, Terms(waivable=self._waivable(admitted, arguments), resume=resume)
+            )
         return self._report(outcome, confidence, page if isinstance(page, int) and page > 0 else 1)
 
     def _objection(self, admitted: Admitted, given: Arguments, confidence: float) -> JsonValue:
@@ -156,10 +177,8 @@ class ModelLoop:
         if tool.name not in turn.allowed:
             return None  # The door refuses it, and no question should suggest otherwise.
         matcher = turn.assistant.matcher
-        own = {
-            name: value for name, value in admitted.arguments.items() if name in given and name not in admitted.bound
-        }
-        if guessed := matcher.guesses(tool, own, turn.session.working):
+        own = _chosen_by_model(admitted, given)
+        if guessed := self._guesses(tool, own):
             known = {name: value for name, value in own.items() if name not in guessed}
             asking = matcher.ask_for(tool.name, known, guessed[0], turn.language)
             self._question = self._question or (asking, min(confidence, turn.assistant.config.intent.threshold / 2))
@@ -170,6 +189,23 @@ class ModelLoop:
         elif not (self._question and (tool.writes or turn.session.steered)):
             return None
         return _not_run("ASKED_THE_PERSON", "The person is being asked first.")
+
+    def _guesses(self, tool: ToolSpec, own: Arguments) -> list[str]:
+        """What the person asked to have remembered is something that they wrote."""
+        matcher, working = self._turn.assistant.matcher, self._turn.session.working
+        if (guessed := matcher.guesses(tool, own, working)) and self._remembered:
+            with_memories = working.model_copy(deep=True)
+            matcher.hear(with_memories, "\n".join(self._remembered))
+            return matcher.guesses(tool, own, with_memories)
+        return guessed
+
+    def _waivable(self, admitted: Admitted, given: Arguments) -> bool:
+        """Not after steering, in a long unattended run, or for a value that only a memory vouches for."""
+        session, matcher = self._turn.session, self._turn.assistant.matcher
+        if session.steered or session.unattended >= _MOST_UNATTENDED:
+            return False
+        own = _chosen_by_model(admitted, given)
+        return not (self._remembered and admitted.tool.writes and matcher.guesses(admitted.tool, own, session.working))
 
     def _report(self, outcome: Outcome, confidence: float, page: int) -> JsonValue:
         self._turn.note(outcome)
@@ -191,7 +227,7 @@ class ModelLoop:
             "total": excerpt.total,
             "more": f"call again with {PAGE}={page + 1}" if excerpt.more else None,
             "rows_affected": rows_affected(ending.result),
-            "answered_by": outcome.stand_in and outcome.stand_in.tool,
+            "answered_by": outcome.stand_in.tool if outcome.stand_in else None,
         }
         return {"status": "ok", "result": excerpt.value} | {key: value for key, value in extras.items() if value}
 
@@ -209,6 +245,14 @@ class ModelLoop:
         found = await turn.matching(search)
         self._offered = list(dict.fromkeys([*found, *self._offered]))[:SHORTLIST]
         return {"status": "ok", "now_offered": [wire_name(name) for name in found]}
+
+
+def _chosen_by_model(admitted: Admitted, given: Arguments) -> Arguments:
+    return {name: value for name, value in admitted.arguments.items() if name in given and name not in admitted.bound}
+
+
+def _is_set(flag: object) -> bool:
+    return str(flag).lower() == "true"
 
 
 def _confidence(stated: object, unstated: float) -> float:

@@ -25,7 +25,7 @@ class Prompt:
 
 
 class NoModelError(Exception):
-    def __init__(self, reason: Literal["model_down", "over_budget", "too_long_for_model"]) -> None:
+    def __init__(self, reason: Literal["model_down", "model_stuck", "over_budget", "too_long_for_model"]) -> None:
         self.reason = reason
 
 
@@ -40,7 +40,17 @@ class Consultation:
         self.steps: list[JsonValue] = []
         """Each request, for the audit log."""
         self.used_fallback = False
-        self.overflowed = False
+        self._true_windows: dict[Model, int] = {}
+
+    @property
+    def overflowed(self) -> bool:
+        """A provider refused a prompt that `context_window` allows."""
+        return bool(self._true_windows)
+
+    @property
+    def spend(self) -> dict[str, JsonValue]:
+        """For an audit entry's detail."""
+        return {"steps": self.steps, "tokens": self.meter.spent["tokens"], "cost": self.meter.spent["money"] / 1e6}
 
     async def ask(self, prompt_for: Callable[[int], Prompt], *, light: bool = False) -> Completion:
         """`prompt_for` takes a window's size. Raises `NoModelError`."""
@@ -64,20 +74,22 @@ class Consultation:
         raise NoModelError("too_long_for_model" if kind == "overflow" else "model_down")
 
     async def _ask_shrinking(self, model: Model, prompt_for: Callable[[int], Prompt]) -> Completion:
-        prompt = prompt_for(model.window)
+        prompt = prompt_for(self._true_windows.get(model, model.window))
+        if prompt.tokens > model.window:
+            raise ModelError("overflow", "the message alone is longer than context_window")
         try:
             return await self._ask_once(model, prompt)
         except ModelError as error:
             if error.kind != "overflow":
                 raise
         # The true window is smaller than the config says, and smaller than this prompt.
-        self.overflowed = True
-        return await self._ask_once(model, prompt_for(prompt.tokens // 2))
+        self._true_windows[model] = prompt.tokens // 2
+        if (shorter := prompt_for(prompt.tokens // 2)).tokens >= prompt.tokens:
+            raise ModelError("overflow", "the model's window is smaller than context_window")
+        return await self._ask_once(model, shorter)
 
     async def _ask_once(self, model: Model, prompt: Prompt) -> Completion:
         name, reserved = model.client.settings.name, expected(model, prompt.tokens)
-        if prompt.tokens > model.window:
-            raise ModelError("overflow", "the message alone is longer than context_window")
         if not await self.meter.reserve(reserved):
             raise NoModelError("over_budget")
         started, outcome, tokens, cost = time.perf_counter(), "timeout", (0, 0), 0.0
@@ -92,6 +104,8 @@ class Consultation:
             outcome = error.kind
             raise
         finally:
+            if outcome in ("timeout", "nonsense"):  # The provider has read the prompt, and bills it.
+                tokens, cost = (prompt.tokens, 0), reserved["money"] / 1e6
             seconds = time.perf_counter() - started
             self._assistant.metrics.model(self._assistant.name, name, outcome, *tokens, cost, seconds)
             self.steps.append({"model": name, "outcome": outcome, "tokens": sum(tokens), "ms": round(seconds * 1000)})

@@ -34,11 +34,12 @@ _FINDER_TOKENS = estimate_tokens([_FINDER])
 
 
 class Prompter:
-    def __init__(self, turn: Turn, opening: str, background: Sequence[str]) -> None:
-        """`opening` is the message to answer, and `background` what else is known about the person."""
+    def __init__(self, turn: Turn, opening: str, background: Sequence[str], remembered: Sequence[str]) -> None:
+        """`opening` is the message to answer, and the rest goes into the notes."""
         self._turn = turn
         self._opening = {"role": "user", "content": scrub(opening)}
-        self._notes = [*background, *turn.session.working.summary_lines()]
+        memories = [prompt("remembered"), *remembered] if remembered else []
+        self._notes = [*background, *memories, *turn.session.working.summary_lines()]
 
     def build(self, offered: Collection[str], window: int) -> Prompt:
         turn, session = self._turn, self._turn.session
@@ -74,7 +75,7 @@ class Prompter:
             language=_LANGUAGES[turn.language],
             place="a group chat" if turn.origin.chat.group else "a private chat",
         )
-        notes = "\n".join(filter(None, [summary_text(summary), *self._notes]))
+        notes = "\n".join(filter(None, [summary_text(summary), *self._notes])).replace("<", "‹")
         return {"role": "system", "content": f"{text}\n\n<notes>\n{scrub(notes)}\n</notes>" if notes else text}
 
 
@@ -98,8 +99,12 @@ def _for_model(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     own = {key: value for key, value in schema.items() if not key.startswith("x-")}
+    own |= {key: _for_model(own[key]) for key in own.keys() & {"items", "additionalProperties"}}
+    own |= {key: list(map(_for_model, own[key])) for key in own.keys() & {"anyOf", "oneOf", "allOf"}}
+    if "properties" in own:
+        own["properties"] = {name: _for_model(inner) for name, inner in own["properties"].items()}
     if own.get("format") in ("period", "recipient"):
         del own["format"]
     if (known := list(schema.get("x-values", ()))[:_KNOWN_VALUES]) and "enum" not in own:
-        own["description"] = f"{own.get('description', '')} Such as: {', '.join(known)}.".strip()
+        own["description"] = f"{own.get('description', '')} Such as: {', '.join(map(str, known))}.".strip()
     return own

@@ -5,8 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from reachbot._audit.entries import Entry, audit
 from reachbot._calls.committing import insist
 from reachbot._calls.queues import Summarized, for_session
+from reachbot._intent import steering
 from reachbot._memory.compression import FULLEST, compress, due_for_compression, summary_room, summary_text
 from reachbot._memory.session import Exchange, Session
 from reachbot._model.tokens import estimate_tokens
@@ -14,6 +16,7 @@ from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.consultation import Consultation, NoModelError, Prompt
+from reachbot._turn.sensitive import conceal, sensitive_values
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import Origin
 from reachbot._types.phrases import prompt
@@ -40,7 +43,11 @@ def add_exchange(turn: Turn, opening: str, action: str = "") -> None:
         *turn.messages,
         {"role": "assistant", "content": scrub("\n\n".join(shown)[:_KEPT_TEXT]) or "Noted."},
     ]
-    turn.session.exchanges.append(Exchange.of(messages, action))
+    session = turn.session
+    session.exchanges.append(Exchange.of(messages, action, steers=session.steered and bool(steering(opening))))
+    session.request = scrub(session.request)
+    if values := sensitive_values(turn):
+        conceal(session, values)
     _keep_within_window(turn)
 
 
@@ -48,7 +55,7 @@ def _keep_within_window(turn: Turn) -> None:
     session, assistant, window = turn.session, turn.assistant, turn.assistant.window
     overhead = turn.prompt_overhead or min(window * _USUAL_OVERHEAD, 3000)
     room = max(window * (FULLEST - _HEADROOM) - overhead, window * 0.1)
-    overflowed = turn.consultation is not None and turn.consultation.overflowed
+    overflowed = isinstance(turn.consultation, Consultation) and turn.consultation.overflowed
     if not (count := due_for_compression(session, min(room, session.tokens) if overflowed else room)):
         return
     if assistant.models is None or overflowed or session.tokens > window:
@@ -70,14 +77,17 @@ async def write_summary(assistant: Assistant, claim: Claim) -> None:
     if session and session.id == request.session_id and request.upto > session.compressed:
         story = ""
         if assistant.models:
-            consultation, count = (
-                Consultation(assistant, assistant.models, person.id),
-                request.upto - session.compressed,
+            consultation = Consultation(assistant, assistant.models, person.id)
+            story = await _story(consultation, session, request.upto - session.compressed)
+            entry = Entry(
+                kind="turn",
+                status="resolved" if story else "failed",
+                trace_id=request.trace_id,
+                user=person.id,
+                channel=request.origin.channel,
+                detail={"brain": "summary", "session": session.id, **consultation.spend},
             )
-            try:
-                story = (await consultation.ask(lambda window: _prompt(session, count, window), light=True)).text
-            except NoModelError:
-                story = ""
+            audit(commit, entry)
         commit.enqueues.append(for_session(Summarized(**dict(request), summary=story)))
     await insist(assistant.store, commit)
 
@@ -87,10 +97,20 @@ def apply_summary(session: Session, summarized: Summarized, window: int) -> None
         compress(session, summarized.upto - session.compressed, window, summarized.summary or None)
 
 
+async def _story(consultation: Consultation, session: Session, count: int) -> str:
+    """A summary goes into the system message, so one that tries to steer is dropped."""
+    try:
+        story = (await consultation.ask(lambda window: _prompt(session, count, window), light=True)).text
+    except NoModelError:
+        return ""
+    return "" if steering(story) else story
+
+
 def _prompt(session: Session, count: int, window: int) -> Prompt:
     lines = [
         f"{message['role']}: {message.get('content') or to_json(message.get('tool_calls')).decode()}"
         for exchange in session.exchanges[:count]
+        if not exchange.steers
         for message in exchange.messages
     ]
     instructions = {"role": "system", "content": prompt("summary").format(words=summary_room(window) // 4)}

@@ -1,0 +1,98 @@
+"""Erasing one person from a tenant's store. The audit log's entries stay, without the words that were said."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from pydantic_core import from_json
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls import ledger
+from reachbot._calls.committing import until_unopposed
+from reachbot._calls.decisions import withdraw
+from reachbot._calls.ledger import CALL_PREFIX
+from reachbot._calls.tasks import ask_to_stop
+from reachbot._calls.undelivered import UNDELIVERED_PREFIX, Undelivered
+from reachbot._calls.workspace import Workspace
+from reachbot._store.protocol import Commit, Put, Record, TenantStore
+from reachbot._types.messages import Chat
+from reachbot._types.origin import TERMINAL, Origin, personal_prefix
+
+_PAGE = 200
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Erasure:
+    records: int
+    calls: int
+    withdrawn: int
+    """Of those calls, how many had not started."""
+    undelivered: int
+    left: int
+    """Calls that are running, or whose outcome is unknown. Erasing one would hide a write that may have happened."""
+
+
+async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
+    """It is safe to repeat, also after an interruption."""
+    store, prefix = workspace.store, personal_prefix(person_id)
+    # Sessions go first, or the news of a withdrawal would have a server write one again.
+    records = await _delete_all(store, prefix)
+    fates: Counter[str] = Counter()
+    async for page in _pages(store, CALL_PREFIX):
+        for call in (call for record in page if (call := from_json(record.value))["requester"] == person_id):
+            fates[await until_unopposed(partial(_erase_call, workspace, call["id"]))] += 1
+    async for page in _pages(store, "choice/"):
+        records += await _delete(store, (each.key for each in page if from_json(each.value)["person_id"] == person_id))
+    undelivered = 0
+    async for page in _pages(store, UNDELIVERED_PREFIX):
+        undelivered += await _delete(store, (each.key for each in page if _addressee(workspace, each) == person_id))
+    await _delete_all(store, prefix)
+
+    erasure = Erasure(
+        records=records,
+        calls=fates["finished"] + fates["withdrawn"],
+        withdrawn=fates["withdrawn"],
+        undelivered=undelivered,
+        left=fates["left"],
+    )
+    commit = Commit(critical=True)
+    audit(commit, Entry(kind="admin", status="erased", user=by, detail={"person": person_id, **asdict(erasure)}))
+    await store.commit(commit)
+    return erasure
+
+
+async def _erase_call(workspace: Workspace, call_id: str) -> str:
+    call, commit = await ledger.load(workspace, call_id), Commit()
+    if call and (call.state == "started" or call.status == "unknown"):
+        if call.background and call.state == "started":
+            ask_to_stop(workspace, commit, call)
+            await workspace.store.commit(commit)
+        return "left"
+    is_open = call is not None and call.state != "ended"
+    if call and is_open:
+        withdraw(workspace, commit, call, Origin(channel=TERMINAL, chat=Chat(id="")))
+        await workspace.store.commit(commit)
+    await _delete(workspace.store, [CALL_PREFIX + call_id, f"progress/{call_id}"])
+    return "withdrawn" if is_open else "finished"
+
+
+def _addressee(workspace: Workspace, record: Record) -> str:
+    return workspace.directory.identify(Undelivered.model_validate_json(record.value).delivery.to).id
+
+
+async def _delete_all(store: TenantStore, prefix: str) -> int:
+    return sum([await _delete(store, (record.key for record in page)) async for page in _pages(store, prefix)])
+
+
+async def _delete(store: TenantStore, keys: Iterable[str]) -> int:
+    if puts := [Put(key, None, None) for key in keys]:
+        await store.commit(Commit(puts=puts))
+    return len(puts)
+
+
+async def _pages(store: TenantStore, prefix: str) -> AsyncIterator[Iterable[Record]]:
+    after = ""
+    while page := await store.list(prefix, after=after, limit=_PAGE):
+        yield page
+        after = page[-1].key

@@ -1,0 +1,75 @@
+"""Taking the values of sensitive arguments out of a session, once a call has shown which words they are."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import JsonValue
+
+from reachbot._audit.entries import MASK, masked_arguments
+from reachbot._memory.session import Session, Summary
+from reachbot._tools.arguments import sensitive_names
+from reachbot._turn.turn import Turn
+from reachbot._types.text import escape_markdown
+
+
+def sensitive_values(turn: Turn) -> set[str]:
+    """In this turn's calls, and in the call that it asks about."""
+    question = turn.session.working.question
+    calls = [(outcome.tool, outcome.arguments) for outcome in turn.outcomes]
+    calls += [(call.tool, call.params) for call in (question.call, *question.options)] if question else []
+    found: set[str] = set()
+    for name, arguments in calls:
+        tool = turn.assistant.registry.get(name)
+        found.update(_hidden(arguments, masked_arguments(arguments, sensitive_names(tool) if tool else ())))
+    return found - {"", MASK}
+
+
+def conceal(session: Session, values: set[str]) -> None:
+    """An open question keeps its call whole, since the answer completes it."""
+    spellings = {each for value in values for each in (value, escape_markdown(value), json.dumps(value)[1:-1])}
+    longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)
+    working = session.working
+    for exchange in session.exchanges:
+        for message in exchange.messages:
+            _mask_message(message, pattern)
+    session.summary = Summary(**_masked(session.summary.model_dump(mode="json"), pattern))
+    session.request = pattern.sub(MASK, session.request)
+    for by_type in (working.seen, working.focus, working.earlier_focus):
+        for kind, known in list(by_type.items()):
+            by_type[kind] = [value for value in known if not pattern.fullmatch(value)]
+            if not by_type[kind]:
+                del by_type[kind]
+    if call := working.last_call:
+        call.params = {name: value for name, value in call.params.items() if _masked(value, pattern) == value}
+
+
+def _hidden(value: JsonValue, shown: JsonValue) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _hidden(item, shown[key] if isinstance(shown, dict) else shown)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _hidden(item, shown[index] if isinstance(shown, list) else shown)
+    elif shown == MASK and value is not None and not isinstance(value, bool):
+        yield str(value).strip()
+
+
+def _mask_message(message: dict[str, Any], pattern: re.Pattern[str]) -> None:
+    for field in message.keys() & {"content", "reasoning_content"}:
+        message[field] = pattern.sub(MASK, message[field])
+    # Providers parse the arguments in a history, so these must stay JSON.
+    for function in (call["function"] for call in message.get("tool_calls", ())):
+        function["arguments"] = json.dumps(_masked(json.loads(function["arguments"]), pattern), ensure_ascii=False)
+
+
+def _masked(value: Any, pattern: re.Pattern[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, pattern) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, pattern) for item in value]
+    if isinstance(value, str):
+        return pattern.sub(MASK, value)
+    return MASK if pattern.fullmatch(str(value)) else value
