@@ -49,8 +49,9 @@ class ReachServer:
         await until(self._ready, timeout=90)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     async def terminate(self):
         """SIGTERM, and the exit status."""

@@ -1,0 +1,164 @@
+"""Starts everything, lets requests in a slice at a time, and strikes in the middle of each slice."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+
+from benchmarks.faults.company import write_config
+from benchmarks.faults.crowd import Crowd
+from benchmarks.faults.plan import faults_of, requests_of
+from benchmarks.faults.services import FlakyModel, FlakySlack, Witness
+from benchmarks.faults.verdict import Evidence, GivenUp
+from reachbot._audit.entries import AUDIT_LOG, said_key
+from reachbot._calls import undelivered
+from reachbot._calls.queues import CALLS, TURNS, outbox_queue
+from reachbot._calls.schedules import CONFIGURED, listed
+from reachbot._calls.unattended import UNATTENDED
+from reachbot._calls.unknowns import unknown_calls
+from reachbot._cli.common import opened
+from reachbot._store.protocol import StoreDownError
+from tests.fakes.business import Business
+from tests.harness import until
+from tests.servers.reach import ReachServer
+from tests.servers.redis import RedisServer, SentinelSet
+
+_PATIENCE = 600
+_QUEUES = (UNATTENDED, TURNS, CALLS, outbox_queue("slack"))
+_DURABLE = {"appendonly": "yes", "appendfsync": "always"}
+
+
+async def run(plan, folder):
+    evidence = Evidence(requests_of(plan), plan.period, undoes_commits=plan.store == "sentinel")
+    async with AsyncExitStack() as stack:
+        enter, config, redis = stack.enter_async_context, folder / "reach.yaml", None
+        if plan.store == "redis":
+            redis = stack.enter_context(RedisServer(folder / "redis", **_DURABLE))
+        elif plan.store == "sentinel":
+            redis = stack.enter_context(SentinelSet(down_after=3, min_replicas_to_write=1, **_DURABLE))
+        slacks = {name: await enter(FlakySlack(name, plan, evidence.faults)) for name in plan.tenant_names}
+        model, business = await enter(FlakyModel(plan, evidence.faults)), await enter(Business().serving())
+        business.on("*", Witness(plan, evidence.writes))
+        write_config(config, plan, redis.url if redis else "sqlite:///reach.db", slacks, model, business.url)
+
+        servers = [ReachServer(config) for _ in range(plan.replicas)]
+        for server in servers:
+            stack.callback(server.kill)
+        await asyncio.gather(*(server.start() for server in servers))
+        admin = Admin((await enter(opened(config))).assistants(), evidence)
+        await admin.note_schedules()
+        async with asyncio.TaskGroup() as tasks:
+            crowd = Crowd(plan, evidence, slacks, [server.url for server in servers], tasks)
+            chaos = Chaos(plan, servers, redis, evidence.faults, tasks)
+            resending = tasks.create_task(admin.keep_resending())
+            await _load(plan, evidence.requests, crowd, chaos)
+            with suppress(TimeoutError):  # What is missing then is the verdict's to name.
+                await asyncio.wait_for(_settled(crowd, admin), _PATIENCE)
+            for slack in slacks.values():
+                slack.on_shown = None
+            for task in (resending, *crowd.busy):
+                task.cancel()
+        await admin.look_up()
+        evidence.ended = time.time()
+    return evidence
+
+
+async def _load(plan, requests, crowd, chaos):
+    faults = faults_of(plan)
+    for number, fault in enumerate(faults):
+        share = requests[len(requests) * number // len(faults) : len(requests) * (number + 1) // len(faults)]
+        await chaos.has_a_target()
+        for place, request in enumerate(share):
+            crowd.begin(request)
+            await asyncio.sleep(0.015)
+            if place == len(share) * 2 // 3:
+                await until(lambda early=share[:place]: any(each.acknowledged for each in early), _PATIENCE)
+                chaos.strike(fault)
+    await until(lambda: not chaos.struck, _PATIENCE)
+
+
+async def _settled(crowd, admin):
+    quiet = 0
+    while quiet < 3:
+        await asyncio.sleep(0.3)
+        with suppress(StoreDownError):
+            quiet = 0 if await admin.sees_work() or crowd.busy else quiet + 1
+
+
+class Chaos:
+    """Two of three replicas can be down at once, and the store with them."""
+
+    def __init__(self, plan, servers, redis, tally, tasks):
+        self._plan, self._servers, self._redis, self._tally, self._tasks = plan, servers, redis, tally, tasks
+        self._dice = plan.dice("targets")
+        self.struck = set()
+
+    async def has_a_target(self):
+        await until(lambda: len(self.struck) < max(1, len(self._servers) - 1), _PATIENCE)
+
+    def strike(self, fault):
+        well = [server for server in self._servers if server not in self.struck]
+        target = self._dice.choice(well) if fault in ("kill", "stall") else self._redis
+        self.struck.add(target)
+        self._tally[f"{fault}s"] += 1
+        task = self._tasks.create_task(getattr(self, f"_{fault}")(target))
+        task.add_done_callback(lambda _: self.struck.remove(target))
+
+    async def _kill(self, server):
+        server.kill()
+        await server.start()
+
+    async def _stall(self, server):
+        server.pause()
+        await asyncio.sleep(self._plan.lease * 1.5)
+        server.resume()
+
+    async def _restart(self, redis):
+        redis.kill()
+        await asyncio.sleep(self._plan.lease / 3)
+        await asyncio.to_thread(redis.start)
+
+    async def _failover(self, servers):
+        await asyncio.to_thread(servers.fail_over)
+
+
+class Admin:
+    """Does what `reach outbox resend --all` and `reach calls unknown` do, through the same functions."""
+
+    def __init__(self, assistants, evidence):
+        self._assistants, self._evidence = assistants, evidence
+
+    async def note_schedules(self):
+        for assistant in self._assistants:
+            (stored,) = await until(partial(listed, assistant, CONFIGURED))
+            self._evidence.first_due[assistant.name] = stored.last_due or stored.due
+
+    async def keep_resending(self):
+        while True:
+            await asyncio.sleep(1)
+            for assistant in self._assistants:
+                with suppress(StoreDownError):
+                    for kept in await undelivered.undelivered(assistant):
+                        delivery = kept.delivery
+                        noted = GivenUp(assistant.name, delivery.text, len(self._evidence.sightings))
+                        self._evidence.given_up.setdefault((delivery.id, delivery.since), noted)
+                        await undelivered.resend(assistant, delivery.id, by="the fault run")
+
+    async def sees_work(self):
+        for assistant in self._assistants:
+            backlogs = [await assistant.store.backlog(queue) for queue in _QUEUES]
+            if any(backlogs) or await undelivered.undelivered(assistant):
+                return True
+        return False
+
+    async def look_up(self):
+        """A failure's notice names only its trace id, so find out which message that was."""
+        for assistant in self._assistants:
+            self._evidence.still_unknown += [call.id for call in await unknown_calls(assistant)]
+        stores = {assistant.name: assistant.store for assistant in self._assistants}
+        for seen in self._evidence.sightings:
+            if seen.trace:
+                store = stores[seen.tenant]
+                said = await store.get(said_key(seen.reader or "", seen.trace))
+                entries = await store.read(AUDIT_LOG, tags=[f"trace:{seen.trace}"])
+                self._evidence.traces[seen.trace] = said.value if said else " ".join(each.body for each in entries)
