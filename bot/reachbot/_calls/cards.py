@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from reachbot._audit.entries import MASK
 from reachbot._calls.ledger import Call, Description
 from reachbot._calls.post import Post, Reply
+from reachbot._calls.unattended import card_addresses
 from reachbot._calls.wording import as_text, rendered
 from reachbot._tools.arguments import sensitive_names
 from reachbot._tools.spec import ToolSpec
@@ -21,6 +22,7 @@ from reachbot._types.text import Language, localize
 
 YES, NO = "y:", "n:"
 _QUOTED_REQUEST = 300
+_DAY_AND_TIME = "%Y-%m-%d %H:%M"
 
 
 def describe(
@@ -53,7 +55,8 @@ def confirmation(call: Call, zone: ZoneInfo) -> Reply:
         Button(label=plain("cards.confirm", language), value=YES + call.id, style="primary"),
         Button(label=plain("cards.cancel", language), value=NO + call.id),
     )
-    note = plain("cards.expires", language, time=_time(call.expires, zone, "%H:%M"))
+    layout = _DAY_AND_TIME if call.request.origin.user else "%H:%M"
+    note = plain("cards.expires", language, time=_time(call.expires, zone, layout))
     card = _card(call.id, call.description[language], note, buttons)
     return Reply(card=card, typed_hint=plain("cards.typed_confirm", language, code=call.code), expires=call.expires)
 
@@ -69,7 +72,7 @@ def approval(call: Call, language: Language, zone: ZoneInfo) -> Reply:
         Button(label=plain("cards.approve", language), value=YES + card_id, style="primary"),
         Button(label=plain("cards.reject", language), value=NO + card_id, style="danger"),
     )
-    note = plain("cards.approval_note", language, code=call.code, time=_time(call.expires, zone, "%Y-%m-%d %H:%M"))
+    note = plain("cards.approval_note", language, code=call.code, time=_time(call.expires, zone, _DAY_AND_TIME))
     card = _card(card_id, _for_approver(call, language), note, buttons)
     return Reply(card=card, typed_hint=plain("cards.typed_approve", language, code=call.code), expires=call.expires)
 
@@ -94,8 +97,8 @@ def standing(call: Call, language: Language) -> str:
 
 
 def redraw_all(post: Post, call: Call) -> None:
-    if call.carded:
-        post.redraw(call.request.origin, closed_confirmation(call))
+    for address in card_addresses(post.workspace, call.request.origin) if call.carded else ():
+        post.redraw(address, closed_confirmation(call))
     if call.state != "approving":
         for copy in call.copies:
             post.redraw(copy.address, closed_approval(call, copy.language))

@@ -1,7 +1,7 @@
 """A click or a typed code on a stored call: by the right person, once, before it expires."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from reachbot._audit.entries import Entry, audit
@@ -12,6 +12,7 @@ from reachbot._calls.ledger import Call
 from reachbot._calls.outcome import Ending
 from reachbot._calls.post import Post, Reply
 from reachbot._calls.proposals import task_notice
+from reachbot._calls.unattended import acting_as
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
@@ -75,6 +76,11 @@ class _Verdict:
             late = not call.confirmed and self._expired()
             return self._too_late("expired" if late else "decided", language, lambda: cards.closed_confirmation(call))
         self._audit("confirmed" if self.decision.yes else "cancelled")
+        origin = call.request.origin
+        if origin.user and not (origin.account or origin.chat.group):
+            # The card went to each of their channels. The outcome goes to the one where they answered.
+            answered = acting_as(self.workspace, origin.user, channel=self.decision.by.channel)
+            call.request = replace(call.request, origin=answered)
         if self.decision.yes:
             call.confirmed = True
             self._queue()

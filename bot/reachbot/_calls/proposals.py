@@ -79,6 +79,10 @@ class Proposals:
         identifiers = [value for name, value in arguments.items() if "pattern" in tool.properties.get(name, {})]
         known = self._checkpoint.known(tool, arguments, preview=preview)
 
+        # Nobody is at the keyboard when a schedule or an event asks.
+        retention = self._workspace.settings.retention
+        life = retention.approvals if self._request.origin.user else retention.confirmations
+
         def described(language: Language) -> Description:
             description = cards.describe(tool, arguments, preview, known, language)
             warnings = [localize(rule.message, language) for rule in verdict.reasons if rule.message]
@@ -100,7 +104,7 @@ class Proposals:
             request=self._request,
             description={"en": described("en"), "zh": described("zh")},
             state="pending" if asks else "queued",
-            expires=self._workspace.clock() + self._workspace.settings.retention.confirmations if asks else 0.0,
+            expires=self._workspace.clock() + life if asks else 0.0,
             carded=asks,
             version=ABSENT,
         )

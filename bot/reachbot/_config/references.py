@@ -21,6 +21,7 @@ def reference_problems(config: Any) -> Iterator[Problem]:
             yield from _channels(tenant, base)
         if isinstance(tenant.get("users") or {}, dict):
             yield from _people(tenant, base)
+            yield from _automation(tenant, base)
 
 
 def _roles(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
@@ -63,6 +64,17 @@ def _people(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     for path, channel in _entries(tenant, "channels", base):
         if channel.get("type") == "api":
             yield from _unknown(channel, "users", path, users, "user")
+
+
+def _automation(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
+    users, places = _mapping(tenant, "users"), _mapping(tenant, "destinations")
+    for path, entry in (*_entries(tenant, "schedules", base), *_entries(tenant, "events", base)):
+        yield from _unknown(entry, "run_as", path, users, "user")
+        yield from _unknown(entry, "to", path, places, "destination")
+        yield from _unknown(entry, "notify", path, {*users, *places}, "recipient")
+        for where, name in (*_items(entry, "to", path), *_items(entry, "notify", path)):
+            if str(name) in places and "chat" not in _mapping(places, str(name)):
+                yield Problem(where, f"{name} has no chat to write to: give it a channel and a chat")
 
 
 def _unknown(holder: Any, key: str, base: KeyPath, known: Collection[str], kind: str) -> Iterator[Problem]:

@@ -19,6 +19,9 @@ from reachbot._types.intent import Arguments
 from reachbot._types.people import Person
 from reachbot._types.phrases import in_each_language
 
+ANYONE = "*"
+"""The `companion_of` of the core's own tools, which any role grants."""
+
 
 class DeniedError(ToolError):
     def __init__(self, code: str, rule: Rule | None = None, **values: object) -> None:
@@ -57,8 +60,13 @@ class Guard:
         return frozenset(name for rule in self.rules_for(tool, person) if rule.when is None for name in rule.bind)
 
     def require_role(self, tool: ToolSpec, person: Person) -> None:
-        if not any((tool.companion_of or tool.name) in self.grants[role] for role in person.roles):
+        name = tool.companion_of or tool.name
+        if not any(name == ANYONE or name in self.grants[role] for role in person.roles):
             raise DeniedError("NOT_PERMITTED", tool=tool.name)
+
+    def require_offered(self, tool: ToolSpec, person: Person, *, group: bool) -> None:
+        """Refuse what the rules refuse whatever the arguments and the hour."""
+        _refuse([each.rule for each in self.rules_for(tool.name, person) if each.when is None], tool, group)
 
     def bindings(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, conditional: bool) -> Arguments:
         """The values that rules impose. Those with `when` need settled arguments, so only count if `conditional`."""
@@ -76,11 +84,7 @@ class Guard:
     def judge(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, final: bool) -> Verdict:
         """Unless `final`, rules that need the preview are left out: a refused person must not set the preview off."""
         rules = list(self._applying(tool, person, known, final))
-        for rule in rules:
-            if rule.deny:
-                raise DeniedError("DENIED", rule, tool=tool.name)
-            if rule.private and known["chat"]["group"]:
-                raise DeniedError("PRIVATE_ONLY", rule)
+        _refuse(rules, tool, known["chat"]["group"])
         approvals = tuple(rule for rule in rules if rule.approvers)
         asking = tuple(rule for rule in rules if rule.confirm)
         waived = any(rule.confirm is False for rule in rules)
@@ -105,6 +109,14 @@ class Guard:
             if rule.when is None and rule.covers(holder) and (rule.rule.deny or (rule.rule.private and group))
         ]
         return frozenset(name for name in granted.difference(*barred) if not self._registry[name].companion_of)
+
+
+def _refuse(rules: list[Rule], tool: ToolSpec, group: bool) -> None:
+    for rule in rules:
+        if rule.deny:
+            raise DeniedError("DENIED", rule, tool=tool.name)
+        if rule.private and group:
+            raise DeniedError("PRIVATE_ONLY", rule)
 
 
 def _value(rule: CompiledRule, source: TemplateExpression, known: Mapping[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from reachbot._calls.breaker import Breaker
 from reachbot._calls.executor import Executor
+from reachbot._calls.scheduling import scheduling_tool
 from reachbot._calls.workspace import Link
 from reachbot._config.fields import Section
 from reachbot._config.loader import LoadedConfig
@@ -27,6 +28,7 @@ from reachbot._intent import Matcher
 from reachbot._model.client import ModelClient
 from reachbot._model.embedding import Embedder
 from reachbot._observe.metrics import Metrics
+from reachbot._runtime.automation import automation_problems
 from reachbot._runtime.host import Host
 from reachbot._runtime.resources import Resources
 from reachbot._store.protocol import TenantStore
@@ -93,7 +95,7 @@ class Assembly:
         declared = await self._declared(instances)
         try:
             tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
-            registry = Registry(tools, still_to_come=tenant.mcp_servers)
+            registry = Registry([*tools, scheduling_tool(tools)], still_to_come=tenant.mcp_servers)
         except ValueError as error:
             raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
         inboxes = [name for name, link in links.items() if link.inbox]
@@ -115,6 +117,8 @@ class Assembly:
             models=await self._models(),
             channel_settings=channel_settings,
         )
+        if problems := await asyncio.to_thread(list, automation_problems(assistant, self._path)):
+            raise ConfigError(*problems)
         return Version(
             loaded=self._loaded, assistant=assistant, hosts=hosts, declared=declared, resources=self._resources
         )

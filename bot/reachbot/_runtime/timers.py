@@ -7,10 +7,15 @@ from reachbot._calls.committing import insist, until_unopposed
 from reachbot._calls.decisions import expire
 from reachbot._calls.proposals import EXPIRY
 from reachbot._calls.queues import Timer
+from reachbot._calls.schedules import SCHEDULE, come_due
 from reachbot._store.protocol import Claim, Commit, Finish
 from reachbot._turn.assistant import Assistant
 
-_HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {EXPIRY: expire, REMINDER: remind}
+_HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {
+    EXPIRY: expire,
+    REMINDER: remind,
+    SCHEDULE: come_due,
+}
 
 
 async def fire(assistant: Assistant, claim: Claim) -> None:

@@ -1,7 +1,9 @@
 """Acme, the made-up company of `reach demo` and `reach init`."""
 
+import base64
 import errno
 import os
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -53,7 +55,8 @@ def write_sample(folder: Path) -> Path:
         connection.execute(_TABLE)
         connection.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _orders(now))
     log.write_text("".join(f"{now - timedelta(minutes=age):%Y-%m-%d %H:%M:%S} {line}\n" for age, line in _LOG))
-    config.write_bytes(files(__name__).joinpath("reach.yaml").read_bytes())
+    secret = b"whsec_" + base64.b64encode(secrets.token_bytes(24))
+    config.write_bytes(files(__name__).joinpath("reach.yaml").read_bytes().replace(b"<made by reach init>", secret))
     return config
 
 

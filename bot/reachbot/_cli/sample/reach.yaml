@@ -64,3 +64,13 @@ tenants:
       - {tools: [orders.get], rate: 30/min}                 # for each person
       - {tools: [orders.list], private: true}               # never in a group
       - {tools: ["orders.*", "reports.*"], for_roles: [regional], bind: {region: user.region}}
+
+    schedules:                            # people make their own in chat: "send me the sales report every Monday at 9"
+      patrol: {every: 15m, run_as: erin, tool: ops.patrol}  # silent while nothing changes
+      weekly-sales: {cron: "0 9 * * mon", run_as: frank, tool: reports.sales, args: {period: last week}}
+
+    events:                               # POST /events/acme/order_late, signed as in Standard Webhooks
+      order_late:
+        secret: "<made by reach init>"    # random, and yours alone; move it to .env before you share this file
+        notify: [alice]
+        text: "Order {{ event.order_id }} is late."

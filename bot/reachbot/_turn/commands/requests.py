@@ -7,6 +7,7 @@ from reachbot._calls.approvals import may_approve
 from reachbot._calls.decisions import Decision, decide, withdraw
 from reachbot._calls.ledger import CODE_PATTERN, Call
 from reachbot._calls.post import Reply
+from reachbot._calls.schedules import own_key
 from reachbot._calls.tasks import ask_to_stop, progress_of
 from reachbot._turn.commands.command import command
 from reachbot._turn.turn import Turn
@@ -20,7 +21,8 @@ _MOST_LISTED = 20
 @command(rf"(?:(?P<yes>confirm|确认)|cancel|取消)[ :]*{_CODE}")
 async def typed_confirmation(turn: Turn, match: re.Match[str]) -> bool:
     calls = await ledger.personal(turn.assistant, turn.person.id, "open", match["code"])
-    if not calls and _could_be_identifier(turn, match["code"]):
+    ends_schedule = not match["yes"] and await turn.assistant.store.get(own_key(turn.person.id, match["code"]))
+    if not calls and (ends_schedule or _could_be_identifier(turn, match["code"])):
         return False
     if calls and not match["yes"] and calls[0].state != "pending":
         _take_back(turn, calls[0])

@@ -1,0 +1,188 @@
+"""Stored schedules. Each has one live timer, and a timer that its record does not name does nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pydantic import BaseModel, JsonValue
+
+from reachbot._audit.entries import MASK, Entry, audit
+from reachbot._calls.door import Door
+from reachbot._calls.post import Post, Reply
+from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.timing import Timing
+from reachbot._calls.unattended import Occasion, acting_as, report
+from reachbot._calls.wording import as_text
+from reachbot._calls.workspace import Request, Workspace, new_trace_id
+from reachbot._store.protocol import ABSENT, Commit, Put, Record
+from reachbot._tools.arguments import sensitive_names
+from reachbot._tools.spec import ToolSpec
+from reachbot._types.intent import Arguments
+from reachbot._types.origin import Origin, personal_key
+from reachbot._types.period_words import parse_period
+from reachbot._types.phrases import say
+from reachbot._types.text import Language
+
+SCHEDULE = "schedule"
+CONFIGURED = "schedule/"
+LEAST_INTERVAL = 300.0
+"""Between the runs of a schedule from chat, and between a run that is made up for and the next."""
+_LATE = 60.0
+
+
+class Plan(BaseModel, frozen=True):
+    """What a schedule does."""
+
+    owner: str
+    timing: Timing
+    tool: str
+    arguments: Arguments
+    """As they were asked for: periods are still words, and nothing is bound."""
+    request: Request | None = None
+    """The one that made it, if that was in chat."""
+    destination: str | None = None
+
+    def what(self, workspace: Workspace, language: Language) -> str:
+        if not (tool := workspace.registry.get(self.tool)):
+            return self.tool
+        hidden = sensitive_names(tool)
+        facts = [
+            f"{tool.argument_label(name, language)}: {MASK if name in hidden else as_text(value)}"
+            for name, value in self.arguments.items()
+        ]
+        return f"{tool.label(language)} ({', '.join(facts)})" if facts else tool.label(language)
+
+
+class Stored(BaseModel):
+    key: str
+    plan: Plan
+    due: float
+    last_due: float = 0.0
+    paused: bool = False
+    """Its owner has been told that they may no longer run it."""
+    version: int = ABSENT
+
+    @classmethod
+    def of(cls, record: Record) -> "Stored":
+        return cls.model_validate_json(record.value).model_copy(update={"version": record.version})
+
+    @property
+    def name(self) -> str:
+        """Its code, or its key in the config."""
+        return self.key.rpartition("/")[2]
+
+    def save(self, commit: Commit) -> None:
+        commit.puts.append(Put(self.key, self.model_dump_json(exclude={"version"}), None, self.version))
+
+    def arm(self, commit: Commit) -> None:
+        self.save(commit)
+        set_timer(commit, Timer(kind=SCHEDULE, subject=f"{self.due!r} {self.key}"), self.due)
+
+    def end(self, commit: Commit, status: str, trace_id: str) -> None:
+        commit.puts.append(Put(self.key, None, None))
+        self.audit(commit, status, trace_id)
+
+    def audit(self, commit: Commit, status: str, trace_id: str) -> None:
+        plan, detail = self.plan, {"schedule": self.name}
+        entry = Entry(
+            kind="event", status=status, trace_id=trace_id, user=plan.owner, tool=plan.tool, detail={**detail}
+        )
+        audit(commit, entry)
+
+
+def own_key(person_id: str, code: str = "") -> str:
+    return personal_key(person_id, SCHEDULE, code.upper())
+
+
+async def listed(workspace: Workspace, prefix: str) -> list[Stored]:
+    found: list[Stored] = []
+    while page := await workspace.store.list(prefix, after=found[-1].key if found else ""):
+        found += map(Stored.of, page)
+    return found
+
+
+async def come_due(workspace: Workspace, commit: Commit, subject: str) -> None:
+    """Queue one run, however many were missed, and set the next timer."""
+    due, _, key = subject.partition(" ")
+    stored = await _load(workspace, key)
+    if stored is None or stored.due != float(due):
+        return
+    now, timing = workspace.clock(), stored.plan.timing
+    following = timing.after(stored.due)
+    stored.last_due, stored.due = stored.due, following if following > now else timing.after(now)
+    stored.arm(commit)
+    if now - stored.last_due < _LATE or stored.due - now >= LEAST_INTERVAL:
+        occasion = Occasion(kind="schedule", subject=key, trace_id=new_trace_id(), at=stored.last_due)
+        commit.enqueues.append(occasion.enqueue())
+
+
+async def run_schedule(workspace: Workspace, commit: Commit, occasion: Occasion) -> None:
+    stored = await _load(workspace, occasion.subject)
+    # Runs that queued behind a slow one give way to the latest.
+    if stored is None or stored.last_due != occasion.at:
+        return None
+    plan, post = stored.plan, Post(workspace, commit, occasion.trace_id)
+    request = replace(plan.request or _configured_request(workspace, plan), trace_id=occasion.trace_id)
+    if not _still_permitted(workspace, plan, request.origin):
+        return _stop(post, stored, request)
+    if stored.paused:
+        stored.paused = False
+        stored.save(commit)
+    request = replace(request, origin=replace(request.origin, user=plan.owner))
+    door = Door(workspace, request, commit)
+    stored.audit(commit, "schedule_ran", request.trace_id)
+    outcome = await door.call(plan.tool, for_today(door, plan.tool, plan.arguments))
+    heading = say("schedules.heading", request.language, name=stored.name, what=plan.what(workspace, request.language))
+    return report(post, request, heading, door.replies(outcome))
+
+
+def for_today(door: Door, name: str, arguments: Mapping[str, JsonValue]) -> Arguments:
+    """The door works out a period by itself, but takes a single date only in digits."""
+    tool, today = door.workspace.registry.get(name), door.workspace.now(door.person).date()
+    days = {key: parse_period(str(arguments[key]), today) for key in dated(tool, "date") if key in arguments}
+    return {**arguments, **{key: str(day.first) for key, day in days.items() if day and day.first == day.last}}
+
+
+def dated(tool: ToolSpec | None, *formats: str) -> list[str]:
+    return [name for name, schema in tool.properties.items() if schema.get("format") in formats] if tool else []
+
+
+async def _load(workspace: Workspace, key: str) -> Stored | None:
+    record = await workspace.store.get(key)
+    return Stored.of(record) if record else None
+
+
+def _configured_request(workspace: Workspace, plan: Plan) -> Request:
+    origin = acting_as(workspace, plan.owner, plan.destination)
+    language = workspace.settings.language if plan.destination else workspace.directory.identify(origin).language
+    return Request(origin=origin, language=language)
+
+
+def _still_permitted(workspace: Workspace, plan: Plan, origin: Origin) -> bool:
+    person, entry = workspace.directory.identify(origin), workspace.settings.channels.get(origin.channel)
+    link = workspace.links.get(origin.channel)
+    if not (link and link.speaks_for(person.id) and person.id == plan.owner and person.roles):
+        return False
+    if origin.chat.shared and not (entry and entry.shared_chats):
+        return False
+    server_is_down = plan.tool not in workspace.registry and plan.tool.split(".")[0] in workspace.settings.mcp_servers
+    return server_is_down or plan.tool in workspace.guard.offered(person, group=origin.chat.group)
+
+
+def _stop(post: Post, stored: Stored, request: Request) -> None:
+    """One from chat ends. One from the config is the admin's to remove, so it waits for its permissions."""
+    workspace, plan, language = post.workspace, stored.plan, request.language
+    if plan.request:
+        stored.end(post.commit, "schedule_stopped", request.trace_id)
+        told = Reply(text=say("schedules.stopped", language, name=stored.name, what=plan.what(workspace, language)))
+        origin = request.origin
+        if origin.channel in workspace.links and workspace.directory.identify(origin).id == plan.owner:
+            post.send(origin, language, [told])
+        else:
+            post.tell(plan.owner, language, told)
+    elif not stored.paused:
+        stored.paused = True
+        stored.save(post.commit)
+        stored.audit(post.commit, "schedule_stopped", request.trace_id)
+        values = {"name": stored.name, "user": plan.owner, "tool": plan.tool}
+        post.tell(plan.owner, language, Reply(text=say("schedules.paused", language, **values)))
+        post.tell_admins("schedules.paused", but=plan.owner, **values)
