@@ -44,6 +44,8 @@ class Said(BaseModel, frozen=True):
 
 def audit(commit: Commit, entry: Entry) -> None:
     commit.appends.append(Append(AUDIT_LOG, entry.model_dump_json(exclude_defaults=True), tags_for(entry)))
+    if AUDIT_LOG not in commit.signals:
+        commit.signals.append(AUDIT_LOG)
 
 
 def tags_for(entry_or_query: object) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """The shape of `reach.yaml`."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, SecretStr
+from pydantic import ConfigDict, Field, SecretStr, ValidationInfo, field_validator
 
 from reachbot._config.access import Destination, Role, Rule, User
 from reachbot._config.alerts import Alerts
@@ -12,7 +13,10 @@ from reachbot._config.declared import DeclaredTool, McpServer
 from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, Section, TimeZone
 from reachbot._config.memory import Memory
 from reachbot._config.models import Budgets, Models
+from reachbot._types.suggest import suggestion
 from reachbot._types.text import Language
+
+SHORTEST_KEY = 16
 
 
 class Server(Section):
@@ -33,6 +37,13 @@ class Logging(Section):
     """The least that is logged."""
     format: Literal["text", "json"] = "text"
     """Logs go to standard error."""
+
+
+class Audit(Section):
+    key: Many[Annotated[SecretStr, Field(min_length=SHORTEST_KEY)]] = ()
+    """Seals the audit log; replicas share it. In a list the first seals, and the others verify older entries."""
+    key_file: ConfigPath = Field(Path("reach.key"), validate_default=True)
+    """Holds the keys, one a line, if `key` is not set. It is made when first needed."""
 
 
 class Limits(Section):
@@ -128,6 +139,16 @@ class Tenant(Section):
     retention: Retention = Field(default_factory=Retention)
     """How long things are kept."""
 
+    @field_validator("alerts")
+    @classmethod
+    def _alerts_reach_someone(cls, alerts: Alerts, info: ValidationInfo) -> Alerts:
+        if {"users", "destinations"} <= info.data.keys():
+            known = [*info.data["users"], *(name for name, place in info.data["destinations"].items() if place.chat)]
+            if unknown := [name for name in alerts.notify if name not in known]:
+                hint = suggestion(unknown[0], known)
+                raise ValueError(f"notify: {unknown[0]} is neither a user nor a destination with a chat{hint}")
+        return alerts
+
 
 class Config(Section):
     version: Literal[1] = 1
@@ -138,6 +159,8 @@ class Config(Section):
     """A SQLite or Redis URL."""
     logging: Logging = Field(default_factory=Logging)
     """What is logged, and how."""
+    audit: Audit = Field(default_factory=dict, validate_default=True)
+    """The key that seals the audit log."""
     domain_paths: Many[ConfigPath] = ()
     """Folders in which each package or module exposes `domain`."""
     limits: Limits = Field(default_factory=Limits)

@@ -1,5 +1,111 @@
-"""Duties."""
+"""Looking after a tenant's audit log: sealing, summing and trimming it, and noting changes to the config."""
 
-from reachbot._runtime.looping import Duty
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 
-DUTIES: dict[str, Duty] = {}
+from loguru import logger
+
+from reachbot._audit import sealing
+from reachbot._audit.changes import record_change
+from reachbot._audit.entries import AUDIT_LOG
+from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
+from reachbot._calls.committing import until_unopposed
+from reachbot._calls.workspace import Workspace
+from reachbot._runtime.alerts import SLICES, tally
+from reachbot._runtime.looping import Duty, exclusively
+from reachbot._store.protocol import Lease, LeaseLostError, StoreDownError
+
+_LEASE = "audit"
+_GATHER = 2.0
+_LONGEST_REST = 600.0
+_LAST_SEAL = 2.0
+
+
+async def oversee(current: Callable[[], Workspace]) -> None:
+    """The lease is held for one round, and rounds follow new entries, so an idle tenant costs next to nothing."""
+    await _Overseer(current).run()
+
+
+class _Overseer:
+    def __init__(self, current: Callable[[], Workspace]) -> None:
+        self._current = current
+        self._version: Workspace | None = None
+        self._keys: Keys | None = None
+        self._incident = False
+        self._trim_at = 0.0
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        async with self._current().store.watch(AUDIT_LOG) as news:
+            news.set()
+            while True:
+                await self._follow_config()
+                await asyncio.sleep(_GATHER)
+                workspace = await self._follow_config()
+                if news.is_set() or self._incident:
+                    news.clear()
+                    await _holding_lease(workspace, partial(self._round, workspace))
+                if loop.time() >= self._trim_at:
+                    await self._trim(workspace)
+                    self._trim_at = loop.time() + min(workspace.settings.retention.audit / 8, _LONGEST_REST)
+                rest = workspace.settings.alerts.window / SLICES if self._incident else _LONGEST_REST
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(min(loop.time() + rest, self._trim_at)):
+                        await news.wait()
+
+    async def _follow_config(self) -> Workspace:
+        if (workspace := self._current()) is not self._version:
+            self._keys = await _keys_of(workspace)
+            await _note(workspace, self._keys)
+            self._version, self._trim_at = workspace, 0.0
+        return workspace
+
+    async def _round(self, workspace: Workspace, lease: Lease) -> None:
+        if self._keys:
+            await sealing.seal(workspace.store, lease, sealing_key(self._keys), workspace.clock())
+        self._incident = await tally(workspace, lease)
+
+    async def _trim(self, workspace: Workspace) -> None:
+        store, keys = workspace.store, self._keys
+        cutoff = workspace.clock() - workspace.settings.retention.audit
+        if keys and await sealing.has_older(store, cutoff):
+            await _holding_lease(workspace, lambda lease: sealing.expire(store, lease, keys, cutoff))
+
+
+async def note_config(workspace: Workspace) -> None:
+    """Log how this config differs from the one last seen. Every replica may ask, and it is logged once."""
+    with suppress(StoreDownError):
+        await _note(workspace, await _keys_of(workspace))
+
+
+async def seal_the_rest(workspace: Workspace) -> None:
+    """For a process that ends, perhaps with no server left to seal what it wrote."""
+    store = workspace.store
+    with suppress(StoreDownError, TimeoutError):
+        async with asyncio.timeout(_LAST_SEAL):
+            if await sealing.has_unsealed(store) and (keys := await _keys_of(workspace)):
+                key = sealing_key(keys)
+                await _holding_lease(workspace, lambda lease: sealing.seal(store, lease, key, workspace.clock()))
+
+
+async def _note(workspace: Workspace, keys: Keys | None) -> None:
+    if keys:
+        await until_unopposed(lambda: record_change(workspace.store, keys, workspace.config, workspace.name))
+
+
+async def _holding_lease(workspace: Workspace, work: Callable[[Lease], Awaitable[None]]) -> None:
+    with suppress(LeaseLostError):
+        await exclusively(workspace.store, _LEASE, workspace.config.server.lease, work)
+
+
+async def _keys_of(workspace: Workspace) -> Keys | None:
+    try:
+        return await asyncio.to_thread(load_keys, workspace.config.audit, workspace.name, create=True)
+    except NoKeyError as error:
+        logger.error("nothing is sealed, as {}", error)
+        return None
+
+
+DUTIES: dict[str, Duty] = {"overseeing the audit log": oversee}
