@@ -1,0 +1,57 @@
+"""CPU a turn with ten times the sessions, audit entries, history, tenants or users."""
+
+from functools import partial
+
+from benchmarks.speed.fakes import LOOKUP
+from benchmarks.speed.report import table, target
+from benchmarks.speed.rounds import each, interleaved, one_round, someone
+from benchmarks.speed.servers import STORES, laboratory
+
+
+async def with_sessions(lab, store, count):
+    """Each is left by a real turn, with its three audit entries."""
+    server = await lab.reach(store)
+
+    async def visit(_):
+        async with someone(lab.fakes, server) as conversation:
+            await lab.fakes.turn(conversation, LOOKUP, model_calls=0)
+
+    await each(range(count), visit, 50)
+    return partial(one_round, lab.fakes, server)
+
+
+async def with_history(lab, store, count):
+    return partial(one_round, lab.fakes, await lab.reach(store), history=count)
+
+
+async def with_tenants(lab, store, count):
+    return partial(one_round, lab.fakes, await lab.reach(store, tenants=count))
+
+
+async def with_users(lab, store, count):
+    return partial(one_round, lab.fakes, await lab.reach(store, users=count))
+
+
+GROWTHS = {
+    "sessions": (with_sessions, 2000),
+    "history": (with_history, 10),
+    "tenants": (with_tenants, 5),
+    "users": (with_users, 1000),
+}
+
+
+async def measure(*, rounds=5, turns=200, only=""):
+    ratios = {name: {} for name in GROWTHS if only in ("", name)}
+    for name in ratios:
+        prepare, size = GROWTHS[name]
+        for store in STORES:
+            async with laboratory() as lab:
+                measures = {n: partial(await prepare(lab, store, n), turns, 1) for n in (size, 10 * size)}
+                small, large = (await interleaved(measures, rounds)).values()
+            ratios[name][store] = large.server / small.server
+    rows = [
+        [name, f"{GROWTHS[name][1]:,} to {10 * GROWTHS[name][1]:,}", *(f"{ratio:.2f}x" for ratio in by_store.values())]
+        for name, by_store in ratios.items()
+    ]
+    table(["What grows", "From and to", *STORES], rows)
+    return [target(f"{name}: within 1.2x", max(by_store.values()) <= 1.2) for name, by_store in ratios.items()]
