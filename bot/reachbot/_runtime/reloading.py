@@ -9,8 +9,8 @@ from reachbot._calls.post import Post
 from reachbot._calls.workspace import new_trace_id
 from reachbot._config.loader import InvalidConfigError, LoadedConfig
 from reachbot._config.problems import ConfigError
-from reachbot._config.schema import Tenant
 from reachbot._config.watch import watch_config
+from reachbot._runtime.oversight import note_config
 from reachbot._runtime.runtime import Runtime
 from reachbot._store.protocol import ABSENT, Commit, ConflictError, Put, StoreDownError
 from reachbot._turn.assistant import Assistant
@@ -41,13 +41,8 @@ async def _announce(runtime: Runtime, earlier: LoadedConfig) -> None:
     for key in _NEED_A_RESTART:
         if getattr(loaded.config, key) != getattr(earlier.config, key):
             logger.warning("{} was changed, which takes effect only after a restart", key)
-    shared = [key for key, value in loaded.config if key != "tenants" and value != getattr(earlier.config, key)]
-    for name, tenant in runtime.tenants.items():
-        if changed := [*shared, *_changes(earlier.config.tenants.get(name), loaded.config.tenants[name])]:
-            commit = Commit()
-            detail = {"digest": loaded.digest, "changed": ", ".join(changed[:50])}
-            audit(commit, Entry(kind="config", status="applied", detail={**detail}))
-            await _once(tenant.assistant(), commit, digest(earlier.digest, loaded.digest))
+    for tenant in runtime.tenants.values():
+        await note_config(tenant.assistant())
 
 
 async def _refuse(runtime: Runtime, report: str, places: list[str]) -> None:
@@ -69,15 +64,3 @@ async def _once(assistant: Assistant, commit: Commit, key: str) -> None:
     commit.puts.append(Put(f"config-edit/{key}", "", _ONCE_FOR, ABSENT))
     with suppress(ConflictError, StoreDownError):
         await assistant.store.commit(commit)
-
-
-def _changes(before: Tenant | None, after: Tenant) -> list[str]:
-    """The keys that differ, two levels deep, and none of their values."""
-    changed = []
-    for key, value in after:
-        old = getattr(before, key, None)
-        if isinstance(value, dict) and isinstance(old, dict):
-            changed += [f"{key}.{name}" for name in {**old, **value} if old.get(name) != value.get(name)]
-        elif value != old:
-            changed.append(key)
-    return changed
