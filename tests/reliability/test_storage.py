@@ -1,0 +1,109 @@
+"""Moving a store, refusing one, and leaving nothing in it for ever."""
+
+import sqlite3
+from contextlib import closing
+
+from aiohttp import web
+
+from reachbot._calls.undelivered import undelivered
+from reachbot._runtime.leftovers import clear_leftovers
+from reachbot._store.backend import ItemRow, MarkRow, RecordRow
+from tests.harness import until
+from tests.reliability.shop import idle
+
+DAY = 86400
+
+
+async def test_a_card_from_sqlite_is_confirmed_on_redis_and_old_messages_stay_answered(redis, shop):
+    async with shop.opened() as bot:
+        card = (await bot.say("bob", "pay invoice PY-1")).confirmation
+        await bot.say("bob", "where is parcel PK-1", id="m1")
+    await shop.reach("store", "copy", "reach.db", redis.url)
+
+    shop.config["store"] = redis.url
+    bot = await shop.bot()
+    assert (await bot.decide("bob", card)).text == "PY-1: answer 1"
+    assert (await bot.say("bob", "where is parcel PK-1", id="m1")).text == "PK-1: answer 1"
+
+
+async def test_serve_refuses_a_newer_format_and_leaves_it_untouched(shop):
+    async with shop.opened():
+        pass
+    with closing(sqlite3.connect(file := shop.folder / "reach.db")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = file.read_bytes()
+    assert "The store is in format 2" in await shop.reach("serve", status=2)
+    assert file.read_bytes() == before
+
+
+async def test_check_live_warns_of_redis_settings_that_lose_data(redis, shop):
+    redis.command("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+    shop.config["store"] = redis.url
+    shop.save()
+    report = await shop.reach("check", "--live")
+    assert "store: appendfsync is everysec" in report
+    assert "store: maxmemory-policy is allkeys-lru" in report
+
+
+async def rows(bot, tenant="acme"):
+    return [row async for batch in bot.runtime.store.dump() for row in batch if row.tenant == tenant]
+
+
+async def test_all_that_a_day_of_work_stores_has_an_end(any_shop):
+    shop, bot = any_shop, await any_shop.bot()
+    shop.slack.fail_next_send("refused")
+    await shop.say("alice", "where is parcel PK-1")
+    await shop.confirm("alice", "PY-1")
+    await bot.say("bob", "pay invoice PY-2")
+    await bot.do("bob", "refund claim RF-1")
+    await idle(bot)
+
+    stored = await rows(bot)
+    lasting = [row for row in stored if isinstance(row, RecordRow | MarkRow) and row.expires is None]
+    assert len(stored) > 30
+    assert [row.key for row in lasting if not row.key.startswith("audit/")] == []
+    assert {row.queue for row in stored if isinstance(row, ItemRow)} == {"timers"}
+
+
+async def stranded(shop):
+    """A reply waits in the outbox, and its channel has been seen."""
+    async with shop.opened() as bot:
+        await shop.slack.connect(f"{bot.url}/hooks/acme/slack")
+        await clear_leftovers(bot.runtime.store, bot.runtime.assistants())
+        shop.slack.answers["chat.postMessage"] = lambda: web.Response(status=429, headers={"Retry-After": "0"})
+        await shop.say("bob", "where is parcel PK-1")
+        await until(lambda: shop.slack.calls["chat.postMessage"])
+
+
+async def clear_after(bot, seconds):
+    bot.clock.ahead = seconds
+    await clear_leftovers(bot.runtime.store, bot.runtime.assistants())
+
+
+async def test_the_outbox_of_a_channel_removed_between_runs_goes_to_the_admin(shop):
+    await stranded(shop)
+    del shop.tenant["channels"]["slack"]
+    shop.tenant["users"] = {"bob": {"roles": "staff"}}
+    bot = await shop.bot()
+    await clear_after(bot, 60)
+    assert await bot.assistant.store.backlog("outbox.slack") == 1
+
+    await clear_after(bot, 3600)
+    assert await bot.assistant.store.backlog("outbox.slack") == 0
+    assert [kept.reason for kept in await undelivered(bot.assistant)] == ["the channel is no longer configured"]
+
+
+async def test_a_removed_tenants_work_and_then_its_audit_log_go_when_their_retention_ends(any_shop):
+    shop = any_shop
+    await stranded(shop)
+    shop.config["tenants"] = {"beta": shop.tenant}
+    bot = await shop.bot()
+    gone = bot.runtime.store.tenant("acme")
+
+    async def left(days):
+        await clear_after(bot, days * DAY)
+        return await gone.backlog("outbox.slack"), bool(await gone.read("audit")), bool(await gone.list(""))
+
+    assert await left(29) == (1, True, True)
+    assert await left(31) == (0, True, True)
+    assert await left(366) == (0, False, False)
