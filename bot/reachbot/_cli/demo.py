@@ -20,7 +20,9 @@ Agent-Reach, with a sample company whose people and orders are made up. You are 
   cancel SO-2025-00001             refund 600 on SO-2025-00004   (then `/as carol` to approve it)
   send last week's sales report to Bob
 
-`help` lists more, and `exit` ends the demo. In a browser, as any of its people: {url}/chat/{tenant}
+`help` lists more, and `exit` ends the demo. The web chat and the console, as any of its people:
+
+  {url}/chat/{tenant}
 """
 
 
@@ -28,7 +30,9 @@ Agent-Reach, with a sample company whose people and orders are made up. You are 
 def demo(user: Annotated[str, typer.Option("--as", help="One of the sample people.")] = "alice") -> None:
     """Try a sample company, with no key, network or server to set up."""
     with TemporaryDirectory(prefix="reach-demo-") as folder:
-        run(_demo(write_sample(Path(folder)), user))
+        config = write_sample(Path(folder))
+        config.write_bytes(config.read_bytes().replace(b"port: 8080", b"port: 0"))
+        run(_demo(config, user))
 
 
 async def _demo(config: Path, user: str) -> None:

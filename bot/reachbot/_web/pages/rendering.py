@@ -1,0 +1,71 @@
+"""Templates and static files. Values are escaped unless they went through the `markdown` filter, which is strict."""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from reachbot._types.digest import digest
+from reachbot._types.phrases import plain
+from reachbot._types.text import Language, localize
+
+STATIC_URL = "/chat/_static"
+"""No tenant can have this name."""
+
+
+class Renderer:
+    """It reads nothing until the first page is asked for, and then blocks: use it from a thread."""
+
+    def render(self, template: str, language: Language, zone: tzinfo | None, values: Mapping[str, object]) -> str:
+        def clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
+            return datetime.fromtimestamp(at, zone or UTC).strftime(layout)
+
+        def phrase(entry: str, **values: object) -> str:
+            return plain(f"web.{entry}", language, **values)
+
+        return self._environment.get_template(template).render(values, language=language, t=phrase, clock=clock)
+
+    @cached_property
+    def static(self) -> Mapping[str, bytes]:
+        return {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
+
+    @cached_property
+    def version(self) -> str:
+        return digest(self.static)[:12]
+
+    @cached_property
+    def _environment(self) -> Environment:
+        environment = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        environment.globals["static"] = lambda name: f"{STATIC_URL}/{name}?v={self.version}"
+        environment.filters |= {
+            "markdown": lambda text: Markup(self._markdown(text)),
+            "localize": localize,
+            "as_json": lambda value: json.dumps(value, ensure_ascii=False),
+            "duration": duration,
+        }
+        return environment
+
+    @cached_property
+    def _markdown(self) -> Callable[[str], str]:
+        from reachbot._web.pages.markup import ReplyMarkdown
+
+        return ReplyMarkdown().render
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.{int(0 < seconds < 0.01)}f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

@@ -1,0 +1,212 @@
+"""Who is asking for a page, and whether they may. Every route of the pages is declared through `Routes`."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+from urllib.parse import urlencode, urlsplit
+
+from aiohttp import web
+
+from reachbot._config.web import is_loopback
+from reachbot._observe.logs import security_log
+from reachbot._turn import passes
+from reachbot._turn.assistant import Assistant
+from reachbot._turn.client import Client
+from reachbot._types.channel import UnavailableError
+from reachbot._types.digest import digest
+from reachbot._types.people import Person
+from reachbot._types.phrases import plain
+from reachbot._types.text import Language
+from reachbot._web.errors import HttpError
+from reachbot._web.pages.rendering import Renderer
+from reachbot._web.site import SITE
+
+Access: TypeAlias = Literal["anyone", "signed in", "chat", "console"]
+Handler: TypeAlias = Callable[["Visit"], Awaitable[web.StreamResponse]]
+
+RENDERER = web.AppKey("renderer", Renderer)
+CSRF_HEADER = "X-Reach-Csrf"
+_LANGUAGES: Mapping[str, Language] = {"en": "en", "zh": "zh"}
+_YEAR = 365 * 86400
+
+
+class PageError(Exception):
+    def __init__(self, status: int, code: str) -> None:
+        """The phrase `web.error_<code>` explains it."""
+        super().__init__(code)
+        self.status, self.code = status, code
+
+
+@dataclass(slots=True)
+class Visit:
+    request: web.Request
+    assistant: Assistant
+    person: Person | None = None
+    account: str = ""
+
+    @property
+    def me(self) -> Person:
+        assert self.person, "the route is for people who have signed in"
+        return self.person
+
+    @property
+    def channel(self) -> str | None:
+        return passes.web_channel(self.assistant)[0]
+
+    @property
+    def admin(self) -> bool:
+        return self.person is not None and self.assistant.directory.is_admin(self.person)
+
+    @property
+    def chat_url(self) -> str:
+        return f"/chat/{self.assistant.name}"
+
+    @property
+    def console_url(self) -> str:
+        return f"/admin/{self.assistant.name}"
+
+    @property
+    def home(self) -> str:
+        return self.chat_url if self.channel else self.console_url
+
+    @property
+    def demo(self) -> bool:
+        """A name that merely resolves to loopback does not count, nor does a proxy on this machine."""
+        request = self.request
+        local = is_loopback(request.remote) and is_loopback(request.url.host)
+        return request.app[SITE].demo and local and not ({"Forwarded", "X-Forwarded-For"} & request.headers.keys())
+
+    @property
+    def language(self) -> Language:
+        own = self.person.language if self.person else self.request.headers.get("Accept-Language", "")[:2]
+        asked = (self.request.query.get("lang", ""), self.cookie("language"), own)
+        return next((_LANGUAGES[each] for each in asked if each in _LANGUAGES), self.assistant.settings.language)
+
+    @property
+    def csrf(self) -> str:
+        return digest("csrf", self.cookie("session"))
+
+    def cookie(self, name: str) -> str:
+        return self.request.cookies.get(self._cookie_name(name), "")
+
+    def set_cookie(self, response: web.StreamResponse, name: str, value: str, life: float) -> None:
+        response.set_cookie(
+            self._cookie_name(name), value, max_age=int(life), httponly=True, samesite="Lax", secure=self._secure
+        )
+
+    async def field(self, name: str) -> str:
+        try:
+            value = (await self.request.post()).get(name, "")
+        except (ValueError, LookupError):
+            raise PageError(400, "bad_request") from None
+        return value.strip() if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int | None:
+        text = self.request.query.get(name, "")
+        if text and not (text.isascii() and text.isdigit() and len(text) < 16):
+            raise PageError(400, "bad_request")
+        return int(text) if text else None
+
+    def identify(self, account: str) -> Person:
+        return self.assistant.directory.identify(Client(self.assistant, self.channel or "", account).origin)
+
+    def holder(self, found: passes.Pass | None) -> Person | None:
+        """By the config as it is now. Someone who was taken out of `users` does not live on as a stranger."""
+        if found is None:
+            return None
+        person = self.assistant.directory.people.get(found.person_id) or self.identify(found.account)
+        return person if person.id == found.person_id and person.roles else None
+
+    async def recognise(self) -> None:
+        self.assistant = self.request.app[SITE].assistant(self.assistant.name) or self.assistant
+        found = await passes.look_up(self.assistant, "sign-in", self.cookie("session"))
+        self.person, self.account = self.holder(found), found.account if found else ""
+
+    async def require(self, access: Access) -> None:
+        await self.recognise()
+        writes = self.request.method == "POST"
+        if writes and not self._from_own_page():
+            raise PageError(403, "stale")
+        if access == "anyone":
+            return
+        if self.person is None:
+            raise PageError(401, "signed_out")
+        if writes or CSRF_HEADER in self.request.headers:
+            given = self.request.headers.get(CSRF_HEADER) or await self.field("csrf")
+            if not hmac.compare_digest(given.encode(errors="replace"), self.csrf.encode()):
+                raise PageError(403, "stale")
+        if access == "chat" and not (self.channel and self.identify(self.account).id == self.person.id):
+            raise PageError(404, "no_chat")
+        if access == "console" and not self.admin:
+            security_log.warning("{} was refused the console of {}", self.person.id, self.assistant.name)
+            raise PageError(403, "no_console")
+
+    async def render(self, template: str, **values: object) -> str:
+        zone = self.person.timezone if self.person else None
+        renderer = self.request.app[RENDERER]
+        return await asyncio.to_thread(renderer.render, template, self.language, zone, {"visit": self, **values})
+
+    async def page(self, template: str, *, status: int = 200, **values: object) -> web.Response:
+        response = web.Response(text=await self.render(template, **values), content_type="text/html", status=status)
+        if "lang" in self.request.query:
+            self.set_cookie(response, "language", self.language, _YEAR)
+        return response
+
+    @property
+    def _secure(self) -> bool:
+        public_url = self.assistant.config.server.public_url or ""
+        return public_url.startswith("https:") or self.request.headers.get("X-Forwarded-Proto") == "https"
+
+    def _cookie_name(self, name: str) -> str:
+        return f"{'__Host-' if self._secure else ''}reach.{self.assistant.name}.{name}"
+
+    def _from_own_page(self) -> bool:
+        """Signing in has no session to carry a token, so what the browser says of the request's source counts too."""
+        headers = self.request.headers
+        if source := headers.get("Sec-Fetch-Site"):
+            return source == "same-origin"
+        own = (self.request.host, urlsplit(self.assistant.config.server.public_url or "").netloc or None)
+        return "Origin" not in headers or headers["Origin"].partition("://")[2] in own
+
+
+def redirect(location: str, **query: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": f"{location}?{urlencode(query)}" if query else location})
+
+
+class Routes(list[web.RouteDef]):
+    def __init__(self, prefix: str, access: Access) -> None:
+        self._prefix, self._access = prefix, access
+
+    def add(self, method: str, path: str, access: Access | None = None) -> Callable[[Handler], Handler]:
+        def declare(handler: Handler) -> Handler:
+            async def guarded(request: web.Request) -> web.StreamResponse:
+                return await _serve(request, access or self._access, handler)
+
+            self.append(web.route(method, self._prefix + path, guarded))
+            return handler
+
+        return declare
+
+
+async def _serve(request: web.Request, access: Access, handler: Handler) -> web.StreamResponse:
+    if not (assistant := request.app[SITE].assistant(request.match_info["tenant"])):
+        raise HttpError(404, "not_found", "There is no such tenant.")
+    visit = Visit(request, assistant)
+    try:
+        await visit.require(access)
+        return await handler(visit)
+    except PageError as error:
+        return await _refuse(visit, error)
+    except UnavailableError:
+        return await _refuse(visit, PageError(503, "unavailable"))
+
+
+async def _refuse(visit: Visit, error: PageError) -> web.Response:
+    request, message = visit.request, plain(f"web.error_{error.code}", visit.language)
+    if CSRF_HEADER in request.headers:
+        return HttpError(error.status, error.code, message).response
+    if error.code == "signed_out":
+        return redirect(f"{visit.home}/sign-in", next=request.raw_path if request.method == "GET" else visit.home)
+    return await visit.page("error.html", status=error.status, message=message)
