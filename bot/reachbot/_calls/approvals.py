@@ -69,6 +69,9 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
         asked.update((each.id, each) for each in chosen if each.id not in call.approved_by)
 
     now, life = workspace.clock(), workspace.settings.retention.approvals
+    post, request = Post(workspace, commit, call.request.trace_id), call.request
+    for copy in call.copies:
+        post.redraw(copy.address, cards.superseded_approval(call, copy.language))
     call.state, call.needs, call.expires = "approving", needs, now + life
     call.approval_round += 1
     call.copies = tuple(
@@ -76,7 +79,6 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
         for person in asked.values()
         for address in workspace.addresses(person)
     )
-    post, request = Post(workspace, commit, call.request.trace_id), call.request
     for copy in call.copies:
         post.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
     cards.redraw_all(post, call)
@@ -117,6 +119,14 @@ async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
     if call is None or call.state != "approving" or not call.waits(workspace.clock()):
         return
     post, needs = Post(workspace, commit, call.request.trace_id), unmet(workspace, call, call.needs)
+    involved = {*call.approved_by, *(copy.approver for copy in call.copies)}
+    if unmet(workspace, call.model_copy(update={"approved_by": tuple(involved)}), needs):
+        # Too few of those asked still hold the role. The runner asks its present holders, or refuses the call.
+        stop_awaiting(commit, call)
+        call.state = "queued"
+        ledger.save(workspace, commit, call)
+        ledger.enqueue(commit, call)
+        return
     for copy in call.copies:
         person = workspace.directory.people.get(copy.approver)
         if person and person.id not in call.approved_by and may_approve(workspace, call, person, needs):

@@ -82,6 +82,10 @@ def closed_approval(call: Call, language: Language) -> Card:
     return _card(approval_id(call), _for_approver(call, language), note)
 
 
+def superseded_approval(call: Call, language: Language) -> Card:
+    return _card(approval_id(call), _for_approver(call, language), plain("cards.asked_again", language))
+
+
 def approval_id(call: Call) -> str:
     return f"{call.id}-{call.approval_round}"
 

@@ -175,7 +175,8 @@ def _stop(post: Post, stored: Stored, request: Request) -> None:
         stored.end(post.commit, "schedule_stopped", request.trace_id)
         told = Reply(text=say("schedules.stopped", language, name=stored.name, what=plan.what(workspace, language)))
         origin = request.origin
-        if origin.channel in workspace.links and workspace.directory.identify(origin).id == plan.owner:
+        still_theirs = plan.owner in (workspace.directory.identify(origin).id, f"{origin.channel}:{origin.account}")
+        if still_theirs and origin.channel in workspace.links:
             post.send(origin, language, [told])
         else:
             post.tell(plan.owner, language, told)

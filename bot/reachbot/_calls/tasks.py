@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
 
 from reachbot._calls import ledger
@@ -12,6 +11,7 @@ from reachbot._calls.outcome import Ending
 from reachbot._calls.post import Post, Reply
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Claim, Commit, Put, StoreDownError
+from reachbot._types.origin import personal_key
 from reachbot._types.phrases import say
 
 _TICK = 0.5
@@ -25,7 +25,7 @@ def ask_to_stop(workspace: Workspace, commit: Commit, call: Call) -> None:
 
 
 async def progress_of(workspace: Workspace, call: Call) -> str:
-    record = await workspace.store.get(f"progress/{call.id}")
+    record = await workspace.store.get(_progress_key(call))
     return record.value if record and call.state == "started" else ""
 
 
@@ -33,22 +33,29 @@ async def supervised(
     workspace: Workspace, claim: Claim, call: Call, context: CallContext, running: Coroutine[Any, Any, Ending]
 ) -> Ending:
     task = asyncio.create_task(running)
-    reporter = _Reporter(workspace, claim, call)
+    reporter, resumed = _Reporter(workspace, claim, call), call.state == "started"
     try:
         async with workspace.store.watch(ledger.topic(call.id)) as changed:
             changed.set()
             while not (await asyncio.wait([task], timeout=_TICK))[0]:
-                with suppress(StoreDownError):
+                try:
                     await reporter.report(context.latest_progress)
-                    if changed.is_set():
+                    # Not while its start is being recorded, which would leave the call's version in doubt.
+                    if changed.is_set() and (resumed or call.version is None):
                         changed.clear()
-                        if await workspace.store.get(f"stop/{call.id}") and call.version is None:
+                        if await workspace.store.get(f"stop/{call.id}"):
                             break
+                except StoreDownError:
+                    changed.set()
             else:
                 return task.result()
     finally:
         task.cancel()
     return Ending.failure("unknown", "STOPPED", tool=call.tool) if call.writes else Ending.aborted("TASK_STOPPED")
+
+
+def _progress_key(call: Call) -> str:
+    return personal_key(call.requester, "progress", call.id)
 
 
 class _Reporter:
@@ -63,9 +70,7 @@ class _Reporter:
         if text == self._stored:
             return
         workspace, call, request = self._workspace, self._call, self._call.request
-        commit = Commit(
-            fence=self._claim, puts=[Put(f"progress/{call.id}", text, workspace.settings.retention.results)]
-        )
+        commit = Commit(fence=self._claim, puts=[Put(_progress_key(call), text, workspace.settings.retention.results)])
         if workspace.clock() >= self._quiet_until:
             self._quiet_until = workspace.clock() + _QUIET_SECONDS
             reply = Reply(text=say("calls.task_progress", request.language, code=call.code, progress=text))

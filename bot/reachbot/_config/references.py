@@ -64,6 +64,9 @@ def _people(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     for path, channel in _entries(tenant, "channels", base):
         if channel.get("type") == "api":
             yield from _unknown(channel, "users", path, users, "user")
+    memory = _mapping(tenant, "memory")
+    unlisted = [name for _, name in _items(memory, "off_for", ()) if ":" in str(name)]
+    yield from _unknown(memory, "off_for", (*base, "memory"), {*users, *map(str, unlisted)}, "user")
 
 
 def _automation(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:

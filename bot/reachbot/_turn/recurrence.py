@@ -19,7 +19,7 @@ _EVERY = "(?:every|each)"
 _ZH_N = r"\d{1,4}|[零一二两三四五六七八九十]{1,3}"
 _ZH_WEEK = "(?:周|星期|礼拜)"
 _ZH_PART = "凌晨|早上|早晨|上午|中午|下午|傍晚|晚上|夜里"
-_ZH_DAY = r"[一二三四五六日天1-7](?![点:\d次下])"
+_ZH_DAY = r"(?:[一二三四五六日天]|[1-7](?![\d:]))(?![点次遍]|下(?!午))"
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
@@ -35,6 +35,7 @@ _REPEATS = tuple(
             rf"\b(?:{_EVERY} (?:quarter|year|fortnight|second)|(?:twice|\w+ times) (?:a|an|per) (?:hour|day|week))\b",
         ),
         ("odd", rf"\b(?:{_EVERY}|(?:on )?the) (?:first|second|third|last) {_DAY} of (?:{_EVERY}|the) month\b"),
+        ("odd", rf"\b(?:{_EVERY} month|monthly),? on the \w+ {_DAY}"),
         ("odd", rf"每(?:隔 ?(?:{_ZH_N}|几)?|(?:{_ZH_N}|几)) ?个?(?:天|周|星期|月|秒钟?)|每个?(?:季度|年)"),
         ("minutes", rf"\b{_EVERY} (?:(?P<count>{_COUNT}) ?)?min(?:ute)?s?\b|\bevery (?P<half>half)(?: an)?[- ]hour\b"),
         ("minutes", rf"每隔? ?(?:(?P<count>{_ZH_N})? ?分钟|(?P<half>半)个?(?:小时|钟头))"),
@@ -105,7 +106,7 @@ _DESCRIBES_BEFORE = _compiled(r"(?:\b(?:for|of|in|by|from|per)|[的按])\s*$")
 _DESCRIBES_AFTER = _compiled(r"'s|的")
 _MORE_TIMING = _compiled(
     rf"\b(?:until|till|except|unless|only|if|starting|between|utc|gmt|[ecmp][sd]?t|cet|time|at (?:\d|half|quarter)"
-    rf"|and \d|{_EVERY} (?:{_DAY}|day|week|month)|for (?:a|the next|{_COUNT}) (?:\d+ )?(?:day|week|month)s?)"
+    rf"|and \d|for (?:a|the next|{_COUNT}) (?:\d+ )?(?:day|week|month)s?)"
     r"(?![a-z-])|^(?:and|from)\b|\b(?:and|from \d+ to \d+|to \d\d?(?:[ap]m)?)$"
     rf"|除了|除外|为止|直到|如果|时间|时区|^[和到至、]|(?:{_ZH_N})点"
 )
@@ -153,7 +154,7 @@ def find_recurrence(text: str) -> Recurrence | None:
     if request == rest and (_STATEMENT.search(request) or not (timed or _asks_to_repeat(text, repeat, request))):
         return None
     try:
-        if kind == "odd" or _MORE_TIMING.search(request):
+        if kind == "odd" or _holds_more_timing(request):
             raise _UnclearError("time")
         return Recurrence(re.sub(r"一[次遍下份]", "", request), _cron(kind, _parts(repeat), _parts(clock)))
     except _UnclearError as unclear:
@@ -174,6 +175,12 @@ def _asks_to_repeat(text: str, repeat: re.Match[str], request: str) -> bool:
     if not repeat[0].isascii():
         return bool(_DELIVERS.search(text[repeat.end() :]))
     return bool(_DELIVERS.search(request)) or not repeat[0].lower().endswith("ly")
+
+
+def _holds_more_timing(request: str) -> bool:
+    repeats = (match for _, pattern in _REPEATS if (match := pattern.search(request)))
+    clocks = (pattern.search(request) for pattern in _CLOCKS[:3])
+    return bool(_MORE_TIMING.search(request)) or any(clocks) or not all(_names_a_thing(request, r) for r in repeats)
 
 
 def _without(text: str, match: re.Match[str]) -> str:

@@ -42,11 +42,12 @@ _LOG = (
 
 
 def write_sample(folder: Path) -> Path:
-    """Write the config, its orders and a log, and return the config's path.
+    """Write the config, its orders, a log and conversation tests, and return the config's path.
 
     Raises `FileExistsError`, having written nothing, if one of them is there.
     """
-    config, database, log = paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log")]
+    paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log", "evals.yaml")]
+    config, database, log, evals = paths
     if taken := next((path for path in paths if path.exists()), None):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(taken))
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,6 +56,7 @@ def write_sample(folder: Path) -> Path:
         connection.execute(_TABLE)
         connection.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _orders(now))
     log.write_text("".join(f"{now - timedelta(minutes=age):%Y-%m-%d %H:%M:%S} {line}\n" for age, line in _LOG))
+    evals.write_bytes(files(__name__).joinpath("evals.yaml").read_bytes())
     secret = b"whsec_" + base64.b64encode(secrets.token_bytes(24))
     config.write_bytes(files(__name__).joinpath("reach.yaml").read_bytes().replace(b"<made by reach init>", secret))
     return config

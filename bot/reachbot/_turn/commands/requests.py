@@ -20,11 +20,11 @@ _MOST_LISTED = 20
 
 @command(rf"(?:(?P<yes>confirm|确认)|cancel|取消)[ :]*{_CODE}")
 async def typed_confirmation(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await ledger.personal(turn.assistant, turn.person.id, "open", match["code"])
+    calls = [call for call in await _with_code(turn, match["code"]) if call.requester == turn.person.id]
     ends_schedule = not match["yes"] and await turn.assistant.store.get(own_key(turn.person.id, match["code"]))
-    if not calls and (ends_schedule or _could_be_identifier(turn, match["code"])):
+    if ends_schedule or (not calls and _could_be_identifier(turn, match["code"])):
         return False
-    if calls and not match["yes"] and calls[0].state != "pending":
+    if calls and not match["yes"] and calls[0].state not in ("pending", "ended"):
         _take_back(turn, calls[0])
     else:
         await _decide(turn, calls[0].id if calls else "", yes=bool(match["yes"]))
@@ -33,9 +33,11 @@ async def typed_confirmation(turn: Turn, match: re.Match[str]) -> bool:
 
 @command(rf"(?:(?P<yes>approve|批准|同意)|reject|拒绝|驳回)[ :]*{_CODE}(?:(?![A-Z0-9])[ :,，-]*(?P<reason>.+))?")
 async def typed_approval(turn: Turn, match: re.Match[str]) -> bool:
-    assistant, person_id = turn.assistant, turn.person.id
-    calls = await ledger.personal(assistant, person_id, "awaited", match["code"])
-    calls = calls or await ledger.personal(assistant, person_id, "open", match["code"])
+    calls = [
+        call
+        for call in await _with_code(turn, match["code"])
+        if turn.person.id in (call.requester, *(copy.approver for copy in call.copies))
+    ]
     # "approve 2ABCDE if it has shipped" is no approval.
     if (match["yes"] and match["reason"]) or (not calls and _could_be_identifier(turn, match["code"])):
         return False
@@ -94,8 +96,8 @@ async def withdraw_request(turn: Turn, match: re.Match[str]) -> bool:
 
 @command(rf"(?:(?:cancel|stop) (?:my |the |that )?task|(?:取消|停止)任务)[ :]*{_CODE}?")
 async def cancel_task(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await ledger.personal(turn.assistant, turn.person.id, "tasks", match["code"] or "")
-    await _take_back_one(turn, [call for call in calls if call.state != "ended"], "turn.no_running_task")
+    calls = await ledger.personal(turn.assistant, turn.person.id, "open", match["code"] or "")
+    await _take_back_one(turn, [call for call in calls if call.background], "turn.no_running_task")
     return True
 
 
@@ -124,6 +126,13 @@ async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> N
         turn.released.append(call.id)
     else:
         turn.replies.append(Reply(text=escape_markdown(result.notice)))
+
+
+async def _with_code(turn: Turn, code: str) -> list[Call]:
+    """Ended calls too, after the open ones: a code that is typed late must not read as "ask again"."""
+    records = await turn.assistant.store.list(ledger.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
+    calls = [Call.model_validate_json(each.value).model_copy(update={"version": each.version}) for each in records]
+    return sorted(calls, key=lambda call: call.state == "ended")
 
 
 async def _waiting(turn: Turn) -> list[Call]:
