@@ -19,6 +19,7 @@ oauth_config:
       - im:history
       - im:write
       - reactions:write
+      - users:read
 settings:
   socket_mode_enabled: true  # webhook: false
   event_subscriptions:

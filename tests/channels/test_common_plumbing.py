@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from reachbot import SendError
 from reachbot.testing import MemoryHost, eventually
+from reachbot_channels._common import reconnect
 from reachbot_channels._common.http import LazySession, network_errors, status_error
 from reachbot_channels._common.payloads import parse_json
 from reachbot_channels._common.reconnect import Backoff, stay_connected
@@ -65,9 +66,10 @@ async def test_a_token_is_fetched_once_for_many_callers_and_again_before_it_expi
     assert await tokens.get() == "token2"
 
 
-def test_backoff_grows_to_its_bound_and_starts_again():
-    backoff = Backoff(first=1, longest=8)
-    for most in (1, 2, 4, *[8] * 2000):
+def test_backoff_grows_to_its_bound_and_starts_again(monkeypatch):
+    monkeypatch.setattr(reconnect, "FIRST_WAIT", 1)
+    backoff = Backoff()
+    for most in (1, 2, 4, 8, 16, *[30] * 2000):
         assert most / 2 <= backoff.delay() <= most
     backoff.reset()
     assert backoff.delay() <= 1
@@ -95,7 +97,7 @@ async def test_a_call_that_never_left_differs_from_one_that_was_cut_off_and_neit
     async def hang_up(request):
         return FakePlatform.hang_up(request)
 
-    session, app = LazySession(), web.Application()
+    session, app = LazySession("http://127.0.0.1"), web.Application()
     app.router.add_post("/", hang_up)
     async with TestServer(app) as server:
         url = server.make_url("/?token=hush")

@@ -89,7 +89,7 @@ def test_a_damaged_field_gives_a_whole_message_or_a_value_error(field, value):
 @given(ANY_JSON, ANY_JSON)
 def test_a_damaged_click_gives_a_whole_click_or_a_value_error(operator, action):
     with suppress(ValueError):
-        click = parse.read_click(parse.Envelope(event={"operator": operator, "action": {"value": action}}))
+        click, _ = parse.read_click(parse.Envelope(event={"operator": operator, "action": {"value": action}}))
         assert click.account and click.value
 
 

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import MemoryHost, eventually, running
-from reachbot_channels.slack import SlackChannel, markup
+from reachbot_channels.slack import SlackChannel, directory, markup
 from reachbot_channels.slack.channel import SCOPES
 from reachbot_channels.slack.settings import SlackSettings
 from tests.fakes.slack import BOT, GROUP, FakeSlack
@@ -194,6 +194,71 @@ async def test_a_socket_channel_takes_no_webhook():
         body = slack.envelope(slack.message(ALICE, "hello"))
         assert (await slack.post(body, headers=slack.sign(body)))[0] == 404
         assert not bot.host.offered
+
+
+async def test_a_guest_is_no_member_but_can_be_answered(bot, slack):
+    slack.guests.add(slack.account("gus"))
+    message = await bot.hear("hello", by="gus")
+    _, card = await bot.send_card(message.chat, CARD)
+    await slack.click(message.account, card, "Confirm")
+    assert (message.member, message.chat.shared, bot.host.clicks[0].member) == (False, False, False)
+
+
+async def test_without_the_scope_nobody_is_looked_up_and_check_says_so(slack):
+    slack.scopes.remove("users:read")
+    async with running(SlackChannel, slack) as bot:
+        assert (await bot.hear("hello")).member and not slack.calls["users.info"]
+        [problem] = await bot.channel.check()
+    assert "users:read" in problem and "guests" in problem
+
+
+@pytest.mark.parametrize(
+    ("error", "member"),
+    [("missing_scope", True), ("unknown_method", True), ("user_not_found", False), ("ratelimited", False)],
+)
+async def test_a_failed_lookup_loses_no_message(bot, slack, error, member):
+    slack.answers["users.info"] = lambda: web.json_response({"ok": False, "error": error})
+    assert (await bot.hear("hello")).member == member
+
+
+async def test_slacks_last_word_on_a_person_stands_while_it_is_down(bot, slack, monkeypatch):
+    monkeypatch.setattr(directory, "_PERSON_SECONDS", 0)
+    assert (await bot.hear("hello")).member
+    slack.answers["users.info"] = lambda: web.Response(status=503)
+    assert (await bot.hear("hello")).member and slack.calls["users.info"] == 2
+
+
+async def test_a_message_waits_for_the_first_answer_from_slack_and_a_click_does_not(slack):
+    answered = asyncio.Event()
+
+    async def slowly():
+        await answered.wait()
+        return web.json_response({"ok": True, "team_id": slack.team, "user_id": BOT})
+
+    slack.answers["auth.test"] = slowly
+    async with running(SlackChannel, slack) as bot:
+        _, card = await bot.send_card(Chat(id=GROUP), CARD)
+        saying = asyncio.create_task(slack.say(ALICE, "hello"))
+        assert (await slack.click(ALICE, card, "Confirm")).acknowledged and bot.host.clicks
+        answered.set()
+        assert (await saying).acknowledged and bot.host.messages[0].member
+
+
+async def test_a_restart_takes_messages_without_waiting_for_slack(slack):
+    async with running(SlackChannel, slack, host := MemoryHost()):
+        await eventually(lambda: host.problems == [None])
+    slack.answers["auth.test"] = lambda: web.Response(status=503)
+    async with running(SlackChannel, slack, host) as bot:
+        assert (await bot.hear("hello")).member
+
+
+async def test_another_try_of_a_long_card_does_not_repeat_its_beginning(bot, slack):
+    card = replace(CARD, text="word " * 2000)
+    slack.on_shown = lambda _: len(slack.shown) == 1 and slack.fail_next_send("never_sent")
+    with pytest.raises(SendError):
+        await bot.channel.send_card(Chat(id=GROUP), card, SEND_ID)
+    await bot.channel.send_card(Chat(id=GROUP), card, SEND_ID)
+    assert sum(shown.text.count("word") for shown in slack.shown) == 2000
 
 
 async def test_a_turn_costs_one_call_to_slack(bot, slack):

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 from aiohttp import web
 
-from reachbot import Button, Card, Chat, Click, ClickResult, File, SendError
+from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.telegram import TelegramChannel, send
 from reachbot_channels.telegram.settings import TelegramSettings
@@ -23,28 +23,9 @@ CARD = Card(
 )
 
 
-# These two stand in for the contract's, which expect a member: Telegram vouches for nobody.
-async def direct_message_from_no_member(self, bot):
-    text = 'Is 1 < 2 & "订单" SO-1 > 0? &amp; 😀\nsecond line'
-    message, alice = await bot.hear(text), bot.platform.account("alice")
-    assert (message.text, message.account, message.member, message.anonymous) == (text, alice, False, False)
-    assert message.chat == Chat(id=alice)
-    assert [(shown.chat, shown.text) for shown in await bot.send(message.chat, "Shipped")] == [(alice, "Shipped")]
-
-
-async def click_by_no_member(self, bot):
-    message = await bot.hear("cancel SO-1")
-    _, shown = await bot.send_card(message.chat, CARD)
-    assert shown.text == "Cancel SO-1\nIt cannot be undone\nCustomer: @chen\nGood until 10:30"
-    await bot.platform.click(message.account, shown, "Confirm")
-    assert await eventually(lambda: bot.host.clicks) == [Click(value="yes:1", account=message.account, member=False)]
-
-
 class TestWebhook(ChannelContract):
     channel_class = TelegramChannel
     lacks = frozenset({"connection", "tokens"})
-    test_a_direct_message_arrives_as_typed_and_is_answered_there = direct_message_from_no_member
-    test_a_card_shows_everything_and_reports_who_clicked_what = click_by_no_member
 
     @pytest.fixture
     def platform(self, hooked):
@@ -54,8 +35,6 @@ class TestWebhook(ChannelContract):
 class TestPolling(ChannelContract):
     channel_class = TelegramChannel
     lacks = frozenset({"webhook", "tokens"})
-    test_a_direct_message_arrives_as_typed_and_is_answered_there = direct_message_from_no_member
-    test_a_card_shows_everything_and_reports_who_clicked_what = click_by_no_member
 
     @pytest.fixture
     def platform(self, polled):

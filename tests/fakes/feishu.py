@@ -12,7 +12,7 @@ from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from reachbot import File
-from reachbot.testing import Delivery, eventually
+from reachbot.testing import Delivery
 from tests.fakes.platform import FakePlatform
 
 TENANT, BOT, GROUP, EXTERNAL_GROUP = "tenant-acme", "ou_bot", "oc_group", "oc_external"
@@ -211,8 +211,7 @@ class FakeFeishu(FakePlatform):
             return status
         number, size = self.number(), len(payload) // parts + 1
         self._awaited[str(number)] = acknowledged
-        sockets = await eventually(lambda: [socket for socket in self.sockets if not socket.closed], "an open socket")
-        socket = sockets[next(self._turns) % len(sockets)]
+        socket = await self.next_socket()
         for seq in reversed(range(parts)):
             headers = {"type": frame_type, "message_id": number, "trace_id": number, "sum": parts, "seq": seq}
             await socket.send_bytes(encode_frame(1, headers, payload[seq * size : (seq + 1) * size]))
@@ -399,7 +398,8 @@ def view_card(card):
                 case _:
                     raise Refusal(230099, f"Unsupported element {element}")
 
-    view["text"] = "\n".join([words(card["header"]["title"]), *lines(card["body"]["elements"])])
+    title = [words(card["header"]["title"])] if "header" in card else []
+    view["text"] = "\n".join([*title, *lines(card["body"]["elements"])])
     return view
 
 

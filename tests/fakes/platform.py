@@ -110,10 +110,14 @@ class FakePlatform:
             if socket in self.sockets:
                 self.sockets.remove(socket)
 
-    async def push(self, frame):
-        """Send text or bytes down one of the bot's sockets, in turn, waiting for one if none is open."""
+    async def next_socket(self):
+        """One of the bot's sockets, in turn, waiting for one if none is open."""
         sockets = await eventually(lambda: [socket for socket in self.sockets if not socket.closed], "an open socket")
-        socket = sockets[next(self._turns) % len(sockets)]
+        return sockets[next(self._turns) % len(sockets)]
+
+    async def push(self, frame):
+        """Send text or bytes down the next socket."""
+        socket = await self.next_socket()
         await (socket.send_str(frame) if isinstance(frame, str) else socket.send_bytes(frame))
 
     # For tests

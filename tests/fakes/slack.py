@@ -28,6 +28,7 @@ SCOPES = {
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
     "reactions.add": "reactions:write",
+    "users.info": "users:read",
 }
 SENDS = ("chat.postMessage", "chat.update", "files.completeUploadExternal")
 
@@ -42,6 +43,7 @@ class FakeSlack(FakePlatform):
         """Those that the bot has joined."""
         self.not_joined = set()
         """People who can read the channels without being in them."""
+        self.guests = set()
         self.calls = Counter()
         self.answers = {}
         """By method, what to call for an answer in place of the real one."""
@@ -216,7 +218,7 @@ class FakeSlack(FakePlatform):
             return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers={"Retry-After": "1"})
         try:
             self._admit(method, request.headers.get("Authorization"), fault)
-            if as_json and method == "files.getUploadURLExternal":
+            if as_json and method in ("files.getUploadURLExternal", "users.info"):
                 raise RefusedError("invalid_arguments")
             result = {
                 "ok": True,
@@ -243,6 +245,10 @@ class FakeSlack(FakePlatform):
 
     def _auth_test(self, _):
         return {"team_id": self.team, "enterprise_id": self.enterprise, "user_id": BOT, "bot_id": "B0REACH"}
+
+    def _users_info(self, arguments):
+        account = arguments["user"]
+        return {"user": {"id": account, "team_id": self.team, "is_restricted": account in self.guests}}
 
     def _apps_connections_open(self, _):
         self._tickets.add(ticket := f"ticket-{self.number()}")

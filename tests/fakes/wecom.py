@@ -63,7 +63,8 @@ def view_card(card):
         raise Refusal(40016)
     if len(rows) > 6 or any(len(b["key"].encode()) > 1024 or b["style"] not in (1, 2, 3, 4) for b in buttons):
         raise Refusal(40058)
-    title = card["main_title"]
+    if not (title := card["main_title"])["title"]:
+        raise Refusal(40058)
     lines = [title["title"][:36], title.get("desc", "")[:44], card.get("sub_title_text", "")[:112]]
     lines += [f"{row['keyname']}: {row['value']}" for row in rows]
     live = {button["text"]: button["key"] for button in buttons if button["key"] != "closed"}

@@ -110,7 +110,8 @@ class ChannelContract:
         alice, text = bot.platform.account("alice"), 'Is 1 < 2 & "订单" SO-1 > 0? &amp; 😀\nsecond line'
         delivery = await bot.platform.say(alice, text)
         [message] = await eventually(lambda: bot.host.messages, "the message to be stored")
-        _same((message.text, message.account, message.member, message.anonymous), (text, alice, True, False))
+        member = bot.channel.capabilities.members
+        _same((message.text, message.account, message.member, message.anonymous), (text, alice, member, False))
         _same((message.chat.group, message.chat.shared), (False, False))
         _same(self.channel_class.normalize_account(alice), alice)
         [reply] = await bot.send(message.chat, "Shipped")
@@ -240,7 +241,8 @@ class ChannelContract:
         _reads(list(bot.platform.shown), card.title, card.text, card.note, "Customer", "陈经理", "1,204.50")
         await bot.platform.click(message.account, shown, "Confirm")
         await eventually(lambda: bot.host.clicks, "the click")
-        _same(bot.host.clicks, [Click(value=_BUTTONS[0].value, account=message.account, member=True)])
+        member = bot.channel.capabilities.members
+        _same(bot.host.clicks, [Click(value=_BUTTONS[0].value, account=message.account, member=member)])
 
     @_needs("buttons")
     async def test_a_card_offers_six_choices(self, bot: Running) -> None:
@@ -252,12 +254,28 @@ class ChannelContract:
         _same((await eventually(lambda: bot.host.clicks, "the click"))[0].value, "pick:5")
 
     @_needs("buttons")
+    async def test_a_choice_has_no_title_and_shows_its_question_once(self, bot: Running) -> None:
+        chat = (await bot.hear("cancel it")).chat
+        for question in ("Which order?", "Several orders match what you wrote, so which one of these two do you mean?"):
+            _, shown = await bot.send_card(chat, _card(title="", text=question, facts=(), note=""))
+            _same((shown.text.count(question), list(shown.buttons)), (1, ["Confirm", "Cancel"]))
+            assert all(line.strip() for line in shown.text.split("\n")), f"a blank heading in {shown.text!r}"
+        _same([shown.kind for shown in bot.platform.shown], ["card", "card"])
+
+    @_needs("buttons")
     async def test_a_long_and_hostile_card_arrives_whole(self, bot: Running) -> None:
         facts = tuple((f"Fact {number}", text) for number, text in enumerate(PINGS_AND_LINKS * 3))
         card = _card(title=PINGS_AND_LINKS[0], text="<a> & 单" * 430, facts=facts)
         _, shown = await bot.send_card((await bot.hear("hello")).chat, card)
         _reads(list(bot.platform.shown), card.title, card.text, *(name + value for name, value in facts))
         _same(list(shown.buttons), ["Confirm", "Cancel"])
+
+    @_needs("buttons")
+    async def test_the_lines_of_a_card_stay_apart(self, bot: Running) -> None:
+        lines = [f"Parcel {number} goes back to the warehouse" for number in range(8)]
+        await bot.send_card((await bot.hear("hello")).chat, _card(text="\n".join(lines)))
+        seen = {line.strip() for shown in bot.platform.shown for line in shown.text.splitlines()}
+        _same([line for line in lines if line not in seen], [])
 
     @_needs("buttons")
     async def test_a_settled_card_shows_its_outcome_and_no_buttons(self, bot: Running) -> None:
@@ -314,13 +332,18 @@ class ChannelContract:
 
     async def test_the_bot_can_write_first_to_a_person(self, bot: Running) -> None:
         account = (await bot.hear("hello")).account
-        [shown] = await bot.send(bot.channel.direct_chat(account), "Your report is ready")
-        _same(shown.chat, bot.platform.direct_chat(account))
+        direct = bot.channel.direct_chat(account)
+        for chat in (direct, Chat(id=direct.id, group=True)):  # The core takes every destination for a group.
+            [shown] = await bot.send(chat, "Your report is ready")
+            _same(shown.chat, bot.platform.direct_chat(account))
 
     @_needs("groups")
     async def test_the_bot_can_write_first_to_a_group_that_it_knows_by_id_alone(self, bot: Running) -> None:
         chat = (await bot.hear("hello", group=True)).chat
-        [reply], [news] = await bot.send(chat, "Hello"), await bot.send(Chat(id=chat.id), "A parcel is late")
+        [reply], [news] = (
+            await bot.send(chat, "Hello"),
+            await bot.send(Chat(id=chat.id, group=True), "A parcel is late"),
+        )
         _same(news.chat, reply.chat)
 
     @_needs("progress")

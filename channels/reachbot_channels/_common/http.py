@@ -19,7 +19,7 @@ class LazySession:
     If `api_url` is encrypted, the pool goes through `HTTPS_PROXY` unless `NO_PROXY` names its host.
     """
 
-    def __init__(self, api_url: str = "") -> None:
+    def __init__(self, api_url: str) -> None:
         self._api_url = urlsplit(api_url)
         self._session: aiohttp.ClientSession | None = None
 

@@ -9,22 +9,22 @@ from typing import NoReturn
 from reachbot import ChannelHost
 from reachbot_channels._common.http import describe
 
-_STEADY = 30
+FIRST_WAIT = 0.25
+_LONGEST_WAIT = _STEADY = 30
 
 
 class Backoff:
-    """Waits that double up to `longest`, with jitter so that replicas do not return in step."""
+    """Waits that double up to half a minute, with jitter so that replicas do not return in step."""
 
-    def __init__(self, first: float = 0.25, longest: float = 30) -> None:
-        self._first = self._next = first
-        self._longest = longest
+    def __init__(self) -> None:
+        self._next = FIRST_WAIT
 
     def delay(self) -> float:
-        delay, self._next = self._next, min(self._next * 2, self._longest)
+        delay, self._next = self._next, min(self._next * 2, _LONGEST_WAIT)
         return delay * random.uniform(0.5, 1)
 
     def reset(self) -> None:
-        self._next = self._first
+        self._next = FIRST_WAIT
 
 
 async def stay_connected(connect: Callable[[], Awaitable[None]], host: ChannelHost) -> NoReturn:

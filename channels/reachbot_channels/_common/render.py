@@ -7,7 +7,7 @@ the marks that it opens.
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TypeAlias
 from unicodedata import category
@@ -55,9 +55,11 @@ def render(markdown: str, dialect: Dialect, *, limit: int, measure: Measure) -> 
     return list(_pieces(spans, dialect, limit, measure))
 
 
-def split_text(text: str, *, limit: int, measure: Measure, escape: Callable[[str], str] = str) -> list[str]:
+def split_text(
+    text: str, *, limit: int, measure: Measure, escape: Callable[[str], str] = str, newline: str = "\n"
+) -> list[str]:
     """Like `render`, for text that is not Markdown."""
-    return list(_pieces([Span(clean(text))], Dialect(escape=escape), limit, measure))
+    return list(_pieces([Span(clean(text))], Dialect(escape=escape, newline=newline), limit, measure))
 
 
 def shorten(text: str, *, limit: int, measure: Measure = len) -> str:
@@ -73,6 +75,12 @@ def card_text(card: Card) -> str:
     """All of a card but its buttons, as plain text."""
     lines = [card.title, card.text, *(f"{name}: {value}" for name, value in card.facts), card.note]
     return clean("\n".join(filter(None, lines)))
+
+
+def titled(card: Card, limit: int) -> Card:
+    """A choice has no title. Where a card is drawn around one, its question takes that place if it fits."""
+    fits = len(card.text) <= limit and "\n" not in card.text
+    return replace(card, title=card.text, text="") if fits and not card.title else card
 
 
 def _pieces(spans: list[Span], dialect: Dialect, limit: int, measure: Measure) -> Iterator[str]:

@@ -3,6 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from reachbot import SendError
+
+T = TypeVar("T")
 
 _EARLY = 300
 
@@ -25,6 +30,17 @@ class TokenCache:
                 self._token, seconds = await self._fetch()
                 self._stale_at = self._clock() + max(seconds - _EARLY, seconds / 2)
             return self._token
+
+    async def use(self, request: Callable[[str], Awaitable[T]], *, stale: Callable[[SendError], bool]) -> T:
+        """Make a request with the token and, if it fails as `stale`, once more with a new one."""
+        token = await self.get()
+        try:
+            return await request(token)
+        except SendError as error:
+            if not stale(error):
+                raise
+        self.discard(token)
+        return await request(await self.get())
 
     def discard(self, token: str) -> None:
         """The platform refused `token`. A newer one, which another caller has fetched since, is kept."""

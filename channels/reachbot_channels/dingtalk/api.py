@@ -1,6 +1,6 @@
 """DingTalk's two HTTP APIs: the new one fails with a status and a `code`, the old one with an `errcode` in a 200."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -44,7 +44,7 @@ class ApiError(SendError):
 class Api:
     def __init__(self, settings: DingTalkSettings) -> None:
         self._settings = settings
-        self._session = LazySession()
+        self._session = LazySession(settings.api_url)
         self.tokens = TokenCache(self._fetch_token)
 
     async def call(self, method: str, path: str, body: Mapping[str, object]) -> dict[str, Any]:
@@ -52,7 +52,7 @@ class Api:
             url, headers = self._settings.api_url + path, {"x-acs-dingtalk-access-token": token}
             return self._request(method, url, repeatable=method == "PUT", json=body, headers=headers)
 
-        return await self._with_token(request)
+        return await self.tokens.use(request, stale=_is_stale)
 
     async def reply(self, url: str, body: Mapping[str, object]) -> None:
         await self._request("POST", url, repeatable=False, data=aiohttp.JsonPayload(body, dumps=as_json))
@@ -64,7 +64,7 @@ class Api:
             url = f"{self._settings.old_api_url}/media/upload"
             return self._request("POST", url, repeatable=True, data=form, params={"access_token": token})
 
-        return _field(await self._with_token(request), "media_id")
+        return _field(await self.tokens.use(request, stale=_is_stale), "media_id")
 
     async def stream_url(self) -> str:
         """It holds a ticket that works once."""
@@ -85,16 +85,6 @@ class Api:
 
     async def close(self) -> None:
         await self._session.close()
-
-    async def _with_token(self, request: Callable[[str], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-        token = await self.tokens.get()
-        try:
-            return await request(token)
-        except SendError as error:
-            if (error.code if isinstance(error, ApiError) else str(error)) not in _STALE_TOKEN:
-                raise
-        self.tokens.discard(token)
-        return await request(await self.tokens.get())
 
     async def _fetch_token(self) -> tuple[str, float]:
         body = {"appKey": self._settings.client_id, "appSecret": self._settings.client_secret.get_secret_value()}
@@ -120,6 +110,10 @@ class Api:
         if status != 200:
             raise unexplained
         return answer
+
+
+def _is_stale(error: SendError) -> bool:
+    return (error.code if isinstance(error, ApiError) else str(error)) in _STALE_TOKEN
 
 
 def _field(answer: Mapping[str, object], name: str) -> str:

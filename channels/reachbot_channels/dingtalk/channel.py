@@ -1,12 +1,12 @@
 """What the robot does with each message and click."""
 
-import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from uuid import uuid4
-from weakref import WeakValueDictionary
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot_channels._common.cards import hold_redraws
+from reachbot_channels._common.ordering import Lines
 from reachbot_channels.dingtalk.api import CLICKS, MESSAGES, Api, ApiError
 from reachbot_channels.dingtalk.parse import Post, Press, parse_click, parse_message, staff_chat
 from reachbot_channels.dingtalk.render import card_variables, fit, render_text
@@ -28,7 +28,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
         self._api = Api(settings)
         self._sender = Sender(self._api, settings, host)
         self._corp_id: str | None = None
-        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._lines = Lines()
 
     @classmethod
     def normalize_account(cls, account: str) -> str:
@@ -74,8 +74,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
     async def _on_message(self, data: str) -> None:
         post = Post.parse(data)
         if message := parse_message(post):
-            # Frames are handled side by side, but one person's are stored in the order that they came.
-            async with self._turns.setdefault((message.chat.id, message.account), asyncio.Lock()):
+            async with self._lines.of(message.account):
                 await self.host.accept(message)
         if post.chatbot_corp_id and not self._corp_id:
             # Only messages name the robot's company, and a click may reach a replica that has had none.
@@ -85,6 +84,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
 
     async def _on_click(self, data: str) -> dict[str, object]:
         press = Press.parse(data)
+        await hold_redraws(self.host, press.out_track_id)
         result = await self.host.decide(parse_click(press, self._corp_id or await self.host.recall("corp_id")))
         response: dict[str, object] = {
             "cardUpdateOptions": {"updateCardDataByKey": True, "updatePrivateDataByKey": True},

@@ -60,6 +60,7 @@ class Action(Camel):
 class Press(Camel):
     user_id: str = Field(min_length=1)
     corp_id: str | None = None
+    out_track_id: str | None = Field(None, max_length=256)
     content: Json[Action]
 
 
@@ -68,8 +69,8 @@ def staff_chat(staff_id: str) -> Chat:
 
 
 def is_group(chat: Chat) -> bool:
-    """A destination has only an id, and DingTalk's conversation ids begin with `cid`."""
-    return chat.group or ("staff_id" not in chat.route and chat.id.startswith("cid"))
+    """A destination has only an id, which may be a person's. DingTalk's conversation ids begin with `cid`."""
+    return "staff_id" not in chat.route and (chat.id.startswith("cid") or (chat.group and bool(chat.route)))
 
 
 def parse_message(post: Post) -> Message | None:

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from reachbot import Card
-from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, utf8_bytes
+from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, titled, utf8_bytes
 
 _MESSAGE_BYTES = 15000
 _VARIABLE_BYTES = 1000
 _BUTTONS = 6
+_TITLE = 60
 
 
 def as_json(document: Mapping[str, object]) -> str:
@@ -51,4 +52,5 @@ def fit(text: str) -> str:
 
 
 def _texts(card: Card) -> dict[str, str]:
+    card = titled(card, _TITLE)
     return {"title": card.title, "text": card_text(replace(card, title="", note="")), "note": card.note}

@@ -1,9 +1,11 @@
 """Everything that the bot shows in a chat."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePosixPath
 
-from reachbot import Card, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot import Card, ChannelHost, Chat, File, SendError
+from reachbot_channels._common.cards import send_ahead, wait_for_answer
 from reachbot_channels._common.markdown import clean
 from reachbot_channels.dingtalk.api import Api, ApiError
 from reachbot_channels.dingtalk.parse import is_group
@@ -44,8 +46,7 @@ class Sender:
             await self._by_robot(chat, "sampleFile", {"mediaId": await self._api.upload("file", file), **about})
 
     async def card(self, chat: Chat, card: Card, send_id: str) -> None:
-        if lead := card_lead(card):
-            await self._once(chat, lead, f"lead:{send_id}")
+        await send_ahead(self._host, send_id, card_lead(card), partial(self.text, chat))
         body = {
             "cardTemplateId": self._settings.card_template_id,
             "outTrackId": send_id,
@@ -71,17 +72,8 @@ class Sender:
             "cardData": {"cardParamMap": card_variables(card)},
             "cardUpdateOptions": {"updateCardDataByKey": True},
         }
+        await wait_for_answer(self._host, track_id)
         await self._api.call("PUT", CARDS, body)
-
-    async def _once(self, chat: Chat, pieces: list[str], key: str) -> None:
-        """Another try of the card does not repeat the text that went before it."""
-        try:
-            if not await self._host.recall(key):
-                for piece in pieces:
-                    await self.text(chat, piece)
-                await self._host.remember(key, "sent", seconds=86400)
-        except UnavailableError as error:
-            raise SendError("never_sent", str(error)) from None
 
     def _space(self, chat: Chat) -> dict[str, object]:
         robot = {"robotCode": self._settings.client_id}

@@ -127,14 +127,10 @@ class Api:
         return required(answer.tenant_access_token, "token"), answer.expire
 
     async def _with_token(self, request: Callable[[str], Awaitable["RawAnswer"]]) -> Answer:
-        token = await self._tokens.get()
-        try:
-            return await _answer(request(token))
-        except FeishuError as error:
-            if error.code not in _BAD_TOKEN:
-                raise
-        self._tokens.discard(token)
-        return await _answer(request(await self._tokens.get()))
+        return await self._tokens.use(
+            lambda token: _answer(request(token)),
+            stale=lambda error: isinstance(error, FeishuError) and error.code in _BAD_TOKEN,
+        )
 
     async def _http(
         self, method: str, path: str, headers: dict[str, str] | None = None, json: Any = None

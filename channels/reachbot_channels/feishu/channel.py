@@ -8,6 +8,7 @@ from aiohttp import web
 from loguru import logger
 
 from reachbot import Card, Channel, ChannelHost, Chat, File, Message, SendError, UnavailableError
+from reachbot_channels._common.cards import hold_redraws, wait_for_answer
 from reachbot_channels._common.http import describe
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels.feishu import parse, render
@@ -78,7 +79,8 @@ class FeishuChannel(Channel[FeishuSettings]):
             return {}
         try:
             if header.event_type == parse.CLICK:
-                click = parse.read_click(envelope)
+                click, card = parse.read_click(envelope)
+                await hold_redraws(self.host, card)
             elif header.event_type == parse.MESSAGE:
                 message = await self._if_addressed(parse.Received.model_validate(envelope.event), header.tenant_key)
         except ValueError:
@@ -132,6 +134,7 @@ class FeishuChannel(Channel[FeishuSettings]):
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         content = render.to_json(render.card(card))
+        await wait_for_answer(self.host, reference)
         await self._api.call(lambda sdk, token: sdk.patch(token, reference, content))
 
     async def show_progress(self, chat: Chat) -> None:

@@ -113,15 +113,22 @@ class _Action(Payload):
     value: _Value
 
 
+class _Context(Payload):
+    open_message_id: str | None = Field(None, max_length=256)
+
+
 class _Clicked(Payload):
     operator: _Operator
     action: _Action
+    context: _Context | None = None
 
 
-def read_click(envelope: Envelope) -> Click:
+def read_click(envelope: Envelope) -> tuple[Click, str | None]:
+    """The click, and its card's message id."""
     event = _Clicked.model_validate(envelope.event)
     member = event.operator.tenant_key == envelope.header.tenant_key
-    return Click(value=event.action.value.value, account=event.operator.open_id, member=member)
+    click = Click(value=event.action.value.value, account=event.operator.open_id, member=member)
+    return click, event.context.open_message_id if event.context else None
 
 
 def read_message(event: Received, *, tenant: str | None, bot: str | None, external: bool) -> Message:

@@ -85,6 +85,7 @@ def _node(mark: str, text: str) -> Json:
 
 
 def _card(source: Card) -> Json:
+    source = common.titled(source, _TITLE)  # The list of chats shows a card by its title.
     title = common.shorten(source.title, limit=_TITLE)
     facts = "\n".join(f"{name}: {value}" for name, value in source.facts)
     paragraphs = ("" if title == source.title else source.title, source.text, facts)
@@ -94,10 +95,11 @@ def _card(source: Card) -> Json:
         elements.append({"tag": "column_set", "flex_mode": "flow", "columns": columns})
     if source.note:
         elements.append({"tag": "div", "text": _plain(source.note) | {"text_size": "notation"}})
+    header = {"title": _plain(title), "template": "orange" if source.buttons else "grey"}
     return {
         "schema": "2.0",
         "config": {"update_multi": True},
-        "header": {"title": _plain(title), "template": "orange" if source.buttons else "grey"},
+        **({"header": header} if title else {}),
         "body": {"elements": elements},
     }
 

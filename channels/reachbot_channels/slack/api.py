@@ -1,18 +1,15 @@
 """The Web API through Slack's SDK, with every failure as a `SendError`."""
 
-import asyncio
 import json
 import logging
 from typing import Any
 
-from pydantic import ValidationError
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from reachbot import File, SendError
 from reachbot_channels._common.http import LazySession, network_errors, seconds_to_wait, status_error
-from reachbot_channels.slack.payloads import Installation
 from reachbot_channels.slack.settings import SlackSettings
 
 _LATER = {
@@ -53,8 +50,6 @@ class WebApi:
             logger=silent_logger(),
         )
         self._client.proxy = None  # The SDK ignores NO_PROXY; the session does not.
-        self._installation: Installation | None = None
-        self._asking = asyncio.Lock()
 
     async def call(self, method: str, *, repeatable: bool = False, **request: Any) -> AsyncSlackResponse:
         """`request` has the `json`, `data` or `headers` of the call."""
@@ -66,18 +61,6 @@ class WebApi:
             raise _failure(method, error.response, repeatable) from None
         except (AttributeError, UnicodeError):  # How the SDK fails on an answer that is not a JSON object.
             raise status_error(200, repeatable=repeatable) from None
-
-    async def installation(self) -> Installation:
-        """Whose bot the token is. Slack is asked once."""
-        if self._installation is None:
-            async with self._asking:
-                if self._installation is None:
-                    answer = await self.call("auth.test", repeatable=True)
-                    try:
-                        self._installation = Installation.model_validate(answer.data)
-                    except ValidationError:
-                        raise SendError("never_sent", "auth.test: the answer is malformed") from None
-        return self._installation
 
     async def upload(self, file: File, channel: str, thread: str | None) -> None:
         """Nobody sees the file until the last step, so only that one can be doubtful."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -9,10 +10,12 @@ from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
 from reachbot import Card, Channel, ChannelHost, Chat, File, SendError
+from reachbot_channels._common.cards import send_ahead
 from reachbot_channels._common.payloads import parse_json
 from reachbot_channels._common.reconnect import Backoff
 from reachbot_channels.slack import markup
 from reachbot_channels.slack.api import WebApi
+from reachbot_channels.slack.directory import GUEST_SCOPE, Directory
 from reachbot_channels.slack.inbound import Inbound, MalformedError
 from reachbot_channels.slack.settings import SlackSettings
 from reachbot_channels.slack.socket_mode import SocketMode
@@ -24,6 +27,7 @@ SCOPES = {
     "im:history": "hear direct messages",
     "im:write": "send a report to a colleague",
     "reactions:write": "show that it is working",
+    GUEST_SCOPE: "keep `default_roles` from guests",
 }
 
 
@@ -33,7 +37,8 @@ class SlackChannel(Channel[SlackSettings]):
     def __init__(self, settings: SlackSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
         self._api = WebApi(settings)
-        self._inbound = Inbound(self._api, host)
+        self._directory = Directory(self._api, host, settings.bot_token)
+        self._inbound = Inbound(self._api, self._directory, host)
         self._socket: SocketMode | None = None
         self._verifier: SignatureVerifier | None = None
         if settings.transport == "socket" and settings.app_token:
@@ -53,7 +58,7 @@ class SlackChannel(Channel[SlackSettings]):
         backoff = Backoff()
         while True:
             try:
-                await self._api.installation()
+                await self._directory.learn()
                 break
             except SendError as error:
                 self.host.report(f"Slack did not confirm bot_token ({error})")
@@ -86,8 +91,9 @@ class SlackChannel(Channel[SlackSettings]):
         await self._post(chat, {"text": text})
 
     async def send_card(self, chat: Chat, card: Card, send_id: str) -> str:
-        references = [await self._post(chat, message) for message in markup.card_messages(card)]
-        return references[-1]
+        *lead, last = markup.card_messages(card)
+        await send_ahead(self.host, send_id, lead, partial(self._post, chat))
+        return await self._post(chat, last)
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         channel, _, ts = reference.partition(":")
@@ -105,15 +111,14 @@ class SlackChannel(Channel[SlackSettings]):
     async def check(self) -> list[str]:
         problems = []
         try:
-            answer = await self._api.call("auth.test", repeatable=True)
+            granted = (await self._directory.ask()).scopes
         except SendError as error:
             problems.append(f"Slack did not confirm bot_token ({error})")
         else:
-            granted = re.split(r"[,\s]+", answer.headers.get("X-OAuth-Scopes", ",".join(SCOPES)))
             problems += [
                 f"the bot needs the scope {scope} to {use}: add it, and reinstall the app"
                 for scope, use in SCOPES.items()
-                if scope not in granted
+                if granted is not None and scope not in granted
             ]
         if self._socket:
             try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from typing import Any
 
 from loguru import logger
@@ -10,20 +11,21 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBolt
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
-from reachbot import ChannelHost, Chat, SendError, UnavailableError
+from reachbot import ChannelHost, Chat, SendError
 from reachbot_channels.slack import markup
 from reachbot_channels.slack.api import WebApi, silent_logger
-from reachbot_channels.slack.payloads import BlockActions, MessageEvent
+from reachbot_channels.slack.directory import Directory
+from reachbot_channels.slack.payloads import BlockActions, Installation, MessageEvent
 
 # Any other subtype is an edit, an echo or an announcement, and never a new request.
 _TYPED = (None, "file_share", "thread_broadcast")
-_IDENTIFY_SECONDS = 2
 _MOST_NOTICES = 100
 
 
 class Inbound:
-    def __init__(self, api: WebApi, host: ChannelHost) -> None:
+    def __init__(self, api: WebApi, directory: Directory, host: ChannelHost) -> None:
         self._api = api
+        self._directory = directory
         self._host = host
         self._notices: set[asyncio.Task[None]] = set()
         self._app = AsyncApp(
@@ -60,24 +62,23 @@ class Inbound:
             notice.cancel()
 
     async def _authorize(self, context: AsyncBoltContext) -> AuthorizeResult:
-        try:
-            async with asyncio.timeout(_IDENTIFY_SECONDS):
-                bot = await self._api.installation()
-        except (SendError, TimeoutError) as error:
-            # Members cannot be told from outsiders yet. Unacknowledged, the message comes again.
-            raise UnavailableError(f"Slack has not said whose bot this is ({error or 'timeout'})") from None
-        context["bot"] = bot
+        # A click is never sent again, and the core knows whose card it is, so it does not wait to learn this.
+        clicked = isinstance(context["parsed"], BlockActions)
+        context["bot"] = self._directory.known if clicked else await self._directory.installation()
+        bot = context["bot"] or Installation()
         return AuthorizeResult(enterprise_id=bot.enterprise_id, team_id=bot.team_id, bot_user_id=bot.user_id)
 
     async def _on_message(self, context: AsyncBoltContext) -> None:
         event: MessageEvent = context["parsed"]
         if message := event.message(context["bot"]):
-            await self._host.accept(message)
+            member = message.member and not await self._directory.is_guest(message.account)
+            await self._host.accept(replace(message, member=member))
 
     async def _on_click(self, ack: AsyncAck, context: AsyncBoltContext) -> None:
         actions: BlockActions = context["parsed"]
         if click := actions.click(context["bot"]):
-            result = await self._host.decide(click)
+            member = click.member and not self._directory.was_guest(click.account)
+            result = await self._host.decide(replace(click, member=member))
             if result.status != "accepted" and len(self._notices) < _MOST_NOTICES:
                 # Slack's three seconds must not wait on its own API.
                 notice = asyncio.create_task(self._tell(click.account, actions.chat, result.notice))
@@ -109,6 +110,8 @@ class MalformedError(ValueError):
 
 def _wanted(body: dict[str, Any]) -> MessageEvent | BlockActions | None:
     event = body.get("event")
+    if body.get("type") == "app_rate_limited":
+        logger.warning("Slack is dropping events: the workspace sends this app over 30,000 an hour")
     try:
         if body.get("type") == "block_actions":
             return BlockActions.model_validate(body)

@@ -20,10 +20,16 @@ class Installation(Payload):
     team_id: str | None = None
     enterprise_id: str | None = None
     user_id: str | None = None
+    scopes: list[str] | None = None
 
     @property
     def homes(self) -> set[str]:
         return {home for home in (self.team_id, self.enterprise_id) if home}
+
+
+class UserInfo(Payload):
+    is_restricted: bool | None = None
+    is_ultra_restricted: bool | None = None
 
 
 class Posted(Payload):
@@ -105,9 +111,9 @@ class BlockActions(Payload):
     container: Container | None = None
     message: Container | None = None
 
-    def click(self, bot: Installation) -> Click | None:
+    def click(self, bot: Installation | None) -> Click | None:
         value, home = self.actions[0].value, self.user.team_id or (self.team and self.team.id)
-        member = home in bot.homes if home and bot.homes else True
+        member = bot is not None and (home in bot.homes if home and bot.homes else True)
         return Click(value=value, account=self.user.id, member=member) if value else None
 
     @property

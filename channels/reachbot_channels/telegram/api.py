@@ -32,8 +32,8 @@ class ConflictError(SendError):
 class Connections(BaseRequest):
     """In place of the SDK's httpx clients, which block while they are built and log each URL with the token in it."""
 
-    def __init__(self) -> None:
-        self._session = LazySession()
+    def __init__(self, api_url: str) -> None:
+        self._session = LazySession(api_url)
 
     @property
     def read_timeout(self) -> None:

@@ -30,11 +30,11 @@ _FOREIGN_WEBHOOK = (
 
 class TelegramChannel(Channel[TelegramSettings]):
     settings_model = TelegramSettings
-    capabilities = Capabilities(deadline=8)
+    capabilities = Capabilities(deadline=8, members=False)
 
     def __init__(self, settings: TelegramSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
-        self._connections = Connections()
+        self._connections = Connections(settings.api_url)
         self._bot = make_bot(settings, self._connections)
         self._sender = Sender(self._bot, host)
         self._username: str | None = None

@@ -10,7 +10,8 @@ from typing import Any
 import telegram
 from telegram import Bot, LinkPreviewOptions, MessageEntity, ReplyParameters
 
-from reachbot import Card, ChannelHost, Chat, ClickResult, File, SendError, UnavailableError
+from reachbot import Card, ChannelHost, Chat, ClickResult, File, SendError
+from reachbot_channels._common.cards import send_ahead
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.render import shorten, utf16_units
 from reachbot_channels.telegram.api import MovedError, send_errors
@@ -41,8 +42,7 @@ class Sender:
 
     async def card(self, chat: Chat, card: Card, send_id: str) -> str:
         lead, last = render_card(card)
-        if lead:
-            await self._resume(chat, lead, f"lead:{send_id}")
+        await send_ahead(self._host, send_id, lead, partial(self.text, chat))
         sent = await self._message(chat, last, parse_mode="HTML", reply_markup=keyboard(card))
         return f"{sent.chat.id}:{sent.message_id}"
 
@@ -91,16 +91,6 @@ class Sender:
             for _ in range(_TYPING_TIMES):
                 await self._bot.send_chat_action(chat.id, "typing", message_thread_id=_topic(chat))
                 await asyncio.sleep(TYPING_EVERY)
-
-    async def _resume(self, chat: Chat, pieces: list[str], key: str) -> None:
-        """Go on where the last try stopped: starting over could meet the same flood limit for ever."""
-        try:
-            done = int(await self._host.recall(key) or 0)
-            for count, piece in enumerate(pieces[done:], done + 1):
-                await self.text(chat, piece)
-                await self._host.remember(key, str(count), seconds=86400)
-        except UnavailableError as error:
-            raise SendError("never_sent", str(error)) from None
 
     async def _message(self, chat: Chat, text: str, **options: Any) -> telegram.Message:
         send = partial(self._bot.send_message, text=text, link_preview_options=_NO_PREVIEW, **options)

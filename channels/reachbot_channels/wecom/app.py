@@ -9,11 +9,12 @@ from aiohttp import web
 from loguru import logger
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, Click, File, SendError, UnavailableError
+from reachbot_channels._common.cards import send_ahead, store_errors
 from reachbot_channels._common.http import describe
 from reachbot_channels.wecom import render
 from reachbot_channels.wecom.app_api import AppApi
 from reachbot_channels.wecom.parse import AppCallback, one_person, xml_fields
-from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size, send_ahead, store_errors
+from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size
 from reachbot_channels.wecom.settings import AppSettings
 from reachbot_channels.wecom.verify import unseal
 

@@ -9,12 +9,13 @@ import aiohttp
 from pydantic import Field
 
 from reachbot import ChannelHost, File, SendError
+from reachbot_channels._common.cards import store_errors
 from reachbot_channels._common.http import LazySession, network_errors, status_error
 from reachbot_channels._common.payloads import Payload
 from reachbot_channels._common.tokens import TokenCache
 from reachbot_channels.wecom.parse import one_person
 from reachbot_channels.wecom.render import Json
-from reachbot_channels.wecom.sending import WeComError, store_errors
+from reachbot_channels.wecom.sending import WeComError
 from reachbot_channels.wecom.settings import AppSettings
 
 _BAD_TOKEN = {40001, 40014, 42001, 42007}
@@ -92,14 +93,10 @@ class AppApi:
             await self._host.remember(key, " ".join(map(str, [*kept, int(now)])), seconds=longest)
 
     async def _call(self, method: str, path: str, query: dict[str, str] | None = None, **options: Any) -> Answer:
-        token = await self._tokens.get()
-        try:
-            return await self._http(method, path, {**(query or {}), "access_token": token}, **options)
-        except WeComError as error:
-            if error.code not in _BAD_TOKEN:
-                raise
-        self._tokens.discard(token)
-        return await self._http(method, path, {**(query or {}), "access_token": await self._tokens.get()}, **options)
+        return await self._tokens.use(
+            lambda token: self._http(method, path, {**(query or {}), "access_token": token}, **options),
+            stale=lambda error: isinstance(error, WeComError) and error.code in _BAD_TOKEN,
+        )
 
     async def _fetch_token(self) -> tuple[str, float]:
         reason, until = self._refusal

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from reachbot import Card
 from reachbot_channels._common.markdown import clean
-from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, utf8_bytes
+from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, titled, utf8_bytes
 
 Json: TypeAlias = dict[str, Any]
 
@@ -50,7 +50,8 @@ class Format:
         return render(markdown, self.dialect, limit=self.limit, measure=utf8_bytes)
 
     def literal(self, text: str) -> list[str]:
-        return split_text(text, limit=self.limit, measure=utf8_bytes, escape=self.dialect.escape)
+        escape, newline = self.dialect.escape, self.dialect.newline
+        return split_text(text, limit=self.limit, measure=utf8_bytes, escape=escape, newline=newline)
 
 
 APP = Format(Dialect(escape=_no_tags), 2048)
@@ -68,19 +69,23 @@ ROBOT = Format(
 
 
 def template_card(card: Card, task_id: str) -> Json:
+    card, chinese = titled(card, _TITLE), _CHINESE.search(card.note or card.title or card.text)
+    untitled = ("请选择" if chinese else "Please choose") if card.buttons else "ⓘ"
     drawn: Json = {
         "card_type": "button_interaction",
         "task_id": task_id,
-        "main_title": {"title": shorten(card.title, limit=_TITLE)},
+        "main_title": {"title": shorten(card.title, limit=_TITLE) or untitled},
         "button_list": [
             {"text": shorten(label, limit=_LABEL_CELLS, measure=cell_len), "style": _STYLES[b.style], "key": b.value}
             for label, b in zip(_labels(card), card.buttons, strict=True)
         ]
-        or [{"text": "已结束" if _CHINESE.search(card.note or card.title) else "Closed", "style": 2, "key": CLOSED}],
+        or [{"text": "已结束" if chinese else "Closed", "style": 2, "key": CLOSED}],
     }
     if card.note and len(card.note) <= _NOTE:
         drawn["main_title"]["desc"] = clean(card.note)
-    if text := _text(card):
+    if len(text := _text(card)) > _TEXT:  # All of it went ahead, so the card keeps only its first line.
+        text = _text(replace(card, text=card.text.partition("\n")[0], facts=(), note="" if card.buttons else card.note))
+    if text:
         drawn["sub_title_text"] = shorten(text, limit=_TEXT)
     if card.facts and _facts_fit(card):
         drawn["horizontal_content_list"] = [{"keyname": clean(n), "value": clean(v)} for n, v in card.facts]

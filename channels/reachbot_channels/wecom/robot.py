@@ -11,12 +11,14 @@ from uuid import uuid4
 from loguru import logger
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot_channels._common.cards import send_ahead
 from reachbot_channels._common.http import LazySession, describe
+from reachbot_channels._common.ordering import Lines
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels.wecom import parse, render
 from reachbot_channels.wecom.render import Json
 from reachbot_channels.wecom.robot_socket import RobotSocket, subscribed
-from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size, send_ahead
+from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size
 from reachbot_channels.wecom.settings import RobotSettings
 
 LEASE_SECONDS = 2.0
@@ -36,7 +38,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         self._session = LazySession(settings.api_url)
         self._socket: RobotSocket | None = None
         self._callbacks: set[asyncio.Task[None]] = set()
-        self._in_order = asyncio.Lock()
+        self._lines = Lines()
         self._streams: dict[str, str | None] = {}
         """By a question's `req_id`: the stream that shows progress, or None once the question has an answer."""
 
@@ -87,7 +89,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         try:
             if frame.cmd == "aibot_msg_callback":
                 message = parse.robot_message(frame, self.settings.bot_name)
-                async with self._in_order:
+                async with self._lines.of(message.account):
                     await self.host.accept(message)
             elif parse.event_type(frame) == parse.CARD_EVENT:
                 await self._answer_click(frame)
@@ -102,8 +104,8 @@ class WeComRobotChannel(Channel[RobotSettings]):
         result = await self.host.decide(click)
         card, body = result.card, Json(response_type="update_template_card")
         if result.status != "accepted":
-            card = card or Card(id=task_id, title="ⓘ", text="")
-            card = replace(card, text=f"{result.notice}\n{card.text}")
+            card = card or Card(id=task_id, title="", text="")
+            card = replace(card, text=f"{result.notice}\n{card.text}".strip())
             body["userids"] = [click.account]
         if card:
             body["template_card"] = render.template_card(card, task_id)
@@ -113,6 +115,9 @@ class WeComRobotChannel(Channel[RobotSettings]):
 
     def render(self, markdown: str) -> list[str]:
         return render.ROBOT.pieces(markdown)
+
+    def direct_chat(self, account: str) -> Chat:
+        return Chat(id=account, route={"chattype": "single"})
 
     async def show_progress(self, chat: Chat) -> None:
         question = chat.route.get("req_id")
@@ -125,7 +130,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
 
     async def send_card(self, chat: Chat, card: Card, send_id: str) -> str:
         await send_ahead(self.host, send_id, render.ROBOT.literal(render.overflow(card)), partial(self._say, chat))
-        await self._finish_stream(chat, card.title)
+        await self._finish_stream(chat, card.title or card.text)
         try:
             await self._send(chat, {"msgtype": "template_card", "template_card": render.template_card(card, send_id)})
         except WeComError as error:
@@ -159,7 +164,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         if question and question not in self._streams and await self._reply(chat, body):
             return
         # For a chat that is known by its id alone, 0 has WeCom work out which kind it is.
-        chat_type = _CHAT_TYPES.get("group" if chat.group else chat.route.get("chattype", ""), 0)
+        chat_type = _CHAT_TYPES.get(chat.route.get("chattype", ""), 0)
         await self._command("aibot_send_msg", {"chatid": chat.id, "chat_type": chat_type, **body})
 
     async def _reply(self, chat: Chat, body: Json) -> bool:

@@ -1,10 +1,8 @@
 """What sending has in common for the app and the robot."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
 from typing import Literal
 
-from reachbot import ChannelHost, File, SendError, UnavailableError
+from reachbot import File, SendError
 
 TASK_ID_TAKEN = 42014
 
@@ -34,29 +32,6 @@ class WeComError(SendError):
         reason = f"WeCom answered {code}: {_HINTS.get(code) or (message or '')[:200]}"
         super().__init__(fate, reason, retry_after=20 if code in _RATE_LIMITS else None)
         self.code = code
-
-
-@contextmanager
-def store_errors() -> Iterator[None]:
-    """A send that needs the channel's state waits for the store to return."""
-    try:
-        yield
-    except UnavailableError as error:
-        raise SendError("never_sent", str(error)) from None
-
-
-async def send_ahead(
-    host: ChannelHost, send_id: str, pieces: list[str], send: Callable[[str], Awaitable[object]]
-) -> None:
-    """Send the text that leads a card. Another try of the same send goes on from where this one stopped."""
-    if not pieces:
-        return
-    key = f"ahead:{send_id}"
-    with store_errors():
-        done = int(await host.recall(key) or 0)
-        for number, piece in enumerate(pieces[done:], done + 1):
-            await send(piece)
-            await host.remember(key, str(number), seconds=86400)
 
 
 def check_size(file: File) -> None:
