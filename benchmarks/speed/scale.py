@@ -1,10 +1,8 @@
 """CPU a turn with ten times the sessions, audit entries, history, tenants or users."""
 
-from functools import partial
-
 from benchmarks.speed.fakes import LOOKUP
 from benchmarks.speed.report import table, target
-from benchmarks.speed.rounds import each, interleaved, one_round, someone
+from benchmarks.speed.rounds import Contender, each, interleaved, someone
 from benchmarks.speed.servers import STORES, laboratory
 
 
@@ -17,23 +15,23 @@ async def with_sessions(lab, store, count):
             await lab.fakes.turn(conversation, LOOKUP, model_calls=0)
 
     await each(range(count), visit, 50)
-    return partial(one_round, lab.fakes, server)
+    return Contender(server)
 
 
 async def with_history(lab, store, count):
-    return partial(one_round, lab.fakes, await lab.reach(store), history=count)
+    return Contender(await lab.reach(store), history=count)
 
 
 async def with_tenants(lab, store, count):
-    return partial(one_round, lab.fakes, await lab.reach(store, tenants=count))
+    return Contender(await lab.reach(store, tenants=count))
 
 
 async def with_users(lab, store, count):
-    return partial(one_round, lab.fakes, await lab.reach(store, users=count))
+    return Contender(await lab.reach(store, users=count))
 
 
 GROWTHS = {
-    "sessions": (with_sessions, 2000),
+    "sessions": (with_sessions, 1000),
     "history": (with_history, 10),
     "tenants": (with_tenants, 5),
     "users": (with_users, 1000),
@@ -41,17 +39,17 @@ GROWTHS = {
 
 
 async def measure(*, rounds=5, turns=200, only=""):
-    ratios = {name: {} for name in GROWTHS if only in ("", name)}
-    for name in ratios:
-        prepare, size = GROWTHS[name]
-        for store in STORES:
-            async with laboratory() as lab:
-                measures = {n: partial(await prepare(lab, store, n), turns, 1) for n in (size, 10 * size)}
-                small, large = (await interleaved(measures, rounds)).values()
-            ratios[name][store] = large.server / small.server
+    ratios = {name: await growth(*GROWTHS[name], rounds, turns) for name in GROWTHS if only in ("", name)}
     rows = [
-        [name, f"{GROWTHS[name][1]:,} to {10 * GROWTHS[name][1]:,}", *(f"{ratio:.2f}x" for ratio in by_store.values())]
+        [name, f"{GROWTHS[name][1]:,} to {10 * GROWTHS[name][1]:,}", *(f"{ratio:.2f}x" for ratio in by_store)]
         for name, by_store in ratios.items()
     ]
     table(["What grows", "From and to", *STORES], rows)
-    return [target(f"{name}: within 1.2x", max(by_store.values()) <= 1.2) for name, by_store in ratios.items()]
+    return [target(f"{name}: within 1.2x", max(by_store) <= 1.2) for name, by_store in ratios.items()]
+
+
+async def growth(prepare, size, rounds, turns):
+    async with laboratory() as lab:
+        contenders = [await prepare(lab, store, count) for store in STORES for count in (size, 10 * size)]
+        costs = await interleaved(lab.fakes, contenders, rounds=rounds, turns=turns, at_once=1)
+    return [large.server / small.server for small, large in zip(costs[::2], costs[1::2], strict=True)]

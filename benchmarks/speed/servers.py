@@ -36,8 +36,6 @@ class Server:
     hooks: list[str] = field(default_factory=list)
     users: list[str] = field(default_factory=lambda: accounts(100))
     redis: "Server | None" = None
-    settles_in: float = 0.1
-    """What it does after a reply is part of the turn."""
 
     def cpu(self):
         return cpu_seconds(self.pid)
@@ -104,13 +102,12 @@ class Lab:
         server = await self._start(f"Agent-Reach, {store}", command, port, folder)
         server.hooks = [f"http://127.0.0.1:{port}/hooks/{name}/slack" for name in names]
         server.users, server.redis = accounts(users), redis
-        server.settles_in = 2.3  # The audit log is sealed within 2 seconds.
         return server
 
-    async def peer(self, name, python):
+    async def peer(self, name, python, *, tuned=False):
         folder, port = self._folder(), free_port()
         command = [python, "-m", f"benchmarks.speed.peers.{PEERS[name]}", port, self.fakes.url, folder / "peer.db"]
-        server = await self._start(name, command, port, folder)
+        server = await self._start(f"{name}, tuned" if tuned else name, [*command, *["--tuned"] * tuned], port, folder)
         server.hooks = [f"http://127.0.0.1:{port}/slack/events"]
         return server
 

@@ -19,6 +19,8 @@ KEPT = "2m"
 SAMPLE_EVERY = 5
 MOST_GROWTH = 1.05
 """From the third quarter of the run to the last. What is never freed would grow by 1.4x."""
+LEEWAY = {"descriptors": 8}
+"""Pooled connections follow the busiest moment. One lost in every fifty visits would exceed this."""
 
 
 async def measure(*, minutes=20.0, rate=2.0):
@@ -41,7 +43,10 @@ async def measure(*, minutes=20.0, rate=2.0):
     print(f"{visits[0].result():,} visits to each store, all answered as they should be\n")
     spans = [f"Minutes {minutes * n / 4:g} to {minutes * (n + 1) / 4:g}" for n in range(4)]
     table(["Store", "Mean of", *spans], [[*name, *(f"{x:.1f}" for x in means)] for name, means in quarters.items()])
-    return [target(f"{', '.join(name)}: level", means[3] <= means[2] * MOST_GROWTH) for name, means in quarters.items()]
+    return [
+        target(f"{store}, {gauge}: level", means[3] <= means[2] * MOST_GROWTH + LEEWAY.get(gauge, 0))
+        for (store, gauge), means in quarters.items()
+    ]
 
 
 async def gauges(server):

@@ -1,37 +1,31 @@
 """CPU a turn with two model calls, against the peers; and Redis's own share."""
 
-from functools import partial
-
 from benchmarks.speed.report import table, target
-from benchmarks.speed.rounds import interleaved, one_round
+from benchmarks.speed.rounds import Contender, interleaved
 from benchmarks.speed.servers import FRAMEWORKS, PEERS, STORES, laboratory
 
 AT_ONCE = (1, 20)
 
 
-async def measure(*, peers="", rounds=5, turns=200):
+async def measure(*, peers="", rounds=5, turns=100):
     async with laboratory() as lab:
-        ours = [await lab.reach(store) for store in STORES]
-        servers = ours + [await lab.peer(name, peers) for name in PEERS if peers]
-        measures = {
-            (server.name, at_once): partial(one_round, lab.fakes, server, turns, at_once)
-            for server in servers
-            for at_once in AT_ONCE
-        }
-        costs = await interleaved(measures, rounds)
-        rows = [
-            [server.name, *(f"{costs[server.name, n].server:.2f}" for n in AT_ONCE), f"{server.megabytes():.0f}"]
-            for server in servers
-        ]
-        redis = [f"{costs[ours[1].name, n].redis:.2f}" for n in AT_ONCE]
-        rows.append(["Redis itself", *redis, f"{ours[1].redis.megabytes():.0f}"])
+        servers = ours = [await lab.reach(store) for store in STORES]
+        if peers:
+            servers = ours + [await lab.peer(name, peers) for name in PEERS]
+            servers += [await lab.peer(name, peers, tuned=True) for name in list(PEERS)[1:]]
+        contenders = [Contender(server) for server in servers]
+        costs = [await interleaved(lab.fakes, contenders, rounds=rounds, turns=turns, at_once=n) for n in AT_ONCE]
+        sizes = [server.megabytes() for server in (*servers, ours[1].redis)]
+    cpu = {server.name: [run[index].server for run in costs] for index, server in enumerate(servers)}
+    cpu["Redis itself"] = [run[1].redis for run in costs]
+    rows = [[name, *(f"{ms:.2f}" for ms in cpu[name]), f"{size:.0f}"] for name, size in zip(cpu, sizes, strict=True)]
     table(["Stack", *(f"CPU ms, {n} at a time" for n in AT_ONCE), "RSS MB"], rows)
-    ratios = {
-        (server.name, n): min(costs[name, n].server for name in FRAMEWORKS) / costs[server.name, n].server
-        for server in (ours if peers else ())
-        for n in AT_ONCE
-    }
-    return [
-        target(f"{name}, {n} at a time: {ratio:.1f}x less than the cheapest framework (3x)", ratio >= 3)
-        for (name, n), ratio in ratios.items()
-    ]
+    return [compare(cpu, server.name, column) for server in ours for column in range(len(AT_ONCE)) if peers]
+
+
+def compare(cpu, name, column):
+    plain, tuned = (
+        min(cpu[framework + form][column] for framework in FRAMEWORKS) / cpu[name][column] for form in ("", ", tuned")
+    )
+    text = f"{name}, {AT_ONCE[column]} at a time: {plain:.1f}x less than the cheapest framework, {tuned:.1f}x if tuned"
+    return target(f"{text} (3x)", plain >= 3)

@@ -10,6 +10,7 @@ from aiohttp import web
 from benchmarks.speed.tools import TOOLS
 
 PORT, FAKES, DATABASE = int(sys.argv[1]), sys.argv[2], sys.argv[3]
+TUNED = "--tuned" in sys.argv
 MODEL, SIGNING_SECRET, BOT_TOKEN = "gpt-4o", "speed-signing-secret", "xoxb-speed"
 INSTRUCTIONS = "You are a company's work assistant. Answer briefly, and use the tools for every fact."
 

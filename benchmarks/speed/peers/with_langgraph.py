@@ -5,15 +5,14 @@ import asyncio
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from openai import DefaultAioHttpClient
 
-from benchmarks.speed.peers.bolt import model_options, serve_slack
+from benchmarks.speed.peers.bolt import http_client, model_options, serve_slack
 from benchmarks.speed.peers.common import DATABASE, INSTRUCTIONS, MODEL
 from benchmarks.speed.tools import TOOLS
 
 
 async def main():
-    model = ChatOpenAI(model=MODEL, **model_options(), http_async_client=DefaultAioHttpClient())
+    model = ChatOpenAI(model=MODEL, **model_options(), http_async_client=http_client())
     async with AsyncSqliteSaver.from_conn_string(DATABASE) as checkpointer:
         agent = create_agent(model, TOOLS, system_prompt=INSTRUCTIONS, checkpointer=checkpointer)
 
