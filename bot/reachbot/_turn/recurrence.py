@@ -93,12 +93,12 @@ _TO_ME = _compiled(r"^(?:send|give|post|tell) (?:me|us)\b|(?:给我)(?:发送?|�
 _TO_ME_LAST = _compiled(r"^(?:send|post) (.+) (?:to me|here)$")
 _CALLS_OFF = _compiled(
     r"^(?:stop|quit|don'?t|do not|no need to) (?:send|e-?mail|post|tell|giv|remind|notify|run|check)"
-    "|^(?:不要|不用|别|停止|不再|取消).{0,4}(?:发|推送|提醒|通知)"
+    "|^(?:不要|不用|别|停止|不再|取消).{0,4}(?:发|推送|提醒|通知)|^(?:取消|停止)的"
 )
 _STATEMENT = _compiled(
     r"^(?:the|an?|this|that|my|our|your|it|what|why|how|when|where|who|do|does|did|is|are|was|were|has|have)\b"
-    r"|^(?:don'?t|never|not?|there|you)\b|^[不别我]"
-    r"|\b(?:i|we|they|he|she|because|since|that|which|who|why|it(?:'s| is| [a-z]+s))\b"
+    r"|^(?:don'?t|never|not?|there)\b|^[不别我]"
+    r"|\b(?:i|we|you|they|he|she|because|since|that|which|who|why|it(?:'s| is| [a-z]+s))\b"
     r"|我们|他|她|因为|为什么|是不是|多少|都[会要在有是]|总是|老是"
 )
 # "Sales for every month" and "每天的销售额" describe data.
@@ -150,8 +150,7 @@ def find_recurrence(text: str) -> Recurrence | None:
     request = _SCHEDULE_VERB.sub("", rest)
     if _CALLS_OFF.search(request):
         return Recurrence(request, calls_off=True)
-    timed = clock is not None and clock.groupdict().get("hour") is not None
-    if request == rest and (_STATEMENT.search(request) or not (timed or _asks_to_repeat(text, repeat, request))):
+    if request == rest and (_STATEMENT.search(request) or not _asks_to_repeat(text, repeat, clock, request)):
         return None
     try:
         if kind == "odd" or _holds_more_timing(request):
@@ -168,13 +167,19 @@ def _names_a_thing(text: str, repeat: re.Match[str]) -> bool:
     return bool(adjective or modifies or _DESCRIBES_BEFORE.search(before) or _DESCRIBES_AFTER.match(after))
 
 
-def _asks_to_repeat(text: str, repeat: re.Match[str], request: str) -> bool:
+def _asks_to_repeat(text: str, repeat: re.Match[str], clock: re.Match[str] | None, request: str) -> bool:
+    timed = clock is not None and clock.groupdict().get("hour") is not None
+    if clock and _DESCRIBES_AFTER.match(clock.string, clock.end()):
+        return bool(_DELIVERS.search(clock.string[clock.end() :]))
     if _names_a_thing(text, repeat):
-        return False
-    # "每月销售额" and "发我每月销售额" name figures. "Every" after an order can mean only one thing.
+        return timed and bool(_DELIVERS.search(request))
+    if timed:
+        return True
+    # "每月销售额" and "发我每月销售额" name figures, and so may "sales each month this year".
     if not repeat[0].isascii():
         return bool(_DELIVERS.search(text[repeat.end() :]))
-    return bool(_DELIVERS.search(request)) or not repeat[0].lower().endswith("ly")
+    at_an_end = not (_OPENING.sub("", text[: repeat.start()]) and _CLOSING.sub("", text[repeat.end() :]))
+    return bool(_DELIVERS.search(request)) or (repeat[0].lower().startswith("every") and bool(at_an_end or clock))
 
 
 def _holds_more_timing(request: str) -> bool:
