@@ -53,7 +53,11 @@ async def test_the_configuration_example_loads(tmp_path):
     config.write_text(blocks("configuration.md", "yaml")[0])
     (tmp_path / ".env").write_text("SLACK_BOT_TOKEN=xoxb-sample\nSLACK_APP_TOKEN=xapp-sample\n")
     async with opened_without_store(config) as runtime:
-        assert set(runtime.assistant("acme").registry) == {"orders.get", "orders.list", "orders.cancel"}
+        assert runtime.assistant("acme").guard.grants["staff"] | runtime.assistant("acme").guard.grants["support"] == {
+            "orders.get",
+            "orders.list",
+            "orders.cancel",
+        }
 
 
 async def test_the_permissions_examples_hold(tmp_path):

@@ -259,3 +259,16 @@ async def test_an_unknown_tool_draws_only_permitted_neighbours(tmp_path, desk):
     async with running_bot(tmp_path, config()) as bot:
         called = await call(bot, "bob", "tickets.clos")
     assert called.code == "UNKNOWN_TOOL" and called.said.endswith("may use: tickets.get")
+
+
+async def test_a_background_tool_gets_ten_minutes_unless_it_says_otherwise(tmp_path, lab):
+    @lab.tool(action="query", background=True)
+    async def long(ctx: ToolContext): ...
+
+    tools = "tools: [{name: tickets.get, background: true}, {name: tickets.close, background: true, timeout: 5s}]"
+    async with lab_bot(tmp_path, more=tools) as bot:
+        timeouts = [
+            bot.assistant.registry[name].timeout
+            for name in ("lab.long", "tickets.get", "tickets.close", "tickets.credit")
+        ]
+    assert timeouts == [600, 600, 5, 10]

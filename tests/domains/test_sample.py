@@ -47,7 +47,7 @@ def test_what_is_commented_out_can_be_switched_on(tmp_path):
     (tmp_path / ".env").write_text("".join(f"{name}=sample\n" for name in re.findall(r"\$\{(\w+)\}", text)))
     config = load_config(path).config
     assert config.models.light.name == "gpt-4o-mini"
-    assert list(config.tenants["acme"].channels) == ["slack", "api"]
+    assert list(config.tenants["acme"].channels) == ["web", "slack", "api"]
 
 
 def test_the_sample_overwrites_nothing(tmp_path):

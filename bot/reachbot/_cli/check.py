@@ -94,7 +94,7 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
                 raise ConfigError(*broken)
             settings = assistant.settings
             report.tenants[name] = {
-                "tools": [*assistant.registry],
+                "tools": [tool.name for tool in assistant.registry.values() if not tool.companion_of],
                 "users": [*settings.users],
                 "channels": [*settings.channels],
             }

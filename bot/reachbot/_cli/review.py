@@ -76,9 +76,10 @@ def _access(assistant: Assistant) -> Iterator[Problem]:
                 yield Problem(
                     rule.path, f"{pattern} names no tool, so it guards nothing{suggestion(pattern, registry)}"
                 )
-        if rule.rule.confirm is False and (writes := sorted(name for name in rule.tools if registry[name].writes)):
+        tools = [name for name in rule.tools if not registry[name].companion_of]
+        if rule.rule.confirm is False and (writes := sorted(name for name in tools if registry[name].writes)):
             yield Problem(rule.path, f"this waives the confirmation of a write: {', '.join(writes)}")
-        if rule.needs_preview and (blind := sorted(name for name in rule.tools if registry[name].preview is None)):
+        if rule.needs_preview and (blind := sorted(name for name in tools if registry[name].preview is None)):
             yield Problem(rule.path, f"this reads preview, and {', '.join(blind)} has none, so it will deny")
         if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
             yield Problem(rule.path, f"fewer than {approvers.count} users hold {' or '.join(approvers.roles)}")

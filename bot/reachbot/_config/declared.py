@@ -59,7 +59,7 @@ class ToolOptions(Section):
     sensitive: Many[str] = ()
     """Arguments and result fields that are masked."""
     timeout: Duration = 10.0
-    """For one try."""
+    """For one try. A background tool gets 10 minutes."""
     retries: Annotated[int, Field(ge=0, le=10)] = 1
     """For reads and idempotent writes."""
     idempotent: bool = False

@@ -16,6 +16,7 @@ from reachbot._config.declared import ToolOptions
 from reachbot._connectors.site import Place
 from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._tools.templates import markdown_template
+from reachbot._types.defaults import BACKGROUND_TIMEOUT
 from reachbot._types.digest import digest
 from reachbot._types.text import Localized
 
@@ -31,6 +32,8 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
         changes.update(fallback_tool=fallback and fallback.tool, fallback_message=fallback and fallback.message)
     if "cache" in changes:
         changes["cache"] = options.cache or 0.0
+    if options.background:
+        changes.setdefault("timeout", BACKGROUND_TIMEOUT)
     if "sensitive" in changes:
         changes["sensitive"] = tuple(dict.fromkeys((*base.sensitive, *options.sensitive)))
     if options.parameters is not None:
@@ -42,7 +45,9 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
         raise place.error("only a query is cached", "cache")
     if options.preview and not spec.writes:
         raise place.error("only a write has a preview", "preview")
-    return replace(spec, definition=digest(base.definition, spec.action, spec.parameters))
+    return replace(
+        spec, definition=digest(base.definition, spec.action, spec.parameters, options.confirm_text, options.preview)
+    )
 
 
 def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:

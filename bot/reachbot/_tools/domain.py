@@ -8,6 +8,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
 
 from pydantic import BaseModel
 
+from reachbot._types.defaults import BACKGROUND_TIMEOUT, TIMEOUT
 from reachbot._types.intent import Action
 from reachbot._types.text import Localized
 
@@ -76,7 +77,7 @@ class Domain:
         counter_examples: Sequence[str] = (),
         confirm_text: Localized | None = None,
         reply: Localized | None = None,
-        timeout: float = 10.0,
+        timeout: float | None = None,
         retries: int = 1,
         idempotent: bool = False,
         concurrency: int = 10,
@@ -98,7 +99,7 @@ class Domain:
             "counter_examples": _texts(counter_examples),
             "confirm_text": confirm_text,
             "reply": reply,
-            "timeout": timeout,
+            "timeout": timeout or (BACKGROUND_TIMEOUT if background else TIMEOUT),
             "retries": retries,
             "idempotent": idempotent,
             "concurrency": concurrency,

@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 from pydantic import JsonValue
 
 from reachbot._types.context import ToolContext
+from reachbot._types.defaults import TIMEOUT
 from reachbot._types.intent import Action, Arguments
 from reachbot._types.text import Language, Localized, has_chinese, localize
 
@@ -51,7 +52,7 @@ class ToolSpec:
     sensitive: tuple[str, ...] = ()
     """Names of arguments and result fields that are masked."""
 
-    timeout: float = 10.0
+    timeout: float = TIMEOUT
     stops_on_timeout: bool = False
     """A write that times out is cancelled, where others are left to finish so that a late result can be reported."""
     retries: int = 1
