@@ -50,11 +50,12 @@ async def answer(turn: Turn, spoken: Spoken) -> None:
 
     session.paging, session.unattended = None, 0
     decision = await turn.matching(partial(_decide, turn))
-    turn.follow_up(decision.continues or _model_asked(turn))
+    model_asked = _model_asked(turn)
+    turn.follow_up(decision.continues or model_asked)
     await turn.matching(partial(_hear, turn))
 
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
-    direct = decision.direct and assistant.config.intent.direct_answers and not session.wary
+    direct = decision.direct and assistant.config.intent.direct_answers and not (session.wary or model_asked)
     consultation = None if direct or answers_question or spoken.question_id else turn.consultation
     recall = Recall(turn)
     if not (consultation and await _model_answers(turn, consultation, decision, recall)):

@@ -12,6 +12,7 @@ from reachbot._calls.checkpoint import Admitted
 from reachbot._calls.door import Outcome, Terms
 from reachbot._calls.post import Reply
 from reachbot._calls.results import Excerpt, rows_affected
+from reachbot._calls.wording import as_text
 from reachbot._intent import Decision
 from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
@@ -21,6 +22,7 @@ from reachbot._tools.spec import ToolSpec
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.consultation import Consultation, NoModelError
 from reachbot._turn.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
+from reachbot._turn.sensitive import shown
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
@@ -32,6 +34,7 @@ _MOST_UNATTENDED = 5
 """Of writes that follow each other with no word from the person. Each is a turn with a budget of its own."""
 _MOST_PARALLEL = 16
 _MOST_FAILURES = 3
+_LONGEST_ARGUMENTS = 80
 _MISTAKES = (INVALID_ARGUMENTS, "UNKNOWN_TOOL")
 
 
@@ -43,20 +46,18 @@ class ModelLoop:
         offered: Sequence[str],
         *,
         opening: str,
-        background: Sequence[str] = (),
         remembered: Sequence[str] = (),
         done_already: str = "",
     ) -> None:
         """
         Args:
-            background: What else the model should know.
             remembered: The person's own words from long-term memory.
             done_already: The signature of the write whose outcome this turn goes on from.
         """
         self._turn = turn
         self._consultation = consultation
         self._offered = list(offered)
-        self._prompter = Prompter(turn, opening, background, remembered)
+        self._prompter = Prompter(turn, opening, remembered)
         self._remembered = remembered
         self._done_already = done_already
         self._failures: Counter[str] = Counter()
@@ -134,7 +135,9 @@ class ModelLoop:
     def _status_line(self, outcome: Outcome) -> str:
         language, ending = self._turn.language, (outcome.stand_in or outcome).ending
         state = plain(f"cards.state_{ending.status}", language, reason=localize(ending.message, language))
-        return f"- {escape_markdown(f'{outcome.tool}: {state}')}"
+        about = as_text(list(shown(self._turn, outcome.tool, outcome.arguments).values()))
+        what = f"{outcome.tool} {about[:_LONGEST_ARGUMENTS]}".strip()
+        return f"- {escape_markdown(f'{what}: {state}')}"
 
     async def _answer(self, call: ModelCall, index: int) -> JsonValue:
         turn = self._turn

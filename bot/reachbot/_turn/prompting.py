@@ -34,12 +34,12 @@ _FINDER_TOKENS = estimate_tokens([_FINDER])
 
 
 class Prompter:
-    def __init__(self, turn: Turn, opening: str, background: Sequence[str], remembered: Sequence[str]) -> None:
-        """`opening` is the message to answer, and the rest goes into the notes."""
+    def __init__(self, turn: Turn, opening: str, remembered: Sequence[str]) -> None:
+        """`opening` is the message to answer, and `remembered` what long-term memory holds of the person."""
         self._turn = turn
         self._opening = {"role": "user", "content": scrub(opening)}
         memories = [prompt("remembered"), *remembered] if remembered else []
-        self._notes = [*background, *memories, *turn.session.working.summary_lines()]
+        self._notes = [*memories, *turn.session.working.summary_lines()]
 
     def build(self, offered: Collection[str], window: int) -> Prompt:
         turn, session = self._turn, self._turn.session

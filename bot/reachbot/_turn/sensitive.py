@@ -1,4 +1,4 @@
-"""Taking the values of sensitive arguments out of a session, once a call has shown which words they are."""
+"""Taking secrets out of a session, and sensitive arguments once a call has shown which words they are."""
 
 import json
 import re
@@ -8,9 +8,12 @@ from typing import Any
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked_arguments
+from reachbot._calls.queues import Settled
 from reachbot._memory.session import Session, Summary
+from reachbot._observe.secrets import scrub
 from reachbot._tools.arguments import sensitive_names
 from reachbot._turn.turn import Turn
+from reachbot._types.intent import Arguments
 from reachbot._types.text import escape_markdown
 
 
@@ -19,18 +22,45 @@ def sensitive_values(turn: Turn) -> set[str]:
     question = turn.session.working.question
     calls = [(outcome.tool, outcome.arguments) for outcome in turn.outcomes]
     calls += [(call.tool, call.params) for call in (question.call, *question.options)] if question else []
-    found: set[str] = set()
-    for name, arguments in calls:
-        tool = turn.assistant.registry.get(name)
-        found.update(_hidden(arguments, masked_arguments(arguments, sensitive_names(tool) if tool else ())))
-    return found - {"", MASK}
+    return {value for tool, arguments in calls for value in _values_in(turn, tool, arguments)}
 
 
-def conceal(session: Session, values: set[str]) -> None:
+def shown(turn: Turn, tool_name: str, arguments: Arguments) -> Arguments:
+    tool = turn.assistant.registry.get(tool_name)
+    return masked_arguments(arguments, sensitive_names(tool) if tool else ())
+
+
+def fit_to_keep(turn: Turn, news: Settled) -> Settled:
+    """The news of a call without its sensitive arguments, also where its result repeats them."""
+    if not (values := _values_in(turn, news.tool, news.arguments)):
+        return news
+    pattern, visible = _any_of(values), shown(turn, news.tool, news.arguments)
+    arguments = {name: value for name, value in news.arguments.items() if visible[name] == value}
+    told = {"result": _masked(news.result, pattern), "message": _masked(news.message, pattern)}
+    return news.model_copy(update={"arguments": arguments, **told})
+
+
+def conceal(turn: Turn) -> None:
     """An open question keeps its call whole, since the answer completes it."""
+    session = turn.session
+    session.request = scrub(session.request)
+    if question := session.working.question:
+        question.text, question.request = scrub(question.text), scrub(question.request)
+    if values := sensitive_values(turn):
+        _mask_session(session, _any_of(values))
+
+
+def _values_in(turn: Turn, tool: str, arguments: Arguments) -> set[str]:
+    return set(_hidden(arguments, shown(turn, tool, arguments))) - {"", MASK}
+
+
+def _any_of(values: set[str]) -> re.Pattern[str]:
     spellings = {each for value in values for each in (value, escape_markdown(value), json.dumps(value)[1:-1])}
     longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)
+    return re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)
+
+
+def _mask_session(session: Session, pattern: re.Pattern[str]) -> None:
     working = session.working
     for exchange in session.exchanges:
         for message in exchange.messages:
@@ -46,14 +76,14 @@ def conceal(session: Session, values: set[str]) -> None:
         call.params = {name: value for name, value in call.params.items() if _masked(value, pattern) == value}
 
 
-def _hidden(value: JsonValue, shown: JsonValue) -> Iterator[str]:
+def _hidden(value: JsonValue, masked: JsonValue) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _hidden(item, shown[key] if isinstance(shown, dict) else shown)
+            yield from _hidden(item, masked[key] if isinstance(masked, dict) else masked)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _hidden(item, shown[index] if isinstance(shown, list) else shown)
-    elif shown == MASK and value is not None and not isinstance(value, bool):
+            yield from _hidden(item, masked[index] if isinstance(masked, list) else masked)
+    elif masked == MASK and value is not None and not isinstance(value, bool):
         yield str(value).strip()
 
 

@@ -16,7 +16,7 @@ from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.consultation import Consultation, NoModelError, Prompt
-from reachbot._turn.sensitive import conceal, sensitive_values
+from reachbot._turn.sensitive import conceal
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import Origin
 from reachbot._types.phrases import prompt
@@ -45,9 +45,7 @@ def add_exchange(turn: Turn, opening: str, action: str = "") -> None:
     ]
     session = turn.session
     session.exchanges.append(Exchange.of(messages, action, steers=session.steered and bool(steering(opening))))
-    session.request = scrub(session.request)
-    if values := sensitive_values(turn):
-        conceal(session, values)
+    conceal(turn)
     _keep_within_window(turn)
 
 
