@@ -73,7 +73,7 @@ async def _erase_call(workspace: Workspace, call_id: str) -> str:
     if call and is_open:
         withdraw(workspace, commit, call, Origin(channel=TERMINAL, chat=Chat(id="")))
         await workspace.store.commit(commit)
-    await _delete(workspace.store, [CALL_PREFIX + call_id, f"progress/{call_id}"])
+    await _delete(workspace.store, [CALL_PREFIX + call_id])
     return "withdrawn" if is_open else "finished"
 
 
