@@ -56,7 +56,7 @@ def test_identifiers_of_other_shapes(schema, text, value):
 @pytest.mark.parametrize(
     ("typed", "amount"),
     [
-        *(("$1,200.50", 1200.5), ("50元", 50), ("两百块", 200), ("两百五十元", 250), ("￥９９", 99), ("USD 20", 20)),
+        *(("$1,200.50", 1200.5), ("50元", 50), ("两百块", 200), ("两百五十元", 250), ("＄９９", 99), ("USD 20", 20)),
         *(("20 bucks", 20), ("1.5万", 15_000), ("三块五", 3.5), ("12.5.", 12.5), ("$.50", 0.5), ("-5", -5)),
         *(("2 items, $30", 30), ("2k", 2000)),
     ],
@@ -163,3 +163,59 @@ def test_one_of_ten_thousand_recipients_is_found(company):
     chat = Chat.about(*company[1], recipients=people)
     assert chat.calls("send the sales report to Pat Surname9876") == [("reports.send", {"to": "u9876"})]
     assert len(chat.say("send the sales report to Pat").choices) == 5
+
+
+@pytest.mark.parametrize(
+    "typed", ["€50", "50 euros", "50 CAD", "￥50", "200元人民币", "五十欧", "5000日元", "$5 or £4"]
+)
+def test_a_sum_in_another_currency_is_asked_for_in_the_tenants(chat, typed):
+    decision = chat.say(f"refund {A} {typed}")
+    assert (decision.question.argument, "USD" in decision.text) == ("amount", True)
+    assert chat.calls("30") == [("orders.refund", {"order_id": A, "amount": 30})]
+
+
+@pytest.mark.parametrize(
+    ("currency", "typed", "taken"),
+    [
+        *(("CNY", "¥5", True), ("元", "5 rmb", True), ("CAD", "$5", True), ("", "€5", True)),
+        *(("CNY", "$5", False), ("CAD", "5 usd", False), ("SEK", "€5", False)),
+    ],
+)
+def test_a_currency_is_known_by_any_of_its_names(currency, typed, taken):
+    pay = tool("pay", amount={"type": "number", "x-currency": currency})
+    assert Chat.about(pay).matcher.extract(pay, f"pay {typed}", NOW) == ({"amount": 5} if taken else {})
+
+
+@pytest.mark.parametrize(
+    ("text", "customer"),
+    [
+        *(("张伟的订单", "张伟"), ("查一下白鹭茶行上个月的订单", "白鹭茶行"), ("白鹭茶行有几单", "白鹭茶行")),
+        *(("james li's orders", "james li"), ("orders from birch books", "birch books")),
+    ],
+)
+def test_a_name_with_no_quotes_or_capitals_is_searched_for_but_never_directly(chat, text, customer):
+    decision = chat.say(text)
+    assert (decision.kind, decision.params["customer"], decision.direct) == ("act", customer, False)
+
+
+def test_another_chinese_name_follows_up_a_search(chat):
+    assert chat.calls("张伟的订单", "那李娜呢") == [("orders.list", {"customer": "李娜"})]
+
+
+def test_a_read_takes_a_chinese_verb_for_its_state(chat):
+    assert chat.calls("上周取消了多少单") == [("orders.list", {"period": "上周", "status": "cancelled"})]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "period"),
+    [("last week", "and the week before?", "2026-11-02..2026-11-08"), ("Q3", "再往前", "2026-04-01..2026-06-30")],
+)
+def test_the_period_before_follows_up_a_read(chat, first, then, period):
+    assert chat.calls(f"sales {first}", then) == [("reports.sales", {"period": period})]
+
+
+@pytest.mark.parametrize(
+    "text", ["sales before May", "sales up to last month", "sales last few days", "上月底的订单", "去年同期的销售额"]
+)
+def test_a_period_with_no_clear_ends_is_asked_about(chat, text):
+    assert chat.asked(text)[1] == "period"

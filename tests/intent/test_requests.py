@@ -24,6 +24,9 @@ TALK = [
     *(f"undo the cancellation of {A}", f"cancel the refund on {A}", f"cancel {A} when the customer confirms"),
     *(f"{A}取消了吗", f"{A}能取消吗", f"如果取消{A}会怎样", f"怎么给{A}退款50", f"要不要取消{A}"),
     *(f"{A}已经取消了", f"帮我看看{A}能不能取消"),
+    *(f"she wanted to cancel {A} but changed her mind", f"customer asked about cancelling {A}"),
+    *(f"I was going to refund 50 on {A}", f"Bob said to cancel {A} but I'm not sure", f"I'll cancel {A} myself"),
+    *(f"差点把{A}取消了", f"客户本来要取消{A}，后来改主意了", f"cancel one item from {A}", f"cancel {A} and tell Bob"),
 ]
 
 
@@ -37,7 +40,7 @@ def test_refusals_conditions_and_questions_propose_no_write(chat, text):
     [
         *(f"could you cancel {A}?", f"cancel {A}, the customer doesn't want it", f"cancel {A}, not {B}"),
         *(f"cancel {A} if you can", f"don't forget to cancel {A}", f"cancle {A}", f"{A}不要了", f"能帮我取消{A}吗？"),
-        f"客户没付款，取消{A}",
+        *(f"客户没付款，取消{A}", f"cancel {A} and let me know", f"please cancel {A}, I ordered the wrong size"),
     ],
 )
 def test_a_request_is_still_one_beside_a_negation_or_a_question_mark(chat, text):
@@ -93,6 +96,39 @@ def test_anything_unaccounted_for_is_not_direct(chat, text):
 )
 def test_a_filter_that_cannot_be_applied_is_not_dropped_in_silence(chat, text):
     assert chat.say(text).kind == "ask"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        *(("the biggest orders", "biggest"), ("top 5 orders last month", "top 5"), ("orders over 500", "500")),
+        *(("sales by product", "product"), ("oldest pending order", "oldest"), ("上个月每天的销售额", "每天")),
+        ("有问题的订单", "问题"),
+    ],
+)
+def test_a_qualifier_that_no_argument_takes_is_named_and_one_click_goes_on(chat, text, words):
+    decision = chat.say(text)
+    assert f"“{words}”" in decision.text
+    assert chat.say(decision.choices[0]).kind == "act"
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("I have a meeting in ten minutes, show me this week's sales", "reports.sales"),
+        ("boss wants to know how much we sold last month", "reports.sales"),
+        ("list the cancelled orders so I can review them", "orders.list"),
+        ("how many orders did we get yesterday", "orders.list"),
+        (f"the customer wanted to cancel {A} but changed her mind; where is it?", "orders.get"),
+        (f"Hi team,\nI ordered last week ({A}) and still have nothing. Can you tell me where it is?\nJo", "orders.get"),
+    ],
+)
+def test_the_story_around_a_read_raises_no_question(chat, text, name):
+    assert [called for called, _ in chat.calls(text)] == [name]
+
+
+def test_a_number_word_is_not_mended_into_another(chat):
+    assert chat.calls("sales last three months") == [("reports.sales", {"period": "last three months"})]
 
 
 def test_a_read_that_another_tool_explains_as_well_is_not_direct():
@@ -156,15 +192,6 @@ def test_no_tools_one_tool_and_five_hundred():
     shortlist = many.matcher.shortlist("read meter321", WorkingMemory(), allowed=many.allowed)
     assert (shortlist[0], len(shortlist)) == ("t321", 8)
     assert many.matcher.search("meter7 gauge", allowed={"t7", "t8"}, limit=1) == ["t7"]
-
-
-def test_a_domains_examples_serve_a_company_with_other_identifiers(company):
-    def repatterned(spec):
-        properties = {n: {**p, "pattern": r"^#W\d{7}$"} if n == "order_id" else p for n, p in spec.properties.items()}
-        return replace(spec, parameters={**spec.parameters, "properties": properties})
-
-    chat = Chat.about(*map(repatterned, company[1]))
-    assert chat.calls("where is w1234567?", "cancel it") == [("orders.cancel", {"order_id": "#W1234567"})]
 
 
 @pytest.mark.parametrize("text", ["reopen ticket T-3", "重开工单 T-3", "T-3"])

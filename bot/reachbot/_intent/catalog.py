@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -24,6 +24,7 @@ from reachbot._intent.words import (
     split,
     stem,
     terms,
+    unexplained,
     visible,
     vocabulary,
 )
@@ -52,13 +53,27 @@ class Entry:
     spec: ToolSpec
     slots: tuple[Slot, ...]
     words: frozenset[str] = frozenset()
-    """Those of its examples and its title."""
+    """Those of its examples and its title; and of its description, for a read with few examples."""
     own_words: frozenset[str] = frozenset()
     """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
+    verbs: frozenset[str] = frozenset()
+    """What its name and its examples begin with."""
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def well_taught(self) -> bool:
+        """With fewer examples a score says little, and a write's own words may be mere nouns."""
+        return len(self.spec.examples) >= 8
+
+    def is_named_in(self, words: Sequence[str]) -> bool:
+        """Whether it knows some word that is not common to all requests."""
+        return unexplained(words, COMMON, self.words) != unexplained(words, COMMON)
+
+    def takes(self, types: Set[str]) -> bool:
+        return types <= {slot.type for slot in self.slots}
 
     def slot(self, name: str | None) -> Slot | None:
         return next((slot for slot in self.slots if slot.name == name), None)
@@ -91,6 +106,15 @@ class Reading:
     def as_typed(self, start: int, end: int) -> str:
         start, end = (at - sum(grown for place, grown in self.mended if place <= at) for at in (start, end))
         return self.typed[start:end].strip()
+
+    def quoted(self, spans: Iterable[tuple[int, int]]) -> list[str]:
+        """The words at these places as they were typed, in order, with neighbours joined."""
+        joined: list[tuple[int, int]] = []
+        for start, end in sorted(spans):
+            if joined and not self.text[joined[-1][1] : start].strip():
+                start, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((start, end))
+        return [self.as_typed(*span) for span in joined]
 
     def without(self, *spans: tuple[int, int], keeping: Sequence[Mention] = ()) -> "Reading":
         text = self.text
@@ -135,8 +159,9 @@ class Catalog:
         self._ordered = [
             replace(
                 entry,
-                words=vocabulary([name, *(lesson.words for lesson in own if lesson.kind == "example")]),
+                words=vocabulary([name, *(lesson.words for lesson in own if _gives_words(lesson, entry))]),
                 own_words=_own_words(entry, own, in_reads) if entry.spec.writes else frozenset(),
+                verbs=_verbs(entry),
             )
             for entry, name, own in zip(entries, names, taught, strict=True)
         ]
@@ -162,8 +187,9 @@ class Catalog:
         return self._ranked(*self.masked(reading))
 
     def identified(self, reading: Reading) -> set[str]:
-        """The types of the identifiers in a message. A bare number is not known to be one."""
-        numbers = {mention.start for mention in reading.mentions if mention.type == "number"}
+        """The types of the identifiers in a message. A short number is not known to be one."""
+        likeliest = {mention.start: mention.type for mention in reversed(reading.mentions)}
+        numbers = {start for start, type_ in likeliest.items() if type_ == "number"}
         return {m.type for m in reading.mentions if m.start not in numbers} & self.finder.identifier_types - {CODE}
 
     def confusions(self) -> Iterator[tuple[str, str, str]]:
@@ -270,6 +296,17 @@ def _titles(tool: ToolSpec) -> str:
 
 def _terms(lessons: Iterable[Lesson]) -> Counter[str]:
     return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
+
+
+def _gives_words(lesson: Lesson, entry: Entry) -> bool:
+    return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
+
+
+def _verbs(entry: Entry) -> frozenset[str]:
+    texts = [spaced(entry.name.rpartition(".")[2]), *(entry.spec.examples if entry.spec.writes else ())]
+    openings = (re.match(r"[a-z]+(?= |$)|[\u4e00-\u9fff]{2}", cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
+    things = vocabulary(split(label) for slot in entry.slots if slot.shape for label in slot.labels)
+    return frozenset(opening[0] for opening in openings if opening) - COMMON - things
 
 
 def _own_words(entry: Entry, lessons: Iterable[Lesson], in_reads: Counter[str]) -> frozenset[str]:

@@ -11,7 +11,7 @@ from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import COMMON, split, unexplained, vocabulary
+from reachbot._intent.words import split, terms, vocabulary
 from reachbot._types.working import WorkingMemory
 
 PLAUSIBLE = 0.15
@@ -48,12 +48,26 @@ class Conversation:
         filling = self.fill(entry, reading)
         decision = self.complete(entry, filling, confidence, reading.text)
         if decision.kind == "act" and entry.name in self.allowed:
-            if any(self._would_matter(mention, entry, filling) for mention in filling.leftover):
-                question = self.voice.ask_whether([(entry, filling)], reading.text, "partly_understood")
+            if dropped := self.dropped(entry, reading, filling):
+                readings = [(entry, filling), *self._better_fits(entry, reading)]
+                question = self.voice.ask_whether(readings, reading.text, "cannot_apply", dropped)
                 return replace(question, confidence=min(confidence, self.unsure))
             direct = may_be_direct and len(decision.calls) == 1 and self._accounted_for(entry, reading, filling)
             decision = replace(decision, direct=direct and not entry.spec.writes and not self._rivalled(entry, reading))
         return replace(decision, continues=filling.refers_back)
+
+    def dropped(self, entry: Entry, reading: Reading, filling: Filling) -> list[str]:
+        """The words that the call would leave out, and so answer some other request."""
+        unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in entry.verbs]
+        spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, filling)]
+        filters = not entry.spec.writes and any(not slot.required for slot in entry.slots)
+        if filters and not _names_one_thing(entry, filling):
+            spans += self.filler(entry, reading).qualifiers(filling)
+        kinds = {slot.kind for slot in entry.slots}
+        if entry.spec.writes and kinds.isdisjoint(("text", "message", "recipient")):
+            beyond = [cues.AND_TELL] if "number" in kinds else [cues.AND_TELL, cues.A_PART]
+            spans += [found.span() for cue in beyond if (found := cue.search(reading.plain))]
+        return reading.quoted(spans)
 
     def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
         """Act if nothing is missing or ambiguous, and otherwise ask for the first thing that is."""
@@ -77,21 +91,27 @@ class Conversation:
         likely = [match for match in matches[:MAX_CHOICES] if match.score >= floor and match.entry.name in self.allowed]
         if not reading.mentions:
             # A low score from "what is the" alone is no reason to offer a tool.
-            strange = unexplained(reading.words, COMMON)
-            likely = [
-                m
-                for m in likely
-                if m.score > 2 * PLAUSIBLE or unexplained(reading.words, COMMON, m.entry.words) != strange
-            ]
+            likely = [m for m in likely if m.score > 2 * PLAUSIBLE or m.entry.is_named_in(reading.words)]
+        identified, said = self.catalog.identified(reading), terms(reading.words)
+        # A number alone is no reason to offer a refund, nor a parcel's number to offer a tool for orders.
+        if {mention.type for mention in reading.mentions} == {"number"}:
+            likely = [m for m in likely if not m.entry.spec.writes or m.entry.own_words & said]
+        likely = [m for m in likely if any(m.entry.takes({type_}) for type_ in identified)] or likely
         entries = [match.entry for match in likely[:_MAX_READINGS]]
-        lookup = self.lookup(reading, self.catalog.identified(reading))
+        lookup = self.lookup(reading, identified)
         if lookup and lookup not in entries and lookup.name in self.allowed:
             entries.append(lookup)
+        if identified and not entries and not preface:
+            entries = [m.entry for m in matches if m.entry.takes(identified) and m.entry.name in self.allowed][:1]
         if not entries:
-            return self.voice.suggest("unknown", "unknown", self.allowed)
-        question = self.voice.ask_whether(
-            [(entry, self.fill(entry, reading)) for entry in entries], reading.text, preface
-        )
+            return self.voice.suggest("unknown", preface or "unknown", self.allowed)
+        if not preface and cues.CHANGING.search(reading.plain) and not any(entry.own_words & said for entry in entries):
+            preface = "no_such_tool"
+        readings = [(entry, self.fill(entry, reading)) for entry in entries]
+        dropped = self.dropped(entries[0], reading, readings[0][1]) if entries[0].is_named_in(reading.words) else []
+        if dropped and len(entries) == 1 and not preface and not any(slot.required for slot in entries[0].slots):
+            preface = "cannot_apply"
+        question = self.voice.ask_whether(readings, reading.text, preface, dropped)
         return replace(question, confidence=min(likely[0].confidence if likely else 0.0, self.unsure))
 
     def lookup(self, reading: Reading, types: Collection[str]) -> Entry | None:
@@ -120,8 +140,15 @@ class Conversation:
         if mention.type == "period" and entry.spec.writes:
             return not cues.GONE_BY.search(str(mention.value).lower())
         # Nothing narrows a request about one thing: "has A shipped today?"
-        names_one_thing = any(slot.shape and slot.name in filling.given for slot in entry.slots)
-        return not names_one_thing and bool(entry.slots) and not (entry.spec.writes and mention.type == "text")
+        narrows = bool(entry.slots) and not _names_one_thing(entry, filling)
+        return narrows and not (entry.spec.writes and mention.type == "text")
+
+    def _better_fits(self, entry: Entry, reading: Reading) -> list[tuple[Entry, Filling]]:
+        """The other likely reads that would leave nothing out."""
+        likely = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
+        others = [other for other in likely if other is not entry and other.name in self.allowed]
+        fillings = [(other, self.fill(other, reading)) for other in others if not other.spec.writes]
+        return [(other, filling) for other, filling in fillings if not self.dropped(other, reading, filling)]
 
     def _rivalled(self, entry: Entry, reading: Reading) -> bool:
         """Whether another likely read explains every word just as well."""
@@ -139,6 +166,10 @@ class Conversation:
             and all(words <= entry.words and cues.ASKS_WHAT_HAPPENED.search(reading.plain) for words in said)
             and not self.filler(entry, reading).strange_words(filling)
         )
+
+
+def _names_one_thing(entry: Entry, filling: Filling) -> bool:
+    return any(slot.shape and slot.name in filling.given for slot in entry.slots)
 
 
 def _one_call_each(entry: Entry, slot: Slot, filling: Filling) -> bool:

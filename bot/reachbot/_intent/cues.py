@@ -99,7 +99,7 @@ ASKS_WHAT_HAPPENED = _any_of(
     r"|(?:was|were|got|i|we) [a-z]+ed(?!.*(?:[,.;] |\b(?:so|to|please)\b))",
     "[了过][吗么嘛没]|有没有|是否已|是不是(?:已|.*了)|为什么|怎么还|[谁哪啥]|什么时候|多少|进度|状态|失败|已(?!.*,)",
     opening="(?:has|have (?:we|you|they|i)|had|was|were|did|is(?! it (?:possible|ok|too))|are)(?:n'?t)?"
-    "|whos?|when(?! you)|wheres?|why|how (?:much|many)|what(?:'?s| is| happened)",
+    "|[a-z]{3,}ed(?= [a-z]+s\\W*$)|whos?|when(?! you)|wheres?|why|how (?:much|many)|what(?:'?s| is| happened)",
 )
 ASKS_ABOUT_DOING = _any_of(
     "how (?:to|do|can)|what happens|policy|explain|possible to|able to|eligible|allowed|(?:want|like|need) to know",
@@ -107,17 +107,56 @@ ASKS_ABOUT_DOING = _any_of(
     f"|[吗么]{_END}|(?:能不能|可不可以|能否|可否)(?!.*[把给])",
     opening="how|what|which|can|could|may|should|shall|do (?:i|we|you|they)|would(?! like| love)|will|must|am|does|is",
 )
+ASKS_TO_SEE = _any_of(
+    r"where|wheres|when|status|updates? (?:on|for|about)|news|eta|progress|look(?:ing)?|check|see|show|find|pull up"
+    "|track(?:ing)?|details?|info|happen(?:ed|ing)|going on|how (?:much|many)|who",
+    "[查看瞅哪啥谁]|多少|状态|情况|进[度展]|消息|详情|怎么样|咋样|什么时候|[了过][吗么嘛没]",
+    opening="has|have|is|was|did|what|whats",
+)
+CHANGING = re.compile(
+    rf"(?:{_CLAUSE_START}|\b(?:you|u|pls|please|and|then|to) )(?:delete|remove|cancel|refund|change|edit|modify|add|set"
+    r"|update(?! me| on| for| about|s?\W*$)|mark|assign|move|merge|split|close|reopen|undo|restore|send(?! me)|resend"
+    r"|create|reroute|redirect|expedite|approve|reject|hold)\b|修改|改[一下成为到个]|删|新建|恢复|标记|转给|加急(?!的)|补开",
+    re.ASCII,
+)
+"""An order to change something, which no read fulfils."""
+STORY = _any_of(
+    "(?:but|then) .{0,30}(?:changed (?:his|her|their|my) minds?|decided (?:not|against)|keep(?:ing)? (?:it|the))"
+    r"|ask(?:ed|ing) about|tried to|(?:was|were) (?:going|about) to|almost|nearly|not sure|probably"
+    r"|(?:ll|will) (?!you|not|need|have|be)[a-z]+(?= (?:[a-z]+ )?(?:¤|it\b))",
+    "(?:本来|原本|原来).*(?:后来|现在|但|又)|(?:后来|但)又?.{0,6}(?:改主意|反悔)|差点|再确认|再想想|不确定|我自己来",
+)
+"""Tells of a write that was wanted once, is still in doubt, or is somebody else's to do."""
+PLEASE_DO = re.compile(r"\b(?:please|pls|kindly) ([a-z]+)", re.ASCII)
+A_PART = _any_of(
+    r"(?:\w+ )?(?:items?|lines?|products?|part)(?= (?:from|of|on|in) (?:order )?¤)", "其中的?一|[里中]的一."
+)
+AND_TELL = re.compile(
+    r"(?<=\band )(?:then )?(?:tell|notify|e-?mail|inform|let) (?!me\b|us\b)[^,.;]*"
+    "|(?<=[并后便再])(?:通知|告诉)(?!我)[^,。]*"
+)
+BEFORE_THAT = _only(
+    "(?:and |(?:and )?(?:what|how) about )?the (?:day|week|month|quarter|year|one) before(?: that)?",
+    "再往前 再之前 前一天 前一周 前一个月 前一年",
+)
 GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
 """A period that cannot be when to do something."""
 
 # The joints of a message.
 
 PAUSE = re.compile(r"[,;!?\n。]|[.:] | - ")
+ASIDE = _any_of(
+    "so (?:that|i|we)|because|since i|for (?:my|our)|(?:wants?|needs?) to (?:know|see)", f"{PAUSE.pattern}|因为"
+)
+"""Parts a request from the reasons for it."""
 CLAUSE_END = _any_of("but|just|only|instead|so|please", r"[,.;:!?\n。、]| - |而是|只|但")
 NEXT_REQUEST = _any_of("and|then|also|plus", r"[,;?\n。]|\. |然后|并且?|顺便|另外|同时|接着|再")
+DICTATION = re.compile(r"(?<!\d):|\b(?:about|saying|titled|called) |内容是|标题是")
+"""What stands between a request and its free text."""
 COURTESY = _any_of(
     "(?:can|could|would|will) (?:you|u)(?: mind)?|i(?: would|'?d) like (?:you )?to|go ahead and|don'?t forget to"
     "|if (?:you can|possible)|when you (?:get|have) a (?:chance|moment|minute|sec)|please|pls|plz|kindly|asap"
+    "|actually|btw|um+|uh+|may i|and let (?:me|us) know"
     "|(?:for me|thanks(?: a lot)?|thank you|thx)(?= *$|[,.?!])"
     "|^(?:hi|hey|hello|good (?:morning|afternoon)|ok|okay)(?: there)?",
     "麻烦你?|请问|能(?=帮)|(?<![申邀])请(?![假求客])|帮我|帮忙|一下|谢谢|[你您]好|那就|[吧呀啊哈哦]"
@@ -133,6 +172,7 @@ CORRECTION = _any_of(
     "不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
 )
 LEANS_BACK = _any_of("and|about|only|just|instead|same|now|meant?|no", "那|呢|只|换|改|不是|不对")
+WHAT_ABOUT = re.compile(r"(?:那么?)?([\u4e00-\u9fff]{2,20}?)的?呢\??")
 LIKEWISE = _any_of("too|also|as well|same|likewise", "也|同样|一样")
 THE_OTHER = _any_of("the other|other one", "另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")

@@ -66,7 +66,8 @@ class Voice:
             "which" if len(candidates) > 1 or "enum" in slot.schema else "who" if slot.kind == "recipient" else "what"
         )
         label = entry.spec.argument_label(slot.name, self.language)
-        text = self._say(phrase, label=label)
+        currency = slot.schema.get("x-currency") if unclear else None
+        text = self._say("what_sum" if currency else phrase, label=label, currency=currency)
         if unclear:
             problem = "unknown_recipient" if slot.kind == "recipient" else "unusable"
             text = self._say(problem, label=label, words=_clipped(unclear)) + text
@@ -86,7 +87,9 @@ class Voice:
         call = Call(tool=entry.name, params=params)
         return asking(Question(text=text, call=call, argument=slot.name, options=_distinct(options), request=request))
 
-    def ask_whether(self, readings: Sequence[tuple[Entry, Filling]], request: str = "", preface: str = "") -> Decision:
+    def ask_whether(
+        self, readings: Sequence[tuple[Entry, Filling]], request: str = "", preface: str = "", words: Sequence[str] = ()
+    ) -> Decision:
         options = [
             Option(
                 label=self._described(entry, {**filling.params, **filling.several}),
@@ -97,7 +100,7 @@ class Voice:
         ]
         first = _distinct(options)[0]
         text = self._say("did_you_mean", request=first.label) if len(options) == 1 else self._say("which_request")
-        text = self._say(preface) + text if preface else text
+        text = self._say(preface, words=_clipped(", ".join(words))) + text if preface else text
         return asking(
             Question(text=text, call=Call(tool=first.tool, params=first.params), options=options, request=request)
         )

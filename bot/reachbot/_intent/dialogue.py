@@ -12,8 +12,9 @@ from reachbot._intent.filling import Filling
 from reachbot._intent.references import from_focus
 from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import COMMON, FILLERS, fold, key, split, unexplained, vocabulary
+from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained, vocabulary
 from reachbot._types.intent import Arguments
+from reachbot._types.period_words import parse_period, period_before
 from reachbot._types.working import Call, Option, Question
 
 _SHORT_REPLY = 6
@@ -195,7 +196,8 @@ def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | N
     entry = talk.catalog.entries.get(last.tool) if last else None
     if not last or not entry or reading.clipped:
         return None
-    changes = (None if entry.spec.writes else _paging(entry, last, reply)) or _changes(talk, entry, reading)
+    step = None if entry.spec.writes else _paging(talk, entry, last, reply) or _other_name(talk, entry, last, reading)
+    changes = step or _changes(talk, entry, reading)
     if not changes:
         return None
     if changes.params.get("page") == 0:
@@ -207,7 +209,11 @@ def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | N
     return _continued(talk, entry, changes, "")
 
 
-def _paging(entry: Entry, last: Call, reply: str) -> Filling | None:
+def _paging(talk: Conversation, entry: Entry, last: Call, reply: str) -> Filling | None:
+    for slot in entry.slots if cues.BEFORE_THAT.fullmatch(reply) else ():
+        period = parse_period(str(last.params.get(slot.name)), talk.today) if slot.kind == "period" else None
+        if period and (earlier := period_before(period, reply)):
+            return Filling({slot.name: str(earlier)})
     if cues.AGAIN.fullmatch(reply):
         return Filling(dict(last.params))
     step = 1 if cues.NEXT_PAGE.fullmatch(reply) else -1 if cues.PREVIOUS_PAGE.fullmatch(reply) else 0
@@ -215,6 +221,15 @@ def _paging(entry: Entry, last: Call, reply: str) -> Filling | None:
     if step and any(slot.kind == "page" for slot in entry.slots):
         return Filling({"page": (page if isinstance(page, int) else 1) + step})
     return None
+
+
+def _other_name(talk: Conversation, entry: Entry, last: Call, reading: Reading) -> Filling | None:
+    """A Chinese name has no capitals to show it, but 那…呢 after a search by name does."""
+    searched = [slot.name for slot in entry.slots if slot.kind == "text" and last.params.get(slot.name)]
+    name = cues.WHAT_ABOUT.fullmatch(reading.text) if len(searched) == 1 and not reading.mentions else None
+    if not name or len(unexplained(split(name[1]), CHATTER, talk.catalog.words)) < 2:
+        return None
+    return Filling({searched[0]: name[1]}, inferred=True)
 
 
 def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | None:
@@ -251,5 +266,5 @@ def _keep(filling: Filling, params: Arguments) -> None:
 
 def _continued(talk: Conversation, entry: Entry, filling: Filling, request: str) -> Decision:
     decision = talk.complete(entry, filling, CERTAIN, request)
-    direct = len(decision.calls) == 1 and not entry.spec.writes and entry.name in talk.allowed
+    direct = len(decision.calls) == 1 and not entry.spec.writes and entry.name in talk.allowed and not filling.inferred
     return replace(decision, continues=True, direct=direct)

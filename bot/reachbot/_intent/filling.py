@@ -8,19 +8,24 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
+from reachbot._intent import cues
 from reachbot._intent.catalog import LISTING, Entry, Reading
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import COMMON, FILLERS, WORD, stem, unexplained
+from reachbot._intent.words import CHATTER, COMMON, FILLERS, WORD, key, split, stem, unexplained
 from reachbot._types.intent import Arguments
-from reachbot._types.period_words import parse_period
+from reachbot._types.period_words import find_periods, parse_period
 
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
-_SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about)|关于|[找搜索查含有](?:一?下)?"
+_SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about|in)|关于|[找搜索查含有](?:一?下)?"
 _AFTER_A_NAME = re.compile(
-    r"(?='s\b)|[\u4e00-\u9fff]??(?=(?:最近)?(?:的(?!话)|有没有|有哪些|[都有]?[买下][过了]?[什哪]))"
+    r"(?='s\b)|[\u4e00-\u9fff]??"
+    r"(?=(?:最近|在?¤ *)*(?:的(?!话)|有没有|有哪些|有几|有多少|这[个家位]客户|订单|[都有]?[买下][过了的]?[什哪几多单]))"
 )
+_DESCRIBES = re.compile("(?<=[有最没未已被不])|[最没未已被不]|.?[于期]|超|..订单")
+"""In 最大的 and 有问题的, what stands before 的 is no name."""
+_NO_NAMES = COMMON | {word for word in CHATTER if len(word) > 1}
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 
@@ -75,6 +80,22 @@ class Filler:
         labels = frozenset(word for slot in self.entry.slots if slot.name in filling.given for word in slot.labels)
         words = self.reading.without(*filling.used).words if filling.used else self.reading.words
         return unexplained(words, FILLERS, self.entry.words, labels, *also_known)
+
+    def qualifiers(self, filling: Filling) -> list[tuple[int, int]]:
+        """Where words that no argument took may narrow the request, as "biggest" and "by product" do."""
+        rest = self.reading.without(*filling.used)
+        known = self.entry.words.union(*(slot.labels for slot in self.entry.slots))
+        stems = {stem(word) for word in known if word.isascii()}
+        known |= {word for word in rest.words if stem(word) in stems}
+        spans = [(start, end) for start, end, _ in find_periods(rest.plain, self.today)]
+        cuts = [0, *(joint.end() for joint in cues.ASIDE.finditer(rest.plain)), len(rest.plain)]
+        for first, last in pairwise(cuts):
+            # A clause with nothing of the request in it only gives a reason or a greeting.
+            clause = cues.ASIDE.sub("", rest.plain[first:last])
+            words, valued = split(clause), any(first <= start < last for start, _ in filling.used)
+            if valued or unexplained(words, CHATTER) != unexplained(words, CHATTER, known):
+                spans += [(first + start, first + end) for start, end in _strange_runs(clause, CHATTER, known)]
+        return spans
 
     def _free(self, filling: Filling) -> list[Mention]:
         return [m for m in self.reading.mentions if not any(a <= m.start < b for a, b in filling.used)]
@@ -144,7 +165,8 @@ class Filler:
         values = [self._value(slot, mention) for mention in mentions]
         if slot.kind == "number" and any(values):
             # In "a partial refund of 15", the vague word gives way.
-            values = [value for value in values if value is not None]
+            mentions = [m for m, value in zip(mentions, values, strict=True) if value is not None or m.currency]
+            values = [self._value(slot, mention) for mention in mentions]
         distinct = [value for number, value in enumerate(values) if value not in values[:number]]
         filling.used |= spans
         if None in values:
@@ -175,6 +197,8 @@ class Filler:
             return self._day(str(value))
         if slot.kind == "recipient" and value == ME:
             return self.me or ME
+        if not mention.is_in(slot.schema.get("x-currency", "")):
+            return None
         if slot.kind == "number" and slot.schema.get("type") == "integer" and not isinstance(value, int):
             return None
         return slot.typed(value)
@@ -201,12 +225,21 @@ class Filler:
             if found:
                 filling.params[slot.name] = True
                 filling.used.add(found.span())
+        elif state := self._bare_state(slot):
+            filling.params[slot.name] = slot.values[key(f"已{state[0]}")]
+            filling.used.add(state.span())
         elif slot.kind == "text" or (slot.required and slot.takes_text) or (slot.shape and slot.shape.settle("e")):
             quoted = ((m.start, m.end) for m in self._free(filling) if m.unit == "quoted" and slot.kind == "choice")
             span = next(quoted, None) or self._after_label(slot) or self._searched_for(slot, filling)
             if span and (value := self.reading.as_typed(*span)):
                 filling.params[slot.name] = value
                 filling.used.add(span)
+
+    def _bare_state(self, slot: Slot) -> re.Match[str] | None:
+        """To a read, 取消 can only be the state 已取消."""
+        states = [re.escape(phrase[2:].replace(" ", "")) for phrase in slot.values if phrase.startswith("已 ")]
+        pattern = f"(?<![没未不待])(?:{'|'.join(states)})(?=[了过订单])"
+        return re.search(pattern, self.reading.plain) if states and not self.entry.spec.writes else None
 
     def _after_label(self, slot: Slot) -> tuple[int, int] | None:
         lower = self.reading.text.lower()
@@ -226,19 +259,21 @@ class Filler:
             return None
         plain = self.reading.plain
         names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
-        openers = "|".join([r"\b(?:for|from|by|of|did|has)", *names, *([_SEARCHING] if slot.required else [])])
-        for start, end in _strange_runs(plain, self.known_words):
+        openers = "|".join(
+            [r"\b(?:for|from|(?:placed|ordered|made) by|of|did|has)", *names, *([_SEARCHING] if slot.required else [])]
+        )
+        for start, end in _strange_runs(plain, _NO_NAMES, self.known_words):
             opened = re.search(rf"(?:{openers})(?: named| called|叫)? ?$", plain[:start], re.ASCII)
-            closed = _AFTER_A_NAME.match(plain, end)
+            closed = None if _DESCRIBES.match(plain, start) else _AFTER_A_NAME.match(plain, end)
             if opened or closed:
                 filling.inferred = True
                 return start, closed.end() if closed else end
         return None
 
 
-def _strange_runs(plain: str, known: frozenset[str]) -> list[tuple[int, int]]:
+def _strange_runs(plain: str, *known: frozenset[str]) -> list[tuple[int, int]]:
     words = list(WORD.finditer(plain))
-    strange = set(unexplained([word[0] for word in words], COMMON, known))
+    strange = set(unexplained([word[0] for word in words], *known))
     runs: list[tuple[int, int]] = []
     for word in words:
         if word[0] in strange:

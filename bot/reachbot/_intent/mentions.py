@@ -10,7 +10,7 @@ from itertools import chain
 from pydantic import JsonValue
 
 from reachbot._intent.slots import Shape, Slot
-from reachbot._intent.words import COMMON, EVERYDAY, WORD, key
+from reachbot._intent.words import COMMON, EVERYDAY, WORD, key, word_set
 from reachbot._types.people import Recipient
 from reachbot._types.period_words import CHINESE_NUMBER, find_periods, read_number
 
@@ -24,13 +24,26 @@ _ANY_DAY = date(2400, 12, 31)
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
 _QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
-_CURRENCY = "(?:dollars?|bucks|usd|euros?|eur|pounds?|gbp|yuan|rmb|cny)(?![a-z])|[美欧]元|美金|人民币|块钱|[元块刀$€£]"
+_DOLLARS = "$ dollar dollars bucks 刀"
+_CURRENCIES = tuple(
+    word_set(names)
+    for names in (
+        *(f"usd us$ 美元 美金 {_DOLLARS}", f"hkd hk$ 港币 港元 {_DOLLARS}", f"cad 加元 {_DOLLARS}"),
+        *(f"aud 澳元 {_DOLLARS}", f"sgd 新币 {_DOLLARS}", f"nzd {_DOLLARS}", f"twd nt$ 台币 {_DOLLARS}"),
+        *("eur € euro euros 欧元 欧", "gbp £ pound pounds quid 英镑", "chf francs", "inr ₹ rupees", "krw ₩ 韩元"),
+        *("cny rmb ¥ yuan 人民币 元人民币 块人民币 元", "jpy ¥ yen 日元"),
+    )
+)
+_ANY_MONEY = word_set("元 块 块钱")
+"""Said of whichever currency is in use."""
+_CURRENCY = "|".join(map(re.escape, sorted(_ANY_MONEY.union(*_CURRENCIES), key=lambda name: (-len(name), name))))
+_A_LIMIT = re.compile(r"(?:\b(?:over|under|above|below|than|least)|[<>]=?|超过|[大小高低多少]于|金额) ?$")
 _NUMBER = re.compile(
     rf"""(?<![a-z0-9#]) (?<![a-z0-9][-_/]) (?<!\d[.,:])
-    (?P<minus>(?<!\S)-)? (?P<sign>[$€£¥]\ ?|(?:usd|eur|rmb|cny|us\$)\ ?)?
+    (?P<minus>(?<!\S)-)? (?:(?![元块刀欧])(?P<sign>{_CURRENCY})\ ?)?
     (?: (?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})? | (?<![^\s$])\.\d\d?)
         (?P<scale>k\b|[千万])?
-      | (?<![第这那统]) (?![千万]|一[个次]) (?P<chinese>{CHINESE_NUMBER}) (?=[元块刀个件条台次行天]|美[元金]|$) )
+      | (?<![第这那统]) (?![千万]|一[个次]) (?P<chinese>{CHINESE_NUMBER}) (?=[个件条台次行天]|{_CURRENCY}|$) )
     (?: \ ?(?P<currency>{_CURRENCY}) (?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)? )?
     (?![a-z0-9]|[-./:_,]\d)""",
     re.VERBOSE | re.ASCII,
@@ -40,6 +53,14 @@ _VAGUE_NUMBER = re.compile(
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen))\b|一半|部分|\d+(?:[.,]\d+)+",
     re.ASCII,
 )
+_VAGUE_PERIOD = re.compile(
+    r"\b(?:last|past) (?:(?:few|several|couple(?: of)?) (?:day|week|month)s|\d+ hours)\b"
+    r"|(?:最近|近|这|前)几个?[天周月]|(?:去年)?同期",
+    re.ASCII,
+)
+# "Before May" and 5月底 are not May.
+_EDGE_BEFORE = re.compile(r"\b(?:before|until|till|up to|prior to|(?:start|end|middle) of|mid|early|late)[- ]$")
+_EDGE_AFTER = re.compile("[底初末]|[之以]前|为止")
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
 _SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
@@ -68,6 +89,12 @@ class Mention:
     """None where the words are of this type but give no usable value."""
     unit: str = ""
     """For a number: `money`, or the word that it counts. For text: `quoted`, or `name`."""
+    currency: str = ""
+
+    def is_in(self, currency: str) -> bool:
+        """False only if the sum is plainly in some other currency."""
+        named = {self.currency, currency.lower()}
+        return "" in named or self.currency in _ANY_MONEY or any(named <= names for names in _CURRENCIES)
 
 
 class Lexicon:
@@ -167,8 +194,13 @@ class Finder:
             yield Mention(*match.span(), "email", match[0])
 
     def _periods(self, text: str, lower: str) -> Iterator[Mention]:
-        for start, end, _ in find_periods(lower, _ANY_DAY) if "period" in self.types else ():
-            yield Mention(start, end, "period", text[start:end])
+        if "period" not in self.types:
+            return
+        yield from (Mention(*match.span(), "period", None) for match in _VAGUE_PERIOD.finditer(lower))
+        for start, end, _ in find_periods(lower, _ANY_DAY):
+            before, after = _EDGE_BEFORE.search(lower, max(0, start - 24), start), _EDGE_AFTER.match(lower, end)
+            span = before.start() if before else start, after.end() if after else end
+            yield Mention(*span, "period", None if before or after else text[start:end])
 
     def _pages(self, lower: str) -> Iterator[Mention]:
         for match in _PAGE.finditer(lower) if "page" in self.types else ():
@@ -207,10 +239,19 @@ class Finder:
             elif "text" in self.types:
                 yield Mention(start, match.end(), "text", None, "name")
 
+    def _long_number(self, match: re.Match[str]) -> Iterator[Mention]:
+        """It is likelier an identifier than an amount, perhaps with its letters left off."""
+        for type_, shape in (*self.loose, *self._distinctive):
+            if value := shape.settle(shape.prefix + match[0]):
+                yield Mention(*match.span(), type_, value)
+
     def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
         for match in _NUMBER.finditer(lower):
+            number = _number(match)
+            if match[0].isdigit() and len(match[0]) > 4 and number.unit != "money":
+                yield from self._long_number(match)
             if match["digits"] or "number" in self.types:
-                yield _number(match)
+                yield number
         for match in TOKEN.finditer(text):
             token = match[0]
             if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
@@ -265,4 +306,6 @@ def _number(match: re.Match[str]) -> Mention:
     counted = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成])").match(match.string, match.end())
     unit = counted[1] if counted and (counted[1] not in COMMON or not counted[1].isascii()) else ""
     value = int(amount) if amount == int(amount) else float(amount)
-    return Mention(*match.span(), "number", value, "money" if match["sign"] or match["currency"] else unit)
+    currency = match["currency"] or match["sign"] or ""
+    money = currency or (not unit and _A_LIMIT.search(match.string, max(0, match.start() - 8), match.start()))
+    return Mention(*match.span(), "number", value, "money" if money else unit, currency)

@@ -29,6 +29,7 @@ STRANGER_WEIGHT = 0.3
 PRIOR = (-2.0, 5.0, 4.5)
 """The curve for tools with too few examples to fit one: a constant, and the weights of the best score and its lead."""
 PRIOR_STRENGTH = 0.1
+_BLOCK = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +96,8 @@ class Ranker:
         self._index = _Index(lessons) if lessons else None
         if not self._index:
             return
-        kernel = np.stack([self._index.similarities(*vector) for vector in self._index.vectors])
+        rows = (self._index.similarities(*vector) for vector in self._index.vectors)
+        kernel: Floats = np.fromiter(rows, f"({len(lessons)},)f4", len(lessons))
         if embedder:
             self._embedded = embedder.embed([lesson.sentence for lesson in lessons])
             kernel = _blend(kernel, self._embedded @ self._embedded.T)
@@ -103,11 +105,11 @@ class Ranker:
         owners = np.array([lesson.tool for lesson in lessons])
         counter = np.array([lesson.kind == "counter" for lesson in lessons])
         targets = np.eye(tools, dtype=np.float32)[owners]
+        inverse = _invert(kernel)
         if counter.any():
             # A counter-example says nothing of the other tools, so for them it keeps the scores that it has anyway.
-            plain = np.linalg.solve(kernel[np.ix_(~counter, ~counter)], targets[~counter])
-            targets[counter] = kernel[np.ix_(counter, ~counter)] @ plain * (1 - targets[counter])
-        inverse = np.linalg.inv(kernel)
+            errors = np.linalg.solve(inverse[np.ix_(counter, counter)], inverse[counter] @ targets)
+            targets[counter] = (targets[counter] - errors) * (1 - targets[counter])
         self._coefficients = inverse @ targets
         self._calibrate(lessons, inverse, targets)
 
@@ -151,12 +153,24 @@ class Ranker:
             )
 
 
+def _invert(matrix: Floats) -> Floats:
+    """In place, by blocks. NumPy's own inverse works on copies in double precision, at six times the memory."""
+    for start in range(0, len(matrix), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        pivot, columns = np.linalg.inv(matrix[block, block]), matrix[:, block].copy()
+        rows = pivot @ matrix[block]
+        rows[:, block], matrix[:, block] = pivot, 0
+        matrix -= columns @ rows
+        matrix[block] = rows
+    return matrix
+
+
 def _blend(lexical: Floats, semantic: Floats) -> Floats:
     return (1 - EMBEDDING_SHARE) * lexical + EMBEDDING_SHARE * np.exp(2 * semantic - 2)
 
 
 def _evidence(scores: Floats) -> Floats:
-    ranked = np.sort(np.hstack([scores, np.zeros((len(scores), 1))]))
+    ranked = np.sort(np.pad(scores, ((0, 0), (0, 1))))
     return np.column_stack([np.ones(len(scores)), ranked[:, -1], ranked[:, -1] - ranked[:, -2]])
 
 

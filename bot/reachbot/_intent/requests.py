@@ -9,24 +9,107 @@ from reachbot._intent.catalog import Entry, Match, Reading
 from reachbot._intent.conversation import CERTAIN, PLAUSIBLE, Conversation
 from reachbot._intent.decisions import Decision
 from reachbot._intent.evidence import remember_call
-from reachbot._intent.words import COMMON, FILLERS, stem, terms, unexplained
+from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 
 _MAX_PARTS = 5
-_WELL_TAUGHT = 8
-"""With fewer examples, a write's own words may be mere nouns, so an unknown word beside them counts for more."""
 
 
 def understand(talk: Conversation, reading: Reading) -> Decision:
     if not talk.catalog.entries:
         return talk.offer(reading, [])
+    if decision := _dictated(talk, reading) or _only_a_story(talk, reading):
+        return decision
     if negated := cues.negated(reading.plain):
         return _despite_negation(talk, reading, negated)
     return _several(talk, reading) or _one(talk, reading, may_be_direct=True)
 
 
+def _dictated(talk: Conversation, reading: Reading) -> Decision | None:
+    """In "open a ticket: the VPN won't start", what follows the request is only its text."""
+    joint = cues.DICTATION.search(reading.plain)
+    if not joint or reading.clipped or not (text := reading.as_typed(joint.end(), len(reading.text)).strip('"“” ')):
+        return None
+    head = reading.without((joint.start(), len(reading.text)))
+    asked = understand(talk, head)
+    entry = talk.catalog.entries.get(asked.tool or "")
+    slot = entry.slot(asked.question.argument) if entry and asked.question else None
+    if not entry or not slot or slot.kind != "text":
+        return None
+    filling = talk.fill(entry, head)
+    filling.params[slot.name] = [text] if slot.many else text
+    return talk.complete(entry, filling, asked.confidence, head.text)
+
+
+def _only_a_story(talk: Conversation, reading: Reading) -> Decision | None:
+    """A write that is only told of, as in "she wanted to cancel A but changed her mind", proposes nothing."""
+    if not cues.STORY.search(reading.plain) or not (matches := talk.catalog.rank(reading))[0].entry.spec.writes:
+        return None
+    lookup = talk.lookup(reading, talk.catalog.identified(reading))
+    if lookup and cues.ASKS_TO_SEE.search(reading.plain):
+        return talk.act(lookup, reading, talk.threshold)
+    return talk.offer(reading, matches)
+
+
+def _best(talk: Conversation, reading: Reading) -> Match:
+    """The likeliest tool. Where its score leaves doubt, the values in the message may settle it."""
+    matches = talk.catalog.rank(reading)
+    if matches[0].confidence >= talk.threshold:
+        return matches[0]
+    identified = talk.catalog.identified(reading)
+    if identified:
+        settled = _by_identifier(talk, reading, identified)
+    else:
+        settled = _by_own_words(matches[0], reading) or _by_values(talk, reading)
+    return next((m._replace(confidence=talk.threshold) for m in matches if m.entry is settled), matches[0])
+
+
+def _by_identifier(talk: Conversation, reading: Reading, identified: set[str]) -> Entry | None:
+    """Of the few tools that take it, the one whose verb is used; or the only read, if the message just asks."""
+    takers = [match.entry for match in talk.catalog.rank(reading) if match.entry.takes(identified)]
+    named = [entry for entry in takers if not entry.well_taught and _commands(entry, reading)]
+    if named:
+        return named[0] if len(named) == 1 else None
+    reads = [entry for entry in takers if not entry.spec.writes]
+    rivals = takers if cues.SUPPOSING.search(reading.plain) else takers[:1]
+    if len(reads) != 1 or any(entry.own_words & terms(reading.words) for entry in rivals):
+        return None
+    asks = cues.ASKS_TO_SEE.search(reading.plain) or (len(takers) == 1 and not reads[0].well_taught)
+    return reads[0] if asks and not cues.CHANGING.search(reading.plain) else None
+
+
+def _commands(entry: Entry, reading: Reading) -> bool:
+    """Whether the tool's verb is used on the thing itself: "close it", but not "close to done"."""
+    on_it = r" (?:\w+ ){0,2}?(?:¤|it\b)"
+    return any(
+        re.search(rf"\b{verb}(?! to ){on_it}" if verb.isascii() else verb, reading.plain) for verb in entry.verbs
+    )
+
+
+def _by_own_words(best: Match, reading: Reading) -> Entry | None:
+    """A tool with few examples never scores well, but a message of two or more of its words and no others is for it."""
+    entry, words = best.entry, split(reading.text.lower())
+    said = unexplained(words, CHATTER)
+    known = not unexplained(words, CHATTER, entry.words, entry.verbs)
+    return entry if known and len(said) > 1 and not entry.well_taught and best.score >= PLAUSIBLE else None
+
+
+def _by_values(talk: Conversation, reading: Reading) -> Entry | None:
+    """The only likely read that takes every value, and knows every other word."""
+    likely = [match.entry for match in talk.catalog.rank(reading)[:3] if match.score >= PLAUSIBLE]
+    fitting = [
+        entry
+        for entry in likely
+        if (filling := talk.filler(entry, reading).fill()).params
+        and not (filling.leftover or talk.filler(entry, reading).strange_words(filling, CHATTER))
+        and all(slot.name in filling.given for slot in entry.slots if slot.required)
+    ]
+    reads = [entry for entry in fitting if not entry.spec.writes]
+    return reads[0] if len(reads) == 1 and reads[0].is_named_in(reading.words) and not likely[0].spec.writes else None
+
+
 def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decision:
     matches = talk.catalog.rank(reading)
-    best, identified = matches[0], talk.catalog.identified(reading)
+    best, identified = _best(talk, reading), talk.catalog.identified(reading)
     in_focus = talk.catalog.finder.identifier_types & set(talk.working.focus)
     lookup = talk.lookup(reading, identified or (in_focus if cues.PRONOUN.search(reading.plain) else ()))
     if bare := _only_points(talk, reading, identified, in_focus):
@@ -34,21 +117,31 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
     core, writes = reading, best.entry.spec.writes
     if writes or best.confidence < talk.threshold:
         core, best = _core(talk, reading, best)
-    if writes and best.score >= PLAUSIBLE and (doubt := _only_talk(talk, reading, core, matches)):
+    likely = best.score >= PLAUSIBLE or best.confidence >= talk.threshold
+    if writes and likely and (doubt := _only_talk(talk, reading, core, matches)):
         return doubt
+    if not writes and _orders_a_change(best.entry, reading):
+        return talk.offer(reading, matches)
     if best.entry is lookup and best.confidence < talk.threshold and cues.ASKS_WHAT_HAPPENED.search(reading.plain):
         return talk.act(lookup, reading, talk.threshold)
     if best.confidence < talk.threshold or (writes and not _names_write(talk, best.entry, core, reading)):
         return talk.offer(reading, matches)
-    direct = may_be_direct and core is reading and not cues.SUPPOSING.search(reading.plain)
+    direct = may_be_direct and core is reading and best is matches[0] and not cues.SUPPOSING.search(reading.plain)
     return talk.act(best.entry, reading, best.confidence, may_be_direct=direct)
+
+
+def _orders_a_change(read: Entry, reading: Reading) -> bool:
+    """An order such as "delete parcel A" is not answered with where it is."""
+    order = cues.CHANGING.search(reading.plain) if read.slots and not cues.ASKS_TO_SEE.search(reading.plain) else None
+    return bool(order and unexplained(split(order[0]), COMMON, read.words))
 
 
 def _only_points(talk: Conversation, reading: Reading, identified: set[str], in_focus: Set[str]) -> Entry | None:
     """A lone identifier, or "the third one" after a list, asks for the read that takes it."""
     position = None if identified else cues.position(reading.plain)
     words = reading.without(position.span).words if position else reading.words
-    if unexplained(words, FILLERS) or any(mention.type not in identified for mention in reading.mentions):
+    named = {mention.start for mention in reading.mentions if mention.type in identified}
+    if unexplained(words, FILLERS) or any(mention.start not in named for mention in reading.mentions):
         return None
     return talk.lookup(reading, in_focus if position else identified)
 
@@ -70,9 +163,11 @@ def _names_write(talk: Conversation, entry: Entry, core: Reading, whole: Reading
     """A score is not enough for a write. It takes a word of the tool's own, no foreign subject and no unread part."""
     words = talk.catalog.masked(core)[0]
     takes_all = any(slot.kind == "message" for slot in entry.slots)
-    if entry.own_words.isdisjoint(terms(words)) or (whole.clipped and not takes_all):
+    # "Orders with refunds" names things, and asks for none.
+    said = terms([word for word in words if not re.search("[^su]s$", word) or word in entry.words])
+    if entry.own_words.isdisjoint(said) or (whole.clipped and not takes_all):
         return False
-    pinned = talk.catalog.identified(whole) and len(entry.spec.examples) >= _WELL_TAUGHT
+    pinned = talk.catalog.identified(whole) and (entry.well_taught or _commands(entry, whole))
     if pinned or takes_all or any(slot.kind == "text" for slot in entry.slots):
         return True
     strange = unexplained(words, COMMON, entry.words, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS)
@@ -97,7 +192,7 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
     parts = _parts(reading, cues.NEXT_REQUEST)
     if not parts or cues.SUPPOSING.search(reading.plain) or not all(unexplained(p.words, FILLERS) for p in parts):
         return None
-    matches = [talk.catalog.rank(part)[0] for part in parts]
+    matches = [_best(talk, part) for part in parts]
     if len({match.entry for match in matches}) < 2 or any(
         match.confidence < talk.threshold or unexplained(part.words, COMMON, match.entry.words)
         for part, match in zip(parts, matches, strict=True)
@@ -192,13 +287,13 @@ def _only_talk(talk: Conversation, reading: Reading, core: Reading, matches: Seq
         return talk.voice.tell("will_not")
     if cues.SUPPOSING.search(plain):
         return talk.offer(reading, matches, "only_supposed")
-    if cues.ASKS_FOR_IT.search(plain):
+    if cues.ASKS_FOR_IT.search(plain) or matches[0].entry.own_words & terms(cues.PLEASE_DO.findall(plain)):
         return None
     if cues.ASKS_WHAT_HAPPENED.search(core.plain):
         subjects = talk.catalog.identified(reading) or set(talk.working.focus)
         if lookup := talk.lookup(reading, subjects & {slot.type for slot in matches[0].entry.slots if slot.shape}):
             return talk.act(lookup, reading, talk.threshold)
-        return talk.offer(reading, [match for match in matches if not match.entry.spec.writes])
+        return talk.offer(reading, [match for match in matches if not match.entry.spec.writes], "only_asked")
     if cues.ASKS_ABOUT_DOING.search(plain):
         return talk.offer(reading, matches, "only_asked")
     return talk.offer(reading, matches) if "?" in plain else None

@@ -38,10 +38,25 @@ COMMON = FILLERS | word_set("""
 """)
 """Words that say nothing of which tool is meant."""
 
+CHATTER = COMMON | word_set("""
+    actually really again still already currently exactly roughly right far ever yeah yep uh hmm btw guys folks dear
+    good great morning afternoon evening maybe possible possibly mind wondering curious help looking going doing done
+    pull bring fetch grab run display view list print lemme gimme take went go come came coming made having being
+    many much every whole entire overall altogether total totals number numbers figure figures data info information
+    details summary overview rundown snapshot picture count during within across around up down back here whats hows
+    region regions regional area side company business latest recent ones break figs nums together first
+    查询 查看 查查 看看 看下 瞧瞧 瞅瞅 显示 列出 列 拉 调 找 搜 出来 告诉 知道 了解 统计 汇总 算
+    一共 总共 共 总 全部 所有 整体 大概 大约 到底 目前 当前 情况 数据 信息 记录 数字 怎么样 如何 怎样 哪些
+    哪几 几 些 单 笔 条 份 张 眼 里 内 中 为 过 得 地区 区域 区 这边 那边 公司
+    咋样 亲 老板 同学 嗯 呃 那个 就是 是不是 有没有 已经 还是 状态 期间 劳驾 拜托 整理 方便 表现 历史 最近
+    最新 上面 出 下来
+""")
+"""Words that never narrow a request."""
+
 EVERYDAY = COMMON | word_set("""
     la pa ma al co de mo ar ne ms mr pm ad re ex are man war ton mar nor fin ben pan arm gin cod col com jam lie
     mark bill rob sue pat art grant frank hope chase page long young june april august dawn ray jack chip
-    new old end top yes none main day
+    new old end top yes none main day two three four five six seven eight nine ten late least most lost
 """)
 """Words that are ordinary English before they are anybody's name or any place's code."""
 
@@ -117,7 +132,7 @@ class Speller:
 
     def __init__(self, words: Iterable[str]) -> None:
         counts = Counter(word for word in words if word.isascii() and word.isalpha())
-        self._known = EVERYDAY.union(counts)
+        self._known = EVERYDAY.union(CHATTER, counts)
         self._near: dict[str, list[str]] = {}
         for word, _ in counts.most_common():
             for variant in (word, *_shortened(word)) if 4 <= len(word) <= 20 else ():
@@ -137,6 +152,8 @@ def _shortened(word: str) -> list[str]:
 def _is_slip(typed: str, meant: str) -> bool:
     """Short words have too many real neighbours ("worth", "north"), so fewer slips count for them."""
     at = next((at for at, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
+    if meant == f"{typed}s":
+        return False
     if len(typed) < len(meant):
         return len(typed) > 3 or meant[at] == meant[at - 1] or not set(typed) & set("aeiouy")
     if len(typed) > len(meant):

@@ -28,6 +28,16 @@ _SHIFTS = {
     **dict.fromkeys(("next", "tomorrow", "下", "明"), 1),
     "后": 2,
 }
+_PARTS = {
+    **dict.fromkeys(("first week", "第一周"), (0, 7)),
+    **dict.fromkeys(("last week", "最后一周"), (-7, 31)),
+    **dict.fromkeys(("first half", "上半月"), (0, 15)),
+    **dict.fromkeys(("second half", "下半月"), (15, 31)),
+    "上旬": (0, 10),
+    "中旬": (10, 20),
+    "下旬": (20, 31),
+}
+"""Slices of a month's days."""
 
 _N = rf"(?P<n>\d{{1,4}}|{'|'.join(_COUNTS)})"
 _ZH_N = r"(?P<n>\d{1,4}|[一二两三四五六七八九十百]{1,5})"
@@ -40,6 +50,8 @@ _MONTH = (
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?:of )?(?P<year>(?:19|20)\d\d|(?:this|last) year))?"
 _ZH_YEAR = r"(?:(?P<year>\d{4}|\d\d|[今去前明]) ?年度?的? ?)?"
+_PART = "(?P<part>(?:first|last) week|(?:first|second) half) (?:of|in) "
+_ZH_PART = "的?(?P<part>[上中下]旬|[上下]半月|第一周|最后一周)"
 _ZH_DAY = r"(?P<day>\d{1,2}|[一二三四五六七八九十]{1,3}) ?[日号]"
 
 
@@ -82,7 +94,13 @@ def _unit(parts: dict[str, str]) -> str:
 
 
 def _relative(parts: dict[str, str], today: date) -> Period:
-    return _calendar(_unit(parts) if "unit" in parts else "d", today, _SHIFTS[parts.get("shift", "前")])
+    period = _calendar(_unit(parts) if "unit" in parts else "d", today, _SHIFTS[parts.get("shift", "前")])
+    return _part(period, parts.get("part"))
+
+
+def _a_year_ago(parts: dict[str, str], today: date) -> Period:
+    unit = _unit(parts)
+    return _calendar(unit, today - timedelta(weeks=52) if unit == "w" else _calendar("m", today, -12).first)
 
 
 def _ago(parts: dict[str, str], today: date) -> Period:
@@ -123,7 +141,9 @@ def _named(parts: dict[str, str], today: date) -> Period:
         unit, month = "h", 1 if name in ("1", "first", "上") else 7
     unit, day = ("d", read_number(parts["day"])) if "day" in parts else (unit, 1)
     written = parts.get("year", "").removesuffix(" year")
-    if not written:
+    if parts.get("shift") == "last":
+        year = today.year - (month >= today.month)
+    elif not written:
         begun = (month, day) <= (today.month, today.day) if unit in "dm" else None
         if begun is None:
             begun = _calendar(unit, date(today.year, month, 1)).first <= today
@@ -132,7 +152,25 @@ def _named(parts: dict[str, str], today: date) -> Period:
         year = today.year + _SHIFTS[written]
     else:
         year = int(written) + (2000 if len(written) == 2 else 0)
-    return _calendar(unit, date(year, month, day))
+    return _part(_calendar(unit, date(year, month, day)), parts.get("part"))
+
+
+def _part(month: Period, name: str | None) -> Period:
+    if not name:
+        return month
+    first, last = _PARTS[name]
+    days = [month.first + timedelta(day) for day in range(month.last.day)][first:last]
+    return Period(days[0], days[-1])
+
+
+def _weekend(parts: dict[str, str], today: date) -> Period:
+    sunday = _calendar("w", today, _SHIFTS[parts.get("shift", "this" if today.weekday() > 4 else "last")]).last
+    return Period(sunday - timedelta(1), sunday)
+
+
+def _numbered_week(parts: dict[str, str], today: date) -> Period:
+    (year, current, _), week = today.isocalendar(), int(parts["n"])
+    return _calendar("w", date.fromisocalendar(int(parts.get("year", year - (week > current))), week, 1))
 
 
 def _day_of_month(parts: dict[str, str], today: date) -> Period:
@@ -146,6 +184,12 @@ _ENGLISH: tuple[tuple[str, _Resolve], ...] = (
     (r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d?)(?![-/]\d)", _named),
     (r"(?:^|(?<=\bin )|(?<=\bfor )|(?<=\bof )|(?<=\bsince )|fy ?)(?P<year>20\d\d)(?![-/.,]\d| ?[元块])", _named),
     (r"(?P<year>20\d\d)(?= (?:sales|revenue|orders|report))", _named),
+    (r"(?:(?<=sales )|(?<=revenue )|(?<=orders )|(?<=report ))(?P<year>20\d\d)(?![-/.,]\d)", _named),
+    (rf"(?P<shift>last) {_MONTH}", _named),
+    (rf"{_PART}{_MONTH}{_YEAR}", _named),
+    (rf"{_PART}(?P<shift>this|last) (?P<unit>month)", _relative),
+    (r"(?:(?P<shift>last|this|next) )?weekend", _weekend),
+    (r"week (?P<n>\d\d?)(?:,? (?:of )?(?P<year>20\d\d))?", _numbered_week),
     (rf"{_MONTH}\.?(?: {_DAY})?{_YEAR}", _named),
     (rf"{_DAY} (?:of )?{_MONTH}{_YEAR}", _named),
     (rf"(?:q|quarter )(?P<quarter>[1-4]){_YEAR}", _named),
@@ -154,6 +198,7 @@ _ENGLISH: tuple[tuple[str, _Resolve], ...] = (
     (rf"(?:h(?=[12])|(?=\w+ half))(?P<half>[12]|first|second)(?: half(?: of the year)?)?{_YEAR}", _named),
     (r"(?P<shift>today|yesterday|yday|tomorrow)(?:'?s)?", _relative),
     (rf"(?P<shift>this|current|last|previous|prev|prior|next) ?{_UNIT}(?:'?s)?", _relative),
+    (r"(?:this|same) (?P<unit>week|month|quarter) last year", _a_year_ago),
     (rf"{_UNIT} before (?:last|yesterday)", _relative),
     (rf"(?:last|past|previous|recent) {_N} ?(?P<unit>d|days?|weeks?|months?|quarters?|years?)(?:'s?)?", _rolling),
     (rf"past {_UNIT}(?:'?s)?", _rolling),
@@ -163,7 +208,10 @@ _ENGLISH: tuple[tuple[str, _Resolve], ...] = (
 )
 _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (r"(?P<year>\d{4}|[今去前明]) ?年(?:度|全年)?", _named),
-    (rf"{_ZH_YEAR}(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月份?(?: ?{_ZH_DAY})?", _named),
+    (rf"{_ZH_YEAR}(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月份?(?: ?{_ZH_DAY}|{_ZH_PART})?", _named),
+    (rf"(?P<shift>上上|[上下本这])个?(?P<unit>月){_ZH_PART}", _relative),
+    (r"(?:(?P<shift>上上|[上下本这])个?)?周末", _weekend),
+    (r"(?:(?P<year>20\d\d) ?年)?第 ?(?P<n>\d\d?) ?周", _numbered_week),
     (rf"{_ZH_YEAR}(?:第? ?(?=.\s?季)|q)(?P<quarter>[1-4一二三四])(?: ?季度?)?", _named),
     (rf"{_ZH_YEAR}(?P<month>\d\d?)(?=[到至~-]\d\d?月)", _named),
     (rf"{_ZH_YEAR}(?P<half>[上下])半年", _named),
@@ -173,6 +221,7 @@ _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (rf"(?:最近|过去的?|近|这(?!一)|前(?!一)) ?(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}(?:以?内|以?来)?", _rolling),
     (rf"(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}[以之]?内", _rolling),
     (rf"{_ZH_N} ?个?{_ZH_UNIT}前", _ago),
+    (r"去年的?[这本同]个?(?P<unit>周|星期|月|季度)", _a_year_ago),
     (r"(?P<unit>[年月])初(?:至今|以来|到现在)", _to_date),
     (r"(?:(?P<shift>上上|[上下本这])个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])(?![共下些])", _weekday),
 )
@@ -189,11 +238,14 @@ _RULES = tuple(
 _HINT = re.compile(
     rf"\d{{4}}|[天日周期拜月季年]|day|week|wk|mo|quarter|qtr|year|yr|half|tomorrow|\b(?:[qh]\d|.td|\d+d|{'|'.join(_MONTHS)})"
 )
-_BEFORE_A_MONTH = re.compile(r"(?:^|\b(?:in|for|of|since|from|to|during|about|and|until|through|between) )$")
+_BEFORE_A_MONTH = re.compile(
+    r"(?:^|\b(?:in|for|of|since|from|to|during|about|and|before|after|until|through|between) )$"
+)
 _THROUGH = re.compile(r" ?(?:\.\.+|-|~|to|through|thru|until|till|到|至) ?")
 _REST_OF_MONTH = re.compile(r" ?(?:-|~|to|through|到|至) ?(\d\d?)(?:st|nd|rd|th|日|号)?(?![\d月a-z]| ?月)")
 _UNTIL_NOW = re.compile(r"以来|至今|到现在|到目前|开始|起| (?:to date|until now|till now|onwards?)\b")
-_OPENING = re.compile(r"(?:\b(?P<word>since|between|from) (?:the )?|[从自])$")
+_OPENING = re.compile(r"(?:\b(?P<word>since|after|between|from) (?:the )?|[从自])$")
+_AFTERWARDS = re.compile("[之以]后")
 _FRAME = re.compile(r"^(?:(?:in|for|on|during|over|from|of|the|all|whole) )+|(?: so far|的|期间|之间|[.。?!])+$")
 
 
@@ -234,6 +286,8 @@ def _widened(text: str, found: FoundPeriod, following: FoundPeriod | None, today
     rest = _REST_OF_MONTH.match(text, end)
     if rest and period.first == period.last and 0 < int(rest[1]) <= _calendar("m", period.first).last.day:
         return FoundPeriod(opened, rest.end(), Period(period.first, period.first.replace(day=int(rest[1]))))
+    if ((later := _AFTERWARDS.match(text, end)) or word == "after") and period.last < today:
+        return FoundPeriod(opened, later.end() if later else end, Period(period.last + timedelta(1), today))
     if (until := _UNTIL_NOW.match(text, end)) or word == "since":
         return FoundPeriod(opened, until.end() if until else end, Period(period.first, today))
     return found
@@ -252,6 +306,13 @@ def find_periods(text: str, today: date) -> list[FoundPeriod]:
         if not periods or single.start >= periods[-1].end:
             periods.append(_widened(text, single, following, today))
     return [found for found in periods if found.period.first <= found.period.last]
+
+
+def period_before(period: Period, words: str) -> Period | None:
+    """The day, week, month, quarter or year before this one. If `words` name one of these, it must be the same."""
+    named = re.search(f"{_UNIT}|[天周月年]", words)
+    units = _unit({"unit": named[0]}) if named else "dwmqy"
+    return next((_calendar(unit, period.first, -1) for unit in units if _calendar(unit, period.first) == period), None)
 
 
 def parse_period(text: str, today: date) -> Period | None:

@@ -26,7 +26,10 @@ Amount: TypeAlias = Annotated[
 ]
 
 _STATUS_WORDS: dict[Status, tuple[str, ...]] = {
-    "pending": ("open", "unshipped", "not shipped", "not yet shipped", "待发货", "未发货", "没发货", "待处理"),
+    "pending": (
+        *("open", "unshipped", "not shipped", "not yet shipped", "to be shipped", "awaiting shipment"),
+        *("待发货", "未发货", "没发货", "待处理"),
+    ),
     "shipped": ("dispatched", "in transit", "on the way", "已发货", "运输中", "在途"),
     "delivered": ("completed", "已送达", "已签收", "已完成", "已收货"),
     "cancelled": ("canceled", "已取消", "被取消", "已作废"),
@@ -43,6 +46,7 @@ def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, A
         "order_id": {"pattern": settings.id_pattern} if settings.id_pattern else {},
         "status": {"enum": list(statuses), "x-values": statuses} if settings.columns.status and statuses else None,
         "customer": {} if settings.columns.customer else None,
+        "amount": {"x-currency": settings.currency} if settings.currency else {},
         **tailor_scope(table),
     }
 
