@@ -1,4 +1,4 @@
-"""Finding entries. Every filter is an index lookup, so a page costs the same however long the log is."""
+"""Finding entries. Every filter is an index lookup, so no search reads entries that it does not return."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
