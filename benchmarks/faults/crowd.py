@@ -1,7 +1,6 @@
 """The people. Each sends a message once the one before is acknowledged, and answers cards as they appear."""
 
 import asyncio
-import itertools
 import time
 from collections import defaultdict
 from functools import partial
@@ -11,6 +10,8 @@ from benchmarks.faults.services import REPLICA
 from benchmarks.faults.verdict import Sighting
 
 _RETRY_AFTER = 0.3
+_CONNECTIONS = 12
+"""To each replica. With no bound, a slow machine spends all its time on webhooks that have already timed out."""
 
 
 class Crowd:
@@ -19,6 +20,7 @@ class Crowd:
         self._dice = plan.dice("crowd")
         self._requests = {request.reference: request for request in evidence.requests}
         self._keyboards = defaultdict(asyncio.Lock)
+        self._connections = {url: asyncio.Semaphore(_CONNECTIONS) for url in urls}
         self.busy = set()
         for tenant, slack in slacks.items():
             owners = {slack.direct_chat(slack.account(name)): name for name in (*PEOPLE, ADMIN)}
@@ -48,11 +50,15 @@ class Crowd:
 
     async def _until_acknowledged(self, send, url=None):
         """Through the load balancer, or at one replica for as long as it takes."""
-        for target in itertools.cycle([url] if url else self._dice.sample(self._urls, len(self._urls))):
-            REPLICA.set(target)
-            if (await send()).acknowledged:
-                return
-            await asyncio.sleep(_RETRY_AFTER)
+        while True:
+            REPLICA.set(target := url or self._balance())
+            async with self._connections[target]:
+                if (await send()).acknowledged:
+                    return
+            await asyncio.sleep(_RETRY_AFTER * self._dice.uniform(1, 5))
+
+    def _balance(self):
+        return self._dice.choice([url for url in self._urls if not self._connections[url].locked()] or self._urls)
 
     def _notice(self, tenant, owners, shown):
         if shown.kind not in ("text", "card"):

@@ -1,6 +1,7 @@
 """Starts everything, lets requests in a slice at a time, and strikes in the middle of each slice."""
 
 import asyncio
+import sys
 import time
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -51,9 +52,9 @@ async def run(plan, folder):
             crowd = Crowd(plan, evidence, slacks, [server.url for server in servers], tasks)
             chaos = Chaos(plan, servers, redis, evidence.faults, tasks)
             resending = tasks.create_task(admin.keep_resending())
-            await _load(plan, evidence.requests, crowd, chaos)
+            await _load(plan, evidence.requests, crowd, chaos, admin)
             with suppress(TimeoutError):  # What is missing then is the verdict's to name.
-                await asyncio.wait_for(_settled(crowd, admin), _PATIENCE)
+                await asyncio.wait_for(_fewer_than(1, crowd, admin, times=3), _PATIENCE)
             for slack in slacks.values():
                 slack.on_shown = None
             for task in (resending, *crowd.busy):
@@ -63,11 +64,14 @@ async def run(plan, folder):
     return evidence
 
 
-async def _load(plan, requests, crowd, chaos):
+async def _load(plan, requests, crowd, chaos, admin):
     faults = faults_of(plan)
     for number, fault in enumerate(faults):
         share = requests[len(requests) * number // len(faults) : len(requests) * (number + 1) // len(faults)]
+        # On a slow machine the faults would otherwise be over long before the messages are.
+        await asyncio.wait_for(_fewer_than(len(share), crowd, admin), _PATIENCE)
         await chaos.has_a_target()
+        print(f"{number + 1} of {len(faults)}: {fault}", file=sys.stderr)
         for place, request in enumerate(share):
             crowd.begin(request)
             await asyncio.sleep(0.015)
@@ -77,12 +81,13 @@ async def _load(plan, requests, crowd, chaos):
     await until(lambda: not chaos.struck, _PATIENCE)
 
 
-async def _settled(crowd, admin):
-    quiet = 0
-    while quiet < 3:
+async def _fewer_than(most, crowd, admin, times=1):
+    """Wait until so little is on its way, that many times running: work moves between queues while they are counted."""
+    seen = 0
+    while seen < times:
         await asyncio.sleep(0.3)
         with suppress(StoreDownError):
-            quiet = 0 if await admin.sees_work() or crowd.busy else quiet + 1
+            seen = seen + 1 if await admin.backlog() + len(crowd.busy) < most else 0
 
 
 class Chaos:
@@ -144,12 +149,9 @@ class Admin:
                         self._evidence.given_up.setdefault((delivery.id, delivery.since), noted)
                         await undelivered.resend(assistant, delivery.id, by="the fault run")
 
-    async def sees_work(self):
-        for assistant in self._assistants:
-            backlogs = [await assistant.store.backlog(queue) for queue in _QUEUES]
-            if any(backlogs) or await undelivered.undelivered(assistant):
-                return True
-        return False
+    async def backlog(self):
+        queued = await asyncio.gather(*(each.store.backlog(queue) for each in self._assistants for queue in _QUEUES))
+        return sum(queued) + sum(map(len, await asyncio.gather(*map(undelivered.undelivered, self._assistants))))
 
     async def look_up(self):
         """A failure's notice names only its trace id, so find out which message that was."""

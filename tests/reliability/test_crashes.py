@@ -7,13 +7,18 @@ from contextlib import closing
 from tests.harness import until
 from tests.reliability.shop import idle
 
-LEASE = 1.5
+
+async def short_leased(shop):
+    """Only this process has short leases, so that a busy machine makes no other replica lose one."""
+    shop.config["server"]["lease"] = 2
+    server = await shop.process()
+    shop.config["server"]["lease"] = 30
+    return server
 
 
 async def test_after_a_kill_messages_are_answered_in_order_and_the_write_is_unknown_not_repeated(any_shop):
     shop = any_shop
-    shop.config["server"]["lease"] = LEASE
-    doomed = await shop.process()
+    doomed = await short_leased(shop)
     waiting = await doomed.api.say("bob", "pay invoice PY-2")
     shop.witness.hold("PY-1", "PK-1")
     await shop.confirm("alice", "PY-1")
@@ -39,8 +44,7 @@ async def test_after_a_kill_messages_are_answered_in_order_and_the_write_is_unkn
 
 async def test_a_stalled_replica_that_wakes_commits_nothing_but_reports_its_write_late(any_shop):
     shop = any_shop
-    shop.config["server"]["lease"] = LEASE
-    stalled = await shop.process()
+    stalled = await short_leased(shop)
     shop.witness.hold("PY-1", "PK-1")
     await shop.confirm("alice", "PY-1")
     await shop.say("bob", "where is parcel PK-1")

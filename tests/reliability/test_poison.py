@@ -29,7 +29,7 @@ async def light(ctx: ToolContext) -> str:
 async def test_a_turn_that_kills_its_process_gets_three_tries_and_a_reply_and_takes_no_other_with_it(shop):
     (domains := shop.folder / "domains").mkdir()
     (domains / "bomb.py").write_text(BOMB)
-    shop.config |= {"domain_paths": "domains", "server": {"port": "${PORT}", "lease": 1}}
+    shop.config |= {"domain_paths": "domains", "server": {"port": "${PORT}", "lease": 2}}
     shop.tenant["domains"] = {"bomb": {}}
     server = await shop.process()
     shop.witness.hold("PK-1")

@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from pydantic import BaseModel
 
+from reachbot._audit.chain import SEALS_LOG
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._calls.inbox import REPLIES_LOG
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, outbox_queue
+from reachbot._calls.unattended import UNATTENDED
 from reachbot._runtime.outbox import deliver
 from reachbot._store.protocol import Claim, Commit, Finish, Put, Store, TenantStore
 from reachbot._turn.assistant import Assistant
@@ -18,7 +20,7 @@ _REGISTER = "_register"
 """No tenant can have this name. It lists every tenant and channel that a replica has ever served."""
 _ROUND = 600.0
 _LEASE = 60.0
-_OWN_QUEUES = (TIMERS, *(name + end for name in (TURNS, CALLS, SUMMARIES) for end in ("", f".{TERMINAL}")))
+_OWN_QUEUES = (TIMERS, UNATTENDED, *(name + end for name in (TURNS, CALLS, SUMMARIES) for end in ("", f".{TERMINAL}")))
 
 
 class _Sighting(BaseModel, frozen=True):
@@ -71,7 +73,7 @@ async def _due(tenant: TenantStore, queue: str) -> AsyncIterator[Claim]:
 
 
 async def _erase(tenant: TenantStore, now: float) -> None:
-    for log in (AUDIT_LOG, REPLIES_LOG):
+    for log in (AUDIT_LOG, SEALS_LOG, REPLIES_LOG):
         await tenant.trim(log, through=await tenant.seq_at(log, now))
     while records := await tenant.list("", limit=100):
         await tenant.commit(Commit(puts=[Put(record.key, None, None) for record in records]))

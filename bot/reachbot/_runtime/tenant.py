@@ -17,6 +17,7 @@ from reachbot._runtime.duties import DUTIES
 from reachbot._runtime.host import Host
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.outbox import deliver
+from reachbot._runtime.oversight import note_config, seal_the_rest
 from reachbot._runtime.timers import fire
 from reachbot._runtime.workers import Lane, Workers
 from reachbot._store.protocol import Claim, TenantStore
@@ -79,6 +80,8 @@ class RunningTenant:
         self._spawn(self._workers.keep_leases())
         for name, duty in DUTIES.items() if serving else ():
             self._claiming.append(self._spawn(forever(name, partial(duty, self.assistant))))
+        if not serving:
+            self._spawn(note_config(self.assistant()))
         self._follow_version()
 
     def adopt(self, version: Version) -> None:
@@ -105,6 +108,7 @@ class RunningTenant:
     async def close(self) -> None:
         await cancel(self._others)
         await self._workers.abandon()
+        await seal_the_rest(self.assistant())
         await self.version.resources.close()
 
     def _follow_version(self) -> None:

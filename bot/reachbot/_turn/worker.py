@@ -32,6 +32,7 @@ from reachbot._turn.by_model import ModelLoop
 from reachbot._turn.consultation import NoModelError
 from reachbot._turn.finishing import finish, merged, turn_entry
 from reachbot._turn.language import language_of
+from reachbot._turn.sensitive import fit_to_keep
 from reachbot._turn.transcript import add_exchange, apply_summary
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
@@ -153,7 +154,8 @@ def _remember(turn: Turn, spoken: Spoken) -> None:
 
 async def _take_news(turn: Turn, news: Settled) -> None:
     """The outcome of a call joins the transcript, and the model goes on from it if it said that it would."""
-    session, matcher = turn.session, turn.assistant.matcher
+    session, matcher, done = turn.session, turn.assistant.matcher, digest(news.tool, news.arguments)
+    news = fit_to_keep(turn, news)
     action = f"{news.tool} {to_json(news.arguments).decode()}: {news.status}"
     details = news.message or to_json(Excerpt.of(news.result).value).decode()
     opening = prompt("outcome").format(action=action, details=details)
@@ -163,7 +165,6 @@ async def _take_news(turn: Turn, news: Settled) -> None:
         matcher.observe(session.working, news.tool, news.arguments, news.result)
     if news.resume and turn.consultation and turn.person.roles:
         offered = await turn.matching(lambda: matcher.shortlist(turn.text, session.working, allowed=turn.allowed))
-        done = digest(news.tool, news.arguments)
         turn.brain = "model"
         try:
             await ModelLoop(turn, turn.consultation, offered, opening=opening, done_already=done).run()
