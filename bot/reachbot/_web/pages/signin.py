@@ -108,8 +108,11 @@ def _named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[Person,
     owners = [key for key, each in people.items() if settings.claim == "email" and (each.email or "").lower() == name]
     account = owners[0] if owners else name
     person = visit.identify(account)
-    member = email.rpartition("@")[2] in map(str.lower, settings.member_domains)
-    if len(owners) > 1 or not person.roles or not (person.id in people or member):
+    if person.id in people:
+        vouched = len(owners) == 1 or settings.claim != "email"
+    else:
+        vouched = email.rpartition("@")[2] in map(str.lower, settings.member_domains)
+    if not (vouched and person.roles):
         security_log.warning("{!r} has no role in {}, or is more than one user", name, visit.assistant.name)
         raise PageError(403, "no_role")
     return person, account

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -75,8 +76,9 @@ class Visit:
     def demo(self) -> bool:
         """A name that merely resolves to loopback does not count, nor does a proxy on this machine."""
         request = self.request
-        local = is_loopback(request.remote) and is_loopback(request.url.host)
-        return request.app[SITE].demo and local and not ({"Forwarded", "X-Forwarded-For"} & request.headers.keys())
+        if not request.app[SITE].demo or "Forwarded" in request.headers or "X-Forwarded-For" in request.headers:
+            return False
+        return is_loopback(request.remote) and is_loopback(re.sub(r":\d+$", "", request.host).strip("[]"))
 
     @property
     def language(self) -> Language:

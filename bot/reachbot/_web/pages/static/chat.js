@@ -4,6 +4,7 @@ const [scroller, log, composer, notice] = ["scroller", "log", "composer", "notic
 const input = composer.elements.text;
 let following = true;
 let draft = null;
+let sending = Promise.resolve();
 
 class Refusal extends Error {}
 
@@ -76,7 +77,9 @@ composer.addEventListener("submit", async (event) => {
   const message = draft?.text === text ? draft : { id: newId(), text };
   [draft, input.value, notice.textContent, following] = [null, "", "", true];
   try {
-    await ask("messages", message);
+    // One at a time, so that they arrive in the order in which they were typed.
+    const send = () => ask("messages", message);
+    await (sending = sending.then(send, send));
   } catch (error) {
     draft = message;
     input.value = `${text}\n${input.value}`.trim();
