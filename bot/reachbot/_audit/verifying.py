@@ -11,6 +11,7 @@ from reachbot._store.protocol import TenantStore
 Fault = Literal["changed", "removed", "gap", "cut", "resealed", "wrong_key", "checkpoint"]
 
 _MOST_FINDINGS = 1000
+_TRIES = 3
 _CHECKPOINT_LENGTH = 24
 _MEANINGS: dict[Fault, str] = {
     "changed": "edited or reordered",
@@ -63,19 +64,11 @@ class _Verification:
         """Of the seal before, if that one could be checked."""
 
     async def run(self) -> Report:
-        report = self._report
-        head = await head_of(self._store)
         await self._check_start()
-        head_seen = False
-        async for stored in walk(self._store, SEALS_LOG, page_size=100):
-            if seal := Seal.parse(stored.body):
-                await self._check(seal, stored.seq)
-                head_seen |= self._ends_at(head, seal.last)
-        if not head_seen:
-            await self._check_end(head)
+        await self._check_chain()
         await self._check_rest()
         await self._allow_for_retention()
-        return report
+        return self._report
 
     async def _check_start(self) -> None:
         floor = await floor_of(self._store)
@@ -85,6 +78,22 @@ class _Verification:
         else:
             self._start = self._trusted(floor)
         self._through = self._start
+
+    async def _check_chain(self) -> None:
+        """The head must be one of the seals'. If not it is read again, as sealing and trimming may have gone on."""
+        head, position = await head_of(self._store), 0
+        for _ in range(_TRIES):
+            head_seen = self._ends_at(head, self._through)
+            async for stored in walk(self._store, SEALS_LOG, after=position, page_size=100):
+                position = stored.seq
+                if seal := Seal.parse(stored.body):
+                    await self._check(seal, position)
+                    head_seen |= self._ends_at(head, seal.last)
+            if head_seen or (head == Head() and not self._through):
+                return
+            head = await head_of(self._store)
+        self._found("cut", self._through + 1, max(head.through, self._through + 1))
+        self._through = max(head.through, self._through)
 
     async def _check(self, seal: Seal, position: int) -> None:
         key = self._keys.get(seal.key_id)
@@ -118,15 +127,6 @@ class _Verification:
     def _ends_at(self, head: Head, last: int) -> bool:
         unreadable = self._link is None and any(each.fault == "wrong_key" for each in self._report.findings)
         return head.through == last and (unreadable or head.link == self._link)
-
-    async def _check_end(self, head: Head) -> None:
-        if head == Head():
-            # The very first seal may have been made meanwhile.
-            head = await head_of(self._store)
-            if self._ends_at(head, self._through) or (head == Head() and not self._through):
-                return
-        self._found("cut", self._through + 1, max(head.through, self._through + 1))
-        self._through = max(head.through, self._through)
 
     async def _check_rest(self) -> None:
         async for entry in walk(self._store, AUDIT_LOG, after=self._through):
