@@ -144,6 +144,7 @@ async def test_the_provider_signs_in_listed_people_and_members_and_nobody_else(c
         provider.person = person
         return await (await visitor(bot)).get("/chat/acme/oidc", params={"next": onward})
 
+    assert 'href="/chat/acme/oidc?next=%2Fadmin%2Facme"' in (await (await visitor(bot)).get("/admin/acme")).body
     assert "Alice Chen" in (await arrive(ALICE)).body
     assert (await arrive(ALICE, "/chat/acme?lang=zh")).url.query == {"lang": "zh"}
     assert (await arrive(ALICE, f"{provider.url}/keys")).url.path == "/chat/acme"

@@ -30,7 +30,8 @@ def tenant(web=(), **more):
 
 
 def config(server=(), **tenants):
-    return json.dumps({"domain_paths": ["domains"], "server": dict(server), "tenants": tenants or {"acme": tenant()}})
+    server = {"grace": 0.1, **dict(server)}
+    return json.dumps({"domain_paths": ["domains"], "server": server, "tenants": tenants or {"acme": tenant()}})
 
 
 async def link_for(assistant, user):
