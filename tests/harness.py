@@ -109,20 +109,20 @@ class Bot(Api):
 class Clock:
     """The core's time, which a test can move on. The store keeps the real one, so its timers do not follow."""
 
-    def __init__(self):
-        self.ahead = 0.0
+    def __init__(self, ahead=0.0):
+        self.ahead = ahead
 
     def __call__(self):
         return time.time() + self.ahead
 
 
 @asynccontextmanager
-async def running_bot(folder: Path, config: str | None = None, **options):
+async def running_bot(folder: Path, config: str | None = None, *, ahead=0.0, **options):
     """Serves `folder/reach.yaml` on a free port, writing it first if `config` is given."""
     path = folder / "reach.yaml"
     if config is not None:
         path.write_text(dedent(config))
-    loaded, clock = load_config(path), Clock()
+    loaded, clock = load_config(path), Clock(ahead)
     store = await open_store(loaded.config.store.get_secret_value(), folder=folder)
     try:
         async with (
