@@ -1,6 +1,6 @@
 """The matcher on public data: CLINC150 and BANKING77 at 10 examples an intent, and BFCL from descriptions alone.
 
-python benchmarks/intent_public.py DATA [--embedding NAME] [--validation]
+python benchmarks/intent_public.py DATA [--embedding NAME] [--validation | --scale]
 
 DATA holds clinc150/{train_10,val,test}.csv, banking77/{train_10,test}.csv and bfcl/multiple{,_answers}.jsonl.
 """
@@ -8,6 +8,7 @@ DATA holds clinc150/{train_10,val,test}.csv, banking77/{train_10,test}.csv and b
 import argparse
 import csv
 import json
+import resource
 import tempfile
 import time
 from collections import defaultdict
@@ -103,14 +104,28 @@ def bfcl(folder, embedder):
     }
 
 
+def scale(folder, embedder):
+    """The cost of learning 500 tools, each with ten of CLINC150's messages."""
+    texts = [text for text, _ in rows(folder / "val.csv") + rows(folder / "test.csv")]
+    tools = [read_tool(f"t{n}", texts[11 * n], examples=texts[11 * n + 1 : 11 * n + 11]) for n in range(500)]
+    started = time.process_time()
+    Matcher(tools, [], threshold=THRESHOLD, embedder=embedder)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return {"fit s": f"{time.process_time() - started:.1f}", "peak MB": peak}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--embedding", help="a hub name or a folder")
     parser.add_argument("--validation", action="store_true", help="only CLINC150's validation split, for tuning")
+    parser.add_argument("--scale", action="store_true", help="only the time and memory to learn 500 tools")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         embedder = Embedder(options.embedding, folder=Path(cache)) if options.embedding else None
+        if options.scale:
+            print("500 tools", scale(options.data / "clinc150", embedder))
+            return
         if options.validation:
             print("CLINC150 validation", intents(options.data / "clinc150", "val", embedder))
             return
