@@ -31,7 +31,8 @@ tenants:
         description: Call a parcel back to the depot.
         action: update
         examples: [recall parcel PK-1, call PK-2 back, please recall PK-3]
-        parameters: {{type: object, properties: {{parcel_id: {{type: string, pattern: '^PK-\\d+$'}}}}, required: [parcel_id]}}
+        parameters:
+          {{type: object, properties: {{parcel_id: {{type: string, pattern: '^PK-\\d+$'}}}}, required: [parcel_id]}}
         reply: "{{{{ args.parcel_id }}}} is recalled."
         script: {{command: [echo, "[]"]}}
     schedules:
