@@ -8,7 +8,7 @@ import resource
 import sys
 from importlib import import_module
 
-MEASURES = ("turn", "lookup", "burst", "scale", "soak", "start", "executor", "footprint")
+MEASURES = ("turn", "lookup", "burst", "scale", "soak", "start", "executor", "replicas", "footprint")
 HELP = {"peers": "the Python of the environment made from benchmarks/speed/peers/requirements.txt"}
 
 

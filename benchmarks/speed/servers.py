@@ -82,15 +82,19 @@ class Lab:
         self.fakes = fakes
         self._stack = stack
 
-    async def reach(self, store, *, tenants=1, users=100, model=True, newcomers=False, **tenant_keys):
-        """`reach serve` with its defaults, but for a message limit that no run reaches. It is still counted."""
+    async def reach(self, store, *, tenants=1, users=100, model=True, newcomers=False, beside=None, **tenant_keys):
+        """`reach serve` with its defaults, but for a message limit that no run reaches. It is still counted.
+
+        `newcomers` gives unlisted people a role. `beside` is a server to be a replica of.
+        """
         folder, port, names = self._folder(), free_port(), [f"t{number}" for number in range(tenants)]
-        redis = await self._redis() if store == "Redis" else None
+        redis = beside.redis if beside else await self._redis() if store == "Redis" else None
         main = {"base_url": f"{self.fakes.url}/v1", "api_key": "speed-model-key", "name": "gpt-4o", "timeout": "3m"}
         config = {
             "server": {"port": port},
             "store": f"redis://127.0.0.1:{redis.port}/0" if redis else "sqlite:///reach.db",
             "domain_paths": [str(Path(__file__).with_name("domains"))],
+            "audit": {"key": "a key that the replicas of a benchmark share"},
             "limits": {"messages_per_user": "100000/min"},
             **({"models": {"main": {**main, "context_window": 128000}}} if model else {}),
             "tenants": {

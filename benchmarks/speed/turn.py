@@ -1,4 +1,4 @@
-"""CPU a turn with two model calls, against the peers; and Redis's own share."""
+"""CPU a turn with two model calls, against the peers."""
 
 from benchmarks.speed.report import table, target
 from benchmarks.speed.rounds import Contender, interleaved
@@ -15,9 +15,8 @@ async def measure(*, peers="", rounds=5, turns=100):
             servers += [await lab.peer(name, peers, tuned=True) for name in list(PEERS)[1:]]
         contenders = [Contender(server) for server in servers]
         costs = [await interleaved(lab.fakes, contenders, rounds=rounds, turns=turns, at_once=n) for n in AT_ONCE]
-        sizes = [server.megabytes() for server in (*servers, ours[1].redis)]
+        sizes = [server.megabytes() for server in servers]
     cpu = {server.name: [run[index].server for run in costs] for index, server in enumerate(servers)}
-    cpu["Redis itself"] = [run[1].redis for run in costs]
     rows = [[name, *(f"{ms:.2f}" for ms in cpu[name]), f"{size:.0f}"] for name, size in zip(cpu, sizes, strict=True)]
     table(["Stack", *(f"CPU ms, {n} at a time" for n in AT_ONCE), "RSS MB"], rows)
     return [compare(cpu, server.name, column) for server in ours for column in range(len(AT_ONCE)) if peers]
