@@ -1,6 +1,13 @@
 import json
+import os
+import pty
 import re
+import select
+import signal
 import sqlite3
+import subprocess
+import sys
+import termios
 
 import pytest
 
@@ -41,6 +48,7 @@ def test_the_demo_does_all_that_its_welcome_suggests(reach, tmp_path):
         *("cancel SO-2025-00001", "yes", "confirm"),
         *("refund 600 on SO-2025-00004", "Confirm", "/as carol", "approve", "/as alice"),
         *("send last week's sales report to Bob", "确认"),
+        "login",
     ]
     done = reach("demo", lines=lines)
     assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, "", [])
@@ -55,6 +63,34 @@ def test_the_demo_does_all_that_its_welcome_suggests(reach, tmp_path):
         ".eml",
     ]
     assert re.search(".*".join(map(re.escape, expected)), done.stdout, re.S), done.stdout
+    assert re.search(r"http://\S+/chat/acme", done.stdout)[0] + "/link#" in done.stdout
+
+
+def test_a_real_terminal_edits_chinese_shows_an_outcome_once_and_is_restored_after_ctrl_c(sample):
+    screen, terminal = pty.openpty()
+    modes, shown = termios.tcgetattr(terminal), bytearray()
+
+    def wait_for(words, then_type=""):
+        start = len(shown)
+        while not re.search(f"{words}.*alice> ".encode(), shown[start:], re.S):
+            assert select.select([screen], [], [], 60)[0], shown.decode()
+            shown.extend(os.read(screen, 4096))
+        os.write(screen, then_type.encode())
+
+    # A suite that runs in the background would hand down an ignored SIGINT.
+    start = "from signal import *; signal(SIGINT, default_int_handler); import reachbot.__main__"
+    command = [sys.executable, "-c", start, "chat", "--as", "alice", "-c", sample]
+    environment = os.environ | {"LC_ALL": "C.UTF-8", "TERM": "dumb"}
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal, env=environment) as chat:
+        try:
+            wait_for("", "cancel SO-2025-00001吗\x7f\n")
+            wait_for("Confirm", "confirm\n")
+            wait_for("is cancelled")
+        finally:
+            chat.send_signal(signal.SIGINT)
+    assert (chat.returncode, shown.count(b"is cancelled"), termios.tcgetattr(terminal)) == (130, 1, modes)
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_init_writes_a_config_that_passes_review_and_overwrites_nothing(reach, tmp_path):
@@ -107,6 +143,14 @@ def test_explain_names_the_lines_that_decide(reach, sample):
     cited = [lines[int(reason["line"].split(":")[1]) - 1] for reason in tools["reports.send"]["reasons"]]
     assert "regional:" in cited[0] and any("bind:" in line for line in cited)
     assert (tools["reports.send"]["confirm"], tools["orders.cancel"]["allowed"]) == (True, False)
+
+
+def test_check_names_a_weak_token_and_the_tools_that_a_domains_settings_leave(reach, sample):
+    text = sample.read_text().replace("writes: true", "writes: false")
+    sample.write_text(text.replace("web: {type: web}", "api: {type: api, token: secret}"))
+    warnings = reach("check").stdout
+    assert "channels.api.token: this is short enough to guess" in warnings
+    assert "with its present settings, orders offers orders.get, orders.list\n" in warnings
 
 
 def test_check_reviews_each_tool(reach, tmp_path):

@@ -270,6 +270,13 @@ def test_problems_of_included_files_are_reported_together(errors):
     ]
 
 
+def test_an_empty_users_file_is_refused_unless_it_says_so(load, errors):
+    assert errors(tenant("users: people.yaml"), **{"people.yaml": "# Exported nightly\n"}) == [
+        "reach.yaml:3: tenants.acme.users: people.yaml is empty; write {} in it to list nobody"
+    ]
+    assert load(tenant("users: people.yaml"), **{"people.yaml": "{}"}).config.tenants["acme"].users == {}
+
+
 def test_the_digest_follows_the_contents_and_not_the_place(load, tmp_path, tmp_path_factory):
     text = tenant("users: people.yaml")
     digest = load(text, **{"people.yaml": "al:"}).digest

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, NoReturn
@@ -103,9 +104,11 @@ async def opened(
 
 @asynccontextmanager
 async def opened_without_store(config: Path | LoadedConfig) -> AsyncIterator[Runtime]:
-    """On a scratch store, for a command that must neither need the real one nor touch it."""
+    """On a scratch store and audit key, for a command that must neither need the real ones nor touch them."""
     loaded = config if isinstance(config, LoadedConfig) else load_config(config)
     with TemporaryDirectory(prefix="reach-") as folder:
+        audit = loaded.config.audit.model_copy(update={"key_file": Path(folder, "scratch.key")})
+        loaded = replace(loaded, config=loaded.config.model_copy(update={"audit": audit}))
         async with opened(loaded, await open_store("sqlite:///scratch.db", folder=Path(folder))) as runtime:
             yield runtime
 

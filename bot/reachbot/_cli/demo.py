@@ -1,5 +1,6 @@
 """`reach demo`."""
 
+import socket
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -29,14 +30,19 @@ Agent-Reach, with a sample company whose people and orders are made up. You are 
 @app.command()
 def demo(user: Annotated[str, typer.Option("--as", help="One of the sample people.")] = "alice") -> None:
     """Try a sample company, with no key, network or server to set up."""
-    with TemporaryDirectory(prefix="reach-demo-") as folder:
+    with TemporaryDirectory(prefix="reach-demo-") as folder, socket.socket() as reserved:
+        # Sign-in links take their port from the config, so a free one is found first.
+        reserved.bind(("127.0.0.1", 0))
         config = write_sample(Path(folder))
-        config.write_bytes(config.read_bytes().replace(b"port: 8080", b"port: 0"))
-        run(_demo(config, user))
+        config.write_bytes(config.read_bytes().replace(b"port: 8080", b"port: %d" % reserved.getsockname()[1]))
+        run(_demo(config, user, reserved))
 
 
-async def _demo(config: Path, user: str) -> None:
-    async with opened(config, demo=True) as runtime, serving(runtime, port=0) as url:
+async def _demo(config: Path, user: str, reserved: socket.socket) -> None:
+    async with opened(config, demo=True) as runtime:
         assistant = assistant_of(runtime, None)
-        typer.echo(_WELCOME.format(name=person_of(assistant, user).name, url=url, tenant=assistant.name))
-        await Terminal(lambda: assistant_of(runtime, None), user, config.parent / "downloads").converse()
+        name = person_of(assistant, user).name
+        reserved.close()
+        async with serving(runtime) as url:
+            typer.echo(_WELCOME.format(name=name, url=url, tenant=assistant.name))
+            await Terminal(lambda: assistant_of(runtime, None), user, config.parent / "downloads").converse()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from reachbot._config.problems import KeyPath, Problem
+from reachbot._config.schema import SHORTEST_KEY, ApiSettings
 from reachbot._guard.rules import matching
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.spec import Schema, ToolSpec
@@ -32,6 +33,7 @@ def review(assistant: Assistant) -> Iterator[Problem]:
     for name, example, other in assistant.matcher.confusions():
         yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
     yield from _access(assistant)
+    yield from _channels(assistant)
 
 
 def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
@@ -63,27 +65,44 @@ def _unfit_examples(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
             yield f'has an example whose {patterned[0]} fails the schema: "{example}"'
 
 
+def _instead(assistant: Assistant, pattern: str) -> str:
+    """A domain's tool may be spelt rightly, and be switched off by the domain's settings."""
+    if (domain := pattern.partition(".")[0]) not in assistant.settings.domains:
+        return suggestion(pattern, assistant.registry)
+    offered = sorted(
+        name for name in matching([f"{domain}.*"], assistant.registry) if not assistant.registry[name].companion_of
+    )
+    return f"; with its present settings, {domain} offers {', '.join(offered) or 'none'}"
+
+
 def _access(assistant: Assistant) -> Iterator[Problem]:
     base, registry = ("tenants", assistant.name), assistant.registry
     for name, role in assistant.settings.roles.items():
         for index, pattern in enumerate(role.allow):
             if not matching([pattern], registry):
-                remark = f"the role {name} allows {pattern}, which names no tool{suggestion(pattern, registry)}"
+                remark = f"the role {name} allows {pattern}, which names no tool{_instead(assistant, pattern)}"
                 yield Problem((*base, "roles", name, "allow", index), remark)
     for rule in assistant.guard.rules:
         for pattern in rule.rule.tools:
             if not matching([pattern], registry):
-                yield Problem(
-                    rule.path, f"{pattern} names no tool, so it guards nothing{suggestion(pattern, registry)}"
-                )
+                yield Problem(rule.path, f"{pattern} names no tool, so it guards nothing{_instead(assistant, pattern)}")
         tools = [name for name in rule.tools if not registry[name].companion_of]
         if rule.rule.confirm is False and (writes := sorted(name for name in tools if registry[name].writes)):
             yield Problem(rule.path, f"this waives the confirmation of a write: {', '.join(writes)}")
         if rule.needs_preview and (blind := sorted(name for name in tools if registry[name].preview is None)):
             yield Problem(rule.path, f"this reads preview, and {', '.join(blind)} has none, so it will deny")
         if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
-            yield Problem(rule.path, f"fewer than {approvers.count} users hold {' or '.join(approvers.roles)}")
+            holders = "no user holds" if approvers.count == 1 else f"fewer than {approvers.count} users hold"
+            yield Problem(rule.path, f"{holders} {' or '.join(approvers.roles)}, so this cannot be approved")
+
+
+def _channels(assistant: Assistant) -> Iterator[Problem]:
+    base = ("tenants", assistant.name)
     for name, entry in assistant.settings.channels.items():
+        own = assistant.channel_settings.get(name)
+        if isinstance(own, ApiSettings) and len(own.token.get_secret_value()) < SHORTEST_KEY:
+            remark = "this is short enough to guess, and speaks for your users: make one with `openssl rand -hex 32`"
+            yield Problem((*base, "channels", name, "token"), remark)
         if entry.default_roles and not assistant.links[name].capabilities.members:
             remark = (
                 f"{entry.type} cannot tell members from strangers, so nobody gets these roles: list people in users"

@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import typer
@@ -31,6 +31,7 @@ class Terminal:
         self._cursors: dict[str, int] = {}
         self._live: dict[str, Card] = {}
         self._showing = asyncio.Lock()
+        self._shown = 0
         self._interactive = sys.stdin.isatty()
 
     @property
@@ -38,13 +39,17 @@ class Terminal:
         return Client(self._assistant(), TERMINAL, self._user)
 
     async def converse(self) -> None:
+        with _line_editing() if self._interactive else nullcontext():
+            await self._converse()
+
+    async def _converse(self) -> None:
         await self.sit_down()
         follower = asyncio.create_task(self._follow())
         try:
             while (line := await self._read()) is not None and line.lower() not in _QUIT:
-                if line.startswith("/as "):
+                if line.partition(" ")[0] == "/as":
                     await cancel([follower])
-                    await self._become(line.removeprefix("/as ").strip())
+                    await self._become(line.removeprefix("/as").strip() or self._user)
                     follower = asyncio.create_task(self._follow())
                 elif line:
                     await self.enter(line)
@@ -69,11 +74,12 @@ class Terminal:
     async def enter(self, line: str) -> None:
         client = self.client
         if pressed := self._pressed(line):
-            card, value = pressed
+            (card, value), shown = pressed, self._shown
             clicked = await client.click(value)
-            self._live.pop(card.id)
+            self._live.pop(card.id, None)
             outcome = await client.outcome(card.id, clicked) if clicked.status == "accepted" else None
-            if not await self.show_new():
+            await self.show_new()
+            if self._shown == shown:
                 show_markdown(outcome.letters[-1].text if outcome else clicked.notice)
         else:
             await client.result(await client.send(line))
@@ -87,12 +93,11 @@ class Terminal:
                 await self.client.settled(call.id, background_too=True)
         await self.show_new()
 
-    async def show_new(self) -> bool:
+    async def show_new(self) -> None:
         async with self._showing:
             letters, self._cursors[self._user] = await self.client.inbox.read(self._cursors[self._user])
             for _, letter in letters:
                 await self._show(letter)
-        return any(not letter.redraw for _, letter in letters)
 
     def _pressed(self, line: str) -> tuple[Card, str] | None:
         if not self._live:
@@ -119,6 +124,7 @@ class Terminal:
         if card and letter.redraw:
             self._live.pop(card.id, None)
             return
+        self._shown += 1
         if words := Reply(text=letter.text, card=card).words:
             show_markdown(words)
         if card and letter.expires:
@@ -160,6 +166,22 @@ class Terminal:
         if text and not self._interactive:
             typer.echo(prompt + printable(text.encode(errors="replace").decode()))
         return text
+
+
+@contextmanager
+def _line_editing() -> Iterator[None]:
+    """Arrow keys, history, and a backspace that erases the whole of a Chinese character."""
+    import termios
+
+    with suppress(ImportError):
+        import readline  # noqa: F401
+    modes = termios.tcgetattr(sys.stdin)
+    try:
+        yield
+    finally:
+        # After Ctrl-C the reading thread is still inside readline, with the echo off.
+        termios.tcsetattr(sys.stdin, termios.TCSADRAIN, modes)
+        typer.echo()
 
 
 def show_markdown(text: str) -> None:

@@ -109,6 +109,9 @@ class _Assembly:
                 path: KeyPath = ("tenants", name, "users")
                 if (found := self._read(users, path, self._sources.folder / self._file_name(users, path))) is None:
                     self.unresolved.add(path)
+                elif found.value is None:
+                    # As a failed export leaves it. Disabled people would fall back to a channel's default roles.
+                    self._faults.append(_fault(users, path, f"{found.file} is empty; write {{}} in it to list nobody"))
                 keys["users"] = found or users
             if (tools := keys.get("tools")) and isinstance(tools.value, str | list):
                 entries = list(self._tools(tools, ("tenants", name, "tools")))
