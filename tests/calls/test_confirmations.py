@@ -50,7 +50,7 @@ async def test_many_clicks_at_once_run_it_once(bot, desk):
 async def test_only_the_requester_can_click_and_the_card_stays_live(bot, desk):
     card = (await bot.say("alice", "close ticket T-1")).confirmation
     assert [(await bot.decide(user, card)).status for user in ("carol", "erin", "stranger")] == [403] * 3
-    assert "no longer know" in (await bot.say("carol", f"confirm {card[:6]}")).text
+    assert "among yours" in (await bot.say("carol", f"confirm {card[:6]}")).text
     assert desk.writes == []
     assert (await bot.decide("alice", card)).calls == [("tickets.close", "ok")]
     assert len(await bot.audit("kind:decision", "status:refused")) == 3

@@ -101,13 +101,6 @@ async def test_a_missing_extra_says_how_to_install_it(declare, tool, mistake, mo
     assert "'.[postgres]'" in await mistake(tool("sql: {database: 'postgresql://127.0.0.1:9/x', statement: SELECT 1}"))
 
 
-async def test_a_bound_argument_must_reach_the_system(tool, mistake):
-    beside = "guard: [{tools: ['*'], bind: {b: user.region}}]"
-    keys = "sql: {database: 'sqlite:///x.db', statement: 'SELECT :a'}"
-    assert "a guard rule binds b" in await mistake(tool(keys, beside=beside))
-    assert (await tool(keys.replace(":a", ":a, :b"), beside=beside)).names == {"t"}
-
-
 async def test_a_replacement_keeps_what_it_does_not_restate_but_no_promise_about_the_old_system(declare):
     text = f"tools: [{{name: orders.refund, timeout: 3s, sensitive: [iban], {HTTP}}}]"
     new = (await declare(text, {REFUND.name: REFUND}))["orders.refund"]

@@ -109,6 +109,15 @@ async def test_too_many_messages_are_refused_for_that_person_alone(tmp_path, des
         ]
 
 
+async def test_a_message_refused_for_the_rate_can_be_sent_again_under_its_id(tmp_path, desk):
+    async with running_bot(tmp_path, config(top="limits: {messages_per_user: 1/h}")) as bot:
+        await bot.say("bob", "whoami")
+        assert (await bot.say("bob", "show ticket T-1", id="m1")).status == 429
+        await bot.edit("1/h", "100/h")
+        first, again = [await bot.say("bob", "show ticket T-1", id="m1") for _ in range(2)]
+    assert first.status == 200 and first == again and len(desk.ran) == 1
+
+
 async def test_a_slow_answer_is_202_and_arrives_after_the_cursor(tmp_path, desk, monkeypatch):
     release = asyncio.Event()
 

@@ -1,18 +1,16 @@
 """The cards of a stored call. Code draws them, and no model has a word in them."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import JsonValue
-
-from reachbot._audit.entries import MASK
 from reachbot._calls.ledger import Call, Description
 from reachbot._calls.post import Post, Reply
 from reachbot._calls.unattended import card_addresses
-from reachbot._calls.wording import as_text, rendered
-from reachbot._tools.arguments import sensitive_names
+from reachbot._calls.wording import argument_text, rendered
+from reachbot._guard.directory import Directory
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import plain_template
 from reachbot._types.intent import Arguments
@@ -26,22 +24,23 @@ _DAY_AND_TIME = "%Y-%m-%d %H:%M"
 
 
 def describe(
-    tool: ToolSpec, arguments: Arguments, preview: JsonValue, known: Mapping[str, Any], language: Language
+    tool: ToolSpec, arguments: Arguments, known: Mapping[str, Any], directory: Directory, language: Language
 ) -> Description:
-    """Every argument is listed, whatever the tool's own text leaves out, except a companion's, which are code's."""
-    hidden = sensitive_names(tool)
-    text = rendered(tool, tool.confirm_text, language, plain_template, known)
-    facts = [
-        (tool.argument_label(name, language), MASK if name in hidden else as_text(value))
-        for name, value in arguments.items()
-        if not (text and tool.companion_of)
-    ]
+    """Every argument is shown, whatever the tool's own text leaves out, except a companion's, which are code's."""
+    text, preview = rendered(tool, tool.confirm_text, language, plain_template, known), known["preview"]
+    said = (arguments if tool.companion_of else _named_in(text, tool, arguments)) if text else ()
+    listed = [(name, value) for name, value in arguments.items() if name not in said]
     if text is None and isinstance(preview, dict):
-        facts += [
-            (name.replace("_", " "), as_text(value))
+        listed += [
+            (name, value)
             for name, value in preview.items()
-            if isinstance(value, str | int | float) and value not in arguments.values()
+            if isinstance(value, str | int | float)
+            and value not in (arguments.values() if isinstance(value, str) else [arguments.get(name)])
         ][:10]
+    facts = [
+        (tool.argument_label(name, language), argument_text(tool, name, value, directory, language))
+        for name, value in listed
+    ]
     return Description(
         title=tool.label(language),
         text=text or plain("cards.run", language, tool=tool.name),
@@ -106,6 +105,15 @@ def redraw_all(post: Post, call: Call) -> None:
     if call.state != "approving":
         for copy in call.copies:
             post.redraw(copy.address, closed_approval(call, copy.language))
+
+
+def _named_in(text: str, tool: ToolSpec, arguments: Arguments) -> list[str]:
+    """The call's one identifier, if the text shows it. Digits could be an amount, and of two the labels say which."""
+    names = [name for name in tool.identifiers if re.search("[A-Za-z]", str(arguments.get(name, "")))]
+    if len(names) != 1:
+        return []
+    whole = rf"(?<![\w-])(?<!\w[./]){re.escape(str(arguments[names[0]]))}(?![\w-]|[./]\w)"
+    return names if re.search(whole, text, re.ASCII) else []
 
 
 def _for_approver(call: Call, language: Language) -> Description:

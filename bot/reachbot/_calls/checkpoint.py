@@ -16,6 +16,8 @@ from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
 from reachbot._types.phrases import in_each_language
 
+_BINDING_ROUNDS = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Admitted:
@@ -48,11 +50,14 @@ class Checkpoint:
             raise ToolError("UNKNOWN_TOOL", message)
         self._guard.require_role(tool, self.person)
         bound = self._guard.bindings(tool, self.person, self.known(tool, given), conditional=False)
-        arguments = self._settled(tool, given, bound)
-        every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
-        if every != bound:
-            arguments = self._settled(tool, arguments, every)
-        return Admitted(tool, arguments, every)
+        # A bound value can change which rules apply. The call is what they come to rest on, now and at the click.
+        for _ in range(_BINDING_ROUNDS):
+            arguments = self._settled(tool, given, bound)
+            every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
+            if every == bound:
+                return Admitted(tool, arguments, bound)
+            given, bound = arguments, every
+        raise DeniedError("UNBOUND", name=", ".join(bound))
 
     def judge_early(self, call: Admitted) -> None:
         self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)

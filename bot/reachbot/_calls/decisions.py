@@ -1,6 +1,5 @@
 """A click or a typed code on a stored call: by the right person, once, before it expires."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -41,7 +40,15 @@ async def decide(workspace: Workspace, commit: Commit, decision: Decision) -> Cl
     if call is None or (approval_round and not call.copies) or not (approval_round or call.carded):
         return ClickResult(status="unknown", notice=plain("cards.click_unknown", person.language))
     verdict = _Verdict(workspace, commit, call, person, decision)
-    return verdict.of_approver() if approval_round else verdict.of_requester()
+    result = verdict.of_approver() if approval_round else verdict.of_requester()
+    link = workspace.links.get(decision.by.channel)
+    if result.card and link and not link.capabilities.redraws and not call.ending:
+        # This drawing is the card's last, so it says only what stays true.
+        if not approval_round:
+            return replace(result, card=replace(result.card, note=plain("cards.confirmed", call.request.language)))
+        if person.id in call.approved_by or call.state != "approving":
+            return replace(result, card=replace(result.card, note=plain("cards.approved", person.language)))
+    return result
 
 
 def withdraw(workspace: Workspace, commit: Commit, call: Call, by: Origin) -> None:
@@ -74,7 +81,7 @@ class _Verdict:
             return self._wrong_person("cards.click_not_yours")
         if call.state != "pending" or not call.waits(self.workspace.clock()):
             late = not call.confirmed and self._expired()
-            return self._too_late("expired" if late else "decided", language, lambda: cards.closed_confirmation(call))
+            return self._too_late("expired" if late else "decided", language, cards.closed_confirmation(call))
         self._audit("confirmed" if self.decision.yes else "cancelled")
         origin = call.request.origin
         if origin.user and not (origin.account or origin.chat.group):
@@ -99,7 +106,9 @@ class _Verdict:
         current = self.decision.card_id == cards.approval_id(call) and self.person.id not in call.approved_by
         if call.state != "approving" or not current or not call.waits(self.workspace.clock()):
             status: Literal["expired", "decided"] = "expired" if current and self._expired() else "decided"
-            return self._too_late(status, language, lambda: cards.closed_approval(call, language))
+            outdated = call.state == "approving" and self.person.id not in call.approved_by
+            closed = cards.superseded_approval if outdated else cards.closed_approval
+            return self._too_late(status, language, closed(call, language))
         self._audit("approved" if self.decision.yes else "rejected")
         if self.decision.yes:
             self._approve()
@@ -135,7 +144,7 @@ class _Verdict:
         call.state = "queued"
         ledger.enqueue(self.commit, call)
         cards.redraw_all(self._post, call)
-        if call.background:
+        if call.background and (call.approved_by or not call.needs_approval):
             letters = self._post.send(call.request.origin, call.request.language, [task_notice(call)])
             call.last_letters = tuple(letter.id for letter in letters)
         ledger.save(self.workspace, self.commit, call)
@@ -148,11 +157,9 @@ class _Verdict:
         ending = self.call.ending
         return ending.code == "EXPIRED" if ending else self.call.state in ("pending", "approving")
 
-    def _too_late(
-        self, status: Literal["expired", "decided"], language: Language, closed: Callable[[], Card]
-    ) -> ClickResult:
+    def _too_late(self, status: Literal["expired", "decided"], language: Language, closed: Card) -> ClickResult:
         # A card that is past its time and not yet closed is left to its timer.
-        card = closed() if status == "decided" or self.call.ending else None
+        card = closed if status == "decided" or self.call.ending else None
         return ClickResult(status=status, notice=plain(f"cards.click_{status}", language), card=card)
 
     def _wrong_person(self, phrase: str) -> ClickResult:

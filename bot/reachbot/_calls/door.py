@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pydantic import JsonValue
@@ -102,8 +102,9 @@ class Door:
             await self.checkpoint.charge(verdict)
             if tool.writes or tool.background or verdict.confirm or verdict.approvals:
                 waivable = terms.waivable and self.request.waivable
+                resume = terms.resume and self.request.waivable
                 outcome.call, outcome.notices = await self._proposals.propose(
-                    admitted, preview, verdict, waivable=waivable, resume=terms.resume
+                    admitted, preview, verdict, waivable=waivable, resume=resume
                 )
                 outcome.invocation_id = outcome.call.id
             else:
@@ -151,13 +152,18 @@ class Door:
             outcome.follow_ups.append(await self.call(name, arguments, Terms(waivable=False, depth=depth + 1)))
 
     async def fall_back(self, tool: ToolSpec, outcome: Outcome, depth: int = 0) -> None:
-        """Never after an unknown outcome, when the fallback could do the same thing a second time."""
-        if tool.fallback_tool and outcome.ending.fault and outcome.ending.status != "unknown" and depth < _DEEPEST:
+        """Never for a call that the rules did not pass, or that may have happened and would then happen twice."""
+        ending = outcome.ending
+        failed = ending.fault and ending.status != "unknown" and not ending.of_preview
+        if failed and tool.fallback_tool and depth < _DEEPEST and self.workspace.guard.may_fall_back(tool, self.person):
             given = _taken_by(self.workspace.registry.get(tool.fallback_tool), outcome.arguments)
             outcome.stand_in = await self.call(tool.fallback_tool, given, Terms(waivable=False, depth=depth + 1))
 
-    def replies(self, outcome: Outcome, *, page: int = 1, worded: bool = False) -> list[Reply]:
-        """What to tell the person. If a model has `worded` the answer, only what it must not be trusted to say."""
+    def replies(self, outcome: Outcome, *, page: int | None = None, worded: bool = False) -> list[Reply]:
+        """What to tell the person. If a model has `worded` the answer, only what it must not be trusted to say.
+
+        `page` is given by a caller that can answer "more".
+        """
         ending, language = outcome.ending, self.request.language
         tool = self.workspace.registry.get(outcome.tool)
         text = ""
@@ -173,7 +179,7 @@ class Door:
         return [
             Reply(text=text),
             *outcome.notices,
-            *(self.replies(outcome.stand_in, worded=worded) if outcome.stand_in else ()),
+            *(self.replies(outcome.stand_in, page=page, worded=worded) if outcome.stand_in else ()),
             *(reply for follow_up in outcome.follow_ups for reply in self.replies(follow_up)),
         ]
 
@@ -181,8 +187,11 @@ class Door:
         tool, executor, cache_key = admitted.tool, self.workspace.executor, None
         if tool.cache and not fresh:
             epoch = await self.workspace.store.get(epoch_key(tool.target))
-            scope = (self.person.id, self.person.attributes, self.request.language, epoch and epoch.value)
-            cache_key = digest(scope, tool.name, tool.definition, admitted.arguments)
+            # What it read through other tools was allowed for these roles, in this kind of chat.
+            person, request = self.person, self.request
+            asker = (person.id, sorted(person.roles), person.attributes, request.language, request.origin.chat.group)
+            shape = (tool.name, tool.definition, tool.fields, tool.sensitive)
+            cache_key = digest(asker, shape, epoch and epoch.value, admitted.arguments)
             if cached := executor.cached(cache_key):
                 outcome.ending = cached
                 return
@@ -247,7 +256,7 @@ REFUSALS = (ToolError, _PreviewError)
 
 def refused(error: ToolError | _PreviewError) -> Ending:
     if isinstance(error, _PreviewError):
-        return error.ending
+        return replace(error.ending, of_preview=True)
     return Ending.refusal("denied" if isinstance(error, DeniedError) else "error", error)
 
 

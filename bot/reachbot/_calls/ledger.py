@@ -83,6 +83,8 @@ class Call(BaseModel):
     expires: float = 0.0
     carded: bool = False
     confirmed: bool = False
+    needs_approval: bool = False
+    """As the rules stood when it was asked for. They are judged again when it is to run."""
     approval_round: int = 0
     needs: tuple[Need, ...] = ()
     copies: tuple[Copy, ...] = ()

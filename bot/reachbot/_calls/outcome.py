@@ -19,6 +19,8 @@ class Ending:
     message: str | dict[Language, str] = ""
     fault: bool = False
     """A system failed, as opposed to a request being refused."""
+    of_preview: bool = False
+    """The call got no further than its preview, so the rules have not let it pass."""
 
     @classmethod
     def refusal(cls, status: CallStatus, error: ToolError, *, fault: bool = False) -> "Ending":

@@ -76,7 +76,8 @@ class Proposals:
     ) -> Call:
         tool, arguments, person = admitted.tool, admitted.arguments, self._checkpoint.person
         call_id = ledger.new_call_id()
-        identifiers = [value for name, value in arguments.items() if "pattern" in tool.properties.get(name, {})]
+        about = next((arguments[name] for name in tool.identifiers if name in arguments), None)
+        in_turn = self._workspace.guard.reads_preview(tool.name) or (about is not None and not tool.background)
         known = self._checkpoint.known(tool, arguments, preview=preview)
 
         # Nobody is at the keyboard when a schedule or an event asks.
@@ -84,7 +85,7 @@ class Proposals:
         life = retention.approvals if self._request.origin.user else retention.confirmations
 
         def described(language: Language) -> Description:
-            description = cards.describe(tool, arguments, preview, known, language)
+            description = cards.describe(tool, arguments, known, self._workspace.directory, language)
             warnings = [localize(rule.message, language) for rule in verdict.reasons if rule.message]
             warnings += [plain("cards.doubt_warning", language)] if in_doubt else []
             return description.model_copy(update={"text": "\n".join([description.text, *warnings])})
@@ -98,7 +99,7 @@ class Proposals:
             audited_arguments=masked_arguments(arguments, sensitive_names(tool)),
             bound=admitted.bound,
             definition=tool.definition,
-            mailbox=digest(tool.target, identifiers[0]) if identifiers and not tool.background else call_id,
+            mailbox=digest(tool.target, about) if in_turn else call_id,
             requester=person.id,
             requester_name=person.name,
             request=self._request,
@@ -106,6 +107,7 @@ class Proposals:
             state="pending" if asks else "queued",
             expires=self._workspace.clock() + life if asks else 0.0,
             carded=asks,
+            needs_approval=bool(verdict.approvals),
             version=ABSENT,
         )
 

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 from pydantic import BaseModel, JsonValue
 
-from reachbot._audit.entries import MASK, Entry, audit
+from reachbot._audit.entries import Entry, audit
 from reachbot._calls.door import Door
 from reachbot._calls.post import Post, Reply
 from reachbot._calls.queues import Timer, set_timer
 from reachbot._calls.timing import Timing
 from reachbot._calls.unattended import Occasion, acting_as, report
-from reachbot._calls.wording import as_text
+from reachbot._calls.wording import argument_text
 from reachbot._calls.workspace import Request, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put, Record
-from reachbot._tools.arguments import sensitive_names
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.intent import Arguments
 from reachbot._types.origin import Origin, personal_key
@@ -44,9 +43,8 @@ class Plan(BaseModel, frozen=True):
     def what(self, workspace: Workspace, language: Language) -> str:
         if not (tool := workspace.registry.get(self.tool)):
             return self.tool
-        hidden = sensitive_names(tool)
         facts = [
-            f"{tool.argument_label(name, language)}: {MASK if name in hidden else as_text(value)}"
+            f"{tool.argument_label(name, language)}: {argument_text(tool, name, value, workspace.directory, language)}"
             for name, value in self.arguments.items()
         ]
         return f"{tool.label(language)} ({', '.join(facts)})" if facts else tool.label(language)

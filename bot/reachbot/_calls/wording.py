@@ -1,18 +1,27 @@
 """How a call's ending is put to a person, when no model words it."""
 
+import re
 from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any
 
 from jinja2 import Template
 from pydantic import JsonValue
 
+from reachbot._audit.entries import MASK, masked
 from reachbot._calls.excerpts import ROWS, Excerpt
 from reachbot._calls.outcome import Ending
+from reachbot._guard.directory import Directory
 from reachbot._observe.logs import tool_log
+from reachbot._tools.arguments import sensitive_names
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import markdown_template, table
-from reachbot._types.phrases import say
+from reachbot._types.phrases import plain, say
 from reachbot._types.text import Language, Localized, escape_markdown, localize
+
+_LONGEST_RENDERING = 200_000
+_LINES_UNPAGED = 50
+_LINES_A_PAGE = 25
 
 
 def rendered(
@@ -26,28 +35,40 @@ def rendered(
     if wording is None:
         return None
     try:
-        return compiled(localize(wording, language)).render(known).strip()
+        text = ""
+        for piece in compiled(localize(wording, language)).generate(known):
+            text += piece
+            if len(text) > _LONGEST_RENDERING:  # A loop over a huge result would hold up everyone.
+                return f"{text[:_LONGEST_RENDERING]}\n\n{plain('calls.cut_short', language)}"
+        return text.strip()
     except Exception as error:  # noqa: BLE001 - a template can raise anything, and the person still needs an answer
         tool_log.warning("a template of {} failed: {}: {}", tool.name, type(error).__name__, error)
         return None
 
 
 def result_text(
-    tool: ToolSpec, result: JsonValue, known: Mapping[str, Any], language: Language, page: int = 1
+    tool: ToolSpec, result: JsonValue, known: Mapping[str, Any], language: Language, page: int | None
 ) -> tuple[str, bool]:
-    """The answer in Markdown, and whether a further page of it is left."""
+    """The answer in Markdown, and whether "more" brings a further page. With no `page` nobody could say that."""
+    page = None if tool.writes else page
     text = rendered(tool, tool.reply, language, markdown_template, {**known, "result": result})
     if text or (text is not None and not tool.writes):
-        return text, False
-    excerpt = Excerpt.of(result, page)
-    blocks = [say("calls.done", language, title=tool.label(language))] if tool.writes else []
-    lines = [*blocks, *_blocks(excerpt.value)] or [say("calls.nothing", language)]
-    if excerpt.total:
-        first, last = (page - 1) * ROWS + 1, min(page * ROWS, excerpt.total)
-        lines.append(say("calls.showing", language, first=first, last=last, total=excerpt.total))
-    if excerpt.more and not tool.writes:
-        lines.append(say("calls.more", language))
-    return "\n\n".join(lines), excerpt.more and not tool.writes
+        text, more = _page_of(text, page) if page else (text, False)
+    else:
+        text, more = _in_plain_words(tool, result, language, page)
+    return f"{text}\n\n{say('calls.more', language)}" if more else text, more
+
+
+def argument_text(tool: ToolSpec, name: str, value: JsonValue, directory: Directory, language: Language) -> str:
+    """An argument's value as a person would put it."""
+    hidden, kind = sensitive_names(tool), tool.properties.get(name, {}).get("format")
+    if name in hidden:
+        return MASK
+    text = as_text(masked(value, hidden))
+    if kind == "period" and ".." in text:
+        first, _, last = text.partition("..")
+        return first if first == last else plain("cards.period", language, first=first, last=last)
+    return directory.name_of(text) if kind == "recipient" else text
 
 
 def failure_text(ending: Ending, language: Language, trace_id: str) -> str:
@@ -67,6 +88,32 @@ def as_text(value: JsonValue) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {as_text(item)}" for key, item in value.items()) + "}"
     return "" if value is None else str(value)
+
+
+def _page_of(text: str, page: int) -> tuple[str, bool]:
+    """A template gets the whole result, so that its counts and sums are right. What it writes is paged."""
+    lines = text.split("\n")
+    if len(lines) <= _LINES_UNPAGED or any(line.startswith(("```", "~~~")) for line in lines):
+        return text, False
+    # A table's heading, with its rule, counts as one line.
+    lines = re.split(r"\n(?!\| ?:?-{3})", text)
+    start, end = (page - 1) * _LINES_A_PAGE, page * _LINES_A_PAGE
+    shown = lines[start:end]
+    rows_before = list(takewhile(lambda line: line.startswith("|"), reversed(lines[:start])))
+    heading = rows_before[-1:] if shown and shown[0].startswith("|") else []
+    return "\n".join([*heading, *shown]).strip(), end < len(lines)
+
+
+def _in_plain_words(tool: ToolSpec, result: JsonValue, language: Language, page: int | None) -> tuple[str, bool]:
+    excerpt = Excerpt.of(result, page or 1)
+    blocks = [say("calls.done", language, title=tool.label(language))] if tool.writes else []
+    lines = [*blocks, *_blocks(excerpt.value)] or [say("calls.nothing", language)]
+    if excerpt.total:
+        first, last = (excerpt.page - 1) * ROWS + 1, min(excerpt.page * ROWS, excerpt.total)
+        lines.append(say("calls.showing", language, first=first, last=last, total=excerpt.total))
+    elif excerpt.more and not page:
+        lines.append(say("calls.cut_short", language))
+    return "\n\n".join(lines), excerpt.more and page is not None
 
 
 def _blocks(value: JsonValue) -> list[str]:

@@ -9,7 +9,6 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn, TypeVar
@@ -19,7 +18,7 @@ from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.schema import Tenant
 from reachbot._connectors.mcp import Server
 from reachbot._connectors.signers import OAuth2, open_signer
-from reachbot._connectors.site import Connection, Place, Signer, Site, UnhealthyError
+from reachbot._connectors.site import Connection, Place, Signer, UnhealthyError
 from reachbot._connectors.specs import fingerprint, for_another_system, restated
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.digest import digest
@@ -119,18 +118,10 @@ class Declared:
         spec = replace(spec, definition=digest(spec.definition, reach))
         site = place.site(kind, spec, entry.connect_timeout)
         connection: Connection = module.connect(settings, site)
-        self._check_bindings(site, connection)
         if connection.probe:
             self._probes[site.path] = connection.probe
-        return [replace(spec, run=connection.run, stops_on_timeout=connection.stops_on_timeout), *connection.companions]
-
-    def _check_bindings(self, site: Site, connection: Connection) -> None:
-        """A bound argument that neither the system nor a preview sees would restrict nobody."""
-        spec = site.spec
-        rules = [rule for rule in self._tenant.guard if any(fnmatchcase(spec.name, name) for name in rule.tools)]
-        for name in (name for rule in rules for name in rule.bind):
-            if name in spec.properties and name not in connection.sends and not (spec.writes and spec.preview):
-                raise site.error(f"a guard rule binds {name}, but this does not send it, so it would limit nothing")
+        spec = replace(spec, run=connection.run, sends=connection.sends, stops_on_timeout=connection.stops_on_timeout)
+        return [spec, *connection.companions]
 
 
 @asynccontextmanager

@@ -27,10 +27,13 @@ def connect(settings: Http, site: Site) -> Connection:
     endpoint, reader = Endpoint(settings, site), _Reader(settings, site)
     query, body = settings.query, settings.body
     names = endpoint.names | placeholders(site, query, "query") | placeholders(site, body, "body")
+    rest: dict[str, JsonValue] = {}
     if body is None:
         rest = {name: template for name, template in each_argument(site).items() if name not in names}
         query, body = ({**rest, **query}, None) if method in {"GET", "DELETE"} else (query, rest)
-        names.update(rest)
+    query = {key: template for key, template in query.items() if key not in endpoint.fixed}
+    passed_on = {name for name in rest if body is rest or query.get(name) == rest[name]}
+    sends = endpoint.names | placeholders(site, [query, body]) | passed_on
     if settings.encoding != "json" and not isinstance(body, dict):
         raise site.error(f"{settings.encoding} needs a body with named fields", "encoding")
     if isinstance(body, str) and not PLACEHOLDER.fullmatch(body):
@@ -46,7 +49,7 @@ def connect(settings: Http, site: Site) -> Connection:
         response = await endpoint.web.send(request)
         return await read_answer(len(response.body), lambda: reader.result(response))
 
-    return Connection(run=run, sends=names, probe=endpoint.web.probe)
+    return Connection(run=run, sends=sends, probe=endpoint.web.probe)
 
 
 def _is_file(part: JsonValue) -> bool:

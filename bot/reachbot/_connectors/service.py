@@ -24,6 +24,8 @@ class Endpoint:
         self._origin = str(URL(f"{parts.scheme}://{parts.netloc}"))
         self._segments = parts.path.split("/")
         self._query = parse_qsl(parts.query, keep_blank_values=True)
+        self.fixed = {name for name, _ in self._query}
+        """The keys of the URL's own query, which nothing overrides."""
         self._headers = {name: value.get_secret_value().strip() for name, value in settings.headers.items()}
         self._writes = site.spec.writes
         if broken := next((name for name, value in self._headers.items() if not value.isprintable()), None):
@@ -37,8 +39,7 @@ class Endpoint:
     def url(self, values: Values, query: Mapping[str, JsonValue]) -> URL:
         path = "/".join(_segment(template, values) for template in self._segments)
         pairs = [pair for name, template in self._query for pair in form_pairs(values.fields({name: template}))]
-        fixed = {name for name, _ in self._query}
-        pairs += (pair for pair in form_pairs(query) if pair[0] not in fixed)
+        pairs += (pair for pair in form_pairs(query) if pair[0] not in self.fixed)
         return URL(f"{self._origin}{path}?{urlencode(pairs, quote_via=quote)}".rstrip("?"), encoded=True)
 
     def headers(self, values: Values, context: ToolContext) -> dict[str, str]:

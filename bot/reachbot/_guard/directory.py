@@ -60,6 +60,13 @@ class Directory:
             raise ToolError("UNKNOWN_RECIPIENT", in_each_language("calls.unknown_recipient", name=name[:100]))
         return found[0]
 
+    def name_of(self, recipient_id: str) -> str:
+        """With the id, if the name alone could be someone else."""
+        if not (recipient := self._by_id.get(recipient_id)):
+            return recipient_id
+        shared = len(self._by_name[_folded(recipient.name)]) > 1 and recipient.name != recipient.id
+        return f"{recipient.name} ({recipient.id})" if shared else recipient.name
+
     def holders(self, roles: Collection[str]) -> list[Person]:
         return [person for person in self.people.values() if not person.roles.isdisjoint(roles)]
 

@@ -59,6 +59,14 @@ class Guard:
     def always_bound(self, tool: str, person: Person) -> frozenset[str]:
         return frozenset(name for rule in self.rules_for(tool, person) if rule.when is None for name in rule.bind)
 
+    def reads_preview(self, tool: str) -> bool:
+        return any(rule.needs_preview for rule in self._by_tool[tool])
+
+    def may_fall_back(self, tool: ToolSpec, person: Person) -> bool:
+        """Not on a tool that would drop a binding, and so show or change more than the person may."""
+        bound = {name for rule in self.rules_for(tool.name, person) for name in rule.bind}
+        return all(self._registry.heeds(other, name) for other in self._registry.fallbacks(tool) for name in bound)
+
     def require_role(self, tool: ToolSpec, person: Person) -> None:
         name = tool.companion_of or tool.name
         if not any(name == ANYONE or name in self.grants[role] for role in person.roles):

@@ -70,6 +70,9 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
         if lacking := sorted(tool for tool in own if name not in registry[tool].properties):
             reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"
             raise ConfigError(Problem((*path, "bind", name), reason))
+        if deaf := sorted(tool for tool in own if not registry.heeds(registry[tool], name)):
+            reason = f"{', '.join(deaf)} neither sends {name} nor previews with it, so this would limit nothing"
+            raise ConfigError(Problem((*path, "bind", name), reason))
     return CompiledRule(rule, path, tools, when, needs_preview, bind)
 
 

@@ -56,6 +56,8 @@ class Session(BaseModel):
     just_carded: bool = False
     unattended: int = 0
     """How often the model has gone on from a write since the person last spoke."""
+    proposed: list[str] = Field(default_factory=list)
+    """The signatures of the calls that it has stored since then."""
     steered: bool = False
     """Some text tried to steer the bot, so no waiver holds any more."""
     wary: bool = False

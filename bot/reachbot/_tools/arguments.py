@@ -62,7 +62,8 @@ def sensitive_names(tool: ToolSpec) -> set[str]:
 def _in_words(tool: ToolSpec, error: ValidationError) -> ToolError:
     """The commonest faults are put plainly, in each language, and a sensitive value is never quoted."""
     name = ".".join(map(str, error.absolute_path)) or tool.name
-    secret = bool(error.absolute_path) and str(error.absolute_path[0]) in sensitive_names(tool)
+    hidden = sensitive_names(tool)
+    secret = not hidden.isdisjoint(error.absolute_path) or (bool(hidden) and isinstance(error.instance, dict | list))
     if error.validator not in _PUT_PLAINLY:
         return invalid_argument(name, f"it breaks the rule {error.validator}" if secret else error.message)
     rule = error.validator_value
@@ -93,14 +94,15 @@ def _settled(
 
 
 def _coerced(value: JsonValue, kind: object) -> JsonValue:
-    if kind == "integer" and isinstance(value, float) and value.is_integer():
+    # 20 and 20.0 must be one request, or a repeat would get a second card and no warning.
+    if kind in ("number", "integer") and isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     if kind == "string" and isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
     if not isinstance(value, str):
         return value
     if kind in ("number", "integer") and _NUMBER.fullmatch(value.strip()):
-        return float(value) if "." in value else int(value)
+        return _coerced(float(value), kind) if "." in value else int(value)
     if kind == "boolean":
         return {"true": True, "false": False}.get(value.strip().lower(), value)
     if kind in ("array", "object"):

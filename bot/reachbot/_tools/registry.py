@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
 from jinja2 import TemplateSyntaxError
@@ -9,7 +10,9 @@ from jsonschema import Draft202012Validator
 from jsonschema.protocols import Validator
 from referencing import Registry as SchemaRegistry
 
-from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._tools.arguments import sensitive_names
+from reachbot._tools.signatures import FunctionHandler
+from reachbot._tools.spec import Handler, Schema, ToolSpec
 from reachbot._tools.templates import markdown_template
 from reachbot._types.digest import digest
 
@@ -44,6 +47,8 @@ class Registry(Mapping[str, ToolSpec]):
             if twin != tool.name:
                 raise ValueError(f"{twin} and {tool.name} look the same to a model; rename one")
             self._check(tool)
+        for name in self._tools:
+            self._hand_on_sensitive(self._tools[name])
         self.cached_targets = frozenset(tool.target for tool in self._tools.values() if tool.cache)
 
     def __getitem__(self, name: str) -> ToolSpec:
@@ -63,6 +68,35 @@ class Registry(Mapping[str, ToolSpec]):
 
     def nearest(self, name: str, among: Collection[str]) -> list[str]:
         return get_close_matches(name[:200].replace("__", "."), sorted(among), n=3, cutoff=0.3)
+
+    def heeds(self, tool: ToolSpec, argument: str) -> bool:
+        """Whether the argument reaches the tool's system or, for a write, the preview that can refuse it."""
+        if argument not in tool.properties:
+            return False
+        if _takes(tool.run, argument) and (tool.sends is None or argument in tool.sends):
+            return True
+        if not tool.writes or tool.preview is None:
+            return False
+        if isinstance(tool.preview, str):
+            # One that is still to come is checked when it does, and until then the write cannot run.
+            return tool.preview not in self or self.heeds(self[tool.preview], argument)
+        return _takes(tool.preview, argument)
+
+    def fallbacks(self, tool: ToolSpec) -> list[ToolSpec]:
+        """Its fallback, that one's, and so on."""
+        chain = [tool]
+        while (following := self.get(chain[-1].fallback_tool or "")) and following not in chain:
+            chain.append(following)
+        return chain[1:]
+
+    def _hand_on_sensitive(self, tool: ToolSpec) -> None:
+        """A preview or a fallback gets the same arguments, so it must mask the same ones."""
+        for other in [self[key] for key in (tool.preview, tool.fallback_tool) if isinstance(key, str) and key in self]:
+            if names := (sensitive_names(tool) & other.properties.keys()) - sensitive_names(other):
+                marked = {name: {**other.properties[name], "x-sensitive": True} for name in names}
+                parameters = {**other.parameters, "properties": {**other.properties, **marked}}
+                self._tools[other.name] = replace(other, parameters=parameters)
+                self._hand_on_sensitive(self[other.name])
 
     def _check(self, tool: ToolSpec) -> None:
         if isinstance(tool.preview, str) and (self._missing(tool.preview) or self._writes(tool.preview)):
@@ -85,3 +119,7 @@ class Registry(Mapping[str, ToolSpec]):
                         markdown_template(source)
                     except TemplateSyntaxError as error:
                         yield tool.name, str(error)
+
+
+def _takes(handler: Handler, argument: str) -> bool:
+    return not isinstance(handler, FunctionHandler) or argument in handler.takes

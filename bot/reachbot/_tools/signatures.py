@@ -61,11 +61,11 @@ class FunctionHandler:
         self._function = function
         self._signature = signature
         self._threads = threads
-        self._wanted = [parameter.name for parameter in _parameters(function)]
+        self.takes = [parameter.name for parameter in _parameters(function)]
 
     async def __call__(self, context: ToolContext, arguments: Arguments) -> JsonValue:
         values = self._signature.convert(arguments)
-        call = partial(self._function, context, **{name: values[name] for name in self._wanted})
+        call = partial(self._function, context, **{name: values[name] for name in self.takes})
         if inspect.iscoroutinefunction(self._function):
             result = await call()
         else:

@@ -12,7 +12,7 @@
 `x-label` (`{en: ..., zh: ...}`) is what a person calls the argument, and `x-sensitive: true` masks it in the audit log.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -44,6 +44,8 @@ class ToolSpec:
     """Validation that the schema cannot express. Raises `ToolError`."""
     preview: Handler | str | None = None
     """Reads the present state before a write: a handler, or the name of a `query` tool."""
+    sends: Collection[str] | None = None
+    """The arguments that reach the system, if not all do."""
     confirm_text: Localized | None = None
     reply: Localized | None = None
     returns: Schema | None = None
@@ -82,6 +84,10 @@ class ToolSpec:
     def properties(self) -> Mapping[str, Schema]:
         properties: Mapping[str, Schema] = self.parameters.get("properties", {})
         return properties
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [name for name, schema in self.properties.items() if "pattern" in schema]
 
     def label(self, language: Language) -> str:
         """A few words for a button or a line of help."""

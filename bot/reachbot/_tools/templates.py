@@ -11,7 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from reachbot._types.text import Markdown, escape_markdown
 
-_MOST_ROWS = 50
+_MOST_ROWS = 500
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

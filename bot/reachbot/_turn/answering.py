@@ -48,8 +48,8 @@ async def answer(turn: Turn, spoken: Spoken) -> None:
     if not spoken.question_id and await run_command(turn):
         return
 
-    session.paging, session.unattended = None, 0
-    decision = await turn.matching(partial(_decide, turn))
+    session.paging, session.unattended, session.proposed = None, 0, []
+    decision = await turn.decide(turn.text)
     model_asked = _model_asked(turn)
     turn.follow_up(decision.continues or model_asked)
     await turn.matching(partial(_hear, turn))
@@ -87,18 +87,6 @@ async def _model_answers(turn: Turn, consultation: Consultation, decision: Decis
         return False
     turn.brain = "model"
     return True
-
-
-def _decide(turn: Turn) -> Decision:
-    return turn.assistant.matcher.decide(
-        turn.text,
-        turn.session.working,
-        allowed=turn.allowed,
-        person=turn.person,
-        now=turn.assistant.now(turn.person),
-        language=turn.language,
-        bound=turn.bound,
-    )
 
 
 def _shortlist(turn: Turn) -> list[str]:

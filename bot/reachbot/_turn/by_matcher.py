@@ -45,5 +45,5 @@ def tell(turn: Turn, outcome: Outcome, page: int = 1) -> None:
     turn.replies += replies
     if outcome.ending.status == "ok" and not any(reply.text or reply.card or reply.files for reply in replies):
         turn.say("turn.nothing_to_report")
-    if outcome.has_more:
+    if (outcome.stand_in or outcome).has_more:
         turn.session.paging = Paging(tool=outcome.tool, params=outcome.arguments, page=page)

@@ -10,9 +10,10 @@ from pydantic_core import to_json
 
 from reachbot._calls.checkpoint import Admitted
 from reachbot._calls.door import Outcome, Terms
+from reachbot._calls.excerpts import Excerpt
 from reachbot._calls.post import Reply
-from reachbot._calls.results import Excerpt, rows_affected
-from reachbot._calls.wording import as_text
+from reachbot._calls.results import rows_affected
+from reachbot._calls.wording import argument_text
 from reachbot._intent import Decision
 from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
@@ -32,6 +33,7 @@ from reachbot._types.text import escape_markdown, localize
 SHORTLIST = 8
 _MOST_UNATTENDED = 5
 """Of writes that follow each other with no word from the person. Each is a turn with a budget of its own."""
+_REMEMBERED_CALLS = 200
 _MOST_PARALLEL = 16
 _MOST_FAILURES = 3
 _LONGEST_ARGUMENTS = 80
@@ -64,6 +66,7 @@ class ModelLoop:
         self._dropped: set[str] = set()
         self._question: tuple[Decision, float] | None = None
         self._stuck = False
+        self._writes_tried: dict[str, ToolSpec] = {}
         self._confidences: dict[str, float] = {}
 
     async def run(self) -> None:
@@ -111,6 +114,9 @@ class ModelLoop:
         ]
         if text and failed and (len(failed) < len(outcomes) or any(map(self._must_be_said, failed))):
             turn.replies.append(Reply(text="\n".join(map(self._status_line, outcomes))))
+        asks = text.rstrip().endswith(("?", "？"))
+        if text and not asks:
+            turn.replies.append(Reply(text="\n".join(self._fumbled(outcomes))))
         for outcome in outcomes:
             if text:
                 turn.replies += turn.door.replies(outcome, worded=True)
@@ -124,7 +130,6 @@ class ModelLoop:
             turn.intend(main.tool, main.arguments, confidence, "failed" if len(failed) == len(outcomes) else "resolved")
         else:
             guess = turn.intent
-            asks = text.rstrip().endswith(("?", "？"))
             turn.intend(guess.tool if asks else None, {}, guess.confidence, "ask_user" if asks else "resolved")
 
     def _must_be_said(self, failed: Outcome) -> bool:
@@ -132,16 +137,28 @@ class ModelLoop:
         tool, ending = self._turn.assistant.registry.get(failed.tool), failed.ending
         return not ending.fault and (ending.status == "denied" or (tool is not None and tool.writes))
 
+    def _fumbled(self, reached: list[Outcome]) -> list[str]:
+        """The writes that the model never managed to call, whatever it says of them."""
+        language, called = self._turn.language, {outcome.tool for outcome in reached}
+        state = plain("cards.state_error", language, reason="")
+        return [_line(tool.label(language), state) for name, tool in self._writes_tried.items() if name not in called]
+
     def _status_line(self, outcome: Outcome) -> str:
-        language, ending = self._turn.language, (outcome.stand_in or outcome).ending
-        state = plain(f"cards.state_{ending.status}", language, reason=localize(ending.message, language))
-        about = as_text(list(shown(self._turn, outcome.tool, outcome.arguments).values()))
-        what = f"{outcome.tool} {about[:_LONGEST_ARGUMENTS]}".strip()
-        return f"- {escape_markdown(f'{what}: {state}')}"
+        turn, final = self._turn, outcome.stand_in or outcome
+        tool, language = turn.assistant.registry[outcome.tool], turn.language
+        status = "started" if final.call and final.call.state == "queued" else final.ending.status
+        state = plain(f"cards.state_{status}", language, reason=localize(final.ending.message, language))
+        about = ", ".join(
+            argument_text(tool, name, value, turn.assistant.directory, language)
+            for name, value in shown(turn, tool.name, outcome.arguments).items()
+        )
+        return _line(f"{tool.label(language)} ({about[:_LONGEST_ARGUMENTS]})" if about else tool.label(language), state)
 
     async def _answer(self, call: ModelCall, index: int) -> JsonValue:
         turn = self._turn
         name = turn.assistant.registry.from_wire(call.name)
+        if (tool := turn.assistant.registry.get(name)) and tool.writes and not tool.companion_of:
+            self._writes_tried[name] = tool
         if index >= _MOST_PARALLEL:
             return _not_run("TOO_MANY_CALLS", f"At most {_MOST_PARALLEL} calls at once.")
         if name in self._dropped:
@@ -176,6 +193,7 @@ class ModelLoop:
         turn, tool = self._turn, admitted.tool
         if digest(tool.name, admitted.arguments) == self._done_already:
             self._count_failure(tool.name, "ALREADY_DONE")
+            self._writes_tried.pop(tool.name, None)
             return _not_run("ALREADY_DONE", "This very call has just succeeded.")
         if tool.name not in turn.allowed:
             return None  # The door refuses it, and no question should suggest otherwise.
@@ -203,15 +221,19 @@ class ModelLoop:
         return guessed
 
     def _waivable(self, admitted: Admitted, given: Arguments) -> bool:
-        """Not after steering, in a long unattended run, or for a value that only a memory vouches for."""
+        """Not after steering, in a long unattended run, for a repeat, or for a value that only a memory vouches for."""
         session, matcher = self._turn.session, self._turn.assistant.matcher
-        if session.steered or session.unattended >= _MOST_UNATTENDED:
+        repeat = digest(admitted.tool.name, admitted.arguments) in session.proposed
+        if repeat or session.steered or session.unattended >= _MOST_UNATTENDED:
             return False
         own = _chosen_by_model(admitted, given)
         return not (self._remembered and admitted.tool.writes and matcher.guesses(admitted.tool, own, session.working))
 
     def _report(self, outcome: Outcome, confidence: float, page: int) -> JsonValue:
+        session = self._turn.session
         self._turn.note(outcome)
+        if outcome.call:
+            session.proposed = [*session.proposed, outcome.call.signature][-_REMEMBERED_CALLS:]
         self._confidences[outcome.invocation_id] = confidence
         ending = (outcome.stand_in or outcome).ending
         if ending.status == "pending":
@@ -248,6 +270,10 @@ class ModelLoop:
         found = await turn.matching(search)
         self._offered = list(dict.fromkeys([*found, *self._offered]))[:SHORTLIST]
         return {"status": "ok", "now_offered": [wire_name(name) for name in found]}
+
+
+def _line(what: str, state: str) -> str:
+    return f"- {escape_markdown(f'{what}: {state}'.strip())}"
 
 
 def _chosen_by_model(admitted: Admitted, given: Arguments) -> Arguments:

@@ -19,6 +19,7 @@ from reachbot._types.messages import Chat, Click, ClickResult, Message
 from reachbot._types.origin import Origin
 
 T = TypeVar("T")
+_MOST_RESENDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +41,14 @@ class Client:
 
     async def send(self, text: str, *, message_id: str | None = None, hops: int = 0) -> str:
         """Store a message, and return the key by which to wait for its result."""
-        key = digest(self.user, message_id) if message_id else secrets.token_hex(16)
+        key = await self._key_for(message_id) if message_id else secrets.token_hex(16)
         message = Message(key=key, account=self.user, member=True, chat=self.origin.chat, text=text)
         await intake.accept(self.workspace, self.channel, message, hops=hops)
         return key
 
     async def result(self, key: str) -> TurnResult:
         """Wait for the turn, and for the writes that it set going."""
-        stored = result_key(self.workspace.directory.identify(self.origin).id, self.channel, key)
+        stored = self._result_key(key)
         record = await self._until(stored, lambda: self.workspace.store.get(stored))
         result = TurnResult.model_validate_json(record.value)
         for call_id in result.running:
@@ -98,6 +99,19 @@ class Client:
             return None if running else (call,)
 
         return (await self._until(ledger.topic(call_id), read))[0]
+
+    async def _key_for(self, message_id: str) -> str:
+        """A message that was refused for the rate was never read, so its id is good for another try."""
+        key = digest(self.user, message_id)
+        for _ in range(_MOST_RESENDS):
+            record = await self.workspace.store.get(self._result_key(key))
+            if not record or TurnResult.model_validate_json(record.value).refusal != "rate_limited":
+                break
+            key = digest(key)
+        return key
+
+    def _result_key(self, key: str) -> str:
+        return result_key(self.workspace.directory.identify(self.origin).id, self.channel, key)
 
     async def _letters_about(self, call: Call) -> list[Letter]:
         keys = call.last_letters if call.request.origin.channel == self.channel else ()

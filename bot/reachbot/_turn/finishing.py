@@ -7,10 +7,9 @@ from reachbot._calls.door import Outcome
 from reachbot._calls.post import Post, Reply
 from reachbot._calls.queues import Spoken
 from reachbot._observe.logs import request_log
-from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Put
-from reachbot._tools.arguments import sensitive_names
 from reachbot._turn.result import CallReport, TurnResult, result_key
+from reachbot._turn.sensitive import without_secrets
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments
 
@@ -29,10 +28,8 @@ def finish(turn: Turn, spoken: Spoken, refused: str | None) -> None:
 
     seconds = max(0.0, assistant.clock() - spoken.received)
     audit(commit, turn_entry(turn, seconds, refused))
-    said = Said(
-        message=_without_secrets(turn, spoken.text),
-        replies=tuple(_without_secrets(turn, reply.words) for reply in replies),
-    )
+    words = without_secrets(turn, [spoken.text, *(reply.words for reply in replies)])
+    said = Said(message=words[0][:_KEPT_WORDS], replies=tuple(text[:_KEPT_WORDS] for text in words[1:]))
     keep_words(commit, turn.person.id, spoken.trace_id, said, ttl=assistant.settings.retention.audit)
     assistant.metrics.turn(assistant.name, origin.channel, turn.brain, turn.intent.status, seconds)
     request_log.info(
@@ -60,7 +57,7 @@ def turn_entry(turn: Turn, seconds: float | None, refused: str | None) -> Entry:
     intent, used = turn.intent, turn.consultation
     detail: Arguments = {"brain": turn.brain, "confidence": intent.confidence, "session": turn.session.id}
     if used and used.steps:
-        detail |= {"steps": used.steps, "tokens": used.meter.spent["tokens"], "cost": used.meter.spent["money"] / 1e6}
+        detail |= used.spend
     return Entry(
         kind="turn",
         status=intent.status,
@@ -93,14 +90,3 @@ def merged(replies: list[Reply]) -> list[Reply]:
         elif reply.text:
             joined[-1] = Reply(text=f"{joined[-1].text}\n\n{reply.text}")
     return joined
-
-
-def _without_secrets(turn: Turn, text: str) -> str:
-    """A sensitive argument is also in the message that gave it."""
-    text = scrub(text[:_KEPT_WORDS])
-    for outcome in turn.outcomes:
-        tool = turn.assistant.registry.get(outcome.tool)
-        for name in sensitive_names(tool) if tool else ():
-            if value := str(outcome.arguments.get(name) or ""):
-                text = text.replace(value, "***")
-    return text

@@ -16,6 +16,8 @@ from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments
 from reachbot._types.text import escape_markdown
 
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
+
 
 def sensitive_values(turn: Turn) -> set[str]:
     """In this turn's calls, and in the call that it asks about."""
@@ -40,6 +42,12 @@ def fit_to_keep(turn: Turn, news: Settled) -> Settled:
     return news.model_copy(update={"arguments": arguments, **told})
 
 
+def without_secrets(turn: Turn, texts: list[str]) -> list[str]:
+    """A sensitive argument is also in the message that gave it, and may be in a reply."""
+    pattern = _any_of(values) if (values := sensitive_values(turn)) else None
+    return [pattern.sub(MASK, scrub(text)) if pattern else scrub(text) for text in texts]
+
+
 def conceal(turn: Turn) -> None:
     """An open question keeps its call whole, since the answer completes it."""
     session = turn.session
@@ -55,9 +63,15 @@ def _values_in(turn: Turn, tool: str, arguments: Arguments) -> set[str]:
 
 
 def _any_of(values: set[str]) -> re.Pattern[str]:
-    spellings = {each for value in values for each in (value, escape_markdown(value), json.dumps(value)[1:-1])}
+    spellings = {
+        each
+        for value in values
+        for each in (value, escape_markdown(value), json.dumps(value)[1:-1], value.translate(_FULL_WIDTH))
+    }
     longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    return re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)
+    # Not inside a longer word or number, but "pin4711" holds one of each.
+    edge = "(?!(?<=[a-z])[a-z]|(?<=[0-9])[0-9])"
+    return re.compile(f"{edge}(?:{longest_first}){edge}", re.IGNORECASE)
 
 
 def _mask_session(session: Session, pattern: re.Pattern[str]) -> None:

@@ -80,6 +80,20 @@ class Turn:
         slow = self.assistant.embedder is not None or len(self.text) > _QUICK_TO_READ
         return await asyncio.to_thread(work) if slow else work()
 
+    async def decide(self, text: str) -> Decision:
+        assistant = self.assistant
+        return await self.matching(
+            lambda: assistant.matcher.decide(
+                text,
+                self.session.working,
+                allowed=self.allowed,
+                person=self.person,
+                now=assistant.now(self.person),
+                language=self.language,
+                bound=self.bound,
+            )
+        )
+
     def say(self, phrase: str, /, **values: object) -> None:
         self.replies.append(Reply(text=say(phrase, self.language, **values)))
 

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 from reachbot._calls.door import Terms
 from reachbot._calls.ledger import CODE_PATTERN
@@ -67,7 +66,7 @@ async def _make_schedule(turn: Turn, match: re.Match[str]) -> bool:
         return await _begin(turn, recurrence)
     if not (asked and asked.id.startswith(_ASKED_FOR)):
         return False
-    decision = await turn.matching(partial(_decide, turn, turn.text))
+    decision = await turn.decide(turn.text)
     if not decision.continues or decision.kind not in ("act", "ask"):
         return False
     turn.follow_up(True)
@@ -83,9 +82,9 @@ async def _begin(turn: Turn, recurrence: Recurrence) -> bool:
         _show(turn, await _schedules_here(turn))
         return True
     asked, turn.session.working.question = turn.session.working.question, None
-    decision = await turn.matching(partial(_decide, turn, recurrence.as_lookup))
+    decision = await turn.decide(recurrence.as_lookup)
     if recurrence.as_lookup != recurrence.request and not _is_lookup(turn, decision):
-        decision = await turn.matching(partial(_decide, turn, recurrence.request))
+        decision = await turn.decide(recurrence.request)
     if decision.kind not in ("act", "ask") and not recurrence.insists:
         turn.session.working.question = asked
         return False
@@ -120,18 +119,6 @@ async def _go_on(turn: Turn, decision: Decision, cron: str) -> None:
         turn.note(outcome)
         tell(turn, outcome)
         turn.intend(CREATE, arguments, decision.confidence, "resolved" if outcome.call else "failed")
-
-
-def _decide(turn: Turn, text: str) -> Decision:
-    return turn.assistant.matcher.decide(
-        text,
-        turn.session.working,
-        allowed=turn.allowed,
-        person=turn.person,
-        now=turn.assistant.now(turn.person),
-        language=turn.language,
-        bound=turn.bound,
-    )
 
 
 def _is_lookup(turn: Turn, decision: Decision) -> bool:

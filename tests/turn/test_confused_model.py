@@ -1,0 +1,54 @@
+"""Whatever a model repeats or claims, no write runs twice unasked and the person learns what really happened."""
+
+from dataclasses import replace
+
+import pytest
+
+from reachbot._audit.entries import said_key
+from reachbot._calls.door import Door, Terms
+from reachbot._calls.workspace import Request
+from reachbot._store.protocol import Commit
+from reachbot._turn.client import Client
+from tests.fakes.model import call, calls, say
+from tests.turn.shop import idle, results, shop
+
+HARD = "if PK-1 is still in Leeds, cancel it and tell me about PK-2"
+
+
+async def test_going_on_from_one_waived_write_does_not_run_its_neighbour_again(tmp_path):
+    async with shop(tmp_path) as bot:
+        both = calls(*(call("shop__flag", parcel=parcel, intent_continues=True) for parcel in ("PK-1", "PK-2")))
+        bot.main.respond = lambda body: say("Next.") if results(body) else both
+        await bot.say("alice", "flag PK-1 and PK-2 and whatever else they need")
+        assert (await bot.heard("alice", "Nothing happens until you confirm"))["confirmation"]
+        await idle(bot)
+        assert sorted(bot.backend.ran) == [("flag", "PK-1"), ("flag", "PK-2")]
+
+
+async def test_a_write_from_an_event_never_resumes_a_conversation(tmp_path):
+    async with shop(tmp_path) as bot:
+        origin = replace(Client(bot.assistant, "api", "alice").origin, user="alice")
+        door = Door(bot.assistant, Request(origin=origin, language="en", waivable=False), Commit())
+        assert not (await door.call("shop.flag", {"parcel": "PK-1"}, Terms(resume=True))).call.resume
+
+
+async def test_a_refusal_is_repeated_under_the_tool_s_title(tmp_path):
+    async with shop(tmp_path) as bot:
+        bot.main.script(call("shop__cancel", parcel="PK-1"), say("Cancelled!"))
+        assert "- Cancel a parcel (PK-1): Not done." in (await bot.say("bob", HARD)).text
+
+
+@pytest.mark.parametrize(("claim", "corrected"), [("Cancelled!", True), ("Which parcel?", False)])
+async def test_a_write_that_the_model_fumbled_is_not_left_looking_done(tmp_path, claim, corrected):
+    async with shop(tmp_path) as bot:
+        bot.main.script(call("shop__cancel", number="PK-1"), say(claim))
+        assert ("- Cancel a parcel: Not done." in (await bot.say("alice", HARD)).text) == corrected
+
+
+@pytest.mark.parametrize("typed", ["b-4711", "Ｂ－４７１１"])
+async def test_the_kept_words_hide_a_sensitive_value_however_it_was_typed(tmp_path, typed):
+    async with shop(tmp_path, models=()) as bot:
+        answer = await bot.say("alice", f"who holds this badge {typed}")
+        assert answer.calls == [("shop.badge", "ok")]
+        kept = (await bot.assistant.store.get(said_key("alice", answer["trace_id"]))).value
+    assert "who holds this badge ***" in kept
