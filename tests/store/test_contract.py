@@ -108,6 +108,20 @@ async def test_a_cancelled_claim_keeps_nothing(acme, steps):
     assert one.attempt == 1
 
 
+@pytest.mark.parametrize("cancelled", ["claimer", "sender"])
+async def test_work_for_an_idle_claimer_outlives_either_side_being_cancelled(acme, cancelled):
+    await send(acme, "first")
+    await acme.commit(Commit((await claim(acme))[0], Finish()))
+    claimer = asyncio.create_task(acme.claim("q", limit=1, lease=600))
+    await acme.count("time for the claimer to find nothing", 1, window=60)
+    await acme.count("time for the claimer to find nothing", 1, window=60)
+    sender = asyncio.create_task(send(acme, "a"))
+    await asyncio.sleep(0)
+    assert {"claimer": claimer, "sender": sender}[cancelled].cancel()
+    [one] = await (claim(acme) if cancelled == "claimer" else asyncio.wait_for(claimer, 30))
+    assert (one.key, one.attempt) == ("a", 1)
+
+
 async def test_claimers_and_watchers_are_woken_by_another_process(acme, connect, url):
     other = (await connect(url)).tenant("acme")
     await send(acme, "first")

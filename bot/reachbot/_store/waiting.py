@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -14,29 +15,50 @@ Taken = tuple[list[Claim], float | None]
 """What was claimed, and the seconds until the queue's next mailbox is due or its lease runs out."""
 
 
+class Attempt:
+    """One claimer's next look at its queue, which someone else sets going."""
+
+    def __init__(self, take: Callable[[], Awaitable[Taken]]) -> None:
+        self._take = take
+        self.taking: asyncio.Future[Taken] | None = None
+        self.over = asyncio.Event()
+
+    def start(self) -> None:
+        try:
+            self.taking = asyncio.ensure_future(self._take())
+        except StoreDownError as error:
+            self.taking = asyncio.get_running_loop().create_future()
+            self.taking.set_exception(error)
+        self.taking.add_done_callback(lambda _: self.over.set())
+
+
 class Alarm:
-    """Goes off at the earliest time for which it was set, and wakes one waiter."""
+    """Goes off at the earliest time for which it was set, and starts one attempt."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._ringing = asyncio.Event()
-        self._ringing.set()
+        self.idle: deque[Attempt] = deque()
+        self._ringing = True
         self._at = -math.inf
         self._timer: asyncio.TimerHandle | None = None
 
     def set(self, delay: float) -> None:
-        at = self._loop.time() + min(delay, LONGEST_SLEEP)
         if delay <= 0:
-            self._ringing.set()
-        elif at < self._at:
+            self._ring()
+        elif (at := self._loop.time() + min(delay, LONGEST_SLEEP)) < self._at:
             self._stop_timer()
-            self._at, self._timer = at, self._loop.call_at(at, self._ringing.set)
+            self._at, self._timer = at, self._loop.call_at(at, self._ring)
 
-    async def wait(self) -> None:
-        while not self._ringing.is_set():
-            await self._ringing.wait()
-        self._ringing.clear()
-        self._stop_timer()
+    def add(self, attempt: Attempt) -> None:
+        self.idle.append(attempt)
+        if self._ringing:
+            self._ring()
+
+    def _ring(self) -> None:
+        self._ringing = not self.idle
+        if self.idle:
+            self._stop_timer()
+            self.idle.popleft().start()
 
     def _stop_timer(self) -> None:
         if self._timer:
@@ -53,6 +75,13 @@ class Waiters:
     def ready(self, tenant: str, queue: str, delay: float) -> None:
         if alarm := self._alarms.get((tenant, queue)):
             alarm.set(delay)
+
+    def look_now(self, tenant: str, queue: str) -> bool:
+        """Have an idle claimer look at the queue before this returns. False if there is none."""
+        if (alarm := self._alarms.get((tenant, queue))) and alarm.idle:
+            alarm.set(0)
+            return True
+        return False
 
     def signal(self, tenant: str, topic: str) -> None:
         for event in self._watchers.get((tenant, topic), ()):
@@ -75,15 +104,20 @@ class Waiters:
         if (alarm := self._alarms.get((tenant, queue))) is None:
             alarm = self._alarms[tenant, queue] = Alarm()
         while True:
-            await alarm.wait()
-            taking = asyncio.ensure_future(take())
+            alarm.add(attempt := Attempt(take))
             delay: float | None = 0
             try:
-                claims, delay = await asyncio.shield(taking)
+                await attempt.over.wait()
+                assert attempt.taking
+                claims, delay = attempt.taking.result()
             except asyncio.CancelledError:
-                task = asyncio.create_task(_give_back(taking, release))
-                self._returning.add(task)
-                task.add_done_callback(self._returning.discard)
+                if attempt.taking:
+                    task = asyncio.create_task(_give_back(attempt.taking, release))
+                    self._returning.add(task)
+                    task.add_done_callback(self._returning.discard)
+                else:
+                    alarm.idle.remove(attempt)
+                    delay = None
                 raise
             finally:
                 if delay is not None:

@@ -2,7 +2,9 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from reachbot._store.protocol import FORMAT_VERSION, StoreDownError, UnusableSto
 
 APPLICATION_ID = int.from_bytes(b"Rech")
 LOCK_WAIT = 2.0
+ROWS_AT_ONCE = 32
 
 # Text is kept as UTF-8 blobs, which sort as Python's strings do and may hold anything.
 SCHEMA = """
@@ -44,6 +47,13 @@ class Database(sqlite3.Connection):
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self.execute(sql, [encode(value) if type(value) is str else value for value in values])
+
+    def insert(self, into: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows a statement, since each statement hands the interpreter's lock over and back."""
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            some = rows[start : start + ROWS_AT_ONCE]
+            places = f"({', '.join('?' * len(some[0]))})"
+            self.run(f"{into} VALUES {', '.join([places] * len(some))}", *chain.from_iterable(some))
 
     def rows(self, sql: str, *values: object) -> list[list[Any]]:
         return [decoded(row) for row in self.run(sql, *values).fetchall()]

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import groupby
 
 from reachbot._store.backend import pack_tags, unpack_tags
 from reachbot._store.protocol import Append, LogEntry
@@ -13,29 +14,21 @@ TRIM = 500
 
 
 def append(db: Database, tenant: str, appends: Sequence[Append], now: float) -> None:
-    for one in appends:
+    for log, group in groupby(appends, key=lambda one: one.log):
+        added = list(group)
         # Times never go back within a log, so that `seq_at` can bisect.
-        [[seq, at]] = db.rows(
-            """INSERT INTO logs VALUES (?1, ?2, 0, 1, ?3, ?3)
-               ON CONFLICT DO UPDATE SET last = last + 1, last_at = max(last_at, ?3) RETURNING last, last_at""",
-            *(tenant, one.log, now),
+        [[last, at]] = db.rows(
+            """INSERT INTO logs VALUES (?1, ?2, 0, ?4, ?3, ?3)
+               ON CONFLICT DO UPDATE SET last = last + ?4, last_at = max(last_at, ?3) RETURNING last, last_at""",
+            *(tenant, log, now, len(added)),
         )
-        insert(db, tenant, one.log, LogEntry(seq, at, one.body, one.tags))
+        numbered = enumerate(added, last - len(added) + 1)
+        insert(db, tenant, log, [LogEntry(seq, at, one.body, one.tags) for seq, one in numbered])
 
 
-def insert(db: Database, tenant: str, log: str, entry: LogEntry) -> None:
-    db.run(
-        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)",
-        tenant,
-        log,
-        entry.seq,
-        entry.at,
-        pack_tags(entry.tags),
-        entry.body,
-    )
-    if entry.tags:
-        rows = ", ".join(f"(?1, ?2, ?{4 + n}, ?3)" for n in range(len(entry.tags)))
-        db.run(f"INSERT OR IGNORE INTO tags VALUES {rows}", tenant, log, entry.seq, *entry.tags)
+def insert(db: Database, tenant: str, log: str, entries: Sequence[LogEntry]) -> None:
+    db.insert("INSERT INTO entries", [(tenant, log, one.seq, one.at, pack_tags(one.tags), one.body) for one in entries])
+    db.insert("INSERT OR IGNORE INTO tags", [(tenant, log, tag, one.seq) for one in entries for tag in one.tags])
 
 
 def read(

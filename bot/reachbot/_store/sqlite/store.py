@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
@@ -27,9 +27,9 @@ class SqliteStore(Backend):
         self._path = path
         self._origin = secrets.randbits(62)
         self._chores: list[asyncio.Task[None]] = []
-        self.writer = Worker(path, writes=True)
-        self.reader = Worker(path, writes=False)
-        self.searcher = Worker(path, writes=False)  # so that a long search holds up no turn
+        self.writer = Worker(path, begin="BEGIN IMMEDIATE")
+        self.reader = Worker(path, begin=None)
+        self.searcher = Worker(path, begin="BEGIN")  # so that a long search holds up no turn
         self.waiters = Waiters()
 
     @classmethod
@@ -81,22 +81,27 @@ class SqliteStore(Backend):
         while await self.writer.submit(changes.sweep):
             pass
 
-    async def change(self, tenant: str, work: Callable[[Database], News], *, durable: bool) -> None:
-        """Write, and tell those who wait, even if the caller is cancelled meanwhile."""
+    async def change(
+        self, tenant: str, work: Callable[[Database], News], *, durable: bool, queues: Collection[str] = ()
+    ) -> None:
+        """Write, and tell those who wait, even if the caller is cancelled meanwhile.
+
+        An idle claimer of one of `queues` looks right behind the write, in its transaction, and so needs no news.
+        """
 
         def write(db: Database) -> News:
             news = work(db)
-            for name, at in news:
-                db.run("INSERT INTO news VALUES (NULL, ?, ?, ?, ?)", self._origin, tenant, name, at)
+            db.insert("INSERT INTO news", [(None, self._origin, tenant, name, at) for name, at in news])
             return news
 
-        def announce(written: asyncio.Future[News]) -> None:
-            for name, at in () if written.exception() else written.result():
-                self._hear(tenant, name, at)
+        def announce(news: News) -> None:
+            for name, at in news:
+                if at is None or name not in looking:
+                    self._hear(tenant, name, at)
 
-        written = self.writer.submit(write, durable=durable)
-        written.add_done_callback(announce)
-        await asyncio.shield(written)
+        written = self.writer.submit(write, durable=durable, then=announce)
+        looking = {queue for queue in queues if self.waiters.look_now(tenant, queue)}
+        await written
 
     def _hear(self, tenant: str, name: str, at: float | None) -> None:
         if at is None:
@@ -106,8 +111,9 @@ class SqliteStore(Backend):
 
     async def _listen(self, heard: int) -> None:
         def catch_up(db: Database) -> tuple[int, int, list[tuple[str, str, float | None]]]:
-            [[first, last]] = db.rows("SELECT (SELECT min(id) FROM news), (SELECT max(id) FROM news)")
+            last = db.value("SELECT max(id) FROM news")
             rows = db.rows("SELECT tenant, name, at FROM news WHERE id > ? AND origin != ?", heard, self._origin)
+            first = db.value("SELECT min(id) FROM news")  # in this order, what is swept meanwhile counts as missed
             return first or 0, last or 0, [(tenant, name, at) for tenant, name, at in rows]
 
         while True:
@@ -127,7 +133,10 @@ class SqliteTenant:
         self._name = name
 
     async def commit(self, commit: Commit) -> None:
-        await self._store.change(self._name, lambda db: changes.commit(db, self._name, commit), durable=True)
+        queues = {item.queue for item in commit.enqueues}
+        await self._store.change(
+            self._name, lambda db: changes.commit(db, self._name, commit), durable=True, queues=queues
+        )
 
     async def claim(self, queue: str, *, limit: int, lease: float) -> list[Claim]:
         return await self._store.waiters.claim(

@@ -47,7 +47,7 @@ def load(db: Database, rows: Sequence[Row]) -> None:
             case LogRow():
                 db.run("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?)", *astuple(row))
             case EntryRow():
-                logs.insert(db, row.tenant, row.log, row.entry)
+                logs.insert(db, row.tenant, row.log, [row.entry])
 
 
 def _queries(now: float) -> list[tuple[Callable[..., Row], str, *tuple[object, ...]]]:

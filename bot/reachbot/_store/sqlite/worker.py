@@ -22,15 +22,17 @@ T = TypeVar("T")
 class Job:
     work: Callable[[Database], Any]
     durable: bool
+    then: Callable[[Any], None] | None
     future: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
 
 
 class Worker:
-    def __init__(self, path: Path, *, writes: bool) -> None:
+    def __init__(self, path: Path, *, begin: str | None) -> None:
+        """With no `begin`, each statement is a transaction of its own."""
         self._path = path
-        self._begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
+        self._begin = begin
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # at most one for each waiting caller
         self._db: Database | None = None
@@ -39,15 +41,18 @@ class Worker:
         self._thread = threading.Thread(target=self._serve, name="reach-store", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Callable[[Database], T], *, durable: bool = False) -> asyncio.Future[T]:
+    def submit(
+        self, work: Callable[[Database], T], *, durable: bool = False, then: Callable[[T], None] | None = None
+    ) -> asyncio.Future[T]:
         """Work that is not `durable` outlives the process at once, and a power cut after the next that is.
 
-        It may raise `ConflictError` or `LeaseLostError` only before it has written anything.
+        It may raise `ConflictError` or `LeaseLostError` only before it has written anything. If it succeeds, `then`
+        gets its result on the loop, even if the caller has been cancelled.
         """
         if self._closed:
             raise StoreDownError("The store is closed")
         future = self._loop.create_future()
-        self._jobs.put(Job(work, durable, future))
+        self._jobs.put(Job(work, durable, then, future))
         return future
 
     async def close(self) -> None:
@@ -89,13 +94,14 @@ class Worker:
         if durable is not self._durable:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        db.execute(self._begin)
+        if self._begin:
+            db.execute(self._begin)
         for job in batch:
             try:
                 job.result, job.error = job.work(db), None
             except (ConflictError, LeaseLostError) as refusal:
                 job.error = refusal
-        db.execute("COMMIT")
+        db.commit()
 
     def _disconnect(self) -> None:
         if self._db:
@@ -107,6 +113,8 @@ class Worker:
 
 def _answer(batch: list[Job]) -> None:
     for job in batch:
+        if job.then and not job.error:
+            job.then(job.result)
         if job.future.cancelled():
             continue
         if job.error:
