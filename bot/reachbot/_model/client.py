@@ -8,6 +8,8 @@ import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import to_json
+
 from reachbot._config.models import ModelSettings
 from reachbot._model.completion import Completion, ErrorKind, ModelCall, ModelError, read_completion
 from reachbot._model.profiles import OVERFLOW, THROTTLING, adapted, profile_for
@@ -25,7 +27,6 @@ _LONGEST_PAUSE = 10
 _PASSING = {0, 408, 409, 429}
 _ADVICE = {401: "check api_key", 403: "check api_key", 404: "check name, and base_url, which often ends in /v1"}
 _PROBE = {"name": "ping", "description": "Never needed.", "parameters": {"type": "object", "properties": {}}}
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class ModelClient:
@@ -80,7 +81,7 @@ class ModelClient:
         while True:
             profile = self._profile
             body = request_body(self.settings, profile, messages, tools)
-            response = await transport.post(_encode(body).encode(errors="replace"))
+            response = await transport.post(to_json(body))
             answer = _parsed(response.body)
             if response.status == 200 and not _is_error(answer):
                 return answer

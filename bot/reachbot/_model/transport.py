@@ -32,6 +32,7 @@ class Transport:
     def __init__(self, settings: ModelSettings) -> None:
         key = settings.api_key.get_secret_value() if settings.api_key else None
         self._options: openai.RequestOptions = {"headers": {"Authorization": f"Bearer {key}" if key else openai.omit}}
+        self._url = f"{settings.base_url}/chat/completions"  # The SDK would join and parse a relative one twice.
         limits = httpx2.Limits(max_connections=_CONNECTIONS, keepalive_expiry=_IDLE_SECONDS)
         self._sdk = _OnlyAsConfigured(
             base_url=settings.base_url,
@@ -45,9 +46,7 @@ class Transport:
     async def post(self, body: bytes) -> Response:
         # `chat.completions.create` would walk the whole history to transform it, on every call.
         try:
-            return Response(
-                200, await self._sdk.post("/chat/completions", cast_to=bytes, content=body, options=self._options)
-            )
+            return Response(200, await self._sdk.post(self._url, cast_to=bytes, content=body, options=self._options))
         except openai.APIStatusError as error:
             return Response(error.status_code, error.response.content, error.response.headers.get("retry-after", ""))
         except (openai.APIConnectionError, aiohttp.ClientError) as error:  # The SDK lets some of aiohttp's through.

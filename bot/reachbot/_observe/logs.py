@@ -27,7 +27,7 @@ security_log = logger.bind(log="security")
 
 _STDERR = 2
 _MOST_WAITING = 4 * 2**20  # characters
-_BATCH_SECONDS = 0.02
+_BATCH_SECONDS = 0.1
 _LAST_WRITE_SECONDS = 2
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _BARE = re.compile(r"[\w.:/@+-]+")

@@ -53,8 +53,9 @@ class Lane:
         self._stale = False
         self._jobs: list[Job] = []  # at most one for each waiting caller
         self._asked = asyncio.Event()
-        self._deadline = asyncio.timeout(None)
-        self._watchdog: asyncio.TimerHandle | None = None
+        self._deadline: asyncio.Timeout | None = None
+        self._watching = False
+        self._overdue_at = 0.0
         self._patience = PATIENCE
         self._task = asyncio.create_task(self._serve())
 
@@ -113,19 +114,23 @@ class Lane:
                     return [StoreDownError(reason) for _ in commands]
                 return answers
         finally:
-            if self._watchdog:
-                self._watchdog.cancel()
+            self._deadline = None
 
     def _progress(self) -> None:
         """Time is measured from the last bytes received, so that a large value is not taken for a hang."""
-        if self._watchdog:
-            self._watchdog.cancel()
-        if not self._deadline.expired():
+        self._overdue_at = self._loop.time() + self._patience
+        if not self._watching and self._deadline and not self._deadline.expired():
             self._deadline.reschedule(None)
-            self._watchdog = self._loop.call_later(self._patience, self._last_chance)
+            self._watch()
 
-    def _last_chance(self) -> None:
-        self._deadline.reschedule(self._loop.time() + GRACE)
+    def _watch(self) -> None:
+        """One timer serves many exchanges, as setting one costs more than a short command does."""
+        now = self._loop.time()
+        self._watching = self._deadline is not None and now < self._overdue_at
+        if self._watching:
+            self._loop.call_at(min(self._overdue_at, now + PATIENCE), self._watch)
+        elif self._deadline:
+            self._deadline.reschedule(now + GRACE)
 
     async def _connected(self) -> Connection:
         with suppress(RedisError):  # raised if the server hung up while the lane was idle
