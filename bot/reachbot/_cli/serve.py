@@ -2,8 +2,9 @@
 
 import asyncio
 import gc
+import resource
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import typer
@@ -18,10 +19,18 @@ from reachbot._store.protocol import Store, StoreDownError
 
 app = typer.Typer()
 
+_COLLECT_EVERY = 10_000
+"""New objects. At the default of 700, the collector runs within each turn, when most of what it walks is in use."""
+_OPEN_FILES = 16_384
+
 
 @app.command()
 def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Run the bot, until SIGTERM or Ctrl-C."""
+    # Each turn that waits on a model holds a socket, and many systems start a service with room for 1,024.
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(ceiling, _OPEN_FILES)), ceiling))
     run(_serve(config))
 
 
@@ -42,6 +51,7 @@ async def _serve(config: Path) -> None:
             raise CommandError(f"{loaded.locate(('server', 'port'))}: {reason}", FAILED) from None
         # What start-up made lives for good, so the collector need not walk it again and again.
         gc.freeze()
+        gc.set_threshold(_COLLECT_EVERY)
         logger.info("serving {} on {}", ", ".join(runtime.tenants), url)
         await stopping.wait()
         logger.info("stopping, within {:g} seconds", server.grace)
