@@ -32,6 +32,7 @@ class Terminal:
         self._live: dict[str, Card] = {}
         self._showing = asyncio.Lock()
         self._shown = 0
+        self._prompt = ""
         self._interactive = sys.stdin.isatty()
 
     @property
@@ -96,8 +97,9 @@ class Terminal:
     async def show_new(self) -> None:
         async with self._showing:
             letters, self._cursors[self._user] = await self.client.inbox.read(self._cursors[self._user])
-            for _, letter in letters:
-                await self._show(letter)
+            with _above(self._prompt) if letters and self._prompt else nullcontext():
+                for _, letter in letters:
+                    await self._show(letter)
 
     def _pressed(self, line: str) -> tuple[Card, str] | None:
         if not self._live:
@@ -162,7 +164,9 @@ class Terminal:
                 loop.call_soon_threadsafe(lambda: None if line.done() else line.set_result(text))
 
         threading.Thread(target=read, daemon=True).start()
+        self._prompt = prompt if self._interactive else ""
         text = await line
+        self._prompt = ""
         if text and not self._interactive:
             typer.echo(prompt + printable(text.encode(errors="replace").decode()))
         return text
@@ -184,6 +188,15 @@ def _line_editing() -> Iterator[None]:
         typer.echo()
 
 
+@contextmanager
+def _above(prompt: str) -> Iterator[None]:
+    """What arrives while the person is typing goes above their line."""
+    typer.echo("\r\x1b[K", nl=False)
+    yield
+    readline = sys.modules.get("readline")
+    typer.echo(prompt + (readline.get_line_buffer() if readline else ""), nl=False)
+
+
 def show_markdown(text: str) -> None:
     """Drawn in a terminal, and left as it is in a pipe."""
     text = printable(text)
@@ -196,8 +209,11 @@ def show_markdown(text: str) -> None:
 
     drawn = Markdown("", hyperlinks=False)
     drawn.parsed = MarkdownIt("js-default").parse(text)
-    for token in (child for block in drawn.parsed for child in block.children or () if child.type == "softbreak"):
-        token.type = "hardbreak"
+    for token in (child for block in drawn.parsed for child in block.children or ()):
+        if token.type == "softbreak":
+            token.type = "hardbreak"
+        elif token.markup == "autolink":
+            token.type = "text"  # Or its address is drawn twice.
     Console().print(drawn, "")
 
 
