@@ -206,7 +206,8 @@ async def test_bots_that_hand_a_request_to_each_other_stop(start):
 
 async def test_an_mcp_servers_tools_join_a_running_bot(start):
     command = [sys.executable, "-P", business_mcp.__file__]
-    examples = ['note "buy milk"', 'add a note "water the plants"', 'please note "book a room"']
-    bot = await start(f"mcp_servers: {{notes: {{command: {command}, tools: {{add: {{examples: {examples}}}}}}}}}")
+    bot = await start(
+        f"mcp_servers: {{notes: {{command: {command}, tools: {{add: {{examples: ['note \"buy milk\"']}}}}}}}}"
+    )
     await until(lambda: "notes.add" in bot.assistant.registry)
-    assert (await bot.do("alice", 'note "call Bob"')).calls == [("notes.add", "ok")]
+    assert (await bot.do("alice", 'add a note "call Bob"')).calls == [("notes.add", "ok")]
