@@ -96,3 +96,20 @@ def test_the_inverse_by_blocks_is_the_inverse():
     vectors = np.random.default_rng(0).random((600, 40), np.float32)
     matrix = vectors @ vectors.T / 40 + np.eye(600, dtype=np.float32) / 10
     assert np.allclose(_invert(matrix.copy()) @ matrix, np.eye(600), atol=0.01)
+
+
+def test_arguments_of_one_name_and_different_patterns_stay_apart():
+    parcels = tool("parcels.track", examples=["where is parcel PK-1", "track PK-2"], id={"pattern": r"^PK-\d+$"})
+    tickets = tool("tickets.get", examples=["show ticket T-1", "look up T-2"], id={"pattern": r"^T-\d+$"})
+    chat = Chat.about(parcels, tickets)
+    assert chat.calls("T-55") == [("tickets.get", {"id": "T-55"})]
+    assert chat.calls("PK-7") == [("parcels.track", {"id": "PK-7"})]
+
+
+@pytest.mark.parametrize(("shown", "asked"), [(A, "SO-2025-00001"), ("88123", "77001")], ids=["the same", "another"])
+def test_a_namesake_with_no_pattern_takes_what_its_examples_show_and_disturbs_nothing(company, shown, asked):
+    examples = [f"invoice for {shown}", f"get the invoice of {shown}", f"I need the invoice for {shown}"]
+    invoices = tool("invoices.get", examples=examples, order_id={"type": "string"})
+    chat = Chat.about(invoices, *(spec for spec in company[1] if spec.name.startswith("orders.")))
+    assert chat.calls(f"refund 30 on {A}") == [("orders.refund", {"order_id": A, "amount": 30})]
+    assert chat.calls(f"invoice for {asked}") == [("invoices.get", {"order_id": asked})]

@@ -133,7 +133,7 @@ class Match(NamedTuple):
 
 class Catalog:
     def __init__(self, tools: Sequence[ToolSpec], recipients: Sequence[Recipient], embedder: Embedder | None) -> None:
-        reader = SlotReader()
+        reader = SlotReader(tools)
         entries = [Entry(tool, reader.slots(tool)) for tool in tools]
         slots = [slot for entry in entries for slot in entry.slots]
         self.finder = Finder(slots, recipients)

@@ -72,7 +72,9 @@ _TO_ME = re.compile(
 _ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)
 _TO = re.compile(r"(?:\b(?:to|with|cc)(?: the| our)? |[给到至@#] ?)$", re.ASCII)
 _A_GROUP = re.compile(r" (?:team|channel|group|chat)\b|群|团队|频道")
-_NAME = re.compile(r"(?:(?<=[a-z:] )|^(?=\w+ [A-Z]))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII)
+_NAME = re.compile(
+    r"(?:(?<=[a-z:] )|(?:^|(?<=[\u4e00-\u9fff]))(?=\w+ [A-Z]))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII
+)
 _SURNAME = re.compile(r" ([A-Z][a-z]+)(?=\W*$|[,.;] | (?:and|by|via|please|the)\b)")
 _CHINESE_NAME = re.compile(r"(?<=给)(?:[小老][\u4e00-\u9fff]|[\u4e00-\u9fff](?:经理|总监|总|主管|老师))")
 _TITLES = frozenset(("mr", "mrs", "ms", "dr", "the", "team", "channel", "group"))

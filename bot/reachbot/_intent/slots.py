@@ -1,7 +1,7 @@
 """A tool's arguments, sorted by how a value for each is found in a message."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -76,8 +76,12 @@ class Slot:
 class SlotReader:
     """Reads schemas. Arguments with one pattern share a type, which is named after the first of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Iterable[ToolSpec] = ()) -> None:
         self.shapes: dict[str, tuple[str, Shape]] = {}
+        for tool in tools:
+            for name, schema in tool.properties.items():
+                if "pattern" in _flattened(schema, tool.parameters):
+                    self._slot(tool, name)
 
     def slots(self, tool: ToolSpec) -> tuple[Slot, ...]:
         return tuple(self._slot(tool, name) for name in tool.properties)
@@ -90,7 +94,7 @@ class SlotReader:
         kind = _kind(name, schema)
         type_, shape = name if kind == "choice" else "period" if kind == "date" else kind, None
         if kind == "identifier":
-            type_, shape = self._shape(name, schema)
+            type_, shape = self._shape(name, schema, tool.examples)
         label = schema.get("x-label", ())
         labels = [spaced(name), *([label] if isinstance(label, str) else dict(label).values())]
         return Slot(
@@ -105,15 +109,25 @@ class SlotReader:
             values=_values(schema),
         )
 
-    def _shape(self, name: str, schema: Schema) -> tuple[str, Shape]:
+    def _shape(self, name: str, schema: Schema, examples: Sequence[str]) -> tuple[str, Shape]:
         pattern = schema.get("pattern") if schema.get("type") != "integer" else None
         if pattern:
             # JSON Schema allows patterns that Python cannot read; the tool's own validation still applies them.
             with suppress(re.error):
-                if pattern not in self.shapes:
-                    self.shapes[pattern] = (name, Shape(pattern))
-                return self.shapes[pattern]
-        return self.shapes.setdefault(name, (name, Shape(r"\d{1,18}" if schema.get("type") == "integer" else r"\S+")))
+                return self._typed(pattern, name, pattern)
+        # With no pattern of its own, it borrows a namesake's if its examples show that they are the same thing.
+        for type_, shape in self.shapes.values():
+            if type_.partition("#")[0] == name and shape.distinctive and any(map(shape.finder.search, examples)):
+                return type_, shape
+        loose = r"\d{1,18}" if schema.get("type") == "integer" else r"\S+"
+        return self._typed(f"{name} {loose}", name, loose)
+
+    def _typed(self, key: str, name: str, pattern: str) -> tuple[str, Shape]:
+        """Two tools may both call an argument `id` and mean different things, so each shape has a type of its own."""
+        if key not in self.shapes:
+            namesakes = sum(type_.partition("#")[0] == name for type_, _ in self.shapes.values())
+            self.shapes[key] = (f"{name}#{namesakes + 1}" if namesakes else name, Shape(pattern))
+        return self.shapes[key]
 
 
 def _flattened(schema: Any, root: Schema) -> Schema:
