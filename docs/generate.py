@@ -60,11 +60,15 @@ def config_schema() -> Schema:
     tenant = definitions["Tenant"]["properties"]
     tenant["domains"]["properties"] = {name: references[model, "validation"] for name, model in domains.items()}
     del tenant["domains"]["patternProperties"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **defined(Config), "$defs": definitions}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **defined(Config),
+        "$defs": dict(sorted(definitions.items())),
+    }
 
 
 def for_editors(schema: Any) -> Any:
-    """The loader also takes `${NAME}` for any value, a path for a section, one item for a list, and an empty section."""
+    """The loader also takes `${NAME}` for a value, a path for a section, one item for a list, and an empty section."""
     if isinstance(schema, list):
         return [for_editors(item) for item in schema]
     if not isinstance(schema, dict):

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from reachbot._observe import secrets
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -24,3 +26,9 @@ def desk(tmp_path):
     from tests.desk import Desk
 
     return Desk(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_other_tests(monkeypatch):
+    """The process remembers every secret that it has seen, and one test's password is another's plain word."""
+    monkeypatch.setattr(secrets, "_known", secrets._Known())

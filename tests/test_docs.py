@@ -1,10 +1,13 @@
 """The manual's examples run, its links lead somewhere, and what is generated is current."""
 
 import asyncio
+import filecmp
 import inspect
 import json
 import re
 import runpy
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent, indent
@@ -89,9 +92,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-def test_the_reference_and_the_schema_are_current():
-    for name, text in runpy.run_path(str(DOCS / "generate.py"))["generated"]().items():
-        assert (DOCS / name).read_text() == text, "run `python docs/generate.py`"
+def test_the_reference_and_the_schema_are_current(tmp_path):
+    # In a process of its own: typing caches unions, so what other tests imported can change their order.
+    subprocess.run([sys.executable, shutil.copy(DOCS / "generate.py", tmp_path)], check=True)
+    for name in ("reference.md", "reach.schema.json"):
+        assert filecmp.cmp(DOCS / name, tmp_path / name, shallow=False), "run `python docs/generate.py`"
 
 
 def test_the_editors_schema_takes_good_configs_and_flags_a_misspelt_key(sample_text, validator):

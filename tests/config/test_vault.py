@@ -66,6 +66,7 @@ def test_after_rotation_only_the_new_key_opens_it(monkeypatch, key, value):
         (["delete", "B"], None, None, "has no B"),
         (["list", "-c", "gone.yaml"], None, None, "gone.yaml"),
     ],
+    ids=["set, wrong key", "rotate, wrong key", "bad key", "name=value", "empty", "bytes", "no such", "no config"],
 )
 def test_bad_usage_exits_2_and_changes_nothing(tmp_path, monkeypatch, key, arguments, typed, other_key, cause):
     before = (tmp_path / vault.FILE_NAME).read_bytes()

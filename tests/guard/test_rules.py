@@ -139,3 +139,12 @@ async def test_a_rule_that_could_never_work_is_a_config_error(tmp_path, desk, ru
             pass
     assert says in str(raised.value)
     assert raised.value.problems[0].path[:4] == ("tenants", "acme", "guard", 0)
+
+
+async def test_someone_who_asks_beyond_their_binding_is_told(tmp_path, desk):
+    async with running_bot(tmp_path, config("{tools: [tickets.get], bind: {region: user.region}}")) as bot:
+        said = [
+            (await call(bot, "alice", "tickets.get", ticket_id="T-1", region=each)).said
+            for each in ("West", "east", None)
+        ]
+    assert ["limited to region East" in each for each in said] == [True, False, False]

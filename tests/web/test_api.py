@@ -1,12 +1,14 @@
 import asyncio
 import io
 import re
+from dataclasses import replace
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from reachbot import ToolContext
 from reachbot._turn import worker
+from reachbot._turn.client import Client
 from reachbot._web import api
 from tests.desk import config, tenant
 from tests.harness import TOKEN, Api, running_bot
@@ -164,3 +166,11 @@ async def test_health_and_unknown_routes(bot):
     assert statuses == [200] * 3
     for path in ("/nope", "/hooks/acme/nope", "/hooks/nobody/slack", "/hooks/acme/api"):
         assert (await (await bot.http.post(bot.url + path)).json())["error"]["code"] == "not_found"
+
+
+async def test_a_backlog_is_not_taken_for_a_flood(tmp_path, desk):
+    async with running_bot(tmp_path, config(top="limits: {messages_per_user: 1/min}")) as bot:
+        for minutes in (10, 8, 6):
+            earlier = replace(bot.assistant, clock=lambda minutes=minutes: bot.clock() - 60 * minutes)
+            client = Client(earlier, "api", "bob")
+            assert (await client.result(await client.send("whoami"))).refusal is None

@@ -26,6 +26,8 @@ class Admitted:
     tool: ToolSpec
     arguments: Arguments
     bound: Arguments
+    overruled: tuple[str, ...]
+    """The bound arguments for which something else was asked."""
 
 
 class Checkpoint:
@@ -50,12 +52,14 @@ class Checkpoint:
             raise ToolError("UNKNOWN_TOOL", message)
         self._guard.require_role(tool, self.person)
         bound = self._guard.bindings(tool, self.person, self.known(tool, given), conditional=False)
+        asked = {name: str(value).casefold() for name, value in given.items() if value not in (None, "")}
         # A bound value can change which rules apply. The call is what they come to rest on, now and at the click.
         for _ in range(_BINDING_ROUNDS):
             arguments = self._settled(tool, given, bound)
             every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
             if every == bound:
-                return Admitted(tool, arguments, bound)
+                overruled = (name for name in bound if asked.get(name) not in (None, str(arguments[name]).casefold()))
+                return Admitted(tool, arguments, bound, tuple(overruled))
             given, bound = arguments, every
         raise DeniedError("UNBOUND", name=", ".join(bound))
 
@@ -63,6 +67,8 @@ class Checkpoint:
         self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)
 
     def judge(self, call: Admitted, preview: JsonValue) -> Verdict:
+        if parent := self._workspace.registry.get(call.tool.companion_of or ""):
+            self._guard.require_offered(parent, self.person, group=self._group)
         seen = {} if call.tool.preview is None else {"preview": preview}
         return self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments, **seen), final=True)
 

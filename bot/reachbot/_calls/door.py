@@ -9,7 +9,7 @@ from functools import partial
 
 from pydantic import JsonValue
 
-from reachbot._audit.entries import Entry, audit, masked_arguments
+from reachbot._audit.entries import MASK, Entry, audit, masked_arguments
 from reachbot._calls.checkpoint import Admitted, Checkpoint
 from reachbot._calls.context import CallContext, memo_key
 from reachbot._calls.ledger import Call
@@ -112,6 +112,7 @@ class Door:
         except (ToolError, _PreviewError) as error:
             outcome.ending = refused(error)
         outcome.seconds = time.perf_counter() - started
+        outcome.notices[:0] = [self._overruled(admitted, name) for name in admitted.overruled]
         self._recorded(outcome)
         await self.fall_back(tool, outcome, terms.depth)
         return outcome
@@ -232,6 +233,11 @@ class Door:
             outcome.ending = refused(error)
         outcome.seconds = time.perf_counter() - started
         return self._recorded(outcome).ending
+
+    def _overruled(self, admitted: Admitted, name: str) -> Reply:
+        tool, language = admitted.tool, self.request.language
+        value = MASK if name in sensitive_names(tool) else admitted.arguments[name]
+        return Reply(text=say("guard.overruled", language, name=tool.argument_label(name, language), value=value))
 
     def _recorded(self, outcome: Outcome) -> Outcome:
         tool, ending = self.workspace.registry.get(outcome.tool), outcome.ending

@@ -1,9 +1,7 @@
-"""A tool's result: checked before anyone sees it, and cut down before a model does."""
+"""A tool's result: checked, cut to its chosen fields and masked, before anyone sees it."""
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import islice
 
 from jsonschema.exceptions import best_match
 from pydantic import JsonValue
@@ -16,14 +14,9 @@ from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import BackendError
 from reachbot._types.phrases import in_each_language
 
-ROWS = 5
 _COUNTS = ("total", "page", "rows_affected", "truncated")
 _LARGEST_RESULT = 10 * 1024 * 1024
 _CHECKED_ON_THE_LOOP = 20_000
-_EXCERPT_BYTES = 1900
-_TEXT_PAGE = 1500
-# Longest text in a row, and most fields in it, from generous to tight.
-_SQUEEZES = ((2000, 200), (300, 40), (100, 20), (40, 10), (24, 5))
 
 
 class ResultChecker:
@@ -75,50 +68,3 @@ def _chosen(value: JsonValue, fields: Collection[str], *, in_row: bool = False) 
 def rows_affected(result: JsonValue) -> int | None:
     count = result.get("rows_affected") if isinstance(result, dict) else None
     return count if isinstance(count, int) else None
-
-
-@dataclass(slots=True)
-class Excerpt:
-    """One page of a result: 5 rows of each list, or a stretch of each long text."""
-
-    page: int
-    value: JsonValue = None
-    total: int | None = None
-    """The length of the longest list that was cut."""
-    more: bool = False
-    _longest_text: int = 0
-    _most_fields: int = 0
-
-    @classmethod
-    def of(cls, result: JsonValue, page: int = 1) -> "Excerpt":
-        for longest_text, most_fields in _SQUEEZES:
-            excerpt = cls(page, _longest_text=longest_text, _most_fields=most_fields)
-            excerpt.value = excerpt._paged(result)
-            if len(to_json(excerpt.value)) <= _EXCERPT_BYTES:
-                break
-        return excerpt
-
-    def _paged(self, value: JsonValue) -> JsonValue:
-        if isinstance(value, dict):
-            return {key: self._paged(item) for key, item in islice(value.items(), 4 * self._most_fields)}
-        if isinstance(value, str) and len(value) > _TEXT_PAGE:
-            self.more |= len(value) > self.page * _TEXT_PAGE
-            return value[(self.page - 1) * _TEXT_PAGE : self.page * _TEXT_PAGE]
-        if not isinstance(value, list):
-            return value
-        if len(value) > ROWS:
-            self.total = max(self.total or 0, len(value))
-            self.more |= len(value) > self.page * ROWS
-            value = value[(self.page - 1) * ROWS : self.page * ROWS]
-        return [self._squeezed(row) for row in value]
-
-    def _squeezed(self, value: JsonValue) -> JsonValue:
-        if isinstance(value, dict):
-            kept = {key: self._squeezed(item) for key, item in islice(value.items(), self._most_fields)}
-            return kept if len(kept) == len(value) else {**kept, "…": f"{len(value) - len(kept)} more fields"}
-        if isinstance(value, list):
-            rest = [f"… {len(value) - ROWS} more"] if len(value) > ROWS else []
-            return [*map(self._squeezed, value[:ROWS]), *rest]
-        if isinstance(value, str) and len(value) > self._longest_text:
-            return value[: self._longest_text] + "…"
-        return value

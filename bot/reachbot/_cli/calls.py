@@ -23,12 +23,16 @@ def unknown(config: ConfigFile = DEFAULT_CONFIG, tenant: TenantName = None, as_j
 @app.command()
 def resolve(
     call_id: Annotated[str, typer.Argument(metavar="ID", help="The call's id, or enough of its start.")],
-    happened: Annotated[bool, typer.Option("--happened/--did-not-happen", help="What you found in the system.")],
+    happened: Annotated[
+        bool | None, typer.Option("--happened/--did-not-happen", help="What you found in the system.")
+    ] = None,
     note: Annotated[str, typer.Option(help="For the requester and the audit log.")] = "",
     config: ConfigFile = DEFAULT_CONFIG,
     tenant: TenantName = None,
 ) -> None:
     """Record what happened to one. Nothing is run."""
+    if happened is None:
+        raise typer.BadParameter("say --happened or --did-not-happen")
     common.run(_resolve(call_id, note, config, tenant, happened=happened))
 
 

@@ -163,6 +163,10 @@ def print_rows(rows: Sequence[Mapping[str, object]], if_none: str, *, as_json: b
     if as_json:
         print_json(rows)
     elif rows:
-        print_table([name.upper() for name in rows[0]], [list(row.values()) for row in rows])
+        print_table([name.upper() for name in rows[0]], [list(map(_as_cell, row.values())) for row in rows])
     else:
         typer.echo(if_none)
+
+
+def _as_cell(value: object) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value

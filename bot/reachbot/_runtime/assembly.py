@@ -180,13 +180,7 @@ class Assembly:
     async def _declared(self, instances: list[Instance]) -> Declared:
         tenant = self._tenant
         replaceable = {name: tool for each in instances for name, tool in {**each.switched_off, **each.tools}.items()}
-        key = (
-            tenant.tools,
-            tenant.credentials,
-            tenant.mcp_servers,
-            [rule for rule in tenant.guard if rule.bind],
-            replaceable,
-        )
+        key = (tenant.tools, tenant.credentials, tenant.mcp_servers, replaceable)
         return await self._resources.get(
             key,
             lambda: declared_tools(self._fixtures.name, tenant, folder=self._loaded.folder, replaceable=replaceable),

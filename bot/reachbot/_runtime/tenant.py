@@ -136,7 +136,9 @@ class RunningTenant:
             host = self.version.hosts.get(channel)
             await deliver(self.assistant(), host.channel if host else None, claim)
 
-        await self._workers.serve(Lane(outbox_queue(channel), send, lambda: 200, sends=True))
+        # `reach check --live` also takes a single socket's lease, and must leave its replies alone.
+        if self._serving:
+            await self._workers.serve(Lane(outbox_queue(channel), send, lambda: 200, sends=True))
 
     async def _turn(self, claim: Claim) -> None:
         item, timer = parse(claim), None

@@ -19,7 +19,9 @@ async def refusal(turn: Turn, spoken: Spoken) -> str | None:
     """The reason, if the message is not even read. The person is told."""
     assistant, origin = turn.assistant, turn.origin
     entry, rate = assistant.settings.channels.get(origin.channel), assistant.config.limits.messages_per_user
-    if await assistant.store.count(f"messages/{turn.person.id}", 1, window=rate.seconds) > rate.count:
+    # A backlog counts toward the time when it was sent, or catching up after an outage would look like a flood.
+    sent_in = int(spoken.received // rate.seconds) if assistant.clock() - spoken.received > rate.seconds else "now"
+    if await assistant.store.count(f"messages/{sent_in}/{turn.person.id}", 1, window=rate.seconds) > rate.count:
         reason = "rate_limited"
     elif origin.chat.shared and not (entry and entry.shared_chats):
         reason = "shared_chat"

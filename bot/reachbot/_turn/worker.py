@@ -9,9 +9,9 @@ from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
 from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.excerpts import Excerpt
 from reachbot._calls.post import Post
 from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken, Summarized
-from reachbot._calls.results import Excerpt
 from reachbot._calls.workspace import Request
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log

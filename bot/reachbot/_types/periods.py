@@ -12,7 +12,7 @@ from pydantic_core import CoreSchema, core_schema
 class Period:
     """The days from `first` to `last`, both included, in the person's time zone.
 
-    As a tool's argument it takes words such as "last week", "上个月" or "Q3", which are settled before the guard sees them.
+    As a tool's argument it takes words such as "last week", "上个月" or "Q3". The guard sees the dates.
     """
 
     first: date
