@@ -8,6 +8,7 @@ from importlib.resources import files
 import pytest
 
 import reachbot
+import reachbot.testing
 from reachbot._types.phrases import phrase_book
 
 
@@ -15,6 +16,11 @@ def test_what_reachbot_exports():
     channels = "Button Capabilities Card Channel ChannelHost Chat Click ClickResult Message SendError UnavailableError"
     domains = "BackendError Domain File Period Person Recipient TaskIntent ToolContext ToolError"
     assert sorted(reachbot.__all__) == sorted(f"{channels} {domains}".split())
+
+
+def test_what_reachbot_testing_exports():
+    channels = "ChannelContract Delivery MemoryHost Platform Shown eventually running"
+    assert sorted(reachbot.testing.__all__) == sorted([*channels.split(), "evaluate"])
 
 
 def test_importing_it_loads_no_sdk_and_no_test_tool():

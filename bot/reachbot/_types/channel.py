@@ -4,12 +4,14 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel
 
 from reachbot._types.messages import Card, Chat, Click, ClickResult, File, Message
+
+Fate: TypeAlias = Literal["never_sent", "doubtful", "bad_content", "refused"]
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 
@@ -41,13 +43,7 @@ class SendError(Exception):
     - `refused`: the chat or the credentials are no good; it is kept for an admin.
     """
 
-    def __init__(
-        self,
-        fate: Literal["never_sent", "doubtful", "bad_content", "refused"],
-        reason: str,
-        *,
-        retry_after: float | None = None,
-    ) -> None:
+    def __init__(self, fate: Fate, reason: str, *, retry_after: float | None = None) -> None:
         super().__init__(reason)
         self.fate = fate
         self.retry_after = retry_after

@@ -7,12 +7,12 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
+from reachbot._types.channel import Fate
 from reachbot._types.messages import File
 
 T = TypeVar("T")
-Fate: TypeAlias = Literal["never_sent", "doubtful", "bad_content", "refused"]
 
 
 @dataclass(kw_only=True, eq=False)

@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestServer
 
 from reachbot._types.channel import Channel, UnavailableError
 from reachbot._types.messages import Card, Chat, Click, ClickResult, Message
-from reachbot.testing.channels_platform import Platform, Shown, eventually
+from reachbot.testing._platform import Platform, Shown, eventually
 
 
 @dataclass

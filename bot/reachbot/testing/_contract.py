@@ -8,12 +8,12 @@ from uuid import uuid4
 
 from pydantic import SecretStr
 
-from reachbot._types.channel import Channel, SendError
+from reachbot._types.channel import Channel, Fate, SendError
 from reachbot._types.messages import Button, Card, Chat, Click, ClickResult, File
 from reachbot._types.text import escape_markdown
-from reachbot.testing.channels_host import MemoryHost, Running, build, running
-from reachbot.testing.channels_platform import Fate, Platform, Shown, eventually
-from reachbot.testing.channels_samples import BROKEN, PINGS_AND_LINKS, damaged, letters, noise
+from reachbot.testing._host import MemoryHost, Running, build, running
+from reachbot.testing._platform import Platform, Shown, eventually
+from reachbot.testing._samples import BROKEN, PINGS_AND_LINKS, damaged, letters, noise
 
 Feature: TypeAlias = Literal[
     "webhook", "connection", "redelivery", "groups", "outsiders", "buttons", "redraws", "files", "progress", "tokens"
@@ -76,7 +76,7 @@ async def _bot(self: "ChannelContract", platform: Platform) -> AsyncIterator[Run
 class ChannelContract:
     """Subclass it once for each transport, set `channel_class` and `lacks`, and add a `platform` fixture.
 
-    Tests that a subclass adds can take the `bot` fixture, a `Running`. It needs pytest and pytest-asyncio.
+    Tests that a subclass adds can take the `bot` fixture, as `running` gives it. It needs pytest and pytest-asyncio.
     """
 
     channel_class: ClassVar[type[Channel[Any]]]
