@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from reachbot._config.problems import KeyPath, Problem
-from reachbot._config.sections import suggestion
+from reachbot._types.suggest import suggestion_or_list
 
 TERMINAL = "terminal"
 
@@ -51,7 +51,7 @@ def _channels(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
         for channel, account in _mapping(user, "accounts").items():
             where = (*path, "accounts", channel)
             if channel not in channels:
-                yield Problem(where, f"no channel has this name; {suggestion(channel, channels, 'channels')}")
+                yield Problem(where, f"no channel has this name{suggestion_or_list(channel, channels, 'channels')}")
             elif account is not None and (owner := owners.setdefault((channel, str(account)), path[-1])) != path[-1]:
                 yield Problem(where, f"{owner} has this account too: an account belongs to one person")
 
@@ -83,8 +83,8 @@ def _automation(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
 def _unknown(holder: Any, key: str, base: KeyPath, known: Collection[str], kind: str) -> Iterator[Problem]:
     for path, item in _items(holder, key, base):
         if isinstance(item, str | int | float) and (name := str(item)) not in known and "${" not in name:
-            advice = "write several as a list: [a, b]" if "," in name else suggestion(name, known, f"{kind}s")
-            yield Problem(path, f"there is no {kind} {name}; {advice}")
+            advice = "; write several as a list: [a, b]" if "," in name else suggestion_or_list(name, known, f"{kind}s")
+            yield Problem(path, f"there is no {kind} {name}{advice}")
 
 
 def _mapping(holder: Any, key: str) -> dict[str, Any]:

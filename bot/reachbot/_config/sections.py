@@ -1,8 +1,7 @@
 """Validates part of the config against a model, and says what is wrong in the words of someone editing YAML."""
 
-import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr, ValidationError
@@ -10,10 +9,10 @@ from pydantic_core import ErrorDetails
 
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._observe.secrets import hide, hide_url_passwords
+from reachbot._types.suggest import nearest, suggestion_or_list
 
 M = TypeVar("M", bound=BaseModel)
 
-_MOST_COMPARED = 500
 _WANTS_MAPPING = {"dict_type", "model_type", "model_attributes_type", "dataclass_type", "mapping_type"}
 _WANTS_LIST = {"list_type", "tuple_type", "set_type", "frozen_set_type"}
 _ADVICE = {
@@ -47,19 +46,6 @@ def parse_section(model: type[M], raw: Mapping[str, Any], path: KeyPath, context
         else:
             _hide_secrets(section)
             return section
-
-
-def suggestion(word: str, known: Iterable[str], kind: str) -> str:
-    """The end of a message about an unknown `word`."""
-    names = sorted(known)
-    if len(names) <= _MOST_COMPARED and (nearest := _nearest(word, names)):
-        return f"did you mean {nearest}?"
-    return f"the {kind} are {', '.join(names[:30])}{', …' * (len(names) > 30)}" if names else f"there are no {kind}"
-
-
-def _nearest(word: str, names: Iterable[str]) -> str | None:
-    by_folded = {name.casefold(): name for name in names}
-    return next((by_folded[name] for name in difflib.get_close_matches(word.casefold(), by_folded, 1)), None)
 
 
 def _copied(value: Any) -> Any:
@@ -127,8 +113,8 @@ def _problems(model: type[BaseModel], errors: list[tuple[KeyPath, ErrorDetails]]
     for where, error in errors:
         if error["type"] == "extra_forbidden" and where:
             keys = _keys_at(model, where[:-1])
-            messages[where] = f"unknown key; {suggestion(str(where[-1]), keys, 'keys here')}"
-            misspelt.add((*where[:-1], _nearest(str(where[-1]), keys) or ""))
+            messages[where] = f"unknown key{suggestion_or_list(str(where[-1]), keys, 'keys here')}"
+            misspelt.add((*where[:-1], nearest(str(where[-1]), keys) or ""))
         elif where not in enclosing or error["type"] == "value_error":  # Else a union's other branch got further.
             messages.setdefault(where, _message(error))
     return [

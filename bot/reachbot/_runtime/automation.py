@@ -8,9 +8,9 @@ from pydantic import JsonValue
 
 from reachbot._config.automation import Event, Schedule
 from reachbot._config.problems import KeyPath, Problem
-from reachbot._config.sections import suggestion
 from reachbot._tools.templates import plain_template
 from reachbot._turn.assistant import Assistant
+from reachbot._types.suggest import suggestion_or_list
 
 
 def automation_problems(assistant: Assistant, base: KeyPath) -> Iterator[Problem]:
@@ -37,12 +37,14 @@ def _call(assistant: Assistant, entry: Schedule | Event, path: KeyPath) -> Itera
     tools = {name: tool for name, tool in assistant.registry.items() if not tool.companion_of}
     if not (tool := tools.get(entry.tool)):
         if entry.tool.partition(".")[0] not in assistant.settings.mcp_servers:
-            yield Problem((*path, "tool"), f"there is no tool {entry.tool}; {suggestion(entry.tool, tools, 'tools')}")
+            yield Problem(
+                (*path, "tool"), f"there is no tool {entry.tool}{suggestion_or_list(entry.tool, tools, 'tools')}"
+            )
         return
     for name in () if tool.parameters.get("additionalProperties") else entry.args:
         if name not in tool.properties:
-            advice = suggestion(name, tool.properties, "arguments")
-            yield Problem((*path, "args", name), f"{tool.name} has no such argument; {advice}")
+            advice = suggestion_or_list(name, tool.properties, "arguments")
+            yield Problem((*path, "args", name), f"{tool.name} has no such argument{advice}")
     bound = {name for rule in assistant.guard.rules if tool.name in rule.tools for name in rule.bind}
     for name in tool.parameters.get("required", ()):
         if name not in entry.args and name not in bound and "default" not in tool.properties.get(name, {}):

@@ -11,10 +11,11 @@ from reachbot._cli.common import CommandError
 from reachbot._config.document import Fault, Node, UnreadableError, read_yaml
 from reachbot._config.fields import Many, Section
 from reachbot._config.problems import ConfigError, KeyPath, Problem
-from reachbot._config.sections import parse_section, suggestion
+from reachbot._config.sections import parse_section
 from reachbot._config.sources import Sources
 from reachbot._turn.assistant import Assistant
 from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.suggest import suggestion_or_list
 
 Words = Annotated[str, Field(min_length=1)]
 _MOST_SHOWN = 50
@@ -182,7 +183,7 @@ def _unknown_names(content: Content, assistant: Assistant) -> Iterator[Problem]:
 
     def among(name: str | None, known: Collection[str], kind: str, *path: str | int) -> Iterator[Problem]:
         if name is not None and name not in known:
-            yield Problem(path, f"there is no {kind} {name}; {suggestion(name, known, f'{kind}s')}")
+            yield Problem(path, f"there is no {kind} {name}{suggestion_or_list(name, known, f'{kind}s')}")
 
     for name in content.stubs:
         yield from among(name, tools, "tool", "stubs", name)
