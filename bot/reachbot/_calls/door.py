@@ -27,6 +27,7 @@ from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import BackendError, ToolError
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
+from reachbot._types.json_values import strict_json
 from reachbot._types.phrases import say
 from reachbot._types.text import escape_markdown, localize
 
@@ -291,7 +292,7 @@ def _taken_by(tool: ToolSpec | None, arguments: Arguments) -> Arguments:
 def _storable(given: Mapping[str, JsonValue]) -> Arguments:
     """Arguments that were refused can be anything, and still go into the audit log."""
     try:
-        fits = len(json.dumps(given, allow_nan=False, ensure_ascii=False).encode()) < 10_000
+        fits = len(strict_json(given)) < 10_000
     except (ValueError, RecursionError):
         fits = False
     return dict(given) if fits else {}

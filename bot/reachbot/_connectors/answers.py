@@ -1,7 +1,6 @@
 """Reading what a system answered, within the limits."""
 
 import asyncio
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
@@ -13,9 +12,9 @@ from pydantic_core import from_json
 
 from reachbot._connectors.failures import may_have_run, refusal
 from reachbot._connectors.site import Site
+from reachbot._types.json_values import is_finite_and_shallow
 
 MAX_BYTES = 10 * 1024 * 1024
-MAX_DEPTH = 64
 _READ_ON_THE_LOOP = 100_000
 
 
@@ -39,14 +38,9 @@ def parse_json(text: str) -> JsonValue:
 
 
 def within_limits(value: JsonValue) -> JsonValue:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
-            break
-        if not (holders := [item for item in level if isinstance(item, dict | list)]):
-            return value
-        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
-    raise may_have_run("unreadable_response")
+    if not is_finite_and_shallow(value):
+        raise may_have_run("unreadable_response")
+    return value
 
 
 class Picker:

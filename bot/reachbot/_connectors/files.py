@@ -5,7 +5,6 @@ import math
 import os
 import re
 import threading
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,6 +23,7 @@ from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Arguments
 from reachbot._types.phrases import in_each_language
+from reachbot._types.text import caseless
 
 _PAGE = 1500
 _PASSAGE = 300
@@ -106,7 +106,7 @@ class _Folder:
             if abandoned.is_set():
                 break
             try:
-                text = _folded(f"{path.relative_to(root).with_suffix('')}\n{_text(path)}")
+                text = caseless(f"{path.relative_to(root).with_suffix('')}\n{_text(path)}")
             except ToolError:
                 unreadable += 1
                 continue
@@ -150,14 +150,10 @@ def _text(path: Path) -> str:
     raise refusal("unreadable_document")
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
 def _terms(query: str) -> list[re.Pattern[str]]:
     """Words, which also match their longer forms, and pairs of Chinese characters."""
     patterns = []
-    for chinese, word in re.findall(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)", _folded(query)):
+    for chinese, word in re.findall(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)", caseless(query)):
         if chinese:
             patterns += [chinese[start : start + 2] for start in range(max(1, len(chinese) - 1))]
         else:
@@ -170,7 +166,7 @@ def _passage(path: Path, weights: dict[re.Pattern[str], float], abandoned: threa
     text = _text(path)
 
     def score(sentence: re.Match[str]) -> float:
-        folded = _folded(sentence[0])
+        folded = caseless(sentence[0])
         return sum(weight for term, weight in weights.items() if term.search(folded))
 
     best = max(takewhile(lambda _: not abandoned.is_set(), _SENTENCE.finditer(text)), key=score, default=None)

@@ -1,6 +1,5 @@
 """One tenant's people and destinations."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ from reachbot._types.context import ToolError
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person, Recipient
 from reachbot._types.phrases import in_each_language
+from reachbot._types.text import caseless
 
 
 class Directory:
@@ -124,4 +124,4 @@ class Directory:
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("@#")
+    return " ".join(caseless(name).split()).lstrip("@#")

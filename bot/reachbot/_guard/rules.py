@@ -1,7 +1,6 @@
 """A guard rule, compiled, and the facts that it is evaluated over."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +16,7 @@ from reachbot._tools.templates import expression, variables
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
+from reachbot._types.text import caseless
 
 _FACTS = ("args", "preview", "user", "chat", "now", "request")
 
@@ -34,7 +34,7 @@ def facts(person: Person, origin: Origin, now: datetime, request: str) -> dict[s
         "user": {**person.attributes, **own, "attributes": dict(person.attributes)},
         "chat": {"id": chat.id, "channel": origin.channel, "group": chat.group, "shared": chat.shared},
         "now": now,
-        "request": unicodedata.normalize("NFKC", request).casefold(),
+        "request": caseless(request),
     }
 
 

@@ -1,7 +1,6 @@
 """Short texts as vectors that are small enough to store beside them."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Protocol
 from zlib import crc32
@@ -9,6 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from reachbot._model.embedding import Embedder
+from reachbot._types.text import caseless
 
 _LONGEST = 500
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+")
@@ -24,7 +24,7 @@ _FRAME = re.compile(
 def content_words(text: str) -> frozenset[str]:
     """The words that say what a text is about, without a plural's s. In Chinese, pairs of characters."""
     found: set[str] = set()
-    for word in _WORD.findall(_FRAME.sub(" ", unicodedata.normalize("NFKC", text[:_LONGEST]).casefold())):
+    for word in _WORD.findall(_FRAME.sub(" ", caseless(text[:_LONGEST]))):
         if "\u3400" <= word[0] <= "\u9fff":
             found.update(word[at : at + 2] for at in range(max(1, len(word) - 1)))
         else:

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
+from reachbot._types.json_values import strict_json
 from reachbot._types.people import Recipient
 from reachbot._types.period_words import parse_period
 from reachbot._types.phrases import in_each_language
@@ -45,7 +46,7 @@ def settle(
         if value is not None and (value != "" or name in required or tool.writes):
             arguments[name] = _settled(name, value, properties.get(name, {}), today, find_recipient)
     try:
-        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+        strict_json(arguments)
     except ValueError:
         raise invalid_argument(", ".join(arguments), "NaN, infinity and broken characters are not allowed") from None
     if error := best_match(validator.iter_errors(arguments)):

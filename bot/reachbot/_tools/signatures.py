@@ -16,8 +16,8 @@ from pydantic_core import to_jsonable_python
 from reachbot._tools.arguments import invalid_argument
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
+from reachbot._types.json_values import MAX_DEPTH
 
-MAX_DEPTH = 64
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 

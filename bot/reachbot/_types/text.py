@@ -1,6 +1,7 @@
-"""Languages, and the escaping that keeps a value from being read as Markdown."""
+"""Languages, comparing text, and the escaping that keeps a value from being read as Markdown."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
@@ -29,6 +30,11 @@ def localize(text: Localized, language: Language) -> str:
 
 def has_chinese(text: str) -> bool:
     return _CHINESE.search(text) is not None
+
+
+def caseless(text: str) -> str:
+    """The same for text that differs only in case or width."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def escape_markdown(text: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import hmac
-import json
 import re
 from collections.abc import Mapping
 
@@ -14,10 +13,9 @@ from pydantic_core import from_json
 from reachbot._config.automation import Event, signing_key
 from reachbot._observe.logs import security_log
 from reachbot._turn.events import TOLERANCE, PayloadError, accept_event, prepare
+from reachbot._types.json_values import MAX_DEPTH, is_finite_and_shallow, strict_json
 from reachbot._web.errors import HttpError
 from reachbot._web.site import SITE
-
-_DEEPEST = 64
 
 routes = web.RouteTableDef()
 
@@ -57,16 +55,12 @@ def _distrust(event: Event, headers: Mapping[str, str], body: bytes, now: float)
 def _payload(event: Event, body: bytes) -> dict[str, JsonValue]:
     try:
         payload = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
-        json.dumps(payload, allow_nan=False)  # 1e999 is read as infinity.
+        strict_json(payload)  # 1e999 is read as infinity.
     except ValueError as error:
         raise PayloadError(f"it is not valid JSON in UTF-8: {error}") from None
     if not isinstance(payload, dict):
         raise PayloadError("it must be a JSON object")
-    level: list[JsonValue] = [payload]
-    for _ in range(_DEEPEST):
-        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-    if level:
-        raise PayloadError(f"it is nested more than {_DEEPEST} deep")
+    if not is_finite_and_shallow(payload):
+        raise PayloadError(f"it is nested more than {MAX_DEPTH} deep")
     prepare(event, payload)
     return payload
