@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reachbot._types.period_words import find_periods, parse_period, read_number
+from reachbot._types.number_words import read_number
+from reachbot._types.period_words import find_periods, parse_period
 from reachbot._types.periods import Period
 
 WEDNESDAY = date(2026, 11, 18)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Catalog, Entry, Match, Reading
+from reachbot._intent.catalog import Catalog, Entry, Match
 from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
 from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.mentions import CODE, ME, Mention
+from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import split, terms, vocabulary

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from reachbot._intent.words import word_set
-from reachbot._types.period_words import read_number
+from reachbot._types.number_words import read_number
 
 _POLITE = (
     "please|pls|thanks|thank you|thx|ok|okay|oh|ah|actually|sorry|then|now|bot|there|谢 谢|[吧啊呀哈哦嗯啦了的呢请那]"

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry, Reading
+from reachbot._intent.catalog import Entry
 from reachbot._intent.conversation import CERTAIN, Conversation
 from reachbot._intent.decisions import Decision, asking
 from reachbot._intent.filling import Filling
+from reachbot._intent.reading import Reading
 from reachbot._intent.references import from_focus
 from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot

@@ -9,8 +9,9 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import LISTING, Entry, Reading
+from reachbot._intent.catalog import LISTING, Entry
 from reachbot._intent.mentions import CODE, ME, Mention
+from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, WORD, key, split, stem, unexplained
 from reachbot._types.intent import Arguments

@@ -9,15 +9,16 @@ from itertools import chain
 
 from pydantic import JsonValue
 
+from reachbot._intent.lexicon import Lexicon
 from reachbot._intent.slots import Shape, Slot
 from reachbot._intent.words import COMMON, EVERYDAY, WORD, key, word_set
+from reachbot._types.number_words import CHINESE_NUMBER, read_number
 from reachbot._types.people import Recipient
-from reachbot._types.period_words import CHINESE_NUMBER, find_periods, read_number
+from reachbot._types.period_words import find_periods
 
 ME = "me"
 CODE = "code"
 """The type of something that looks like an identifier and fits no tool's pattern."""
-MAX_MEANINGS = 12
 
 # Periods are found here and settled elsewhere, so any leap year's last day serves.
 _ANY_DAY = date(2400, 12, 31)
@@ -97,31 +98,6 @@ class Mention:
         """False only if the sum is plainly in some other currency."""
         named = {self.currency, currency.lower()}
         return "" in named or self.currency in _ANY_MONEY or any(named <= names for names in _CURRENCIES)
-
-
-class Lexicon:
-    """Phrases and their meanings. A search costs the same however many there are."""
-
-    def __init__(self) -> None:
-        self.meanings: dict[str, list[str]] = {}
-        self._beginnings: set[str] = set()
-
-    def add(self, phrase: str, meaning: str) -> None:
-        meanings = self.meanings.setdefault(phrase, [])
-        if meaning not in meanings and len(meanings) < MAX_MEANINGS:
-            meanings.append(meaning)
-        self._beginnings.update(phrase[:at] for at, character in enumerate(phrase) if character == " ")
-
-    def search(self, words: Sequence[re.Match[str]]) -> Iterator[tuple[int, int, str]]:
-        for first, word in enumerate(words):
-            phrase, last = word[0], first
-            while True:
-                if phrase in self.meanings:
-                    yield word.start(), words[last].end(), phrase
-                last += 1
-                if phrase not in self._beginnings or last == len(words):
-                    break
-                phrase += " " + words[last][0]
 
 
 class Finder:

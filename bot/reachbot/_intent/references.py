@@ -3,9 +3,10 @@
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry, Reading
+from reachbot._intent.catalog import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.mentions import Mention
+from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._types.working import WorkingMemory
 

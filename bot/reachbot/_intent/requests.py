@@ -5,10 +5,11 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry, Match, Reading
+from reachbot._intent.catalog import Entry, Match
 from reachbot._intent.conversation import CERTAIN, PLAUSIBLE, Conversation
 from reachbot._intent.decisions import Decision
 from reachbot._intent.evidence import remember_call
+from reachbot._intent.reading import Reading
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 
 _MAX_PARTS = 5

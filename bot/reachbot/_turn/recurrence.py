@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from reachbot._types.period_words import read_number
+from reachbot._types.number_words import read_number
 
 Doubt: TypeAlias = Literal["time", "half", "day"]
 

@@ -10,12 +10,9 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from reachbot._types.number_words import ENGLISH_NUMBERS, read_number
 from reachbot._types.periods import Period
 
-CHINESE_NUMBER = "[零〇一二两三四五六七八九十百千万]{1,15}"
-_DIGITS = dict(zip("零〇一二两三四五六七八九", (0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9), strict=True))
-_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
-_COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _ORDINALS = ("first", "second", "third", "fourth")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")
@@ -39,7 +36,7 @@ _PARTS = {
 }
 """Slices of a month's days."""
 
-_N = rf"(?P<n>\d{{1,4}}|{'|'.join(_COUNTS)})"
+_N = rf"(?P<n>\d{{1,4}}|{'|'.join(ENGLISH_NUMBERS)})"
 _ZH_N = r"(?P<n>\d{1,4}|[一二两三四五六七八九十百]{1,5})"
 _UNIT = r"(?P<unit>day|week|wk|month|mo|quarter|qtr|year|yr)"
 _ZH_UNIT = r"(?P<unit>天|日|周|星期|礼拜|月|季度?|年)"
@@ -59,23 +56,6 @@ class FoundPeriod(NamedTuple):
     start: int
     end: int
     period: Period
-
-
-def read_number(text: str) -> int:
-    """A whole number in digits, an English word up to twelve, or Chinese, where 两百五 is 250."""
-    if text.isdecimal():
-        return int(text)
-    if text in _COUNTS:
-        return _COUNTS.index(text) + 1
-    total = section = digit = 0
-    for char in text:
-        if char in _DIGITS:
-            digit = digit * 10 + _DIGITS[char]
-        elif char == "万":
-            total, section, digit = (total + section + digit) * 10_000, 0, 0
-        else:
-            section, digit = section + (digit or 1) * _POWERS[char], 0
-    return total + section + digit * (_POWERS.get(text[-2:-1], 10) // 10)
 
 
 def _calendar(unit: str, day: date, shift: int = 0) -> Period:

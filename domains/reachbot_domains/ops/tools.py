@@ -5,23 +5,23 @@ import asyncio
 from pydantic import JsonValue
 
 from reachbot import Domain, ToolContext
-from reachbot_domains.ops import intents, replies
+from reachbot_domains.ops import arguments, examples, replies
+from reachbot_domains.ops.arguments import Keyword, LogFilter, ServiceFilter, ServiceName
 from reachbot_domains.ops.checks import Check, check_all, check_service
 from reachbot_domains.ops.handlers import RESTART_SECONDS, restart_command, run_restart
-from reachbot_domains.ops.intents import Keyword, LogFilter, ServiceFilter, ServiceName
 from reachbot_domains.ops.logs import Matches, search
 from reachbot_domains.ops.settings import OpsSettings
 
 _CHECK_TIMEOUT = 25
 
-domain = Domain("ops", settings=OpsSettings, tailor=intents.tailor)
+domain = Domain("ops", settings=OpsSettings, tailor=arguments.tailor)
 
 
 @domain.tool(
     action="query",
     title={"en": "Check services", "zh": "查看服务状态"},
-    examples=intents.STATUS,
-    counter_examples=intents.NOT_STATUS,
+    examples=examples.STATUS,
+    counter_examples=examples.NOT_STATUS,
     reply=replies.STATUS,
     timeout=_CHECK_TIMEOUT,
 )
@@ -35,8 +35,8 @@ async def status(ctx: ToolContext, service: ServiceFilter = None) -> dict[str, l
 @domain.tool(
     action="query",
     title={"en": "Search the logs", "zh": "搜索日志"},
-    examples=intents.LOGS,
-    counter_examples=intents.NOT_LOGS,
+    examples=examples.LOGS,
+    counter_examples=examples.NOT_LOGS,
     reply=replies.LOGS,
     timeout=30,
     concurrency=2,
@@ -44,15 +44,15 @@ async def status(ctx: ToolContext, service: ServiceFilter = None) -> dict[str, l
 )
 def logs(ctx: ToolContext, keyword: Keyword, log: LogFilter = None) -> dict[str, list[Matches]]:
     """Find the latest log lines that contain a keyword."""
-    words = [keyword, *intents.USUAL_KEYWORDS.get(keyword, ())]
+    words = [keyword, *arguments.USUAL_KEYWORDS.get(keyword, ())]
     return {"logs": [search(name, path, words) for name, path in ctx.settings.logs.items() if log in (None, name)]}
 
 
 @domain.tool(
     action="update",
     title={"en": "Restart a service", "zh": "重启服务"},
-    examples=intents.RESTART,
-    counter_examples=intents.NOT_RESTART,
+    examples=examples.RESTART,
+    counter_examples=examples.NOT_RESTART,
     confirm_text=replies.CONFIRM_RESTART,
     reply=replies.RESTART,
     timeout=RESTART_SECONDS + _CHECK_TIMEOUT,
@@ -73,8 +73,8 @@ async def preview_restart(ctx: ToolContext, service: ServiceName) -> Check:
 @domain.tool(
     action="query",
     title={"en": "Patrol services", "zh": "巡检服务"},
-    examples=intents.PATROL,
-    counter_examples=intents.NOT_PATROL,
+    examples=examples.PATROL,
+    counter_examples=examples.NOT_PATROL,
     reply=replies.PATROL,
     timeout=_CHECK_TIMEOUT,
 )

@@ -3,23 +3,23 @@
 from pydantic import JsonValue
 
 from reachbot import Domain, Period, ToolContext
-from reachbot_domains.orders import intents, replies
+from reachbot_domains.orders import arguments, examples, replies
+from reachbot_domains.orders.arguments import Amount, Customer, OrderId, Page, Region, StatusFilter
 from reachbot_domains.orders.handlers import check_cancellable, describe, refunded_after
-from reachbot_domains.orders.intents import Amount, Customer, OrderId, Page, Region, StatusFilter
 from reachbot_domains.orders.settings import OrdersSettings
 from reachbot_domains.orders.table import Filter, OrderTable, open_table
 from reachbot_domains.orders.values import Order
 
 _PAGE_SIZE = 5
 
-domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=intents.tailor)
+domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=arguments.tailor)
 
 
 @domain.tool(
     action="query",
     title={"en": "Look up an order", "zh": "查询订单"},
-    examples=intents.GET,
-    counter_examples=intents.NOT_GET,
+    examples=examples.GET,
+    counter_examples=examples.NOT_GET,
     reply=replies.GET,
 )
 def get(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
@@ -31,8 +31,8 @@ def get(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str,
     name="list",
     action="query",
     title={"en": "List orders", "zh": "列出订单"},
-    examples=intents.LIST,
-    counter_examples=intents.NOT_LIST,
+    examples=examples.LIST,
+    counter_examples=examples.NOT_LIST,
     reply=replies.LIST,
 )
 def list_orders(
@@ -65,8 +65,8 @@ def list_orders(
 @domain.tool(
     action="update",
     title={"en": "Cancel an order", "zh": "取消订单"},
-    examples=intents.CANCEL,
-    counter_examples=intents.NOT_CANCEL,
+    examples=examples.CANCEL,
+    counter_examples=examples.NOT_CANCEL,
     confirm_text=replies.CONFIRM_CANCEL,
     reply=replies.CANCEL,
     available=lambda settings: settings.can_cancel,
@@ -93,8 +93,8 @@ def preview_cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -
 @domain.tool(
     action="update",
     title={"en": "Refund an order", "zh": "订单退款"},
-    examples=intents.REFUND,
-    counter_examples=intents.NOT_REFUND,
+    examples=examples.REFUND,
+    counter_examples=examples.NOT_REFUND,
     confirm_text=replies.CONFIRM_REFUND,
     reply=replies.REFUND,
     available=lambda settings: settings.can_refund,

@@ -12,7 +12,7 @@ from reachbot import File, Period, Recipient, ToolContext, ToolError
 from reachbot_domains.orders.table import Filter, OrderTable
 from reachbot_domains.orders.values import Order
 from reachbot_domains.reports import mail
-from reachbot_domains.reports.intents import Via
+from reachbot_domains.reports.arguments import Via
 from reachbot_domains.reports.replies import cover_note, title
 from reachbot_domains.reports.sales import Sales
 from reachbot_domains.reports.settings import ReportsSettings

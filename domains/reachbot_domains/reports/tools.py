@@ -7,12 +7,12 @@ from pydantic import JsonValue
 
 from reachbot import Domain, File, Period, ToolContext
 from reachbot_domains._wording import Language
-from reachbot_domains.orders.intents import Region, tailor_scope
+from reachbot_domains.orders.arguments import Region, tailor_scope
 from reachbot_domains.orders.table import open_table
 from reachbot_domains.orders.values import Order
-from reachbot_domains.reports import intents, replies
+from reachbot_domains.reports import examples, replies
+from reachbot_domains.reports.arguments import To, Via
 from reachbot_domains.reports.handlers import add_up, blank_report, deliver, every_order, route
-from reachbot_domains.reports.intents import To, Via
 from reachbot_domains.reports.sales import Sales
 from reachbot_domains.reports.settings import ReportsSettings
 
@@ -31,8 +31,8 @@ def _has_totals(settings: ReportsSettings) -> bool:
 @domain.tool(
     action="query",
     title={"en": "Show sales", "zh": "查看销售情况"},
-    examples=intents.SALES,
-    counter_examples=intents.NOT_SALES,
+    examples=examples.SALES,
+    counter_examples=examples.NOT_SALES,
     reply=replies.SALES,
     timeout=60,
     concurrency=4,
@@ -46,8 +46,8 @@ def sales(ctx: ToolContext, period: Period | None = None, region: Region = None)
 @domain.tool(
     action="send",
     title={"en": "Send a sales report", "zh": "发送销售报表"},
-    examples=intents.SEND,
-    counter_examples=intents.NOT_SEND,
+    examples=examples.SEND,
+    counter_examples=examples.NOT_SEND,
     confirm_text=replies.CONFIRM_SEND,
     reply=replies.SEND,
     timeout=120,
@@ -78,8 +78,8 @@ async def preview_send(
 @domain.tool(
     action="query",
     title={"en": "Export orders with a chart", "zh": "导出订单明细和图表"},
-    examples=intents.EXPORT,
-    counter_examples=intents.NOT_EXPORT,
+    examples=examples.EXPORT,
+    counter_examples=examples.NOT_EXPORT,
     reply=replies.EXPORT,
     timeout=600,
     retries=0,
