@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-MAX_MEANINGS = 12
+_MOST_MEANINGS = 12
 
 
 class Lexicon:
@@ -15,7 +15,7 @@ class Lexicon:
 
     def add(self, phrase: str, meaning: str) -> None:
         meanings = self.meanings.setdefault(phrase, [])
-        if meaning not in meanings and len(meanings) < MAX_MEANINGS:
+        if meaning not in meanings and len(meanings) < _MOST_MEANINGS:
             meanings.append(meaning)
         self._beginnings.update(phrase[:at] for at, character in enumerate(phrase) if character == " ")
 

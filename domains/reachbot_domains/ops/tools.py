@@ -5,8 +5,8 @@ import asyncio
 from pydantic import JsonValue
 
 from reachbot import Domain, ToolContext
-from reachbot_domains.ops import arguments, examples, replies
-from reachbot_domains.ops.arguments import Keyword, LogFilter, ServiceFilter, ServiceName
+from reachbot_domains.ops import examples, replies
+from reachbot_domains.ops.arguments import USUAL_KEYWORDS, Keyword, LogFilter, ServiceFilter, ServiceName, tailor
 from reachbot_domains.ops.checks import Check, check_all, check_service
 from reachbot_domains.ops.handlers import RESTART_SECONDS, restart_command, run_restart
 from reachbot_domains.ops.logs import Matches, search
@@ -14,7 +14,7 @@ from reachbot_domains.ops.settings import OpsSettings
 
 _CHECK_TIMEOUT = 25
 
-domain = Domain("ops", settings=OpsSettings, tailor=arguments.tailor)
+domain = Domain("ops", settings=OpsSettings, tailor=tailor)
 
 
 @domain.tool(
@@ -44,7 +44,7 @@ async def status(ctx: ToolContext, service: ServiceFilter = None) -> dict[str, l
 )
 def logs(ctx: ToolContext, keyword: Keyword, log: LogFilter = None) -> dict[str, list[Matches]]:
     """Find the latest log lines that contain a keyword."""
-    words = [keyword, *arguments.USUAL_KEYWORDS.get(keyword, ())]
+    words = [keyword, *USUAL_KEYWORDS.get(keyword, ())]
     return {"logs": [search(name, path, words) for name, path in ctx.settings.logs.items() if log in (None, name)]}
 
 

@@ -3,8 +3,8 @@
 from pydantic import JsonValue
 
 from reachbot import Domain, Period, ToolContext
-from reachbot_domains.orders import arguments, examples, replies
-from reachbot_domains.orders.arguments import Amount, Customer, OrderId, Page, Region, StatusFilter
+from reachbot_domains.orders import examples, replies
+from reachbot_domains.orders.arguments import Amount, Customer, OrderId, Page, Region, StatusFilter, tailor
 from reachbot_domains.orders.handlers import check_cancellable, describe, refunded_after
 from reachbot_domains.orders.settings import OrdersSettings
 from reachbot_domains.orders.table import Filter, OrderTable, open_table
@@ -12,7 +12,7 @@ from reachbot_domains.orders.values import Order
 
 _PAGE_SIZE = 5
 
-domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=arguments.tailor)
+domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=tailor)
 
 
 @domain.tool(
