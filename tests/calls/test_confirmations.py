@@ -4,7 +4,11 @@ import asyncio
 
 import pytest
 
-from tests.desk import config
+from reachbot import Click, ToolError
+from reachbot._calls.cards import YES
+from reachbot._observe.secrets import hide
+from reachbot._turn import intake
+from tests.desk import TicketId, config
 from tests.harness import running_bot
 
 
@@ -148,3 +152,21 @@ async def test_two_cards_clicked_together_cannot_slip_under_a_rule(tmp_path, des
         answers = await asyncio.gather(*(bot.decide(user, card) for user, card in cards.items()))
     assert sorted(answer.calls[0][1] for answer in answers) == ["denied", "ok"]
     assert desk.credited == 300
+
+
+@pytest.mark.parametrize("worded", [str, lambda text: {"en": text, "zh": text}], ids=["once", "in each language"])
+async def test_a_secret_in_the_refusal_of_a_write_reaches_neither_its_card_nor_the_store(tmp_path, desk, worded):
+    secret = "pw-90c41be7d2aa"
+    hide(secret)
+
+    @desk.domain.tool(action="update", examples=["escalate ticket T-1", "please escalate T-2"])
+    async def escalate(ctx, ticket_id: TicketId):
+        """Escalate a ticket."""
+        raise ToolError("NO", worded(f"{secret} is wrong"))
+
+    async with running_bot(tmp_path, config()) as bot:
+        card = (await bot.say("alice", "escalate ticket T-1")).confirmation
+        assert (await bot.decide("alice", card)).calls == [("tickets.escalate", "error")]
+        again = await intake.click(bot.assistant, "api", Click(value=YES + card, account="alice", member=True))
+        assert "[hidden] is wrong" in again.card.note
+        assert [record.key for record in await bot.assistant.store.list("") if secret in record.value] == []

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
+from reachbot._observe.secrets import scrub
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments, CallStatus
 from reachbot._types.messages import File
@@ -24,7 +25,9 @@ class Ending:
 
     @classmethod
     def refusal(cls, status: CallStatus, error: ToolError, *, fault: bool = False) -> "Ending":
-        message = error.message if isinstance(error.message, str) else dict(error.message)
+        """A tool's own words are stored with the call and drawn on its card, so they must hold no secret."""
+        said = error.message
+        message = scrub(said) if isinstance(said, str) else {language: scrub(text) for language, text in said.items()}
         return cls(status=status, code=error.code, message=message, fault=fault)
 
     @classmethod

@@ -157,7 +157,8 @@ def _fit_to_send(reply: Reply, language: Language) -> Reply:
 
 
 def _scrubbed(card: Card) -> Card:
-    return replace(card, text=_clean(card.text), facts=tuple((label, _clean(value)) for label, value in card.facts))
+    facts = tuple((label, _clean(value)) for label, value in card.facts)
+    return replace(card, text=_clean(card.text), facts=facts, note=_clean(card.note))
 
 
 def _clean(text: str) -> str:
