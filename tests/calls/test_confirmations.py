@@ -170,3 +170,17 @@ async def test_a_secret_in_the_refusal_of_a_write_reaches_neither_its_card_nor_t
         again = await intake.click(bot.assistant, "api", Click(value=YES + card, account="alice", member=True))
         assert "[hidden] is wrong" in again.card.note
         assert [record.key for record in await bot.assistant.store.list("") if secret in record.value] == []
+
+
+async def test_the_card_that_answers_a_click_hides_what_the_first_one_hid(tmp_path, desk):
+    secret = "pw-3e7a15c0d6b8"
+    hide(secret)
+
+    @desk.domain.tool(action="update", examples=["escalate ticket T-1"], confirm_text=f"Sign in with {secret}.")
+    async def escalate(ctx, ticket_id: TicketId):
+        """Escalate a ticket."""
+
+    async with running_bot(tmp_path, config()) as bot:
+        card = (await bot.say("alice", "escalate ticket T-1")).confirmation
+        clicked = await intake.click(bot.assistant, "api", Click(value=YES + card, account="alice", member=True))
+        assert clicked.card.text == "Sign in with [hidden]."

@@ -101,9 +101,9 @@ class Post:
     def redraw(self, to: Origin, card: Card) -> None:
         link = self.workspace.links.get(to.channel)
         if link and link.inbox:
-            self._file(to, Reply(card=_scrubbed(card)), redraw=True)
+            self._file(to, Reply(card=scrubbed(card)), redraw=True)
         elif link and link.capabilities.buttons and link.capabilities.redraws:
-            self._deliver(to, "en", card=_scrubbed(card), redraw=True)
+            self._deliver(to, "en", card=scrubbed(card), redraw=True)
 
     def _enqueue(self, to: Origin, language: Language, reply: Reply, *, buttons: bool) -> None:
         if reply.text:
@@ -153,10 +153,10 @@ def _fit_to_send(reply: Reply, language: Language) -> Reply:
     text = _clean(reply.text.strip())
     if len(text) > LONGEST_REPLY:
         text = f"{text[:LONGEST_REPLY]}\n\n{say('calls.cut_short', language)}"
-    return replace(reply, text=text, card=reply.card and _scrubbed(reply.card))
+    return replace(reply, text=text, card=reply.card and scrubbed(reply.card))
 
 
-def _scrubbed(card: Card) -> Card:
+def scrubbed(card: Card) -> Card:
     facts = tuple((label, _clean(value)) for label, value in card.facts)
     return replace(card, text=_clean(card.text), facts=facts, note=_clean(card.note))
 

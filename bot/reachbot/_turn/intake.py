@@ -1,8 +1,11 @@
 """Where messages and clicks come in, from any channel. Each is stored before it is answered."""
 
+from dataclasses import replace
+
 from reachbot._calls import cards
 from reachbot._calls.committing import until_unopposed
 from reachbot._calls.decisions import Decision, decide
+from reachbot._calls.post import scrubbed
 from reachbot._calls.queues import Spoken, for_session
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
@@ -50,6 +53,7 @@ async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: s
             result = await decide(workspace, commit, decision)
         if commit.puts or commit.appends:
             await workspace.store.commit(commit)
-        return result
+        # A channel draws this card itself, so it does not pass through the outbox.
+        return replace(result, card=result.card and scrubbed(result.card))
 
     return await until_unopposed(settle)
