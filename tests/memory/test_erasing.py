@@ -8,6 +8,7 @@ import pytest
 from reachbot._calls import ledger, undelivered
 from reachbot._calls.outcome import Ending
 from reachbot._calls.post import Delivery
+from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken
 from reachbot._store.protocol import Commit, Put
 from reachbot._turn.client import Client
 from reachbot._turn.erasing import erase
@@ -26,6 +27,9 @@ async def leave_traces(bot, user, parcel):
     to = Client(bot.assistant, "api", user).origin
     delivery = Delivery(id=user, to=to, trace_id="t", language="en", since=0, text=parcel)
     undelivered.keep(bot.assistant, commit, undelivered.Undelivered(delivery=delivery, reason="blocked"))
+    spoken = Spoken(origin=to, trace_id="t", key="k", text=parcel, received=0)
+    for number, job in enumerate([spoken.model_dump_json(), delivery.model_dump_json(), "a job that is no JSON"]):
+        commit.puts.append(Put(f"{SET_ASIDE_PREFIX}{user}/{number}", job, 60))
     await bot.assistant.store.commit(commit)
     await idle(bot)
     return pending.confirmation

@@ -11,6 +11,8 @@ from reachbot._types.origin import Origin
 TURNS = "turns"
 CALLS = "calls"
 TIMERS = "timers"
+SET_ASIDE_PREFIX = "set-aside/"
+"""Of the records that keep a job which failed on every try."""
 
 
 def outbox_queue(channel: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from loguru import logger
 
+from reachbot._calls.queues import SET_ASIDE_PREFIX
 from reachbot._runtime.looping import cancel
 from reachbot._store.protocol import Claim, Commit, Finish, LeaseLostError, Put, StoreDownError, TenantStore
 
@@ -100,7 +101,7 @@ class Workers:
         except Exception:
             logger.exception("a job in {} failed on attempt {}", lane.queue, claim.attempt)
             if claim.attempt >= _MOST_FAILURES:
-                kept = Put(f"set-aside/{lane.queue}/{claim.token}", claim.payload, _SET_ASIDE_LIFE)
+                kept = Put(f"{SET_ASIDE_PREFIX}{lane.queue}/{claim.token}", claim.payload, _SET_ASIDE_LIFE)
                 with suppress(StoreDownError, LeaseLostError):
                     await self._store.commit(Commit(fence=claim, outcome=Finish(), puts=[kept]))
 

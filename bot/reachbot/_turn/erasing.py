@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
 
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
@@ -12,6 +13,7 @@ from reachbot._calls import ledger
 from reachbot._calls.committing import until_unopposed
 from reachbot._calls.decisions import withdraw
 from reachbot._calls.ledger import CALL_PREFIX
+from reachbot._calls.queues import SET_ASIDE_PREFIX
 from reachbot._calls.tasks import ask_to_stop
 from reachbot._calls.undelivered import UNDELIVERED_PREFIX, Undelivered
 from reachbot._calls.workspace import Workspace
@@ -33,6 +35,12 @@ class Erasure:
     """Calls that are running, or whose outcome is unknown. Erasing one would hide a write that may have happened."""
 
 
+class _Job(BaseModel, frozen=True):
+    """A session's input, or a reply on its way out."""
+
+    origin: Origin = Field(validation_alias=AliasChoices("origin", "to"))
+
+
 async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
     """It is safe to repeat, also after an interruption."""
     store, prefix = workspace.store, personal_prefix(person_id)
@@ -44,6 +52,8 @@ async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
             fates[await until_unopposed(partial(_erase_call, workspace, call["id"]))] += 1
     async for page in _pages(store, "choice/"):
         records += await _delete(store, (each.key for each in page if from_json(each.value)["person_id"] == person_id))
+    async for page in _pages(store, SET_ASIDE_PREFIX):
+        records += await _delete(store, (each.key for each in page if _job_owner(workspace, each) == person_id))
     undelivered = 0
     async for page in _pages(store, UNDELIVERED_PREFIX):
         undelivered += await _delete(store, (each.key for each in page if _addressee(workspace, each) == person_id))
@@ -79,6 +89,13 @@ async def _erase_call(workspace: Workspace, call_id: str) -> str:
 
 def _addressee(workspace: Workspace, record: Record) -> str:
     return workspace.directory.identify(Undelivered.model_validate_json(record.value).delivery.to).id
+
+
+def _job_owner(workspace: Workspace, record: Record) -> str | None:
+    try:
+        return workspace.directory.identify(_Job.model_validate_json(record.value).origin).id
+    except ValidationError:
+        return None
 
 
 async def _delete_all(store: TenantStore, prefix: str) -> int:
