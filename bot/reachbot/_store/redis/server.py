@@ -18,6 +18,7 @@ from reachbot._store.redis.lane import FAILURES, Lane, ask, explain
 from reachbot._store.redis.url import Address, Login, RedisUrl
 
 REPLICA_WAIT_MS = 1500
+EVERY_REPLICA_WAIT_MS = 500
 SENTINEL_WAIT = 0.25
 
 
@@ -59,8 +60,12 @@ class Server:
 
     async def doubt(self, connection: Connection) -> str | None:
         """Why a failover might undo what was just written on this connection."""
-        replicated = b"state=online" in await ask(connection, "INFO", "replication")
-        if replicated and not await ask(connection, "WAIT", 1, REPLICA_WAIT_MS):
+        replicas = (await ask(connection, "INFO", "replication")).count(b"state=online")
+        # A manual failover picks a replica by stale offsets, so all get a moment. One that hangs must not stop work.
+        if replicas and not (
+            await ask(connection, "WAIT", replicas, EVERY_REPLICA_WAIT_MS)
+            or await ask(connection, "WAIT", 1, REPLICA_WAIT_MS - EVERY_REPLICA_WAIT_MS)
+        ):
             return "Redis has the write, but no replica confirmed it in time"
         if await self._is_deposed((connection.host, connection.port)):
             return "Redis is failing over"
