@@ -18,7 +18,6 @@ from reachbot._store.redis.lane import FAILURES, Lane, ask, explain
 from reachbot._store.redis.url import Address, Login, RedisUrl
 
 REPLICA_WAIT_MS = 1500
-EVERY_REPLICA_WAIT_MS = 500
 SENTINEL_WAIT = 0.25
 
 
@@ -62,9 +61,10 @@ class Server:
         """Why a failover might undo what was just written on this connection."""
         replicas = (await ask(connection, "INFO", "replication")).count(b"state=online")
         # A manual failover picks a replica by stale offsets, so all get a moment. One that hangs must not stop work.
+        moment = REPLICA_WAIT_MS // 3
         if replicas and not (
-            await ask(connection, "WAIT", replicas, EVERY_REPLICA_WAIT_MS)
-            or await ask(connection, "WAIT", 1, REPLICA_WAIT_MS - EVERY_REPLICA_WAIT_MS)
+            await ask(connection, "WAIT", replicas, moment)
+            or await ask(connection, "WAIT", 1, REPLICA_WAIT_MS - moment)
         ):
             return "Redis has the write, but no replica confirmed it in time"
         if await self._is_deposed((connection.host, connection.port)):
