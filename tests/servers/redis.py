@@ -140,6 +140,10 @@ class SentinelSet:
         first, *replicas = self.servers
         wait_until(lambda: all(one.command("ROLE")[3] == b"connected" for one in replicas), "the replicas to sync")
         wait_until(lambda: len(first.command("ROLE")[2]) == len(replicas), "the primary to list its replicas")
+        # A primary holds its stream back for up to a second after a first sync, and nothing in ROLE says so.
+        first.command("PUBLISH", "warm-up", "")
+        offset = first.command("ROLE")[1]
+        wait_until(lambda: all(one.command("ROLE")[4] >= offset for one in replicas), "the stream to flow")
         self.sentinel.start()
         wait_until(lambda: self._replicas_seen() == len(replicas), "Sentinel to find the replicas")
         return self
