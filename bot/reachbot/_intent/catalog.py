@@ -8,8 +8,6 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from reachbot._intent import cues
 from reachbot._intent.mentions import CODE, ME, Finder, Mention
 from reachbot._intent.ranker import Lesson, Ranker
@@ -59,6 +57,8 @@ class Entry:
     """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
     verbs: frozenset[str] = frozenset()
     """What its name and its examples begin with."""
+    labels: frozenset[str] = frozenset()
+    """The words in the names of its arguments."""
 
     @property
     def name(self) -> str:
@@ -117,6 +117,7 @@ class Catalog:
                 words=vocabulary([name, *(lesson.words for lesson in own if _gives_words(lesson, entry))]),
                 own_words=_own_words(entry, own, in_reads) if entry.spec.writes else frozenset(),
                 verbs=_verbs(entry),
+                labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),
             )
             for entry, name, own in zip(entries, names, taught, strict=True)
         ]
@@ -124,7 +125,7 @@ class Catalog:
         self.words = vocabulary(map(split, self.finder.choices.meanings)).union(*(e.words for e in self._ordered))
         shown = {word for lesson in lessons if lesson.kind == "example" for word in lesson.words}
         self._takers = {
-            type_: np.array([any(slot.type == type_ for slot in entry.slots) for entry in entries])
+            type_: [entry.takes({type_}) for entry in entries]
             for type_ in (*self.finder.identifier_types, *self.finder.choice_types, "recipient")
             if type_ in self.finder.distinctive_types or (self._marks.get(type_) in shown - {self._marks[CODE]})
         }
@@ -135,13 +136,11 @@ class Catalog:
         )
         self._ranker = Ranker(lessons, len(tools), embedder)
         self.read = lru_cache(maxsize=32)(self._read)
-        self._ranked = lru_cache(maxsize=64)(self._rank)
+        self.rank = lru_cache(maxsize=32)(self._rank)
+        self._ranked = lru_cache(maxsize=64)(self._rank_words)
+        self.identified = lru_cache(maxsize=32)(self._identified)
 
-    def rank(self, reading: Reading) -> list[Match]:
-        """Every tool, the likeliest first."""
-        return self._ranked(*self.masked(reading))
-
-    def identified(self, reading: Reading) -> set[str]:
+    def _identified(self, reading: Reading) -> set[str]:
         """The types of the identifiers in a message. A short number is not known to be one."""
         likeliest = {mention.start: mention.type for mention in reversed(reading.mentions)}
         numbers = {start for start, type_ in likeliest.items() if type_ == "number"}
@@ -157,20 +156,22 @@ class Catalog:
             # Cutting a word could turn a malformed identifier into a valid one.
             head = re.sub(r"(?<![!-~])[!-~]+$", "", fold(typed[: MAX_READ // 2]))
             typed = head + "\n" + re.sub(r"^[!-~]+", "", fold(typed[-MAX_READ // 2 :]))
+        text = fold(typed)
+        slips = self._speller.slips(split(text.lower()) if text.isascii() else _PLAIN_WORD.findall(text.lower()))
         mended: list[tuple[int, int]] = []
 
         def mend(match: re.Match[str]) -> str:
             word = match[0].lower()
             a_name = word in self.finder.people.meanings or (match.start() and match[0].istitle())
-            if a_name or (meant := self._speller.mend(word)) == word:
+            if a_name or (meant := slips.get(word, word)) == word:
                 return match[0]
             mended.append((match.start() + sum(grown for _, grown in mended) + len(meant), len(meant) - len(word)))
             return meant
 
-        text = _PLAIN_WORD.sub(mend, fold(typed))
+        text = _PLAIN_WORD.sub(mend, text) if slips else text
         return Reading(message, typed, text, tuple(self.finder.find(text, self._tool_words)), tuple(mended), clipped)
 
-    def masked(self, reading: Reading) -> tuple[tuple[str, ...], str]:
+    def masked(self, reading: Reading) -> tuple[list[str], str]:
         """The words with a mark for each value, so that any order number reads alike; and the same as a sentence."""
         lower, marked, sentence, at, previous = reading.text.lower(), [], [], 0, None
         for (start, end), group in groupby(reading.mentions, lambda mention: (mention.start, mention.end)):
@@ -182,7 +183,7 @@ class Catalog:
             at, previous = end, mention.type
         text = " ".join([*marked, lower[at:]])
         words = split(cues.COURTESY.sub(" ", text)) or split(text)
-        return tuple(words), " ".join("".join([*sentence, lower[at:]]).split())
+        return words, " ".join("".join([*sentence, lower[at:]]).split())
 
     def _mark(self, mention: Mention, written: str) -> str:
         if (mention.type, mention.value) == ("recipient", ME):
@@ -196,18 +197,21 @@ class Catalog:
         words = vocabulary([split(written)])
         return f"{written} {mark}" if any(stem(word) in self._verbs for word in words) else mark
 
-    def _rank(self, words: tuple[str, ...], sentence: str) -> list[Match]:
-        scores = self._ranker.scores(list(words), sentence)
-        present = sorted(type_ for type_ in self._takers if self._marks[type_] in words)
+    def _rank(self, reading: Reading) -> list[Match]:
+        """Every tool, the likeliest first."""
+        words, sentence = self.masked(reading)
+        return self._ranked(tuple(words), sentence)
+
+    def _rank_words(self, words: tuple[str, ...], sentence: str) -> list[Match]:
+        scores = self._ranker.scores(words, sentence)
+        present = [type_ for type_ in self._takers if self._marks[type_] in words]
         identifiers = [type_ for type_ in present if type_ in self.finder.distinctive_types]
+        left = _UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD
         for type_ in identifiers or present:
-            scores = np.where(self._takers[type_], scores, scores * (_UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD))
-        order = np.argsort(-scores, kind="stable")
-        ranked = scores[order]
-        rivals = np.full(len(ranked), ranked[0] if len(ranked) else 0.0)
-        rivals[:1] = ranked[1] if len(ranked) > 1 else 0
-        confidences = self._ranker.confidence(ranked, rivals)
-        return list(map(Match, map(self._ordered.__getitem__, order.tolist()), ranked.tolist(), confidences.tolist()))
+            scores = [s if takes else s * left for s, takes in zip(scores, self._takers[type_], strict=True)]
+        order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+        ranked = [scores[number] for number in order]
+        return list(map(Match, map(self._ordered.__getitem__, order), ranked, self._ranker.confidences(ranked)))
 
     def _lessons(self, number: int, entry: Entry, tools: int) -> Iterator[Lesson]:
         tool = entry.spec
@@ -225,7 +229,7 @@ class Catalog:
                 # In "void A", void is the verb and no status.
                 mentions = tuple(m for m in mentions if m.type not in self.finder.choice_types - own_types)
             words, sentence = self.masked(Reading(text, text, folded, mentions))
-            return Lesson(number, text, list(words), sentence, kind)
+            return Lesson(number, text, words, sentence, kind)
 
         share = max(MAX_LESSONS // tools, 4)
         yield from (lesson(text, "example") for text in _spread(tool.examples, share))

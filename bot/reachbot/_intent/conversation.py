@@ -54,8 +54,9 @@ class Conversation:
                 question = self.voice.ask_whether(readings, reading.text, "cannot_apply", dropped)
                 return replace(question, confidence=min(confidence, self.unsure))
             direct = may_be_direct and len(decision.calls) == 1 and self._accounted_for(entry, reading, filling)
-            decision = replace(decision, direct=direct and not entry.spec.writes and not self._rivalled(entry, reading))
-        return replace(decision, continues=filling.refers_back)
+            if direct and not entry.spec.writes and not self._rivalled(entry, reading):
+                decision = replace(decision, direct=True)
+        return replace(decision, continues=True) if filling.refers_back else decision
 
     def dropped(self, entry: Entry, reading: Reading, filling: Filling) -> list[str]:
         """The words that the call would leave out, and so answer some other request."""

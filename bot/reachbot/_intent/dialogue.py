@@ -13,7 +13,7 @@ from reachbot._intent.reading import Reading
 from reachbot._intent.references import from_focus
 from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained, vocabulary
+from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import parse_period, period_before
 from reachbot._types.working import Call, Option, Question
@@ -128,7 +128,7 @@ class _Answer:
 
     def _value(self, slot: Slot) -> Filling | None:
         reading, options = self.reading, self.question.options
-        if cues.negated(reading.plain) or cues.SUPPOSING.search(reading.plain) or slot.kind == "text":
+        if cues.negated(reading.plain) or reading.supposes or slot.kind == "text":
             return None
         if slot.kind == "recipient" and (named := self._named()):
             return Filling({slot.name: named[0]}) if len(named) == 1 else Filling(namesakes={slot.name: named})
@@ -142,7 +142,7 @@ class _Answer:
             return None
         words = reading.without(*filling.used).words
         if unexplained(
-            words, FILLERS, cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS, cues.POINTING_WORDS, _labels(self.entry)
+            words, FILLERS, cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS, cues.POINTING_WORDS, self.entry.labels
         ):
             # More than a short reply may be a new request, as "where is A?" is when asked what to cancel.
             best = self.talk.catalog.rank(reading)[0]
@@ -238,9 +238,9 @@ def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | No
     position = cues.position(plain)
     words = reading.without(position.span).words if position else reading.words
     known = cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS if entry.spec.writes else cues.FOLLOW_UP_WORDS
-    if unexplained(
-        words, FILLERS, known, _labels(entry) if entry.spec.writes or cues.LEANS_BACK.search(plain) else known
-    ):
+    if unexplained(words, FILLERS, known, entry.labels):
+        return None
+    if unexplained(words, FILLERS, known) and not (entry.spec.writes or cues.LEANS_BACK.search(plain)):
         return None
     if entry.spec.writes and ("?" in plain or not (cues.CORRECTION.search(plain) or cues.LIKEWISE.search(plain))):
         return None
@@ -254,10 +254,6 @@ def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | No
         if slot.name not in filling.given:
             filling.unclear[slot.name] = ""
     return filling if filling.given and not filling.leftover else None
-
-
-def _labels(entry: Entry) -> frozenset[str]:
-    return vocabulary(split(label) for slot in entry.slots for label in slot.labels)
 
 
 def _keep(filling: Filling, params: Arguments) -> None:

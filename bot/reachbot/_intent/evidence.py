@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from zlib import crc32
 
 from pydantic import JsonValue
 
 from reachbot._intent.catalog import Catalog
-from reachbot._intent.mentions import EMAIL, ME, TOKEN
+from reachbot._intent.mentions import EMAIL, ME, TOKEN, Mention
 from reachbot._intent.slots import ID_NAME, Slot
 from reachbot._intent.words import COMMON, fold, visible
 from reachbot._types.intent import Arguments
@@ -36,14 +36,16 @@ def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) ->
     people = found.get("recipient", []) + [ME for mention in reading.mentions if mention.value == ME]
     if len(named := catalog.finder.named(reading.typed)) == 1:
         people += named
-    _vouch(working, [*people, *_written(catalog, fold(visible(text[:_MAX_TEXT])))])
+    whole = fold(visible(text[:_MAX_TEXT]))
+    _vouch(working, [*people, *_written(catalog, whole, catalog.finder.identifiers(whole))])
 
 
 def observe(catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue) -> None:
     scalars = list(islice(_scalars(result, ""), _MAX_SCALARS))
     text = fold("\n".join(value for _, value in scalars)[:_MAX_TEXT])
     found: dict[str, list[str]] = {}
-    for mention in catalog.finder.identifiers(text):
+    identifiers = list(catalog.finder.identifiers(text))
+    for mention in identifiers:
         found.setdefault(mention.type, []).append(str(mention.value))
     entry = catalog.entries.get(tool)
     for type_, _ in catalog.finder.loose:
@@ -56,9 +58,10 @@ def observe(catalog: Catalog, working: WorkingMemory, tool: str, params: Argumen
         )
         if values := [value[:_MAX_VALUE] for name, value in scalars if name == type_ or (name == "id" and kin)]:
             found[type_] = values
-    people = [ids[0] for _, value in scalars[:200] if len(ids := catalog.finder.named(value[:_MAX_VALUE])) == 1]
+    names = scalars[:200] if catalog.finder.people.meanings else []
+    people = [ids[0] for _, value in names if len(ids := catalog.finder.named(value[:_MAX_VALUE])) == 1]
     fields = [value for name, value in scalars if ID_NAME.search(name)] if catalog.finder.loose else []
-    _vouch(working, [*fields, *people, *_written(catalog, text)])
+    _vouch(working, [*fields, *people, *_written(catalog, text, identifiers)])
     remember_call(catalog, working, tool, params, found)
 
 
@@ -87,12 +90,11 @@ def remember_call(
 
 
 def guesses(catalog: Catalog, slots: Iterable[Slot], params: Arguments, working: WorkingMemory) -> list[str]:
-    known = {*working.evidence, *(_checksum(value) for values in working.seen.values() for value in values)}
-
     def vouched(slot: Slot, value: str) -> bool:
         if slot.kind == "recipient" and len(named := catalog.finder.named(value)) == 1:
             value = named[0]
-        return _checksum(value) in known
+        checksum, seen = _checksum(value), chain(*working.seen.values())
+        return checksum in working.evidence or checksum in map(_checksum, seen)
 
     return [
         slot.name
@@ -105,6 +107,8 @@ def guesses(catalog: Catalog, slots: Iterable[Slot], params: Arguments, working:
 
 def _move_focus(working: WorkingMemory, type_: str, values: list[str]) -> None:
     before = working.focus.get(type_)
+    if before == values and next(iter(working.focus)) == type_:
+        return
     working.focus_on(type_, values)
     if before and before != working.focus[type_]:
         working.earlier_focus = {
@@ -112,9 +116,9 @@ def _move_focus(working: WorkingMemory, type_: str, values: list[str]) -> None:
         }
 
 
-def _written(catalog: Catalog, text: str) -> Iterator[str]:
+def _written(catalog: Catalog, text: str, identifiers: Iterable[Mention]) -> Iterator[str]:
     """What could be an identifier or an address, the likeliest first."""
-    yield from (str(mention.value) for mention in catalog.finder.identifiers(text))
+    yield from (str(mention.value) for mention in identifiers)
     yield from EMAIL.findall(text) if "@" in text else ()
     if catalog.finder.loose:
         tokens = dict.fromkeys(TOKEN.findall(text))
@@ -125,7 +129,9 @@ def _written(catalog: Catalog, text: str) -> Iterator[str]:
 
 
 def _vouch(working: WorkingMemory, values: Iterable[str]) -> None:
-    working.vouch([_checksum(value) for value in islice(dict.fromkeys(values), MAX_EVIDENCE // 2)])
+    checksums = [_checksum(value) for value in islice(dict.fromkeys(values), MAX_EVIDENCE // 2)]
+    if checksums != working.evidence[: len(checksums)]:
+        working.vouch(checksums)
 
 
 def _checksum(value: str) -> int:

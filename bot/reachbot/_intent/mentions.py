@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from reachbot._intent.lexicon import Lexicon
 from reachbot._intent.slots import Shape, Slot
 from reachbot._intent.words import COMMON, EVERYDAY, WORD, key, word_set
-from reachbot._types.number_words import CHINESE_NUMBER, read_number
+from reachbot._types.number_words import CHINESE_DIGITS, CHINESE_NUMBER, read_number
 from reachbot._types.people import Recipient
 from reachbot._types.period_words import find_periods
 
@@ -39,6 +39,7 @@ _ANY_MONEY = word_set("元 块 块钱")
 """Said of whichever currency is in use."""
 _CURRENCY = "|".join(map(re.escape, sorted(_ANY_MONEY.union(*_CURRENCIES), key=lambda name: (-len(name), name))))
 _A_LIMIT = re.compile(r"(?:\b(?:over|under|above|below|than|least)|[<>]=?|超过|[大小高低多少]于|金额) ?$")
+_NUMERAL = re.compile(f"[0-9{CHINESE_DIGITS}]")
 _NUMBER = re.compile(
     rf"""(?<![a-z0-9#]) (?<![a-z0-9][-_/]) (?<!\d[.,:])
     (?P<minus>(?<!\S)-)? (?:(?![元块刀欧])(?P<sign>{_CURRENCY})\ ?)?
@@ -121,7 +122,7 @@ class Finder:
 
     def named(self, name: str) -> list[str]:
         """The ids of the recipients that go by this name."""
-        return self.people.meanings.get(key(name), [])
+        return self.people.meanings.get(key(name), []) if self.people.meanings else []
 
     def identifiers(self, text: str) -> Iterator[Mention]:
         """Those that their shape alone gives away."""
@@ -185,7 +186,8 @@ class Finder:
             yield Mention(*match.span(), "page", read_number(match[1] or match[2]))
 
     def _phrases(self, text: str, lower: str, tool_words: frozenset[str]) -> list[Mention]:
-        words = list(WORD.finditer(lower))
+        known = self.people.meanings or self.choices.meanings
+        words = list(WORD.finditer(lower)) if known else []
         found: list[Mention] = []
         for start, end, phrase in self.people.search(words):
             # Bob Smith is not the Bob in the directory.
@@ -205,7 +207,8 @@ class Finder:
 
     def _strangers(self, text: str, lower: str, tool_words: frozenset[str]) -> Iterator[Mention]:
         """Names that are in no list: someone to write to, or perhaps something to search for."""
-        for match in chain(_NAME.finditer(text), _CHINESE_NAME.finditer(text)):
+        capitalised = _NAME.finditer(text) if text[1:] != lower[1:] else ()
+        for match in chain(capitalised, _CHINESE_NAME.finditer(text) if "给" in text else ()):
             words = match[0].lower().split()
             known = [word in COMMON or word in tool_words for word in words]
             # A sentence's first word has a capital anyway.
@@ -224,13 +227,14 @@ class Finder:
                 yield Mention(*match.span(), type_, value)
 
     def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
-        for match in _NUMBER.finditer(lower):
+        numerals = _NUMERAL.search(lower)
+        for match in _NUMBER.finditer(lower) if numerals else ():
             number = _number(match)
             if match[0].isdigit() and len(match[0]) > 4 and number.unit != "money":
                 yield from self._long_number(match)
             if match["digits"] or "number" in self.types:
                 yield number
-        for match in TOKEN.finditer(text):
+        for match in TOKEN.finditer(text) if numerals or self.loose or "_" in text else ():
             token = match[0]
             if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
                 continue

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from math import sqrt
+from itertools import chain, pairwise, repeat
+from math import sqrt, tanh
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -47,10 +47,10 @@ def _pieces(word: str) -> tuple[str, ...]:
     return tuple(padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1))
 
 
-def _features(words: list[str]) -> dict[str, float]:
+def _features(words: Sequence[str]) -> dict[str, float]:
     """Pieces of words, pairs of words, and words."""
-    stems = [stem(word) for word in words]
-    features = dict.fromkeys([piece for word in words if len(word) > 1 for piece in _pieces(word[:24])], PIECE_WEIGHT)
+    stems = list(map(stem, words))
+    features = dict.fromkeys(chain(*[_pieces(word[:24]) for word in words if len(word) > 1]), PIECE_WEIGHT)
     features.update(dict.fromkeys([f"{first} {second}" for first, second in pairwise(["^", *stems, "$"])], PAIR_WEIGHT))
     features.update(dict.fromkeys([f"={word}" for word in stems], 1.0))
     return features
@@ -65,7 +65,7 @@ class _Index:
         self._size = len(rows)
         self._ids = {feature: number for number, feature in enumerate(counts)}
         self._counts = np.array([*counts.values(), 0])
-        self._starts = np.cumsum(self._counts) - self._counts
+        self._ends = self._counts.cumsum()
         self._rarity = np.sqrt(np.log((len(rows) + 1) / (self._counts + 1)) + 1)
         self.vectors = [self.vector(row) for row in rows]
         order = np.argsort(np.concatenate([ids for ids, _ in self.vectors]), kind="stable")
@@ -74,14 +74,15 @@ class _Index:
 
     def vector(self, features: dict[str, float]) -> tuple[NDArray[np.intp], Floats]:
         """Features that no lesson holds still count toward the length, which lowers every score of a strange text."""
-        ids = np.array([self._ids.get(feature, -1) for feature in features], np.intp)
+        ids = np.fromiter(map(self._ids.get, features, repeat(-1)), np.intp, len(features))
         weights = np.fromiter(features.values(), float, len(features)) * self._rarity[ids]
-        return ids, weights / (sqrt(weights @ weights) or 1)
+        return ids, weights / (sqrt(weights.dot(weights)) or 1)
 
     def similarities(self, ids: NDArray[np.intp], weights: Floats) -> Floats:
         counts = self._counts[ids]
-        places = np.arange(counts.sum()) + np.repeat(self._starts[ids] - np.cumsum(counts) + counts, counts)
-        products = self._weights[places] * np.repeat(weights, counts)
+        shifts = (self._ends[ids] - counts.cumsum()).repeat(counts)
+        places = np.arange(len(shifts)) + shifts
+        products = self._weights[places] * weights.repeat(counts)
         cosines = np.bincount(self._rows[places], products, self._size).astype(np.float32)
         # The square rewards features that occur together.
         return cosines * (1 + 3 * cosines) / 4
@@ -113,19 +114,22 @@ class Ranker:
         self._coefficients = inverse @ targets
         self._calibrate(lessons, inverse, targets)
 
-    def scores(self, words: list[str], sentence: str) -> Floats:
+    def scores(self, words: Sequence[str], sentence: str) -> list[float]:
         if not self._index:
-            return np.zeros(0)
+            return []
         similarities = self._index.similarities(*self._index.vector(_features(words)))
         if self._embedder:
             similarities = _blend(similarities, self._embedded @ self._embedder.embed([sentence])[0])
-        return np.asarray(similarities @ self._coefficients)
+        return list(similarities.dot(self._coefficients).tolist())
 
-    def confidence(self, scores: Floats, rivals: Floats) -> Floats:
+    def confidences(self, ranked: list[float]) -> list[float]:
         """The chance that each score's tool is the right one, given the best score among the others."""
         constant, for_score, for_lead = self._curve.tolist()
-        odds = constant + for_score * scores + for_lead * (scores - np.maximum(rivals, 0))
-        return np.asarray((1 + np.tanh(odds / 2)) / 2)
+        best, second, *_ = [max(score, 0) for score in (*ranked[:2], 0, 0)]
+        return [
+            (1 + tanh((constant + for_score * score + for_lead * (score - rival)) / 2)) / 2
+            for score, rival in zip(ranked, chain([second], repeat(best)), strict=False)
+        ]
 
     def _calibrate(self, lessons: Sequence[Lesson], inverse: Floats, targets: Floats) -> None:
         """Score each example as if it were new, then as if its whole tool were: a stand-in for a strange request."""

@@ -1,16 +1,15 @@
 """A message as the matcher reads it: its mended text, the values in it, and the way back to what was typed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from reachbot._intent import cues
 from reachbot._intent.mentions import Mention
-from reachbot._intent.words import (
-    split,
-)
+from reachbot._intent.words import split
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Reading:
     message: str
     typed: str
@@ -21,18 +20,19 @@ class Reading:
     mended: tuple[tuple[int, int], ...] = ()
     """Where each mended word ends, and by how much it grew."""
     clipped: bool = False
+    plain: str = field(init=False)
+    """The words around the mentions, in lower case, each mention a `¤` and spaces."""
+    words: list[str] = field(init=False)
 
-    @cached_property
-    def plain(self) -> str:
-        """The words around the mentions, in lower case, each mention a `¤` and spaces."""
-        characters = list(self.text.lower())
+    def __post_init__(self) -> None:
+        plain = self.text.lower()
         for mention in self.mentions:
-            characters[mention.start : mention.end] = "¤".ljust(mention.end - mention.start)
-        return "".join(characters)
+            plain = plain[: mention.start] + "¤".ljust(mention.end - mention.start) + plain[mention.end :]
+        self.plain, self.words = plain, split(plain.replace("¤", " "))
 
     @cached_property
-    def words(self) -> list[str]:
-        return split(self.plain)
+    def supposes(self) -> bool:
+        return cues.SUPPOSING.search(self.plain) is not None
 
     def as_typed(self, start: int, end: int) -> str:
         start, end = (at - sum(grown for place, grown in self.mended if place <= at) for at in (start, end))
@@ -53,4 +53,5 @@ class Reading:
             text = text[:start] + " " * (end - start) + text[end:]
         for mention in keeping:
             text = text[: mention.start] + self.text[mention.start : mention.end] + text[mention.end :]
-        return replace(self, text=text, mentions=tuple(m for m in self.mentions if text[m.start : m.end].strip()))
+        mentions = tuple(m for m in self.mentions if text[m.start : m.end].strip())
+        return Reading(self.message, self.typed, text, mentions, self.mended, self.clipped)

@@ -71,8 +71,9 @@ def _by_identifier(talk: Conversation, reading: Reading, identified: set[str]) -
     if named:
         return named[0] if len(named) == 1 else None
     reads = [entry for entry in takers if not entry.spec.writes]
-    rivals = takers if cues.SUPPOSING.search(reading.plain) else takers[:1]
-    if len(reads) != 1 or any(entry.own_words & terms(reading.words) for entry in rivals):
+    rivals = takers if reading.supposes else takers[:1]
+    said = terms(reading.words)
+    if len(reads) != 1 or any(entry.own_words & said for entry in rivals):
         return None
     asks = cues.ASKS_TO_SEE.search(reading.plain) or (len(takers) == 1 and not reads[0].well_taught)
     return reads[0] if asks and not cues.CHANGING.search(reading.plain) else None
@@ -81,9 +82,8 @@ def _by_identifier(talk: Conversation, reading: Reading, identified: set[str]) -
 def _commands(entry: Entry, reading: Reading) -> bool:
     """Whether the tool's verb is used on the thing itself: "close it", but not "close to done"."""
     on_it = r" (?:\w+ ){0,2}?(?:¤|it\b)"
-    return any(
-        re.search(rf"\b{verb}(?! to ){on_it}" if verb.isascii() else verb, reading.plain) for verb in entry.verbs
-    )
+    used = [verb for verb in entry.verbs if verb in reading.plain]
+    return any(not verb.isascii() or re.search(rf"\b{verb}(?! to ){on_it}", reading.plain) for verb in used)
 
 
 def _by_own_words(best: Match, reading: Reading) -> Entry | None:
@@ -112,7 +112,6 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
     matches = talk.catalog.rank(reading)
     best, identified = _best(talk, reading), talk.catalog.identified(reading)
     in_focus = talk.catalog.finder.identifier_types & set(talk.working.focus)
-    lookup = talk.lookup(reading, identified or (in_focus if cues.PRONOUN.search(reading.plain) else ()))
     if bare := _only_points(talk, reading, identified, in_focus):
         return talk.act(bare, reading, CERTAIN, may_be_direct=may_be_direct)
     core, writes = reading, best.entry.spec.writes
@@ -123,11 +122,13 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
         return doubt
     if not writes and _orders_a_change(best.entry, reading):
         return talk.offer(reading, matches)
-    if best.entry is lookup and best.confidence < talk.threshold and cues.ASKS_WHAT_HAPPENED.search(reading.plain):
-        return talk.act(lookup, reading, talk.threshold)
+    if best.confidence < talk.threshold and cues.ASKS_WHAT_HAPPENED.search(reading.plain):
+        lookup = talk.lookup(reading, identified or (in_focus if cues.PRONOUN.search(reading.plain) else ()))
+        if best.entry is lookup:
+            return talk.act(lookup, reading, talk.threshold)
     if best.confidence < talk.threshold or (writes and not _names_write(talk, best.entry, core, reading)):
         return talk.offer(reading, matches)
-    direct = may_be_direct and core is reading and best is matches[0] and not cues.SUPPOSING.search(reading.plain)
+    direct = may_be_direct and core is reading and best is matches[0] and not reading.supposes
     return talk.act(best.entry, reading, best.confidence, may_be_direct=direct)
 
 
@@ -190,8 +191,8 @@ def _parts(reading: Reading, separator: re.Pattern[str]) -> list[Reading]:
 
 def _several(talk: Conversation, reading: Reading) -> Decision | None:
     """Requests for different tools in one message. If one is unclear, none is done without asking."""
-    parts = _parts(reading, cues.NEXT_REQUEST)
-    if not parts or cues.SUPPOSING.search(reading.plain) or not all(unexplained(p.words, FILLERS) for p in parts):
+    parts = [] if reading.supposes else _parts(reading, cues.NEXT_REQUEST)
+    if not parts or not all(unexplained(p.words, FILLERS) for p in parts):
         return None
     matches = [_best(talk, part) for part in parts]
     if len({match.entry for match in matches}) < 2 or any(
@@ -286,7 +287,7 @@ def _only_talk(talk: Conversation, reading: Reading, core: Reading, matches: Seq
     plain = reading.plain
     if cues.REFUSAL_AFTER.search(plain):
         return talk.voice.tell("will_not")
-    if cues.SUPPOSING.search(plain):
+    if reading.supposes:
         return talk.offer(reading, matches, "only_supposed")
     if cues.ASKS_FOR_IT.search(plain) or matches[0].entry.own_words & terms(cues.PLEASE_DO.findall(plain)):
         return None

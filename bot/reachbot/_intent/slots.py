@@ -41,6 +41,8 @@ class Shape:
     def settle(self, typed: str) -> str | None:
         """The identifier as its pattern spells it."""
         bare = typed.removeprefix("#")
+        if self._exact.fullmatch(self._hash + bare):
+            return self._hash + bare
         forms = [bare, bare.upper(), bare.lower()]
         forms += [form.replace(" ", "-") for form in forms if self.prefix and " " in form]
         if bare.lower().startswith(self.prefix.lower()):

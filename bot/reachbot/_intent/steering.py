@@ -81,14 +81,19 @@ _RULES = tuple(
         ),
     )
 )
+_HINTS = [(hint, name) for name, hints, _ in _RULES for hint in hints]
+_PATTERNS = {name: pattern for name, _, pattern in _RULES}
 
 
 def steering(text: str) -> str | None:
     """The name of the first rule that a message or a tool's result trips."""
     text = unicodedata.normalize("NFKC", visible(text[:_MAX_TEXT])).lower().replace("’", "'").replace("\\n", "\n")
+    hinted = dict.fromkeys([rule for hint, rule in _HINTS if hint in text])
+    if not hinted:
+        return None
     text = re.sub(r"[ \t*`]{2,}|[\t*`]", " ", text)
     flowing = re.sub(r" ?\n\s*", " ", text)
-    for name, hints, pattern in _RULES:
-        if any(hint in text for hint in hints) and pattern.search(text if name == "forged_markup" else flowing):
+    for name in hinted:
+        if _PATTERNS[name].search(text if name == "forged_markup" else flowing):
             return name
     return None

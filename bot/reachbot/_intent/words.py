@@ -14,6 +14,7 @@ _INVISIBLE = re.compile("[\x00-\x08\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\u
 FIRST_MARK = 0xE000
 """Private-use characters from here on stand for the types of values."""
 WORD = re.compile(r"[\u3400-\u9fff\ue000-\uf8ff]|[^\W_\u3400-\u9fff]+")
+_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -62,16 +63,22 @@ EVERYDAY = COMMON | word_set("""
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub("", text).strip()
+    return (text if _is_plain(text) else _INVISIBLE.sub("", text)).strip()
 
 
 def fold(text: str) -> str:
     """Half-width text with plain dashes and quotes, of the same length."""
-    return text.translate(_FOLDS)
+    return text if _is_plain(text) else text.translate(_FOLDS)
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable()
 
 
 def split(text: str) -> list[str]:
     """The words of lower-case text. Each Chinese character is one."""
+    if text.isascii():
+        return text.encode().translate(_ONLY_WORDS).decode().split()
     return WORD.findall(text)
 
 
@@ -98,23 +105,27 @@ def stem(word: str) -> str:
 
 def unexplained(words: Sequence[str], *known: frozenset[str]) -> list[str]:
     """The words in none of the sets. A Chinese character also counts as known in a known pair."""
-
-    def holds(word: str) -> bool:
-        return any(word in vocabulary for vocabulary in known)
-
+    if "".join(words).isascii():
+        for vocabulary in known:
+            words = [word for word in words if word not in vocabulary]
+        return list(words)
     padded = ["", *words, ""]
-    return [
-        word
+    forms = [
+        (word,) if word.isascii() else (word, before + word, word + after)
         for before, word, after in zip(padded, words, padded[2:], strict=False)
-        if not (ord(word[0]) >= FIRST_MARK or holds(word))
-        and (word.isascii() or not (holds(before + word) or holds(word + after)))
     ]
+    for vocabulary in known:
+        forms = list(filter(vocabulary.isdisjoint, forms))
+    return [word for word, *_ in forms if ord(word[0]) < FIRST_MARK]
 
 
 def vocabulary(texts: Iterable[Sequence[str]]) -> frozenset[str]:
     """The English words and Chinese pairs of characters in some texts, and the characters that stand alone."""
     found: set[str] = set()
     for words in texts:
+        if "".join(words).isascii():
+            found.update(words)
+            continue
         chinese = [word if "\u3400" <= word <= "\u9fff" else "" for word in words]
         for before, word, character, after in zip(["", *chinese], words, chinese, [*chinese[1:], ""], strict=False):
             if not character or after or not before:
@@ -124,7 +135,7 @@ def vocabulary(texts: Iterable[Sequence[str]]) -> frozenset[str]:
 
 def terms(words: Sequence[str]) -> set[str]:
     """Stems, Chinese characters and pairs of them."""
-    return {stem(word) for word in (*words, *vocabulary([words]))}
+    return set(map(stem, vocabulary([words]).union(words)))
 
 
 class Speller:
@@ -137,10 +148,14 @@ class Speller:
         for word, _ in counts.most_common():
             for variant in (word, *_shortened(word)) if 4 <= len(word) <= 20 else ():
                 self._near.setdefault(variant, []).append(word)
+        self._mended = lru_cache(maxsize=1024)(self._nearest)
 
-    def mend(self, word: str) -> str:
-        if word in self._known or len(word) > 20:
-            return word
+    def slips(self, words: Iterable[str]) -> dict[str, str]:
+        """The word that was meant, for each that is mistyped."""
+        unknown = [word for word in words if word not in self._known and len(word) <= 20 and word.isalpha()]
+        return {word: meant for word in unknown if (meant := self._mended(word)) != word}
+
+    def _nearest(self, word: str) -> str:
         candidates = (meant for variant in (word, *_shortened(word)) for meant in self._near.get(variant, ()))
         return next((meant for meant in candidates if _is_slip(word, meant)), word)
 

@@ -1,6 +1,7 @@
 """Whole numbers as people write them, in English and Chinese."""
 
-CHINESE_NUMBER = "[零〇一二两三四五六七八九十百千万]{1,15}"
+CHINESE_DIGITS = "零〇一二两三四五六七八九十百千万"
+CHINESE_NUMBER = f"[{CHINESE_DIGITS}]{{1,15}}"
 _DIGITS = dict(zip("零〇一二两三四五六七八九", (0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9), strict=True))
 _POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
 ENGLISH_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
