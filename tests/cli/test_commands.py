@@ -4,12 +4,23 @@ import pty
 import re
 import select
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
 import termios
 
 import pytest
+import yaml
+
+from reachbot._audit.entries import Entry, audit
+from reachbot._calls.ledger import CALL_PREFIX, Job
+from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken, Timer
+from reachbot._store import open_store
+from reachbot._store.protocol import Commit, Put
+from reachbot._types.messages import Chat
+from reachbot._types.origin import Origin
+from tests.fakes.business import closed_port
 
 
 def state_of(sample, order):
@@ -190,3 +201,67 @@ tenants:
         "guards nothing",
     ):
         assert remark in done.stdout
+
+
+def with_servers_at(sample, port):
+    """The sample company, with everything that can be a server at one port of this machine."""
+    config = yaml.safe_load(sample.read_text())
+    acme, url = config["tenants"]["acme"], f"http://127.0.0.1:{port}"
+    acme["domains"]["orders"]["database"] = f"postgresql://bot:db-s3cret@127.0.0.1:{port}/shop"
+    acme["domains"]["reports"] = {"smtp": {"host": "127.0.0.1", "port": port, "sender": "bot@example.com"}}
+    acme["credentials"] = {"sso": {"type": "oauth2", "token_url": url, "client_id": "bot", "client_secret": "s3cret!"}}
+    sample.write_text(yaml.safe_dump(config))
+    return config
+
+
+def test_check_without_live_contacts_nothing(reach, sample, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        config, url = with_servers_at(sample, port), f"http://127.0.0.1:{port}"
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        config |= {"store": f"redis://127.0.0.1:{port}", "intent": {"embedding": "acme/vectors"}}
+        config["models"] = {"main": {"base_url": url, "name": "m"}}
+        acme = config["tenants"]["acme"]
+        acme["mcp_servers"] = {"wiki": {"url": url}, "notes": {"command": ["touch", "started"]}}
+        acme["roles"]["staff"]["allow"] += ["wiki.search", "wikki.search"]
+        sample.write_text(yaml.safe_dump(config))
+        checked = json.loads(reach("check", "--json").stdout)
+        assert not select.select([server], [], [], 0)[0] and not sample.with_name("started").exists()
+    [warning] = checked["warnings"]
+    assert checked["ok"] and "wikki.search" in warning
+
+
+def test_check_live_fails_for_each_system_that_is_down(reach, sample):
+    with closed_port() as port:
+        with_servers_at(sample, port)
+        done = reach("check", "--live", "--json")
+    failed = {error.split(": ")[1].removeprefix("tenants.acme.") for error in json.loads(done.stdout)["errors"]}
+    assert (done.returncode, failed) == (1, {"domains.orders", "domains.reports", "credentials.sso"})
+    assert "s3cret" not in done.stdout + done.stderr
+
+
+async def test_work_that_was_set_aside_is_listed_without_its_words(reach, sample):
+    assert reach("calls", "set-aside").stdout == "Nothing was set aside.\n"
+    call = json.loads(reach("call", "orders.cancel", "order_id=SO-2025-00001", "--as", "alice", "--json").stdout)
+    origin = Origin(channel="terminal", chat=Chat(id="c"), account="bob")
+    store = await open_store("sqlite:///reach.db", folder=sample.parent)
+    acme, commit = store.tenant("acme"), Commit()
+    [stored] = await acme.list(CALL_PREFIX)
+    call_id = stored.key.removeprefix(CALL_PREFIX)
+    jobs = {
+        "calls": Job(call_id=call_id).model_dump_json(),
+        "outbox.slack": "{",
+        "timers": Timer(kind="schedule", subject="patrol").model_dump_json(),
+        "turns": Spoken(origin=origin, trace_id="t2", key="k", text="my words", received=0).model_dump_json(),
+    }
+    commit.puts += [Put(f"{SET_ASIDE_PREFIX}{queue}/token", job, 60) for queue, job in jobs.items()]
+    audit(commit, Entry(kind="turn", status="failed", code="set_aside", user="wang", trace_id="t1"))
+    await acme.commit(commit)
+    await store.close()
+    assert [tuple(row.values()) for row in json.loads(reach("calls", "set-aside", "--json").stdout)] == [
+        ("turns", "crashed", "wang", "", "t1"),
+        ("calls", "failed", "alice", f"orders.cancel {call_id}", call["trace_id"]),
+        ("outbox.slack", "failed", None, "unreadable", ""),
+        ("timers", "failed", None, "schedule patrol", ""),
+        ("turns", "failed", "bob", "spoken", "t2"),
+    ]

@@ -203,8 +203,10 @@ async def test_a_server_that_is_down_at_start_is_used_once_it_is_back(postgres, 
     try:
         orders, misnamed = await start(orders=postgres.settings()), await start(orders=postgres.settings(table="x"))
         error = await refusal(orders.call("cancel", order_id="SO-1"))
+        assert "the database cannot be used" in await orders.tools["get"].check_domain()
     finally:
         postgres_server.start()
+    assert await orders.tools["get"].check_domain() is None
     assert (error.code, error.may_have_run) == ("DATABASE_FAILED", False)
     assert (await orders.call("get", order_id="SO-1", region="East"))["status"] == "pending"
     assert (await refusal(misnamed.call("list"))).code == "ORDERS_MISCONFIGURED"

@@ -69,6 +69,7 @@ async def test_a_report_is_mailed_in_the_recipients_language(reports_with, tmp_p
         assert await reports.card("send", to="wang", region="West") == (
             "Send the sales report (West, the last 30 days) to 王芳 at wang@example.com?"
         )
+        assert await reports.tools["send"].check_domain() is None
         assert not smtp.received
         assert "was mailed to 王芳" in await reports.reply("send", to="wang", region="West")
     [(recipients, mail)] = smtp.received
@@ -104,9 +105,11 @@ async def test_nothing_is_mailed_without_a_trusted_server_and_a_login(reports_wi
             ):
                 reports = await reports_with(smtp=smtp.settings | changes)
                 assert (await refusal(reports.call("send", to="bob"))).may_have_run is False
+                logged.append(await reports.tools["send"].check_domain())
+                assert "the mail server cannot be used" in logged[-1]
     logger.remove(sink)
     assert smtp.received == plain.received == []
-    assert len(logged) >= 4
+    assert len(logged) >= 8
     assert PASSWORD not in "".join(logged)
 
 

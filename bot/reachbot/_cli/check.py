@@ -32,7 +32,7 @@ class _Report:
 @app.command()
 def check(
     live: Annotated[
-        bool, typer.Option("--live", help="Also try the store, each channel, model and credential.")
+        bool, typer.Option("--live", help="Also try the store, and each channel, model and other system.")
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
     tenant: TenantName = None,
@@ -45,7 +45,7 @@ def check(
 async def _check(config: Path, tenant: str | None, *, live: bool, as_json: bool) -> int:
     report = _Report()
     try:
-        await _examine(load_config(config), tenant, report, live=live)
+        await _examine(load_config(config) if live else common.offline(config), tenant, report, live=live)
         status = FAILED if report.errors else 0
     except (InvalidConfigError, CommandError) as error:
         report.errors += str(error).splitlines()
@@ -65,7 +65,9 @@ async def _check(config: Path, tenant: str | None, *, live: bool, as_json: bool)
     for problem in report.errors:
         typer.echo(problem, err=True)
     if not status:
-        typer.echo(f"{config} is OK" + (", and everything answered." if live else "."))
+        typer.echo(
+            f"{config} is OK" + (", and everything answered." if live else ". Nothing was contacted; --live does that.")
+        )
     return status
 
 
@@ -98,7 +100,7 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
                 "users": [*settings.users],
                 "channels": [*settings.channels],
             }
-            report.warnings += lines(list(review(assistant)))
+            report.warnings += lines(list(review(assistant, live=live)))
             if live:
                 report.errors += lines(await _try_everything(runtime.tenants[name]))
 
@@ -107,6 +109,8 @@ async def _try_everything(tenant: RunningTenant) -> list[Problem]:
     assistant, version = tenant.assistant(), tenant.version
     base: KeyPath = ("tenants", assistant.name)
     tries = [_tried((*base, "channels", name), host.channel.check()) for name, host in version.hosts.items()]
+    domains = {tool.target: tool.check_domain for tool in assistant.registry.values() if tool.check_domain}
+    tries += [_tried((*base, "domains", name), check()) for name, check in domains.items()]
     for role in ("main", "light", "fallback") if assistant.models else ():
         if model := getattr(assistant.models, role):
             tries.append(_tried((*(base if assistant.settings.models else ()), "models", role), model.client.check()))

@@ -25,6 +25,7 @@ from reachbot._observe.secrets import scrub
 from reachbot._runtime.runtime import Runtime, open_runtime
 from reachbot._store import open_store
 from reachbot._store.protocol import Store, StoreDownError, UnusableStoreError
+from reachbot._tools.offline import OFFLINE
 from reachbot._turn.assistant import Assistant
 from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
@@ -84,6 +85,16 @@ async def connect(loaded: LoadedConfig) -> Store:
         return await open_store(loaded.config.store.get_secret_value(), folder=loaded.folder)
     except UnusableStoreError as error:
         raise CommandError(loaded.describe(ConfigError(Problem(("store",), str(error))))) from None
+
+
+def offline(config: Path) -> LoadedConfig:
+    """The config, for a command that calls no tool. From here on, opening the bot reaches none of its systems."""
+    OFFLINE.set(True)
+    loaded = load_config(config)
+    intent = loaded.config.intent
+    if intent.embedding and not (loaded.folder / Path(intent.embedding).expanduser()).is_dir():
+        intent = intent.model_copy(update={"embedding": None})  # It would be downloaded.
+    return replace(loaded, config=loaded.config.model_copy(update={"intent": intent}))
 
 
 @asynccontextmanager
@@ -169,4 +180,4 @@ def print_rows(rows: Sequence[Mapping[str, object]], if_none: str, *, as_json: b
 
 
 def _as_cell(value: object) -> object:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else value

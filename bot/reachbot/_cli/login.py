@@ -20,7 +20,7 @@ def login(user: UserName, config: ConfigFile = DEFAULT_CONFIG, tenant: TenantNam
 
 
 async def _login(user: str, config: Path, tenant: str | None) -> None:
-    async with common.opened(config) as runtime:
+    async with common.opened(common.offline(config)) as runtime:
         assistant, commit = common.assistant_of(runtime, tenant), Commit()
         try:
             link = new_link(assistant, commit, common.person_of(assistant, user), by=common.operator())

@@ -35,7 +35,7 @@ def resend(
 
 
 async def _list(config: Path, tenant: str | None, *, as_json: bool) -> None:
-    async with common.opened(config) as runtime:
+    async with common.opened(common.offline(config)) as runtime:
         kept = await undelivered.undelivered(common.assistant_of(runtime, tenant), limit=_ALL)
     rows = [
         {
@@ -54,7 +54,7 @@ async def _list(config: Path, tenant: str | None, *, as_json: bool) -> None:
 async def _resend(ids: list[str], config: Path, tenant: str | None, *, everything: bool) -> None:
     if everything == bool(ids):
         raise CommandError("Give the ids from `reach outbox list`, or --all.")
-    async with common.opened(config) as runtime:
+    async with common.opened(common.offline(config)) as runtime:
         assistant = common.assistant_of(runtime, tenant)
         ids = ids or [each.delivery.id for each in await undelivered.undelivered(assistant, limit=_ALL)]
         missing = []

@@ -1,7 +1,7 @@
 """What a careful colleague would say about a config that loads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 from reachbot._config.problems import KeyPath, Problem
@@ -26,13 +26,14 @@ def path_of(assistant: Assistant, tool: str) -> KeyPath:
     return (*base, "mcp_servers" if prefix in tenant.mcp_servers else "domains", prefix)
 
 
-def review(assistant: Assistant) -> Iterator[Problem]:
+def review(assistant: Assistant, *, live: bool) -> Iterator[Problem]:
+    """Unless `live`, the tools of MCP servers are not known."""
     for name, tool in assistant.registry.items():
         if not tool.companion_of:
             yield from (Problem(path_of(assistant, name), f"{name} {remark}") for remark in _remarks(assistant, tool))
     for name, example, other in assistant.matcher.confusions():
         yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
-    yield from _access(assistant)
+    yield from _access(assistant, () if live else assistant.settings.mcp_servers)
     yield from _channels(assistant)
 
 
@@ -75,16 +76,21 @@ def _instead(assistant: Assistant, pattern: str) -> str:
     return f"; with its present settings, {domain} offers {', '.join(offered) or 'none'}"
 
 
-def _access(assistant: Assistant) -> Iterator[Problem]:
+def _access(assistant: Assistant, unasked: Collection[str]) -> Iterator[Problem]:
     base, registry = ("tenants", assistant.name), assistant.registry
+
+    def names_nothing(pattern: str) -> bool:
+        prefix = pattern.partition(".")[0]
+        return not (matching([pattern], registry) or matching([prefix], unasked))
+
     for name, role in assistant.settings.roles.items():
         for index, pattern in enumerate(role.allow):
-            if not matching([pattern], registry):
+            if names_nothing(pattern):
                 remark = f"the role {name} allows {pattern}, which names no tool{_instead(assistant, pattern)}"
                 yield Problem((*base, "roles", name, "allow", index), remark)
     for rule in assistant.guard.rules:
         for pattern in rule.rule.tools:
-            if not matching([pattern], registry):
+            if names_nothing(pattern):
                 yield Problem(rule.path, f"{pattern} names no tool, so it guards nothing{_instead(assistant, pattern)}")
         tools = [name for name in rule.tools if not registry[name].companion_of]
         if rule.rule.confirm is False and (writes := sorted(name for name in tools if registry[name].writes)):

@@ -20,6 +20,7 @@ from reachbot._connectors.site import Place, UnhealthyError
 from reachbot._connectors.specs import check_options, restated, schema_fault
 from reachbot._connectors.threads import Threads
 from reachbot._connectors.web import tls_context
+from reachbot._tools.offline import OFFLINE
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import BackendError, ToolContext
 from reachbot._types.digest import digest
@@ -51,8 +52,11 @@ class Server:
         self._up, self._suspect = asyncio.Event(), asyncio.Event()
         self._calls = 0
         self._trouble = ""
-        self._task = asyncio.create_task(self._keep_connected())
-        place.stack.push_async_callback(self._close)
+        if OFFLINE.get():
+            self.tried.set()
+        else:
+            self._task = asyncio.create_task(self._keep_connected())
+            place.stack.push_async_callback(self._close)
 
     async def probe(self) -> None:
         await self.tried.wait()

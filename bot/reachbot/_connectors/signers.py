@@ -15,6 +15,7 @@ from reachbot._connectors.failures import not_run, quoted
 from reachbot._connectors.site import Fixed, Place, Proof, Signer, UnhealthyError
 from reachbot._connectors.web import Request, WebClient
 from reachbot._observe.secrets import hide
+from reachbot._tools.offline import OFFLINE
 from reachbot._types.context import BackendError
 
 _FETCH_TIMEOUT = 5.0
@@ -51,6 +52,8 @@ class OAuth2:
         self._expires = 0.0
         self._fetching: asyncio.Task[Proof | str] | None = None
         self._renewal = asyncio.get_running_loop().call_later(0, self._fetch)
+        if OFFLINE.get():
+            self._renewal.cancel()
         place.stack.push_async_callback(self._close)
 
     async def proof(self) -> Proof:

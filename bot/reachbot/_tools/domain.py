@@ -1,13 +1,14 @@
 """`Domain`: a business area whose tools are plain, typed functions."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
 
 from pydantic import BaseModel
 
+from reachbot._tools.offline import OFFLINE
 from reachbot._types.defaults import BACKGROUND_TIMEOUT, TIMEOUT
 from reachbot._types.intent import Action
 from reachbot._types.text import Localized
@@ -51,6 +52,8 @@ class Domain:
         lifespan: Takes the settings and returns an async context manager. What that yields is `ctx.resources`.
         tailor: Takes the settings and the resources, and fits the tools' arguments to one tenant. For an argument's
             name it gives JSON Schema keywords to add, or None to take the argument away.
+        check: Takes the settings and the resources, and tries the domain's systems for `reach check --live`. It
+            returns what is wrong, or None.
     """
 
     def __init__(
@@ -60,12 +63,19 @@ class Domain:
         settings: type[BaseModel] | None = None,
         lifespan: Callable[[Any], AbstractAsyncContextManager[Any]] | None = None,
         tailor: Tailor | None = None,
+        check: Callable[[Any, Any], Awaitable[str | None]] | None = None,
     ) -> None:
         self.name = name
         self._settings_model = settings
         self._lifespan = lifespan
         self._tailor = tailor
+        self._check = check
         self._tools: dict[str, DomainTool[..., Any]] = {}
+
+    @property
+    def offline(self) -> bool:
+        """True in a command that calls no tool, such as `reach check`. A lifespan should then connect to nothing."""
+        return OFFLINE.get()
 
     def tool(
         self,

@@ -5,7 +5,8 @@ import inspect
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -29,6 +30,7 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
     async with AsyncExitStack() as stack:
         resources = await stack.enter_async_context(domain._lifespan(settings)) if domain._lifespan else None
         tailoring = domain._tailor(settings, resources) if domain._tailor else {}
+        check = partial(domain._check, settings, resources) if domain._check else None
         tools: dict[str, ToolSpec] = {}
         switched_off: dict[str, ToolSpec] = {}
         for tool in domain._tools.values():
@@ -36,6 +38,7 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
             threads = ThreadPoolExecutor(tool.options["concurrency"], f"{name}.{tool.name}")
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
             spec = await asyncio.to_thread(_spec, tool, name, settings, resources, tailoring, threads)
+            spec = replace(spec, check_domain=check)
             (tools if tool.available is None or tool.available(settings) else switched_off)[spec.name] = spec
         yield Instance(tools, switched_off)
 

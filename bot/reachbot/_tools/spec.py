@@ -71,6 +71,8 @@ class ToolSpec:
     """Only `ToolContext.propose` reaches this tool, and whoever may use the named one may use it."""
     settings: Any = None
     resources: Any = None
+    check_domain: Callable[[], Awaitable[str | None]] | None = None
+    """Tries the systems of its domain, and says what is wrong."""
 
     @property
     def target(self) -> str:

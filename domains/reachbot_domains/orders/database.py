@@ -48,12 +48,21 @@ class Database:
             locked = getattr(getattr(error, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
             raise self._failure(error, may_have_run=not locked) from None
 
-    def _failure(self, error: SQLAlchemyError, *, may_have_run: bool) -> BackendError:
+    def trouble(self) -> str | None:
+        """Why it cannot be used now."""
+        try:
+            self._engine.connect().close()
+        except SQLAlchemyError as error:
+            return f"the database cannot be used: {self._reason(error)}"
+        return None
+
+    def _reason(self, error: SQLAlchemyError) -> str:
         # Later lines of a driver's message can quote a row.
         reason = one_line(str(getattr(error, "orig", error)).partition("\n")[0])
-        logger.warning(
-            "The orders database failed: {}", reason.replace(self._password, "***") if self._password else reason
-        )
+        return reason.replace(self._password, "***") if self._password else reason
+
+    def _failure(self, error: SQLAlchemyError, *, may_have_run: bool) -> BackendError:
+        logger.warning("The orders database failed: {}", self._reason(error))
         return BackendError(
             "DATABASE_FAILED",
             {

@@ -40,8 +40,10 @@ class OrderTable:
         self._layout: Layout | None = None
         self.regions = Regions((), settings.regions)
 
-    def open(self) -> None:
+    def open(self, *, offline: bool) -> None:
         """Check the settings against the table, and learn its regions. If the server is down, first use checks."""
+        if offline and self._database.dialect != "sqlite":
+            return
         try:
             with self._database.transaction() as connection:
                 layout = self._layout = inspect_layout(connection, self.settings)
@@ -51,6 +53,9 @@ class OrderTable:
         except BackendError:
             if self._database.dialect == "sqlite":
                 raise ValueError("the database file is locked, unreadable or not a SQLite database") from None
+
+    def trouble(self) -> str | None:
+        return self._database.trouble()
 
     def close(self) -> None:
         self._database.close()
@@ -166,10 +171,10 @@ class OrderTable:
 
 
 @asynccontextmanager
-async def open_table(settings: OrdersSettings) -> AsyncIterator[OrderTable]:
+async def open_table(settings: OrdersSettings, *, offline: bool) -> AsyncIterator[OrderTable]:
     table = await asyncio.to_thread(OrderTable, settings)
     try:
-        await asyncio.to_thread(table.open)
+        await asyncio.to_thread(table.open, offline=offline)
         yield table
     finally:
         await asyncio.to_thread(table.close)

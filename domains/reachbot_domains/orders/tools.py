@@ -1,5 +1,7 @@
 """The orders tools."""
 
+import asyncio
+
 from pydantic import JsonValue
 
 from reachbot import Domain, Period, ToolContext
@@ -12,7 +14,13 @@ from reachbot_domains.orders.values import Order
 
 _PAGE_SIZE = 5
 
-domain = Domain("orders", settings=OrdersSettings, lifespan=open_table, tailor=tailor)
+domain: Domain = Domain(
+    "orders",
+    settings=OrdersSettings,
+    lifespan=lambda settings: open_table(settings, offline=domain.offline),
+    tailor=tailor,
+    check=lambda _, table: asyncio.to_thread(table.trouble),
+)
 
 
 @domain.tool(

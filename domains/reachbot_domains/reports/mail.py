@@ -9,12 +9,16 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import make_msgid
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loguru import logger
 
 from reachbot import BackendError, File, Recipient, ToolError
 from reachbot_domains._wording import one_line
 from reachbot_domains.reports.settings import Smtp
+
+if TYPE_CHECKING:
+    import aiosmtplib
 
 _SECONDS = 15
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -62,10 +66,10 @@ def write_to_folder(folder: Path, message: EmailMessage, name: str) -> Path:
     return path
 
 
-async def send_by_smtp(smtp: Smtp, message: EmailMessage) -> None:
+def _client(smtp: Smtp) -> "aiosmtplib.SMTP":
     import aiosmtplib
 
-    client = aiosmtplib.SMTP(
+    return aiosmtplib.SMTP(
         hostname=smtp.host,
         port=smtp.port or _PORTS[smtp.security],
         username=smtp.username,
@@ -75,7 +79,30 @@ async def send_by_smtp(smtp: Smtp, message: EmailMessage) -> None:
         cert_bundle=str(smtp.ca_file) if smtp.ca_file else None,
         timeout=_SECONDS,
     )
-    sending = False
+
+
+def _reason(error: Exception) -> str:
+    # A server's answer can echo the login, so only its code is shown.
+    return f"{type(error).__name__} {getattr(error, 'code', None) or error}"
+
+
+async def trouble(smtp: Smtp | None) -> str | None:
+    """Sign in, send nothing, and say what went wrong."""
+    import aiosmtplib
+
+    try:
+        if smtp:
+            async with _client(smtp):
+                pass
+    except (aiosmtplib.SMTPException, OSError) as error:
+        return f"the mail server cannot be used: {_reason(error)}"
+    return None
+
+
+async def send_by_smtp(smtp: Smtp, message: EmailMessage) -> None:
+    import aiosmtplib
+
+    client, sending = _client(smtp), False
     try:
         await client.connect()
         sending = True
@@ -86,8 +113,7 @@ async def send_by_smtp(smtp: Smtp, message: EmailMessage) -> None:
         ) from None
     except (aiosmtplib.SMTPException, OSError) as error:
         code = getattr(error, "code", None)
-        # A server's answer can echo the login, so only its code is logged.
-        logger.warning("Mail through {} failed: {} {}", smtp.host, type(error).__name__, code or error)
+        logger.warning("Mail through {} failed: {}", smtp.host, _reason(error))
         refused = code is not None and code >= 400
         raise BackendError(
             "MAIL_FAILED",

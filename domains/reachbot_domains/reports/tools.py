@@ -10,17 +10,18 @@ from reachbot_domains._wording import Language
 from reachbot_domains.orders.arguments import Region, tailor_scope
 from reachbot_domains.orders.table import open_table
 from reachbot_domains.orders.values import Order
-from reachbot_domains.reports import examples, replies
+from reachbot_domains.reports import examples, mail, replies
 from reachbot_domains.reports.arguments import To, Via
 from reachbot_domains.reports.handlers import add_up, blank_report, deliver, every_order, route
 from reachbot_domains.reports.sales import Sales
 from reachbot_domains.reports.settings import ReportsSettings
 
-domain = Domain(
+domain: Domain = Domain(
     "reports",
     settings=ReportsSettings,
-    lifespan=lambda settings: open_table(settings.source),
+    lifespan=lambda settings: open_table(settings.source, offline=domain.offline),
     tailor=lambda _, table: tailor_scope(table),
+    check=lambda settings, _: mail.trouble(settings.smtp),
 )
 
 
