@@ -9,7 +9,6 @@ from reachbot._store.protocol import Append, LogEntry
 from reachbot._store.sqlite.file import Database
 
 LOG = "tenant = ?1 AND log = ?2"
-STRIDE = 2000
 TRIM = 500
 
 
@@ -34,26 +33,13 @@ def insert(db: Database, tenant: str, log: str, entries: Sequence[LogEntry]) -> 
 def read(
     db: Database, tenant: str, log: str, tags: Sequence[str], after: int, before: int, limit: int, newest_first: bool
 ) -> list[LogEntry]:
-    """Walk the tag that is rarest in the stretch ahead and look the others up, a stretch at a time."""
     span = f"{LOG} AND seq > ?3 AND seq < ?4"
-    order = f"ORDER BY seq {'DESC' if newest_first else 'ASC'}"
-    entries = "SELECT seq, at, body, tags FROM entries"
-    rows = [] if tags else db.rows(f"{entries} WHERE {span} {order} LIMIT ?5", tenant, log, after, before, limit)
-    others = "".join(
-        f" AND EXISTS (SELECT 1 FROM tags WHERE {LOG} AND tag = ?{6 + n} AND seq = t.seq)" for n in range(1, len(tags))
-    )
-    while tags and len(rows) < limit and after + 1 < before:
-        reach = f"SELECT seq FROM tags WHERE {span} AND tag = ?5 {order} LIMIT 1 OFFSET {STRIDE}"
-        far = after + 1 if newest_first else before - 1
-        ends = {tag: db.value(reach, tenant, log, after, before, tag) or far for tag in tags}
-        ranked = sorted(tags, key=ends.__getitem__, reverse=not newest_first)
-        end = ends[ranked[0]]
-        stretch = (end - 1, before) if newest_first else (after, end + 1)
-        matches = f"SELECT seq FROM tags t WHERE {span} AND tag = ?6 {others} {order} LIMIT ?5"
-        rows += db.rows(
-            f"{entries} WHERE {LOG} AND seq IN ({matches}) {order}", tenant, log, *stretch, limit - len(rows), *ranked
-        )
-        after, before = (after, end) if newest_first else (end, before)
+    order = f"ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?5"
+    # With the order given, SQLite merges the tags' ranges of the index as it walks them, and stops at the limit.
+    tagged = " INTERSECT ".join(f"SELECT seq FROM tags WHERE {span} AND tag = ?{n}" for n, _ in enumerate(tags, 6))
+    wanted = f"{LOG} AND seq IN ({tagged} {order})" if tags else span
+    query = f"SELECT seq, at, body, tags FROM entries WHERE {wanted} {order}"
+    rows = db.rows(query, tenant, log, after, before, limit, *tags)
     return [LogEntry(seq, at, body, unpack_tags(packed)) for seq, at, body, packed in rows]
 
 
