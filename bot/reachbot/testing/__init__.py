@@ -1,7 +1,7 @@
 """What an author needs in order to test conversations with a bot, or a channel."""
 
 from reachbot._cli.evaluation import evaluate
-from reachbot.testing._contract import ChannelContract
+from reachbot.testing._contract.suite import ChannelContract
 from reachbot.testing._host import MemoryHost, running
 from reachbot.testing._platform import Delivery, Platform, Shown, eventually
 

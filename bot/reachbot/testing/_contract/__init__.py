@@ -1,0 +1,1 @@
+"""The channel contract. `suite` joins its parts."""
