@@ -90,6 +90,50 @@ async def test_a_period_is_in_the_persons_time_zone(db, start, kind, placed):
     assert {order["placed_at"] for order in result["orders"]} == {"2026-03-10"}
 
 
+@pytest.mark.parametrize("kind", ["text", "timestamp"])
+async def test_times_with_no_zone_are_in_the_tables_zone(db, start, kind):
+    db.fill(*({"placed": f"2026-03-{at}:00"} for at in ("10 07:59", "10 08:00", "11 07:59", "11 08:00")), placed=kind)
+    orders = await start(orders=db.settings(timezone="Asia/Shanghai"))
+    found = (await orders.call("list", period="2026-03-10"))["orders"]
+    assert [(order["id"], order["placed_at"]) for order in found] == [("SO-3", "2026-03-10"), ("SO-2", "2026-03-10")]
+
+
+@pytest.mark.parametrize(
+    ("date_format", "days"),
+    [
+        (None, ("2026/3/9 9:30", "2026/3/10", "2026/3/11 23:59:59")),
+        (None, ("2026.03.09", "2026年3月10日 8:05", "2026-03-11")),
+        (None, ("2026-03-09 00:00:00 UTC", "2026-03-10 12:00:00 UTC", "2026-03-11 00:00:00 UTC")),
+        (None, (20260309, 20260310, "20260311")),
+        (None, (1773014400, 1773187199999, 1773187200.5)),
+        ("%d/%m/%Y", ("9/3/2026", "10/03/2026", "11/03/2026")),
+        ("%m/%d/%y %I:%M %p", ("3/9/26 1:00 AM", "3/10/26 11:59 PM", "3/11/26 12:00 AM")),
+    ],
+)
+async def test_sqlite_reads_dates_as_exports_write_them(sqlite, start, date_format, days):
+    sqlite.fill(*({"placed": day} for day in (*days, None, "", "n/a")), placed="")
+    orders = await start(orders=sqlite.settings(date_format=date_format))
+    found = (await orders.call("list", period="2026-03-09..2026-03-10"))["orders"]
+    assert [(order["id"], order["placed_at"]) for order in found] == [("SO-2", "2026-03-10"), ("SO-1", "2026-03-09")]
+    assert (await orders.call("cancel", order_id="SO-3"))["placed_at"] == "2026-03-11"
+
+
+async def test_a_date_with_two_readings_is_not_guessed(db, start):
+    db.fill({"placed": "01/02/2026"})
+    with pytest.raises(ValueError, match="holds '01/02/2026'"):
+        await start(orders=db.settings())
+
+
+@pytest.mark.parametrize("kind", ["integer", "text"])
+async def test_cents_are_read_and_written_as_cents(db, start, kind):
+    db.fill({"amount": "12950", "refunded": "50"}, amount=kind, refunded=kind)
+    orders = await start(orders=db.settings(cents=True))
+    assert (await refusal(orders.call("refund", order_id="SO-1", amount=129.01))).code == "REFUND_TOO_LARGE"
+    order = await orders.call("refund", order_id="SO-1", amount=19.99)
+    assert (order["total"], order["refunded"]) == (129.5, 20.49)
+    assert str(db.run("SELECT refunded FROM orders")[0][0]) == "2049"
+
+
 async def test_a_long_period_has_its_middle_and_exact_ends(db, start):
     days = ("01-31T23:59:59Z", "02-01T00:00:00Z", "02-14T12:00:00Z", "03-01T07:00:00+08:00", "02-28T23:00:00-05:00")
     db.fill(*({"placed": f"2026-{day}"} for day in days))
@@ -174,6 +218,10 @@ async def test_the_id_pattern_is_anchored(sqlite, start, pattern):
         ({"columns": {"id": "order_num"}}, "orders has no column 'order_num'; the nearest is 'order_no'"),
         ({"columns": {**ORDERS["columns"], "placed_at": "amount"}}, "placed_at needs dates"),
         ({"statuses": {"pending": "new", "shipped": "NEW"}}, "under both pending and shipped"),
+        ({"columns": {**ORDERS["columns"], "total": "buyer"}}, "holds 'Ann': total needs numbers"),
+        ({"columns": {**ORDERS["columns"], "total": "total_cents"}}, "add cents: true"),
+        ({"date_format": "DD/MM/YYYY"}, "as for strptime"),
+        ({"timezone": "Beijing"}, "write a time zone"),
         ({"id_pattern": "SO-("}, "no regular expression"),
         ({"database": "postgresql://me:s3cret@s3cret@127.0.0.1/db"}, "as %40"),
         ({"database": "nosuchsql://me:s3cret@127.0.0.1/db"}, "no database called nosuchsql"),

@@ -93,6 +93,9 @@ async def test_a_wrong_refund_is_refused_before_the_card_and_in_the_write(sqlite
 
 
 def test_amounts_are_read_as_people_store_them_or_not_at_all():
+    written = {"1 234.50": 1234.5, "12.50 €": 12.5, "US $12": 12, "-$3": -3, "￥１，２００": 1200, ".5": 0.5}
+    written |= dict.fromkeys(["12,50", "--3", "$", "N/A"])
+    assert {text: read_amount(text) for text in written} == written
     for stored in ("1,234.50", " $1234.5 ", "1234.50 USD", "¥1,234.50", "1234.5元", 1234.4999999999, Decimal("1234.5")):
         assert read_amount(stored) == Decimal("1234.50")
     for stored in ("1.234,50", "12,5", "n/a", "", None, float("nan"), float("inf"), 1e40, "1" + ",000" * 20):

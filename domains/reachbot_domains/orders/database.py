@@ -3,7 +3,9 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from loguru import logger
 from sqlalchemy import URL, Connection, Engine, create_engine, make_url
@@ -12,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from reachbot import BackendError
 from reachbot_domains._wording import one_line
 from reachbot_domains.orders.settings import OrdersSettings, fold
-from reachbot_domains.orders.values import utc_text
+from reachbot_domains.orders.values import iso_text, local_text
 
 # Under a tool's timeout, so that a blocked write is known to have failed.
 STATEMENT_SECONDS = 6
@@ -23,7 +25,8 @@ class Database:
         url = make_url(settings.database.get_secret_value())
         self.dialect = url.get_backend_name()
         self._password = url.password
-        self._engine = _sqlite(url, writes=settings.writes) if self.dialect == "sqlite" else _server(url)
+        self._zone = settings.timezone
+        self._engine = _sqlite(url, settings) if self.dialect == "sqlite" else _server(url)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -35,7 +38,7 @@ class Database:
             with self._engine.connect() as connection:
                 if self.dialect == "postgresql":
                     connection.exec_driver_sql(f"SET LOCAL statement_timeout = {seconds * 1000}")
-                    connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+                    connection.exec_driver_sql("SELECT set_config('TimeZone', %s, true)", (self._zone,))
                 yield connection
         except SQLAlchemyError as error:
             raise self._failure(error, may_have_run=False) from None
@@ -73,17 +76,18 @@ class Database:
         )
 
 
-def _sqlite(url: URL, *, writes: bool) -> Engine:
-    path = Path(url.database or "")
+def _sqlite(url: URL, settings: OrdersSettings) -> Engine:
+    path, zone = Path(url.database or ""), ZoneInfo(settings.timezone)
     if not path.is_file():
         raise ValueError(f"the database file {path} does not exist")
 
     def connect() -> sqlite3.Connection:
-        uri = f"{path.as_uri()}?mode={'rw' if writes else 'ro'}"
+        uri = f"{path.as_uri()}?mode={'rw' if settings.writes else 'ro'}"
         connection = sqlite3.connect(uri, uri=True, timeout=STATEMENT_SECONDS / 2, check_same_thread=False)
         # SQLite's own lower() knows only ASCII, and its datetime() no offset such as +08 or +0800.
         connection.create_function("fold", 1, lambda word: None if word is None else fold(word), deterministic=True)
-        connection.create_function("utc_text", 1, utc_text, deterministic=True)
+        connection.create_function("local_text", 1, partial(local_text, stored_in=zone), deterministic=True)
+        connection.create_function("iso_text", 1, lambda at: iso_text(at, settings.date_format), deterministic=True)
         return connection
 
     return create_engine(url, creator=connect, hide_parameters=True)

@@ -1,30 +1,34 @@
 """The company's table as it is found, and the SQL conditions that fit its column types."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from difflib import get_close_matches
 from typing import Any, TypeAlias
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sql
+from loguru import logger
 from sqlalchemy.types import TypeEngine
 
 from reachbot import Period
 from reachbot_domains.orders.settings import OrdersSettings, fold
-from reachbot_domains.orders.values import read_day
+from reachbot_domains.orders.values import iso_text, read_amount, read_day
 
 Condition: TypeAlias = sql.ColumnElement[bool]
 _DAY = timedelta(days=1)
+_ISO_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
     dialect: str
     table: sql.TableClause
-    columns: dict[str, sql.ColumnClause[Any]]
+    columns: dict[str, sql.ColumnElement[Any]]
     """By our name for each. They carry no type, so that values arrive as they are stored."""
     types: dict[str, TypeEngine[Any]]
+    stored_in: tzinfo
 
     def select(self) -> sql.Select[Any]:
         return sql.select(*(column.label(field) for field, column in self.columns.items()))
@@ -49,7 +53,7 @@ class Layout:
     def placed_in(self, period: Period, zone: tzinfo | None) -> Condition:
         column, kind = self.columns["placed_at"], self.types["placed_at"]
         first, last = (min(max(day, date(1000, 1, 3)), date(9999, 12, 28)) for day in (period.first, period.last))
-        start, end = (datetime.combine(day, time(), zone).astimezone(UTC) for day in (first, last + _DAY))
+        start, end = (datetime.combine(day, time(), zone).astimezone(self.stored_in) for day in (first, last + _DAY))
         if self.dialect != "sqlite" and isinstance(kind, sql.Date):
             return column.between(first, last)
         if not getattr(kind, "timezone", False):
@@ -63,7 +67,7 @@ class Layout:
         moment: sql.ColumnElement[Any] = sql.cast(text, sql.DateTime(timezone=True))
         within = (moment >= start) & (moment < end)
         if self.dialect == "sqlite":
-            moment = sql.func.utc_text(text)
+            moment = sql.func.local_text(text)
             within = (moment >= str(start)) & (moment < str(end))
         is_date = sql.func.char_length(text) == 10
         on_a_day = text.between(str(first), str(last))
@@ -92,17 +96,50 @@ def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layo
     names = {field: _find("column", wanted, list(types), name) for field, wanted in settings.mapped.items()}
     table = sql.table(name, *map(sql.column, set(names.values())), schema=schema)
     layout = Layout(
-        dialect, table, {f: table.c[name] for f, name in names.items()}, {f: types[name] for f, name in names.items()}
+        dialect,
+        table,
+        {field: table.c[name] for field, name in names.items()},
+        {field: types[name] for field, name in names.items()},
+        ZoneInfo(settings.timezone),
     )
-    if "placed_at" in names:
-        dated = sql.select(layout.columns["placed_at"]).where(layout.text("placed_at") != "").limit(20)
-        samples = connection.scalars(dated).all()
-        if samples and not any(read_day(sample, UTC) for sample in samples):
+    totals = _samples(connection, layout, "total")
+    if totals and all(read_amount(total) is None for total in totals):
+        raise ValueError(
+            f"the column {names['total']!r} holds {totals[0]!r}: total needs numbers, or text such as 1,234.50, which "
+            "a view can convert to"
+        )
+    return _with_readable_dates(connection, layout, settings) if "placed_at" in names else layout
+
+
+def _samples(connection: sql.Connection, layout: Layout, field: str, *conditions: Condition) -> Sequence[object]:
+    if field not in layout.columns:
+        return []
+    filled = sql.select(layout.columns[field]).where(sql.func.trim(layout.text(field)) != "", *conditions)
+    return connection.scalars(filled.limit(20)).all()
+
+
+def _with_readable_dates(connection: sql.Connection, layout: Layout, settings: OrdersSettings) -> Layout:
+    """Elsewhere a view does this, but SQLite could not cancel or refund through one."""
+    samples, holds = _samples(connection, layout, "placed_at"), f"the column {settings.columns.placed_at!r} holds"
+    if layout.dialect != "sqlite":
+        if settings.date_format:
+            raise ValueError("date_format is for SQLite: on this database, convert placed_at in a view")
+        if samples and not any(read_day(sample, UTC, UTC) for sample in samples):
             raise ValueError(
-                f"the column {names['placed_at']!r} holds {samples[0]!r}: placed_at needs dates, timestamps or text "
-                "such as 2026-01-31 09:30:00, which a view can convert to"
+                f"{holds} {samples[0]!r}: placed_at needs dates, timestamps or text such as 2026-01-31 09:30:00, "
+                "which a view can convert to"
             )
-    return layout
+        return layout
+    text = sql.func.trim(layout.text("placed_at"), type_=sql.String)
+    unusual = _samples(connection, layout, "placed_at", ~text.bool_op("GLOB")(_ISO_DATE) | text.endswith("UTC"))
+    advice = "placed_at needs dates with the year first, Unix times, or a date_format such as '%d/%m/%Y %H:%M'"
+    if samples and not any(iso_text(sample, settings.date_format) for sample in samples):
+        raise ValueError(f"{holds} {samples[0]!r}: {advice}")
+    if unreadable := [sample for sample in unusual if not iso_text(sample, settings.date_format)]:
+        logger.warning("Some orders are in no period, as {} {!r}: {}", holds, unreadable[0], advice)
+    if not (unusual or settings.date_format):  # A call into Python for each row is slow.
+        return layout
+    return replace(layout, columns={**layout.columns, "placed_at": sql.func.iso_text(layout.columns["placed_at"])})
 
 
 def _find(kind: str, wanted: str, names: list[str], owner: str) -> str:

@@ -1,8 +1,11 @@
 """The keys of `domains.orders`."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from sqlalchemy import make_url
@@ -25,11 +28,11 @@ class Columns(Section):
     customer: str | None = None
     """The buyer's name."""
     total: str | None = None
-    """In whole units of the currency, not cents. Refunds and reports need it."""
+    """What the order came to. Refunds and reports need it."""
     region: str | None = None
     """For filters, and for binding people to a region."""
     placed_at: str | None = None
-    """A date, a timestamp or ISO 8601 text. A time with no zone is UTC. Periods need it."""
+    """A date, a timestamp or text. Periods need it."""
     tracking: str | None = None
     """The parcel's number."""
     refunded: str | None = None
@@ -45,10 +48,16 @@ class OrdersSettings(Section):
     """A regular expression that finds an order number in a message. Without it, the number is quoted or asked for."""
     currency: str = ""
     """Shown after amounts."""
+    cents: bool | None = None
+    """`total` and `refunded` are stored in hundredths of the currency."""
+    timezone: str = "UTC"
+    """Of the times in `placed_at` that name none."""
+    date_format: str | None = None
+    """On SQLite, how `placed_at` is written if the year is not first, as for strptime: `%d/%m/%Y %H:%M`."""
     columns: Columns
     """The table's own name for each field. What is left out switches off what needs it."""
     statuses: dict[Status, Annotated[Many[str], Field(min_length=1)]] = Field(
-        {name: (name,) for name in get_args(Status)}
+        {name: (name,) for name in get_args(Status)} | {"cancelled": ("cancelled", "canceled")}
     )
     """The table's own words for each status, in any case. Cancelling writes the first word of `cancelled`."""
     regions: dict[str, Many[str]] = Field({})
@@ -97,6 +106,33 @@ class OrdersSettings(Section):
         if matches_nothing:
             raise ValueError("this pattern matches empty text: use + in place of *")
         return anchored
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError("write a time zone such as Asia/Shanghai, Europe/London or UTC") from None
+        return name
+
+    @field_validator("date_format")
+    @classmethod
+    def _whole_date(cls, written: str | None) -> str | None:
+        moment = datetime(2026, 11, 23, tzinfo=UTC)
+        with suppress(ValueError, re.error):
+            if written is None or datetime.strptime(moment.strftime(written), written).date() == moment.date():  # noqa: DTZ007
+                return written
+        raise ValueError("write the day, month and year as for strptime, such as '%d/%m/%Y' or '%m/%d/%Y %H:%M'")
+
+    @model_validator(mode="after")
+    def _unit_is_clear(self) -> Self:
+        for name in (self.columns.total, self.columns.refunded):
+            if self.cents is None and re.search(
+                r"(?i:(?<![a-z])(cents?|fen|pence)(?![a-z]))|Cents|[(（_]分", name or ""
+            ):
+                raise ValueError(f"the column {name} seems to hold cents: add cents: true, or cents: false if not")
+        return self
 
     @model_validator(mode="after")
     def _one_status_a_word(self) -> Self:

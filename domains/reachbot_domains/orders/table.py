@@ -15,7 +15,7 @@ from reachbot_domains.orders.database import Database
 from reachbot_domains.orders.layout import Condition, Layout, inspect_layout
 from reachbot_domains.orders.regions import MAX_REGIONS, Regions
 from reachbot_domains.orders.settings import OrdersSettings, Status, fold
-from reachbot_domains.orders.values import Order, read_order
+from reachbot_domains.orders.values import Order, read_order, stored_amount
 
 SCAN_SECONDS = 45
 _WRITE_TRIES = 25
@@ -98,7 +98,8 @@ class OrderTable:
                 value = decide(self._read(row, wanted))
                 unchanged = [label.element == row[label.name] for label in seen]
                 update = sql.update(layout.table).where(*self._conditions(layout, wanted), *unchanged)
-                if connection.execute(update.values({layout.columns[field]: str(value)})).rowcount == 0:
+                stored = stored_amount(value, cents=self.settings.cents) if isinstance(value, Decimal) else value
+                if connection.execute(update.values({layout.columns[field]: stored})).rowcount == 0:
                     continue
                 order = self._read(self._row(connection, wanted), wanted)
                 if isinstance(value, Decimal) and getattr(order, field) != value:
@@ -167,7 +168,7 @@ class OrderTable:
         )
 
     def _read(self, row: sql.RowMapping, wanted: Filter) -> Order:
-        return read_order(row, self._status_of, wanted.zone or UTC)
+        return read_order(row, self.settings, self._status_of, wanted.zone or UTC)
 
 
 @asynccontextmanager
