@@ -100,7 +100,8 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
                 "users": [*settings.users],
                 "channels": [*settings.channels],
             }
-            report.warnings += lines(list(review(assistant, live=live)))
+            of_domains = runtime.tenants[name].version.declared.replaceable
+            report.warnings += lines(list(review(assistant, of_domains, live=live)))
             if live:
                 report.errors += lines(await _try_everything(runtime.tenants[name]))
 

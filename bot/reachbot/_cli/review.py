@@ -1,12 +1,13 @@
 """What a careful colleague would say about a config that loads."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
 from reachbot._guard.rules import matching
+from reachbot._guard.slips import slips
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._turn.assistant import Assistant
@@ -26,14 +27,14 @@ def path_of(assistant: Assistant, tool: str) -> KeyPath:
     return (*base, "mcp_servers" if prefix in tenant.mcp_servers else "domains", prefix)
 
 
-def review(assistant: Assistant, *, live: bool) -> Iterator[Problem]:
-    """Unless `live`, the tools of MCP servers are not known."""
+def review(assistant: Assistant, of_domains: Mapping[str, ToolSpec], *, live: bool) -> Iterator[Problem]:
+    """`of_domains` includes the tools that are switched off. Unless `live`, the tools of MCP servers are not known."""
     for name, tool in assistant.registry.items():
         if not tool.companion_of:
             yield from (Problem(path_of(assistant, name), f"{name} {remark}") for remark in _remarks(assistant, tool))
     for name, example, other in assistant.matcher.confusions():
         yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
-    yield from _access(assistant, () if live else assistant.settings.mcp_servers)
+    yield from _access(assistant, of_domains, () if live else assistant.settings.mcp_servers)
     yield from _channels(assistant)
 
 
@@ -66,17 +67,16 @@ def _unfit_examples(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
             yield f'has an example whose {patterned[0]} fails the schema: "{example}"'
 
 
-def _instead(assistant: Assistant, pattern: str) -> str:
-    """A domain's tool may be spelt rightly, and be switched off by the domain's settings."""
-    if (domain := pattern.partition(".")[0]) not in assistant.settings.domains:
-        return suggestion(pattern, assistant.registry)
-    offered = sorted(
-        name for name in matching([f"{domain}.*"], assistant.registry) if not assistant.registry[name].companion_of
+def _instead(pattern: str, of_domains: Mapping[str, ToolSpec], offered: Collection[str]) -> str:
+    if not (switched_off := sorted(matching([pattern], of_domains))):
+        return suggestion(pattern, {*offered, *of_domains})
+    tool = of_domains[switched_off[0]]
+    return f"; {tool.name} is switched off by its domain's settings" + (
+        f", and needs {tool.needs}" if tool.needs else ""
     )
-    return f"; with its present settings, {domain} offers {', '.join(offered) or 'none'}"
 
 
-def _access(assistant: Assistant, unasked: Collection[str]) -> Iterator[Problem]:
+def _access(assistant: Assistant, of_domains: Mapping[str, ToolSpec], unasked: Collection[str]) -> Iterator[Problem]:
     base, registry = ("tenants", assistant.name), assistant.registry
 
     def names_nothing(pattern: str) -> bool:
@@ -86,20 +86,25 @@ def _access(assistant: Assistant, unasked: Collection[str]) -> Iterator[Problem]
     for name, role in assistant.settings.roles.items():
         for index, pattern in enumerate(role.allow):
             if names_nothing(pattern):
-                remark = f"the role {name} allows {pattern}, which names no tool{_instead(assistant, pattern)}"
+                hint = _instead(pattern, of_domains, registry)
+                remark = f"the role {name} allows {pattern}, which names no tool{hint}"
                 yield Problem((*base, "roles", name, "allow", index), remark)
     for rule in assistant.guard.rules:
         for pattern in rule.rule.tools:
             if names_nothing(pattern):
-                yield Problem(rule.path, f"{pattern} names no tool, so it guards nothing{_instead(assistant, pattern)}")
+                hint = _instead(pattern, of_domains, registry)
+                yield Problem(rule.path, f"{pattern} names no tool, so it guards nothing{hint}")
         tools = [name for name in rule.tools if not registry[name].companion_of]
         if rule.rule.confirm is False and (writes := sorted(name for name in tools if registry[name].writes)):
             yield Problem(rule.path, f"this waives the confirmation of a write: {', '.join(writes)}")
         if rule.needs_preview and (blind := sorted(name for name in tools if registry[name].preview is None)):
             yield Problem(rule.path, f"this reads preview, and {', '.join(blind)} has none, so it will deny")
+        holders = [role for role, granted in assistant.guard.grants.items() if not granted.isdisjoint(tools)]
+        people = list(filter(rule.covers, assistant.directory.holders(holders)))
+        yield from (Problem(rule.path, slip) for slip in slips(rule, [registry[name] for name in tools], people))
         if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
-            holders = "no user holds" if approvers.count == 1 else f"fewer than {approvers.count} users hold"
-            yield Problem(rule.path, f"{holders} {' or '.join(approvers.roles)}, so this cannot be approved")
+            few = "no user holds" if approvers.count == 1 else f"fewer than {approvers.count} users hold"
+            yield Problem(rule.path, f"{few} {' or '.join(approvers.roles)}, so this cannot be approved")
 
 
 def _channels(assistant: Assistant) -> Iterator[Problem]:

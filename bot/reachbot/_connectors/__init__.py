@@ -34,7 +34,7 @@ class Declared:
         self.changed = asyncio.Event()
         """Set when `tools` has changed. Whoever acts on that clears it."""
         self._tenant = tenant
-        self._replaceable = replaceable
+        self.replaceable = replaceable
         self._signers: dict[str, Signer] = {}
         self._place = replace(place, signers=self._signers)
         self._tools: dict[str, ToolSpec] = {}
@@ -47,7 +47,7 @@ class Declared:
     @property
     def tools(self) -> Sequence[ToolSpec]:
         """An MCP server's join once it has answered, and never take the place of another tool."""
-        taken = self._tools.keys() | self._replaceable.keys()
+        taken = self._tools.keys() | self.replaceable.keys()
         served = (tool for server in self._servers for tool in server.tools if tool.name not in taken)
         return (*self._tools.values(), *served)
 
@@ -96,19 +96,19 @@ class Declared:
             raise place.error(f"{entry.name} is declared twice", "name")
         if kind := entry.connector:
             self._tools.update((tool.name, tool) for tool in self._connected(entry, kind, place))
-        elif base := self._replaceable.get(entry.name):
+        elif base := self.replaceable.get(entry.name):
             if "action" in entry.model_fields_set and entry.action != base.action:
                 raise place.error(f"the domain's code still runs, so the action stays {base.action}", "action")
             self._tools[entry.name] = restated(base, entry, place)
         else:
-            hint = suggestion(entry.name, self._replaceable)
+            hint = suggestion(entry.name, self.replaceable)
             raise place.error(f"add one of {', '.join(CONNECTORS)}, or name a domain's tool{hint}")
 
     def _connected(self, entry: DeclaredTool, kind: str, place: Place) -> list[ToolSpec]:
         if kind == "grpc":
             replace(place, path=(*place.path, kind)).need_extra("grpc", "grpc_reflection")
         module, settings = import_module(f"{__name__}.{kind}"), getattr(entry, kind)
-        if base := self._replaceable.get(entry.name):
+        if base := self.replaceable.get(entry.name):
             base = for_another_system(base, entry.returns)
         else:
             base = _blank(entry, place)

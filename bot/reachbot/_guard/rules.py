@@ -28,14 +28,17 @@ def matching(patterns: Iterable[str], names: Iterable[str]) -> frozenset[str]:
 
 def facts(person: Person, origin: Origin, now: datetime, request: str) -> dict[str, Any]:
     """What rules and templates see besides `args`, `preview` and `result`."""
+    return {"user": user_facts(person), "chat": chat_facts(origin), "now": now, "request": caseless(request)}
+
+
+def user_facts(person: Person) -> dict[str, Any]:
     own = {"id": person.id, "name": person.name, "email": person.email, "roles": sorted(person.roles)}
+    return {**person.attributes, **own, "attributes": dict(person.attributes)}
+
+
+def chat_facts(origin: Origin) -> dict[str, Any]:
     chat = origin.chat
-    return {
-        "user": {**person.attributes, **own, "attributes": dict(person.attributes)},
-        "chat": {"id": chat.id, "channel": origin.channel, "group": chat.group, "shared": chat.shared},
-        "now": now,
-        "request": caseless(request),
-    }
+    return {"id": chat.id, "channel": origin.channel, "group": chat.group, "shared": chat.shared}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,7 +65,7 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     tools = matching(rule.tools, registry)
     when = _compiled(rule.when, (*path, "when")) if rule.when is not None else None
     bind = {name: _compiled(source, (*path, "bind", name)) for name, source in rule.bind.items()}
-    needs_preview = any("preview" in variables(_bare(source)) for source in (rule.when, *rule.bind.values()) if source)
+    needs_preview = any("preview" in variables(bare(source)) for source in (rule.when, *rule.bind.values()) if source)
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
     own = [tool for tool in tools if not registry[tool].companion_of]
@@ -76,17 +79,17 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     return CompiledRule(rule, path, tools, when, needs_preview, bind)
 
 
-def _bare(source: str) -> str:
+def bare(source: str) -> str:
     """People who know Jinja from templates write the braces here too."""
     return re.sub(r"(?s)^\s*\{\{(.*)\}\}\s*$", r"\1", source)
 
 
 def _compiled(source: str, path: KeyPath) -> TemplateExpression:
     try:
-        compiled = expression(_bare(source))
+        compiled = expression(bare(source))
     except TemplateSyntaxError as error:
         raise ConfigError(Problem(path, f"this expression cannot be read: {error}")) from None
-    for name in sorted(variables(_bare(source)) - set(_FACTS)):
+    for name in sorted(variables(bare(source)) - set(_FACTS)):
         hint = suggestion(name, _FACTS) or f"; quote it if it is text, or use one of {', '.join(_FACTS)}"
         raise ConfigError(Problem(path, f"{name} is not known here{hint}"))
     return compiled

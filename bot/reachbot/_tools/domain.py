@@ -95,10 +95,12 @@ class Domain:
         sensitive: Sequence[str] = (),
         background: bool = False,
         available: Callable[[Any], bool] | None = None,
+        needs: str = "",
     ) -> Callable[[Callable[P, R]], DomainTool[P, R]]:
         """Declare a tool. Its signature after the context is the schema, and its docstring the description.
 
-        `available` takes the tenant's settings and says whether the tool exists there.
+        `available` takes the tenant's settings and says whether the tool exists there, and `needs` tells an admin
+        what it takes.
         """
         if action not in get_args(Action):
             raise ValueError(f"action must be one of {', '.join(get_args(Action))}, not {action!r}")
@@ -116,6 +118,7 @@ class Domain:
             "cache": cache,
             "sensitive": _texts(sensitive),
             "background": background,
+            "needs": needs,
         }
 
         def declare(function: Callable[P, R]) -> DomainTool[P, R]:

@@ -69,6 +69,8 @@ class ToolSpec:
 
     companion_of: str | None = None
     """Only `ToolContext.propose` reaches this tool, and whoever may use the named one may use it."""
+    needs: str = ""
+    """The settings without which its domain does not offer it."""
     settings: Any = None
     resources: Any = None
     check_domain: Callable[[], Awaitable[str | None]] | None = None

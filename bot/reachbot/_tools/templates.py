@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, meta
+from jinja2 import StrictUndefined, Template, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -76,5 +76,9 @@ def expression(source: str) -> TemplateExpression:
     return _PLAIN.compile_expression(source, undefined_to_none=False)
 
 
+def parsed(expression_source: str) -> nodes.Template:
+    return _PLAIN.parse("{{ " + expression_source + " }}")
+
+
 def variables(expression_source: str) -> set[str]:
-    return meta.find_undeclared_variables(_PLAIN.parse("{{ " + expression_source + " }}"))
+    return meta.find_undeclared_variables(parsed(expression_source))

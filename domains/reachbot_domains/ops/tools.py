@@ -41,6 +41,7 @@ async def status(ctx: ToolContext, service: ServiceFilter = None) -> dict[str, l
     timeout=30,
     concurrency=2,
     available=lambda settings: bool(settings.logs),
+    needs="a file under logs",
 )
 def logs(ctx: ToolContext, keyword: Keyword, log: LogFilter = None) -> dict[str, list[Matches]]:
     """Find the latest log lines that contain a keyword."""
@@ -57,6 +58,7 @@ def logs(ctx: ToolContext, keyword: Keyword, log: LogFilter = None) -> dict[str,
     reply=replies.RESTART,
     timeout=RESTART_SECONDS + _CHECK_TIMEOUT,
     available=lambda settings: any(service.restart for service in settings.services.values()),
+    needs="a service with a restart command",
 )
 async def restart(ctx: ToolContext, service: ServiceName) -> Check:
     """Restart one service with the command that the admin set up for it, then check it."""

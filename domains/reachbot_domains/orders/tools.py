@@ -78,6 +78,7 @@ def list_orders(
     confirm_text=replies.CONFIRM_CANCEL,
     reply=replies.CANCEL,
     available=lambda settings: settings.can_cancel,
+    needs="writes: true, columns.status, and statuses for pending and cancelled",
 )
 def cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
     """Cancel one order that has not shipped. This refunds nothing."""
@@ -106,6 +107,7 @@ def preview_cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -
     confirm_text=replies.CONFIRM_REFUND,
     reply=replies.REFUND,
     available=lambda settings: settings.can_refund,
+    needs="writes: true, columns.total and columns.refunded",
 )
 def refund(ctx: ToolContext, order_id: OrderId, amount: Amount, region: Region = None) -> dict[str, JsonValue]:
     """Refund an amount on one order. Refunds add up, and together never exceed its total.

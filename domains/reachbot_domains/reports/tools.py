@@ -24,6 +24,8 @@ domain: Domain = Domain(
     check=lambda settings, _: mail.trouble(settings.smtp),
 )
 
+_TOTALS = "columns.total in the orders domain"
+
 
 def _has_totals(settings: ReportsSettings) -> bool:
     return "total" in settings.source.mapped
@@ -38,6 +40,7 @@ def _has_totals(settings: ReportsSettings) -> bool:
     timeout=60,
     concurrency=4,
     available=_has_totals,
+    needs=_TOTALS,
 )
 def sales(ctx: ToolContext, period: Period | None = None, region: Region = None) -> dict[str, JsonValue]:
     """Add up sales and refunds by region, leaving out cancelled orders. With no period, the last 30 days."""
@@ -54,6 +57,7 @@ def sales(ctx: ToolContext, period: Period | None = None, region: Region = None)
     timeout=120,
     concurrency=4,
     available=_has_totals,
+    needs=_TOTALS,
 )
 async def send(
     ctx: ToolContext, to: To, period: Period | None = None, region: Region = None, via: Via = None
@@ -87,6 +91,7 @@ async def preview_send(
     concurrency=2,
     background=True,
     available=_has_totals,
+    needs=_TOTALS,
 )
 def export(ctx: ToolContext, period: Period | None = None, region: Region = None) -> dict[str, JsonValue]:
     """Give the requester the large sales report: a spreadsheet of every order, and a chart.

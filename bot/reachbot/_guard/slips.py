@@ -1,0 +1,65 @@
+"""Guard expressions that compile, and yet deny more or match less than their author meant."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from jinja2 import nodes
+
+from reachbot._guard.rules import CompiledRule, bare, chat_facts, user_facts
+from reachbot._tools.spec import ToolSpec
+from reachbot._tools.templates import parsed
+from reachbot._types.messages import Chat
+from reachbot._types.origin import Origin
+from reachbot._types.people import Person
+from reachbot._types.suggest import suggestion, suggestion_or_list
+from reachbot._types.text import caseless
+
+_MOST_NAMED = 5
+
+
+def slips(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequence[Person]) -> Iterator[str]:
+    """`tools` and `people` are those that the rule can apply to."""
+    for source in filter(None, (rule.rule.when, *rule.rule.bind.values())):
+        tree = parsed(bare(source))
+        for fact, name in sorted(_read_unchecked(tree)):
+            if problem := _lacking(fact, name, tools, people):
+                yield f"this reads {fact}.{name}, {problem}"
+        for test in tree.find_all(nodes.Compare):
+            match test.expr, test.ops[0].expr:
+                case nodes.Const(value=str(text)), nodes.Name(name="request") if text != caseless(text):
+                    yield f"request is case-folded, so it never holds {text!r}: write {caseless(text)!r}"
+
+
+def _read_unchecked(tree: nodes.Node) -> set[tuple[str, str]]:
+    """Each `fact.name` that is not called, not tested with `is`, and given no default."""
+    careful: list[nodes.Node | None] = [each.node for each in tree.find_all(nodes.Test)]
+    careful += [each.node for each in tree.find_all(nodes.Call)]
+    careful += [each.node for each in tree.find_all(nodes.Filter) if each.name in ("default", "d")]
+    read = {
+        (each.node.name, each.attr)
+        for each in tree.find_all(nodes.Getattr)
+        if isinstance(each.node, nodes.Name) and each not in careful
+    }
+    asked_for = {each.value for each in tree.find_all(nodes.Const)}  # As in `'note' in args and args.note`.
+    return {(fact, name) for fact, name in read if name not in asked_for}
+
+
+def _lacking(fact: str, name: str, tools: Sequence[ToolSpec], people: Sequence[Person]) -> str | None:
+    chat = chat_facts(Origin(channel="", chat=Chat(id="")))
+    if fact == "args" and (without := [tool.name for tool in tools if name not in tool.properties]):
+        hint = suggestion(name, {each for tool in tools for each in tool.properties} - {name})
+        return f"so it can deny what has no such argument: {_some(without)}{hint}"
+    if fact == "user" and (without := [person.id for person in people if name not in user_facts(person)]):
+        hint = suggestion(name, {each for person in people for each in user_facts(person)} - {name})
+        return f"so it can deny those who have none: {_some(without)}{hint}"
+    if fact == "chat" and name not in chat:
+        return f"which does not exist{suggestion_or_list(name, chat, 'facts of a chat')}"
+    if fact == "now" and not hasattr(datetime, name):
+        return f"which does not exist{suggestion(name, dir(datetime))}"
+    if fact == "now" and callable(getattr(datetime, name)):
+        return f"which is a method: write now.{name}()"
+    return None
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(sorted(names)[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
