@@ -139,6 +139,13 @@ async def test_too_few_reachable_approvers_is_said_at_once(bot):
     assert await said_to(bot, "dave") == []
 
 
+async def test_a_token_that_may_not_approve_is_told_which_setting_it_lacks(bot):
+    _, card = await request(bot)
+    await bot.edit("approvals: true", "approvals: false")
+    refused = await bot.decide("carol", card)
+    assert refused.status == 403 and "`approvals: true`" in refused["error"]["message"]
+
+
 async def test_a_requester_who_lost_the_role_meanwhile_is_refused(bot, tmp_path):
     _, card = await request(bot)
     await bot.edit("Alice, roles: [clerk]", "Alice, roles: [guest]")

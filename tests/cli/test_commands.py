@@ -136,7 +136,10 @@ def test_call_passes_the_guard_and_a_write_needs_its_confirmation(reach, sample)
     assert reach(*cancel, "--as", "alice").returncode == 1
     assert state_of(sample, "SO-2025-00001") != "void"
     done = reach(*cancel, "--as", "alice", "--confirm")
-    assert done.returncode == 0 and "is cancelled" in done.stdout
+    assert done.returncode == 0 and "is cancelled" in done.stdout and "already waiting" not in done.stdout
+    assert len(json.loads(reach("audit", "--status", "OK", "--json").stdout)) == 1
+    assert reach("audit", "--user", "alise").stdout == "No entry matches; did you mean alice?\n"
+    assert reach("audit", "--tool", "orders.*").returncode == 2
     assert state_of(sample, "SO-2025-00001") == "void"
     unknown = reach(*cancel, "--as", "alise")
     assert unknown.returncode == 2 and "did you mean alice?" in unknown.stderr
@@ -161,7 +164,28 @@ def test_check_names_a_weak_token_and_the_tools_that_a_domains_settings_leave(re
     sample.write_text(text.replace("web: {type: web}", "api: {type: api, token: secret}"))
     warnings = reach("check").stdout
     assert "channels.api.token: this is short enough to guess" in warnings
-    assert "with its present settings, orders offers orders.get, orders.list\n" in warnings
+    assert "orders.refund is switched off by its domain's settings, and needs writes: true, columns.total" in warnings
+
+
+def test_check_names_rules_that_do_not_mean_what_they_say(reach, sample):
+    remarks = {
+        "args.order_no == 'x'": "no such argument: orders.get; did you mean order_id?",
+        "user.region == 'West'": "those who have none: alice, bob, carol, dave, erin, …",
+        "chat.is_group": "did you mean group?",
+        "now.hours > 1": "did you mean hour?",
+        "now.weekday == 5": "write now.weekday()",
+        "'Purge' in request": "write 'purge'",
+    }
+    sound = [
+        "args.note is defined and args.note == args.region",
+        "'note' in args and args.note == user.get('region')",
+        "user.region | default('') == args.order_id or now.weekday() > 4 or chat.group or 'admin' in user.roles",
+    ]
+    config = yaml.safe_load(sample.read_text())
+    config["tenants"]["acme"]["guard"] = [{"tools": "orders.get", "when": w, "deny": True} for w in [*remarks, *sound]]
+    sample.write_text(yaml.safe_dump(config))
+    warnings = json.loads(reach("check", "--json").stdout)["warnings"]
+    assert [remark for warning, remark in zip(warnings, remarks.values(), strict=True) if remark not in warning] == []
 
 
 def test_check_reviews_each_tool(reach, tmp_path):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, SecretStr
 from reachbot._config.fields import ConfigPath
 from reachbot._config.models import Models
 from reachbot._config.problems import ConfigError
+from reachbot._config.schema import Config
 from reachbot._config.sections import parse_section
 from reachbot._observe.secrets import scrub
 
@@ -36,6 +37,20 @@ def test_an_outsiders_model_is_as_lenient_as_the_cores(tmp_path):
     parsed = parse_section(Outsiders, raw, (), {"folder": tmp_path})
     assert (parsed.app_id, parsed.folder, parsed.logins) == ("1000002", tmp_path / "mail", [])
     assert raw == {"app_id": 1000002, "folder": "mail", "logins": None}
+
+
+def test_a_keyword_is_read_in_any_case_and_a_language_with_its_country():
+    tenants = {"a": {"language": "zh-CN"}, "b": {"language": "en_US", "tools": [{"name": "t", "action": "Query"}]}}
+    config = parse_section(Config, {"logging": {"level": "INFO", "format": "ＪＳＯＮ"}, "tenants": tenants}, (), {})
+    assert (config.logging.level, config.logging.format, config.tenants["b"].tools[0].action) == (
+        "info",
+        "json",
+        "query",
+    )
+    assert [tenant.language for tenant in config.tenants.values()] == ["zh", "en"]
+    assert problems(Config, {"tenants": {"a": {"language": "FR"}}}) == {
+        ("tenants", "a", "language"): "expected 'en' or 'zh'"
+    }
 
 
 def test_unknown_keys_are_errors_at_any_depth_though_the_model_would_ignore_them():

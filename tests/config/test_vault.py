@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -92,4 +93,4 @@ def test_edits_at_the_same_time_lose_nothing(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: vault.set_secret(tmp_path, name, "value"), names))
     reach_secret("delete", "CARRIER")
-    assert reach_secret("list").stdout.split() == names
+    assert reach_secret("list").stdout.split() == json.loads(reach_secret("list", "--json").stdout) == names

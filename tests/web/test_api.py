@@ -83,7 +83,7 @@ async def test_an_unknown_person_is_told_their_id(bot):
     ("body", "status", "says"),
     [
         (b"{bad", 400, "JSON"),
-        (b"[]", 400, "dictionary"),
+        (b"[]", 400, "a JSON object"),
         (b"\xff\xfe", 400, "JSON"),
         (b"[" * 100_000, 400, "JSON"),
         (b'{"user": "alice"}', 400, "text"),
@@ -166,6 +166,8 @@ async def test_health_and_unknown_routes(bot):
     assert statuses == [200] * 3
     for path in ("/nope", "/hooks/acme/nope", "/hooks/nobody/slack", "/hooks/acme/api"):
         assert (await (await bot.http.post(bot.url + path)).json())["error"]["code"] == "not_found"
+    assert "/chat/<tenant>" in await (await bot.http.get(bot.url)).text()
+    assert (await bot.request("GET", "messages"))["error"]["message"] == "This route takes POST."
 
 
 async def test_a_backlog_is_not_taken_for_a_flood(tmp_path, desk):

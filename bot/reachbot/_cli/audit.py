@@ -27,6 +27,7 @@ from reachbot._config.fields import Duration
 from reachbot._config.loader import load_config
 from reachbot._config.schema import Config
 from reachbot._store.protocol import TenantStore
+from reachbot._types.suggest import suggestion
 
 app = typer.Typer(help="Search, export or verify the audit log.")
 
@@ -64,7 +65,9 @@ def audit(
         # These may stand before the subcommand too.
         context.default_map = {"verify": {"config": config, "tenant": tenant, "as_json": as_json}}
         return
-    query = Query(user=user, tool=tool, status=status, kind=kind, trace_id=trace, code=code)
+    query = Query(
+        user=user, tool=tool, status=status and status.lower(), kind=kind and kind.lower(), trace_id=trace, code=code
+    )
     common.run(_search(config, tenant, query, (since, until), limit, export, as_json=as_json))
 
 
@@ -103,6 +106,8 @@ async def _search(
 ) -> None:
     if query.kind not in (None, *_KINDS):
         raise CommandError(f"--kind is one of {', '.join(_KINDS)}.")
+    if "*" in (query.tool or ""):
+        raise CommandError("--tool takes one tool's whole name, and no pattern.")
     if export and as_json:
         raise CommandError("Give --json or --format, not both.")
     async with opened_log(path, tenant) as (config, name, store):
@@ -116,7 +121,9 @@ async def _search(
     if as_json:
         common.print_json([as_row(found) for found in founds])
         return
-    common.print_rows([_line(found, zone) for found in founds], "No entry matches.", as_json=False)
+    users = config.tenants[name].users
+    hint = suggestion(query.user, users) if query.user and query.user not in users else ""
+    common.print_rows([_line(found, zone) for found in founds], f"No entry matches{hint or '.'}", as_json=False)
     if limit is None and len(founds) == _SHOWN:
         typer.echo(f"These are the newest {_SHOWN}. --limit shows more, and --format exports all.", err=True)
 

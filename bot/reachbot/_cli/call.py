@@ -62,7 +62,9 @@ async def _call(
 
         if outcome.call and asks:
             if not as_json:
-                show_markdown("\n\n".join(reply.words for reply in replies).strip())
+                # A repeat's text points to an earlier card and a code to type, and here there is neither.
+                shown = (Reply(card=reply.card) if reply.repeat else reply for reply in replies)
+                show_markdown("\n\n".join(reply.words for reply in shown).strip())
             if confirm or (sys.stdin.isatty() and not as_json and typer.confirm("Confirm?")):
                 await client.click(cards.YES + outcome.call.id)
             elif not as_json:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from reachbot._cli.common import DEFAULT_CONFIG, AsJson, print_json
 from reachbot._config import vault
 
 app = typer.Typer(
@@ -18,11 +19,10 @@ app = typer.Typer(
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The config file.", exists=True, dir_okay=False)]
 SecretName = Annotated[str, typer.Argument(help="As in ${NAME}.")]
-_DEFAULT = Path("reach.yaml")
 
 
 @app.command("set")
-def set_secret(name: SecretName, config: ConfigFile = _DEFAULT) -> None:
+def set_secret(name: SecretName, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Store a secret. Its value is asked for, or read from standard input."""
     with _refusals():
         if not vault.NAME.fullmatch(name):
@@ -35,15 +35,18 @@ def set_secret(name: SecretName, config: ConfigFile = _DEFAULT) -> None:
 
 
 @app.command("list")
-def list_secrets(config: ConfigFile = _DEFAULT) -> None:
+def list_secrets(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Print the secrets' names."""
     with _refusals():
-        for name in vault.list_secrets(config.parent):
-            typer.echo(name)
+        names = vault.list_secrets(config.parent)
+    if as_json:
+        print_json(names)
+    elif names:
+        typer.echo("\n".join(names))
 
 
 @app.command()
-def delete(name: SecretName, config: ConfigFile = _DEFAULT) -> None:
+def delete(name: SecretName, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Remove a secret."""
     with _refusals():
         vault.delete_secret(config.parent, name)
@@ -51,7 +54,7 @@ def delete(name: SecretName, config: ConfigFile = _DEFAULT) -> None:
 
 
 @app.command()
-def rotate(config: ConfigFile = _DEFAULT) -> None:
+def rotate(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Encrypt every secret again. Set REACH_VAULT_KEY to NEW,OLD first."""
     with _refusals():
         count = vault.rotate(config.parent)

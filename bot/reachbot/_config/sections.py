@@ -1,6 +1,7 @@
 """Validates part of the config against a model, and says what is wrong in the words of someone editing YAML."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -13,6 +14,7 @@ from reachbot._types.suggest import nearest, suggestion_or_list
 
 M = TypeVar("M", bound=BaseModel)
 
+_LOCALE = re.compile(r"^(en|zh)[-_][a-z]+$")
 _WANTS_MAPPING = {"dict_type", "model_type", "model_attributes_type", "dataclass_type", "mapping_type"}
 _WANTS_LIST = {"list_type", "tuple_type", "set_type", "frozen_set_type"}
 _ADVICE = {
@@ -88,7 +90,7 @@ def _written_path(data: Any, error: ErrorDetails) -> KeyPath:
 
 
 def _repair(data: Any, where: KeyPath, error: ErrorDetails) -> bool:
-    """Only the model knows that a section left empty is a mapping or a list, or that a number is meant as text."""
+    """Only the model knows that an empty section is a mapping or a list, a number is text, or `INFO` a keyword."""
     if not where or error["type"] == "missing":
         return False
     for part in where[:-1]:
@@ -103,6 +105,10 @@ def _repair(data: Any, where: KeyPath, error: ErrorDetails) -> bool:
         data[where[-1]] = str(value)
     elif error["type"] == "literal_error" and value == error["ctx"]["expected"] and value.isdecimal():
         data[where[-1]] = int(value)
+    elif error["type"] == "literal_error" and isinstance(value, str) and value == error["input"]:
+        word = _LOCALE.sub(r"\1", unicodedata.normalize("NFKC", value).strip().lower())
+        if word != value and repr(word) in error["ctx"]["expected"]:
+            data[where[-1]] = word
     return data[where[-1]] is not value
 
 

@@ -22,7 +22,7 @@ from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.result import TurnResult
 from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
-from reachbot._types.phrases import plain
+from reachbot._types.phrases import in_each_language, plain
 from reachbot._web.bodies import Answer, DecisionBody, MessageBody, Replies, ReplyBody
 from reachbot._web.errors import HttpError
 from reachbot._web.site import SITE
@@ -59,7 +59,10 @@ async def post_decision(request: web.Request) -> web.Response:
     cursor = await client.inbox.cursor()
     clicked = await client.click((cards.YES if body.decision == "confirm" else cards.NO) + card_id, reason=body.reason)
     if clicked.status != "accepted":
-        raise HttpError(_CLICK_STATUS[clicked.status], clicked.status, clicked.notice)
+        no_approver = clicked.notice in in_each_language("cards.click_no_role").values()
+        barred = no_approver and not assistant.links[channel].approves
+        hint = f" The channel {channel} gives approvals only with `approvals: true`." if barred else ""
+        raise HttpError(_CLICK_STATUS[clicked.status], clicked.status, clicked.notice + hint)
     return await _answer(client, client.outcome(card_id, clicked), cursor)
 
 
@@ -98,6 +101,8 @@ async def read_body(request: web.Request, model: type[B]) -> B:
     try:
         return model.model_validate(from_json((await request.read()).removeprefix(BOM_UTF8), allow_inf_nan=False))
     except ValidationError as error:
+        if error.errors()[0]["type"] == "model_type":
+            raise HttpError(400, "bad_request", "The body must be a JSON object.") from None
         problems = (f"{'.'.join(map(str, each['loc']))[:100] or 'body'}: {each['msg']}" for each in error.errors()[:5])
         raise HttpError(400, "bad_request", "; ".join(problems)) from None
     except ValueError as error:

@@ -9,6 +9,8 @@ from loguru import logger
 from reachbot._calls.workspace import new_trace_id
 from reachbot._types.channel import UnavailableError
 
+_NO_ROUTE = "There is no such route. The pages are /chat/<tenant> and /admin/<tenant>; /openapi.json has the API."
+
 
 class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
@@ -29,11 +31,12 @@ async def as_json_errors(request: web.Request, handler: Handler) -> web.StreamRe
         return HttpError(413, "too_large", "The body is over 1 MiB.").response
     except web.RequestPayloadError:
         return HttpError(400, "bad_request", "The body cannot be read.").response
+    except web.HTTPMethodNotAllowed as error:
+        allow = error.headers["Allow"]
+        return HttpError(405, "method_not_allowed", f"This route takes {allow}.", {"Allow": allow}).response
     except web.HTTPError as error:
-        allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
-        return HttpError(
-            error.status, error.reason.lower().replace(" ", "_"), error.text or error.reason, allow
-        ).response
+        message = _NO_ROUTE if error is request.match_info.http_exception else error.text or error.reason
+        return HttpError(error.status, error.reason.lower().replace(" ", "_"), message).response
     except (web.HTTPException, ConnectionError):
         raise
     except Exception:  # noqa: BLE001 - the server's boundary
