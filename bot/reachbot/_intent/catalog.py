@@ -1,29 +1,26 @@
 """What the matcher has learnt of the tools, and how a message reads in that light."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from reachbot._intent import cues
+from reachbot._intent.entries import Entry, counted_terms, name_words, nouns_by_type, prefix_of, taught, types_by_prefix
 from reachbot._intent.mentions import CODE, ME, Finder, Mention
 from reachbot._intent.ranker import Lesson, Ranker
 from reachbot._intent.reading import Reading
-from reachbot._intent.slots import Slot, SlotReader
+from reachbot._intent.slots import SlotReader
 from reachbot._intent.words import (
     COMMON,
-    FILLERS,
     FIRST_MARK,
     Speller,
     fold,
     spaced,
     split,
     stem,
-    terms,
-    unexplained,
     visible,
     vocabulary,
 )
@@ -41,43 +38,10 @@ _UNFIT_WORD = 0.7
 LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and(?: to)?|和|与|跟|以?及|还有)[\s`]*)?")
 """What stands between the values of a list."""
 _PLAIN_WORD = re.compile(r"(?<![\w@#./-])[A-Za-z]{3,}(?![\w@]|[./-]\w)", re.ASCII)
+_NOUN_BEFORE = re.compile(r"([a-z]+|[\u4e00-\u9fff]{2})(?: number| no\.?| id|编?号)?[ :#]*$")
+_AND = re.compile(" ?(?:and|[和与跟、&]) ?")
 _PERIOD_WORDS = """last this week weeks month months quarter year today yesterday days previous since january february
     august september october november december""".split()  # noqa: SIM905
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Entry:
-    """A tool as the matcher knows it."""
-
-    spec: ToolSpec
-    slots: tuple[Slot, ...]
-    words: frozenset[str] = frozenset()
-    """Those of its examples and its title; and of its description, for a read with few examples."""
-    own_words: frozenset[str] = frozenset()
-    """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
-    verbs: frozenset[str] = frozenset()
-    """What its name and its examples begin with."""
-    labels: frozenset[str] = frozenset()
-    """The words in the names of its arguments."""
-
-    @property
-    def name(self) -> str:
-        return self.spec.name
-
-    @property
-    def well_taught(self) -> bool:
-        """With fewer examples a score says little, and a write's own words may be mere nouns."""
-        return len(self.spec.examples) >= 8
-
-    def is_named_in(self, words: Sequence[str]) -> bool:
-        """Whether it knows some word that is not common to all requests."""
-        return unexplained(words, COMMON, self.words) != unexplained(words, COMMON)
-
-    def takes(self, types: Set[str]) -> bool:
-        return types <= {slot.type for slot in self.slots}
-
-    def slot(self, name: str | None) -> Slot | None:
-        return next((slot for slot in self.slots if slot.name == name), None)
 
 
 class Match(NamedTuple):
@@ -100,7 +64,7 @@ class Catalog:
             self._marks[type_] = self._marks[CODE]
         self._labels = {self._marks[slot.type]: slot.labels[0] for slot in reversed(slots)}
         self._labels |= {self._marks[CODE]: "id", self._marks["number"]: "10"}
-        names = [split(f"{spaced(tool.name)} {_titles(tool)}".lower()) for tool in tools]
+        names = [name_words(tool) for tool in tools]
         # Capitalised words are left out, so that the names in examples stay names.
         self._tool_words = vocabulary(names).union(
             word for tool in tools for text in tool.examples for word in split(text) if word.islower()
@@ -108,19 +72,18 @@ class Catalog:
         self._described = {word for tool in tools for word in split(f"{tool.name} {tool.description}".lower())}
         openings = [split(text.lower())[:1] for tool in tools if tool.writes for text in tool.examples]
         self._verbs = {stem(word) for word in vocabulary([*names, *openings])} - COMMON
-        taught = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
-        lessons = [lesson for own in taught for lesson in own]
-        in_reads = _terms(lesson for lesson in lessons if not tools[lesson.tool].writes)
-        self._ordered = [
-            replace(
-                entry,
-                words=vocabulary([name, *(lesson.words for lesson in own if _gives_words(lesson, entry))]),
-                own_words=_own_words(entry, own, in_reads) if entry.spec.writes else frozenset(),
-                verbs=_verbs(entry),
-                labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),
-            )
-            for entry, name, own in zip(entries, names, taught, strict=True)
-        ]
+        nouns = nouns_by_type(entries)
+        self._nouns = {noun: {type_ for type_ in nouns if noun in nouns[type_]} for noun in chain(*nouns.values())}
+        self.noun_words = frozenset(self._nouns)
+        self._prefixes = types_by_prefix(entries)
+        courses = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
+        lessons = [lesson for own in courses for lesson in own]
+        in_reads = counted_terms(lesson for lesson in lessons if not tools[lesson.tool].writes)
+        self._ordered = [taught(entry, own, in_reads, nouns) for entry, own in zip(entries, courses, strict=True)]
+        self.needing_text = [entry for entry in self._ordered if entry.needed_text and not entry.well_taught]
+        self.words_about_things = self.noun_words.union(
+            *(entry.words for entry in self._ordered if any(slot.shape for slot in entry.slots))
+        )
         self.entries = {entry.name: entry for entry in self._ordered}
         self.words = vocabulary(map(split, self.finder.choices.meanings)).union(*(e.words for e in self._ordered))
         shown = {word for lesson in lessons if lesson.kind == "example" for word in lesson.words}
@@ -146,6 +109,12 @@ class Catalog:
         numbers = {start for start, type_ in likeliest.items() if type_ == "number"}
         return {m.type for m in reading.mentions if m.start not in numbers} & self.finder.identifier_types - {CODE}
 
+    def spoken_of(self, reading: Reading) -> set[str]:
+        """The types of the identifiers in a message or, with none, of the things that it names: "my parcel"."""
+        if identified := self.identified(reading):
+            return identified
+        return {type_ for noun in vocabulary([reading.words]) & self.noun_words for type_ in self._nouns[noun]}
+
     def confusions(self) -> Iterator[tuple[str, str, str]]:
         for lesson, other in self._ranker.mistaken:
             yield self._ordered[lesson.tool].name, lesson.text, self._ordered[other].name
@@ -169,7 +138,25 @@ class Catalog:
             return meant
 
         text = _PLAIN_WORD.sub(mend, text) if slips else text
-        return Reading(message, typed, text, tuple(self.finder.find(text, self._tool_words)), tuple(mended), clipped)
+        return Reading(message, typed, text, self._mentions(text), tuple(mended), clipped)
+
+    def _mentions(self, text: str) -> tuple[Mention, ...]:
+        """Of the readings of "123456", only one is left in "invoice 123456"."""
+        found = self.finder.find(text, self._tool_words)
+        if not self.finder.loose:
+            return tuple(found)
+        kept: list[Mention] = []
+        settled: list[Mention] = []
+        for (start, end), group in groupby(found, lambda mention: (mention.start, mention.end)):
+            mentions = list(group)
+            noun = _NOUN_BEFORE.search(text[max(0, start - 40) : start].lower())
+            types = {self._prefixes.get(prefix_of(text[start:end])), *self._nouns.get(noun[1] if noun else "", ())}
+            if settled and _AND.fullmatch(text, kept[-1].end, start):
+                types.add(kept[-1].type)
+            counts = any(mention.type == "number" and mention.unit == "money" for mention in mentions)
+            settled = [mention for mention in mentions if mention.type in types and not counts]
+            kept += settled or mentions
+        return tuple(kept)
 
     def masked(self, reading: Reading) -> tuple[list[str], str]:
         """The words with a mark for each value, so that any order number reads alike; and the same as a sentence."""
@@ -200,15 +187,18 @@ class Catalog:
     def _rank(self, reading: Reading) -> list[Match]:
         """Every tool, the likeliest first."""
         words, sentence = self.masked(reading)
-        return self._ranked(tuple(words), sentence)
+        return self._ranked(tuple(words), sentence, frozenset(self.spoken_of(reading)))
 
-    def _rank_words(self, words: tuple[str, ...], sentence: str) -> list[Match]:
+    def _rank_words(self, words: tuple[str, ...], sentence: str, things: frozenset[str]) -> list[Match]:
         scores = self._ranker.scores(words, sentence)
         present = [type_ for type_ in self._takers if self._marks[type_] in words]
         identifiers = [type_ for type_ in present if type_ in self.finder.distinctive_types]
         left = _UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD
         for type_ in identifiers or present:
             scores = [s if takes else s * left for s, takes in zip(scores, self._takers[type_], strict=True)]
+        if things and not identifiers:
+            unfit = (entry.is_for_other_things(things) for entry in self._ordered)
+            scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
         order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
         return list(map(Match, map(self._ordered.__getitem__, order), ranked, self._ranker.confidences(ranked)))
@@ -223,7 +213,7 @@ class Catalog:
             # A domain's examples cannot know what this company's identifiers look like.
             mentions = tuple(
                 replace(mention, type=own_type) if mention.type == CODE else mention
-                for mention in (self.finder.find(folded, self._tool_words) if kind != "description" else ())
+                for mention in (self._mentions(folded) if kind != "description" else ())
             )
             if tool.writes:
                 # In "void A", void is the verb and no status.
@@ -247,35 +237,6 @@ class Catalog:
             yield replace(described, words=described.words + marks)
         if tool.description:
             yield lesson(tool.description, "description")
-
-
-def _titles(tool: ToolSpec) -> str:
-    return f"{tool.label('en')} {tool.label('zh')}" if tool.title else ""
-
-
-def _terms(lessons: Iterable[Lesson]) -> Counter[str]:
-    return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
-
-
-def _gives_words(lesson: Lesson, entry: Entry) -> bool:
-    return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
-
-
-def _verbs(entry: Entry) -> frozenset[str]:
-    texts = [spaced(entry.name.rpartition(".")[2]), *(entry.spec.examples if entry.spec.writes else ())]
-    openings = (re.match(r"[a-z]+(?= |$)|[\u4e00-\u9fff]{2}", cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
-    things = vocabulary(split(label) for slot in entry.slots if slot.shape for label in slot.labels)
-    return frozenset(opening[0] for opening in openings if opening) - COMMON - things
-
-
-def _own_words(entry: Entry, lessons: Iterable[Lesson], in_reads: Counter[str]) -> frozenset[str]:
-    """The thing acted on is left out, or "reopen ticket" would name the tool that closes one."""
-    area, _, verb = entry.name.rpartition(".")
-    named = terms(split(f"{spaced(verb)} {_titles(entry.spec)}".lower()))
-    things = [spaced(area), *(label for slot in entry.slots if slot.shape for label in slot.labels)]
-    own = {term for term, count in _terms(lessons).items() if count > in_reads[term] or term in named}
-    own -= terms(split(" ".join(things))) - terms(split(spaced(verb))[:1])
-    return frozenset(filter(str.isalpha, own)) - FILLERS - cues.POINTING_WORDS
 
 
 def _spread(texts: Sequence[str], limit: int) -> list[str]:

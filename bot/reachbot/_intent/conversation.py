@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Catalog, Entry, Match
+from reachbot._intent.catalog import Catalog, Match
 from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
+from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import split, terms, vocabulary
+from reachbot._types.period_words import find_periods
 from reachbot._types.working import WorkingMemory
 
 PLAUSIBLE = 0.15
@@ -37,6 +39,15 @@ class Conversation:
     def unsure(self) -> float:
         return 0.9 * self.threshold
 
+    def subjects(self, reading: Reading) -> set[str]:
+        """The types of the things that a message names or, with "it", points to."""
+        named = self.catalog.spoken_of(reading)
+        in_focus = self.working.focus.keys() & self.catalog.finder.identifier_types
+        if named or not in_focus:
+            return named
+        needs_one = any(slot.shape and slot.required for slot in self.catalog.rank(reading)[0].entry.slots)
+        return in_focus if needs_one or cues.PRONOUN.search(reading.plain) else set()
+
     def filler(self, entry: Entry, reading: Reading) -> Filler:
         return Filler(entry, reading, self.today, self.me, self.catalog.words)
 
@@ -60,11 +71,15 @@ class Conversation:
 
     def dropped(self, entry: Entry, reading: Reading, filling: Filling) -> list[str]:
         """The words that the call would leave out, and so answer some other request."""
-        unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in entry.verbs]
+        verbs = entry.verbs | cues.MAKING_WORDS if entry.spec.action == "create" else entry.verbs
+        unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in verbs]
         spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, filling)]
         filters = not entry.spec.writes and any(not slot.required for slot in entry.slots)
         if filters and not _names_one_thing(entry, filling):
             spans += self.filler(entry, reading).qualifiers(filling)
+        elif entry.frame:
+            rest = reading.without(*filling.used).plain
+            spans += [(start, end) for start, end, _ in find_periods(rest, self.today)]
         kinds = {slot.kind for slot in entry.slots}
         if entry.spec.writes and kinds.isdisjoint(("text", "message", "recipient")):
             beyond = [cues.AND_TELL] if "number" in kinds else [cues.AND_TELL, cues.A_PART]

@@ -116,6 +116,7 @@ ASKS_TO_SEE = _any_of(
 CHANGING = re.compile(
     rf"(?:{_CLAUSE_START}|\b(?:you|u|pls|please|and|then|to) )(?:delete|remove|cancel|refund|change|edit|modify|add|set"
     r"|update(?! me| on| for| about|s?\W*$)|mark|assign|move|merge|split|close|reopen|undo|restore|send(?! me)|resend"
+    r"|pay|restart|transfer|rename|archive|escalate"
     r"|create|reroute|redirect|expedite|approve|reject|hold)\b|修改|改[一下成为到个]|删|新建|恢复|标记|转给|加急(?!的)|补开",
     re.ASCII,
 )
@@ -153,6 +154,22 @@ CLAUSE_END = _any_of("but|just|only|instead|so|please", r"[,.;:!?\n。、]| - |�
 NEXT_REQUEST = _any_of("and|then|also|plus", r"[,;?\n。]|\. |然后|并且?|顺便|另外|同时|接着|再")
 DICTATION = re.compile(r"(?<!\d):|\b(?:about|saying|titled|called) |内容是|标题是")
 """What stands between a request and its free text."""
+LOOSE_DICTATION = re.compile("( (?:that|for) |, ?)")
+AFTER_A_PHRASE = re.compile("( (?:that|for|to) |, ?)")
+AFTER_A_VERB = re.compile(r"( that |, ?| (?=\S+ \S)(?!it |this )|(?<![a-z]))")
+ADD_TO_LIST = re.compile(r"(?:add|put) (.+) (?:to|on|in) (?:my|the|our) ")
+SEARCH_FOR = re.compile(r"(?:search|look|check)\b.*?( for )")
+CLOSING = re.compile(r"[ ,]*(?:\b(?:please|pls|thanks|thank you)|谢谢)?[?.!。]*$")
+MAKING_WORDS = word_set("add create new make open raise file log save take write submit start")
+MAKING = re.compile(rf"(?:{'|'.join(sorted(MAKING_WORDS))})\b")
+STATEMENT = re.compile(r"\b(?:is|are|was|were|has|got|[a-z]{3,}ed)\b")
+DECLARES = re.compile(r"(?:i|we|my|our|the|it|this)\b(?!.*(?:\?|\b(?:want|need|like|wonder|please|pls)))")
+"""For `match`: the message only tells how things are."""
+ASKS_TO_READ = re.compile(r"(?:show|find|list|view|read|search|see)\b|查[看询一]|看")
+_PREFACE = re.compile(
+    r"(?:\s*(?:(?:hi|hey|hello|ok|okay|please|pls|kindly|just|now|(?:can|could|would|will) (?:you|u)"
+    r"|i(?: want| need| would like|'?d like) to)\b|麻烦你?|请(?=帮)|帮我|帮忙|给我|我[想要]|你好)[ ,!]*)*\s*"
+)
 COURTESY = _any_of(
     "(?:can|could|would|will) (?:you|u)(?: mind)?|i(?: would|'?d) like (?:you )?to|go ahead and|don'?t forget to"
     "|if (?:you can|possible)|when you (?:get|have) a (?:chance|moment|minute|sec)|please|pls|plz|kindly|asap"
@@ -172,11 +189,16 @@ CORRECTION = _any_of(
     "不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
 )
 LEANS_BACK = _any_of("and|about|only|just|instead|same|now|meant?|no", "那|呢|只|换|改|不是|不对")
-WHAT_ABOUT = re.compile(r"(?:那么?)?([\u4e00-\u9fff]{2,20}?)的?呢\??")
+WHAT_ABOUT = re.compile(
+    r"(?:那么?)?([\u4e00-\u9fff]{2,20}?)的?呢\??"
+    r"|(?:(?:and )?(?:what|how) about|and) (?:(?:for|in|from|the) )?([a-z-]+(?: [a-z-]+){0,2})\??"
+)
 LIKEWISE = _any_of("too|also|as well|same|likewise", "也|同样|一样")
 THE_OTHER = _any_of("the other|other one", "另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")
 PRONOUN = _any_of("it|that|this|them|these|those|same", "它|这|那|该|刚才|上面")
+WONDERS = _any_of("when|where|who|updates?|status|news|eta", "哪|什么时候|[了过][吗没]")
+MANY = _any_of("all|every|list|how many", "所有|全部|哪些|多少[个张]")
 SOMEONE = _any_of("him|her|them", "他|她")
 SOMETHING_ELSE = _any_of(
     "another|different|all|every|everything|others?|something"
@@ -218,6 +240,11 @@ def position(text: str) -> Position | None:
         return Position(match.span(), _ORDINALS.index(match["word"]))
     number = 0 if match["last"] or match["final"] else read_number(match["digit"] or match["chinese"] or "1")
     return Position(match.span(), number - 1)
+
+
+def unprefaced(text: str) -> str:
+    """The text from where its request begins, after "hi, could you please"."""
+    return _PREFACE.sub("", text, count=1)
 
 
 def numbered(reply: str) -> int | None:

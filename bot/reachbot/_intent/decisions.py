@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.catalog import Catalog
+from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry
 from reachbot._intent.conversation import CERTAIN, Conversation
 from reachbot._intent.decisions import Decision, asking
+from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.reading import Reading
 from reachbot._intent.references import from_focus
@@ -15,7 +15,7 @@ from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained
 from reachbot._types.intent import Arguments
-from reachbot._types.period_words import parse_period, period_before
+from reachbot._types.period_words import find_periods, parse_period, period_before
 from reachbot._types.working import Call, Option, Question
 
 _SHORT_REPLY = 6
@@ -86,6 +86,8 @@ class _Answer:
             # Asked "look it up or cancel it?", a person may say "cancel".
             option = next((option for option in self.question.options if option.tool == request.tool), None)
             return self._resume(option, Filling()) if option and sure and not self.reading.mentions else None
+        # Asked what a ticket is about, "the server is down" is no request to check the servers.
+        sure &= not (slot.kind == "text" and self.entry.spec.writes and cues.DECLARES.match(self.reading.plain))
         if sure or not self.reply or (len(self.reading.words) > _SHORT_REPLY and slot.kind != "text"):
             return None
         typed = self.reading.message.strip()
@@ -225,12 +227,16 @@ def _paging(talk: Conversation, entry: Entry, last: Call, reply: str) -> Filling
 
 
 def _other_name(talk: Conversation, entry: Entry, last: Call, reading: Reading) -> Filling | None:
-    """A Chinese name has no capitals to show it, but 那…呢 after a search by name does."""
+    """A name may have no capitals to show it, but 那…呢 or "what about" after a search by name does."""
     searched = [slot.name for slot in entry.slots if slot.kind == "text" and last.params.get(slot.name)]
-    name = cues.WHAT_ABOUT.fullmatch(reading.text) if len(searched) == 1 and not reading.mentions else None
-    if not name or len(unexplained(split(name[1]), CHATTER, talk.catalog.words)) < 2:
+    about = cues.WHAT_ABOUT.fullmatch(reading.plain) if len(searched) == 1 and not reading.mentions else None
+    if not about or find_periods(reading.plain, talk.today):
         return None
-    return Filling({searched[0]: name[1]}, inferred=True)
+    name = reading.as_typed(*about.span(about.lastindex or 0))
+    words = split(name.lower())
+    strange = unexplained(words, CHATTER, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS, entry.frame or talk.catalog.words)
+    is_a_name = strange == words if name.isascii() else len(strange) > 1
+    return Filling({searched[0]: name}, inferred=True) if is_a_name else None
 
 
 def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | None:

@@ -9,12 +9,15 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import LISTING, Entry
+from reachbot._intent.catalog import LISTING
+from reachbot._intent.entries import Entry
+from reachbot._intent.free_text import NO_NAMES, framed
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, COMMON, FILLERS, WORD, key, split, stem, unexplained
+from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained
 from reachbot._types.intent import Arguments
+from reachbot._types.number_words import ENGLISH_NUMBERS, read_number
 from reachbot._types.period_words import find_periods, parse_period
 
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
@@ -26,7 +29,7 @@ _AFTER_A_NAME = re.compile(
 )
 _DESCRIBES = re.compile("(?<=[有最没未已被不])|[最没未已被不]|.?[于期]|超|..订单")
 """In 最大的 and 有问题的, what stands before 的 is no name."""
-_NO_NAMES = COMMON | {word for word in CHATTER if len(word) > 1}
+_MEASURING = re.compile(r"\b(?:from|in|since|at|last|top|first) $")
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 
@@ -134,12 +137,16 @@ class Filler:
         if slot.kind == "number":
             mentions = self._amounts(slot, mentions)
         elif slot.kind == "text":
-            mentions = [m for m in mentions if m.unit == "quoted" or not writes]
+            is_framed = slot.required and framed(self.entry, self.reading)
+            mentions = [m for m in mentions if m.unit == "quoted" or not (writes or is_framed)]
             filling.inferred |= any(mention.unit == "name" for mention in mentions)
         elif slot.shape and not slot.shape.distinctive:
             numbers = {m.start: m.unit for m in self.reading.mentions if m.type == "number"}
             mentions = [m for m in mentions if m.start not in numbers] or [
-                m for m in mentions if numbers[m.start] != "money"
+                m
+                for m in mentions
+                if numbers[m.start] != "money" and not _counts(numbers[m.start])
+                if not _MEASURING.search(self.reading.plain, 0, m.start)
             ]
         if len(rivals) < 2 or not mentions:
             return mentions
@@ -152,12 +159,12 @@ class Filler:
         money = [mention for mention in mentions if mention.unit == "money"]
         if _MONEY.search(" ".join(slot.labels)):
             # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
-            counts = ("%", *"个件条台次行天折成", "percent", "x", "pcs")
-            return money or [
-                Mention(m.start, m.end, m.type, None) if m.unit in counts or m.unit.endswith("s") else m
-                for m in mentions
-            ]
-        return [mention for mention in mentions if mention not in money] or money
+            return money or [Mention(m.start, m.end, m.type, None) if _counts(m.unit) else m for m in mentions]
+        # "At 3" is a time of day.
+        plain = [
+            m for m in mentions if m not in money and (m.unit or not self.reading.plain.endswith(" at ", 0, m.start))
+        ]
+        return plain or money
 
     def _take(self, slot: Slot, mentions: Sequence[Mention], filling: Filling) -> None:
         if not mentions:
@@ -226,6 +233,11 @@ class Filler:
             if found:
                 filling.params[slot.name] = True
                 filling.used.add(found.span())
+        elif slot.kind == "number" and not _MONEY.search(" ".join(slot.labels)):
+            units = "|".join(re.escape(stem(word)) for label in slot.labels for word in label.split())
+            if found := re.search(rf"\b({'|'.join(ENGLISH_NUMBERS)})(?= (?:{units})|\W*$(?<!one))", self.reading.plain):
+                filling.params[slot.name] = read_number(found[1])
+                filling.used.add(found.span())
         elif state := self._bare_state(slot):
             filling.params[slot.name] = slot.values[key(f"已{state[0]}")]
             filling.used.add(state.span())
@@ -258,18 +270,25 @@ class Filler:
             or sum(other.kind == slot.kind and other.required == slot.required for other in self.entry.slots) > 1
         ):
             return None
+        if slot.required and slot.kind == "text" and (span := framed(self.entry, self.reading)):
+            filling.inferred = True
+            return span
         plain = self.reading.plain
         names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
         openers = "|".join(
             [r"\b(?:for|from|(?:placed|ordered|made) by|of|did|has)", *names, *([_SEARCHING] if slot.required else [])]
         )
-        for start, end in _strange_runs(plain, _NO_NAMES, self.known_words):
+        for start, end in _strange_runs(plain, NO_NAMES, self.known_words):
             opened = re.search(rf"(?:{openers})(?: named| called|叫)? ?$", plain[:start], re.ASCII)
             closed = None if _DESCRIBES.match(plain, start) else _AFTER_A_NAME.match(plain, end)
             if opened or closed:
                 filling.inferred = True
                 return start, closed.end() if closed else end
         return None
+
+
+def _counts(unit: str) -> bool:
+    return unit in ("%", *"个件条台次行天折成", "percent", "x") or (unit.endswith("s") and unit != "status")
 
 
 def _strange_runs(plain: str, *known: frozenset[str]) -> list[tuple[int, int]]:

@@ -6,9 +6,10 @@ from datetime import datetime
 from pydantic import JsonValue
 
 from reachbot._intent import cues, dialogue, evidence
-from reachbot._intent.catalog import Catalog, Entry
+from reachbot._intent.catalog import Catalog
 from reachbot._intent.conversation import Conversation
 from reachbot._intent.decisions import Decision, Voice
+from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filler, Filling
 from reachbot._intent.slots import Slot, SlotReader
 from reachbot._model.embedding import Embedder

@@ -21,7 +21,7 @@ CODE = "code"
 """The type of something that looks like an identifier and fits no tool's pattern."""
 
 # Periods are found here and settled elsewhere, so any leap year's last day serves.
-_ANY_DAY = date(2400, 12, 31)
+ANY_DAY = date(2400, 12, 31)
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
 _QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
@@ -176,7 +176,7 @@ class Finder:
         if "period" not in self.types:
             return
         yield from (Mention(*match.span(), "period", None) for match in _VAGUE_PERIOD.finditer(lower))
-        for start, end, _ in find_periods(lower, _ANY_DAY):
+        for start, end, _ in find_periods(lower, ANY_DAY):
             before, after = _EDGE_BEFORE.search(lower, max(0, start - 24), start), _EDGE_AFTER.match(lower, end)
             span = before.start() if before else start, after.end() if after else end
             yield Mention(*span, "period", None if before or after else text[start:end])

@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry
+from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
@@ -26,6 +26,8 @@ def refer_back(entry: Entry, reading: Reading, filling: Filling, working: Workin
             continue
         if slot.required and slot.kind in ("identifier", "choice"):
             from_focus(slot, reading, filling, working)
+            if slot.name not in filling.given and not entry.spec.writes and _names_the_one(slot, reading):
+                _settle(slot, remembered(slot, working.seen), filling)
         elif slot.kind == "recipient" and cues.SOMEONE.search(reading.plain):
             _settle(slot, remembered(slot, working.seen)[:1], filling)
     last, plain = working.last_call, reading.plain
@@ -59,6 +61,12 @@ def from_focus(slot: Slot, reading: Reading, filling: Filling, working: WorkingM
         cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in filling.leftover)
     ):
         _settle(slot, focus, filling)
+
+
+def _names_the_one(slot: Slot, reading: Reading) -> bool:
+    """With no more said of it, "the parcel" is one from earlier, though the talk has moved on."""
+    noun = slot.labels[0].split()[0]
+    return not reading.mentions and reading.words[-2:] in (["the", noun], ["that", noun])
 
 
 def _describes(mention: Mention) -> bool:

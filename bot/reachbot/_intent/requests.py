@@ -1,16 +1,19 @@
 """Which tool a message asks for, when it stands on its own."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import replace
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Entry, Match
+from reachbot._intent.catalog import Match
 from reachbot._intent.conversation import CERTAIN, PLAUSIBLE, Conversation
 from reachbot._intent.decisions import Decision
+from reachbot._intent.entries import Entry
 from reachbot._intent.evidence import remember_call
+from reachbot._intent.free_text import dictated
 from reachbot._intent.reading import Reading
-from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
+from reachbot._intent.settling import commands, creates, likeliest, names
+from reachbot._intent.words import COMMON, FILLERS, split, stem, terms, unexplained
 
 _MAX_PARTS = 5
 
@@ -18,7 +21,11 @@ _MAX_PARTS = 5
 def understand(talk: Conversation, reading: Reading) -> Decision:
     if not talk.catalog.entries:
         return talk.offer(reading, [])
-    if decision := _dictated(talk, reading) or _only_a_story(talk, reading):
+    return _dictated(talk, reading) or _undictated(talk, reading)
+
+
+def _undictated(talk: Conversation, reading: Reading) -> Decision:
+    if decision := _only_a_story(talk, reading):
         return decision
     if negated := cues.negated(reading.plain):
         return _despite_negation(talk, reading, negated)
@@ -27,18 +34,19 @@ def understand(talk: Conversation, reading: Reading) -> Decision:
 
 def _dictated(talk: Conversation, reading: Reading) -> Decision | None:
     """In "open a ticket: the VPN won't start", what follows the request is only its text."""
-    joint = cues.DICTATION.search(reading.plain)
-    if not joint or reading.clipped or not (text := reading.as_typed(joint.end(), len(reading.text)).strip('"“” ')):
-        return None
-    head = reading.without((joint.start(), len(reading.text)))
-    asked = understand(talk, head)
-    entry = talk.catalog.entries.get(asked.tool or "")
-    slot = entry.slot(asked.question.argument) if entry and asked.question else None
-    if not entry or not slot or slot.kind != "text":
-        return None
-    filling = talk.fill(entry, head)
-    filling.params[slot.name] = [text] if slot.many else text
-    return talk.complete(entry, filling, asked.confidence, head.text)
+    ways = () if reading.clipped else dictated(talk.catalog.needing_text, reading)
+    for left_out, span in ways:
+        if not (text := reading.as_typed(*span).strip('"“” ')):
+            continue
+        head = reading.without(left_out)
+        asked = _undictated(talk, head)
+        entry = talk.catalog.entries.get(asked.tool or "")
+        slot = entry.slot(asked.question.argument) if entry and asked.question else None
+        if entry and slot and slot.kind == "text":
+            filling = talk.fill(entry, head)
+            filling.params[slot.name] = [text] if slot.many else text
+            return talk.complete(entry, filling, asked.confidence, head.text)
+    return None
 
 
 def _only_a_story(talk: Conversation, reading: Reading) -> Decision | None:
@@ -51,66 +59,9 @@ def _only_a_story(talk: Conversation, reading: Reading) -> Decision | None:
     return talk.offer(reading, matches)
 
 
-def _best(talk: Conversation, reading: Reading) -> Match:
-    """The likeliest tool. Where its score leaves doubt, the values in the message may settle it."""
-    matches = talk.catalog.rank(reading)
-    if matches[0].confidence >= talk.threshold:
-        return matches[0]
-    identified = talk.catalog.identified(reading)
-    if identified:
-        settled = _by_identifier(talk, reading, identified)
-    else:
-        settled = _by_own_words(matches[0], reading) or _by_values(talk, reading)
-    return next((m._replace(confidence=talk.threshold) for m in matches if m.entry is settled), matches[0])
-
-
-def _by_identifier(talk: Conversation, reading: Reading, identified: set[str]) -> Entry | None:
-    """Of the few tools that take it, the one whose verb is used; or the only read, if the message just asks."""
-    takers = [match.entry for match in talk.catalog.rank(reading) if match.entry.takes(identified)]
-    named = [entry for entry in takers if not entry.well_taught and _commands(entry, reading)]
-    if named:
-        return named[0] if len(named) == 1 else None
-    reads = [entry for entry in takers if not entry.spec.writes]
-    rivals = takers if reading.supposes else takers[:1]
-    said = terms(reading.words)
-    if len(reads) != 1 or any(entry.own_words & said for entry in rivals):
-        return None
-    asks = cues.ASKS_TO_SEE.search(reading.plain) or (len(takers) == 1 and not reads[0].well_taught)
-    return reads[0] if asks and not cues.CHANGING.search(reading.plain) else None
-
-
-def _commands(entry: Entry, reading: Reading) -> bool:
-    """Whether the tool's verb is used on the thing itself: "close it", but not "close to done"."""
-    on_it = r" (?:\w+ ){0,2}?(?:¤|it\b)"
-    used = [verb for verb in entry.verbs if verb in reading.plain]
-    return any(not verb.isascii() or re.search(rf"\b{verb}(?! to ){on_it}", reading.plain) for verb in used)
-
-
-def _by_own_words(best: Match, reading: Reading) -> Entry | None:
-    """A tool with few examples never scores well, but a message of two or more of its words and no others is for it."""
-    entry, words = best.entry, split(reading.text.lower())
-    said = unexplained(words, CHATTER)
-    known = not unexplained(words, CHATTER, entry.words, entry.verbs)
-    return entry if known and len(said) > 1 and not entry.well_taught and best.score >= PLAUSIBLE else None
-
-
-def _by_values(talk: Conversation, reading: Reading) -> Entry | None:
-    """The only likely read that takes every value, and knows every other word."""
-    likely = [match.entry for match in talk.catalog.rank(reading)[:3] if match.score >= PLAUSIBLE]
-    fitting = [
-        entry
-        for entry in likely
-        if (filling := talk.filler(entry, reading).fill()).params
-        and not (filling.leftover or talk.filler(entry, reading).strange_words(filling, CHATTER))
-        and all(slot.name in filling.given for slot in entry.slots if slot.required)
-    ]
-    reads = [entry for entry in fitting if not entry.spec.writes]
-    return reads[0] if len(reads) == 1 and reads[0].is_named_in(reading.words) and not likely[0].spec.writes else None
-
-
 def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decision:
     matches = talk.catalog.rank(reading)
-    best, identified = _best(talk, reading), talk.catalog.identified(reading)
+    best, identified = likeliest(talk, reading), talk.catalog.identified(reading)
     in_focus = talk.catalog.finder.identifier_types & set(talk.working.focus)
     if bare := _only_points(talk, reading, identified, in_focus):
         return talk.act(bare, reading, CERTAIN, may_be_direct=may_be_direct)
@@ -118,13 +69,13 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
     if writes or best.confidence < talk.threshold:
         core, best = _core(talk, reading, best)
     likely = best.score >= PLAUSIBLE or best.confidence >= talk.threshold
-    if writes and likely and (doubt := _only_talk(talk, reading, core, matches)):
+    if writes and likely and (doubt := _only_talk(talk, reading, core, best.entry)):
         return doubt
     if not writes and _orders_a_change(best.entry, reading):
         return talk.offer(reading, matches)
     if best.confidence < talk.threshold and cues.ASKS_WHAT_HAPPENED.search(reading.plain):
         lookup = talk.lookup(reading, identified or (in_focus if cues.PRONOUN.search(reading.plain) else ()))
-        if best.entry is lookup:
+        if best.entry is lookup and (identified or lookup.well_taught):
             return talk.act(lookup, reading, talk.threshold)
     if best.confidence < talk.threshold or (writes and not _names_write(talk, best.entry, core, reading)):
         return talk.offer(reading, matches)
@@ -163,18 +114,31 @@ def _core(talk: Conversation, reading: Reading, best: Match) -> tuple[Reading, M
 
 def _names_write(talk: Conversation, entry: Entry, core: Reading, whole: Reading) -> bool:
     """A score is not enough for a write. It takes a word of the tool's own, no foreign subject and no unread part."""
+    if creates(entry, core) and not whole.clipped:
+        return True
     words = talk.catalog.masked(core)[0]
-    takes_all = any(slot.kind == "message" for slot in entry.slots)
-    # "Orders with refunds" names things, and asks for none.
-    said = terms([word for word in words if not re.search("[^su]s$", word) or word in entry.words])
-    if entry.own_words.isdisjoint(said) or (whole.clipped and not takes_all):
+    if not entry.well_taught and _only_states(entry, core):
         return False
-    pinned = talk.catalog.identified(whole) and (entry.well_taught or _commands(entry, whole))
+    takes_all = any(slot.kind == "message" for slot in entry.slots)
+    if not names(entry, core, words) or (whole.clipped and not takes_all):
+        return False
+    pointed = not entry.well_taught and cues.PRONOUN.search(whole.plain) and len(unexplained(words, COMMON)) < 3
+    pinned = (pointed or talk.catalog.identified(whole)) and (entry.well_taught or commands(entry, whole))
     if pinned or takes_all or any(slot.kind == "text" for slot in entry.slots):
         return True
     strange = unexplained(words, COMMON, entry.words, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS)
     strange = [word for word in strange if not word.isascii() or stem(word) not in entry.own_words]
     return 3 * len(strange) < len(unexplained(words, COMMON)) + len(core.mentions) or not strange
+
+
+def _only_states(entry: Entry, reading: Reading) -> bool:
+    """The verb is missing from "T-3 is high priority" and "the api restarted", and is another in "delete the note"."""
+    if cues.ASKS_TO_READ.match(cues.unprefaced(reading.plain)):
+        return not commands(entry, reading)
+    order = cues.CHANGING.search(reading.plain)
+    if order and unexplained(split(order[0]), COMMON, entry.words, entry.verbs, cues.MAKING_WORDS):
+        return not commands(entry, reading)
+    return entry.verbs.isdisjoint(reading.words) and cues.STATEMENT.search(reading.plain) is not None
 
 
 def _parts(reading: Reading, separator: re.Pattern[str]) -> list[Reading]:
@@ -194,7 +158,7 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
     parts = [] if reading.supposes else _parts(reading, cues.NEXT_REQUEST)
     if not parts or not all(unexplained(p.words, FILLERS) for p in parts):
         return None
-    matches = [_best(talk, part) for part in parts]
+    matches = [likeliest(talk, part) for part in parts]
     if len({match.entry for match in matches}) < 2 or any(
         match.confidence < talk.threshold or unexplained(part.words, COMMON, match.entry.words)
         for part, match in zip(parts, matches, strict=True)
@@ -282,18 +246,18 @@ def _affirmed(reading: Reading) -> Reading:
     return reading.without(*(match.span() for match in cues.NEGATION.finditer(reading.plain)))
 
 
-def _only_talk(talk: Conversation, reading: Reading, core: Reading, matches: Sequence[Match]) -> Decision | None:
+def _only_talk(talk: Conversation, reading: Reading, core: Reading, write: Entry) -> Decision | None:
     """A question about a write, or a write with an "if", proposes nothing."""
-    plain = reading.plain
+    plain, matches = reading.plain, talk.catalog.rank(reading)
     if cues.REFUSAL_AFTER.search(plain):
         return talk.voice.tell("will_not")
     if reading.supposes:
         return talk.offer(reading, matches, "only_supposed")
-    if cues.ASKS_FOR_IT.search(plain) or matches[0].entry.own_words & terms(cues.PLEASE_DO.findall(plain)):
+    if cues.ASKS_FOR_IT.search(plain) or write.own_words & terms(cues.PLEASE_DO.findall(plain)):
         return None
     if cues.ASKS_WHAT_HAPPENED.search(core.plain):
         subjects = talk.catalog.identified(reading) or set(talk.working.focus)
-        if lookup := talk.lookup(reading, subjects & {slot.type for slot in matches[0].entry.slots if slot.shape}):
+        if lookup := talk.lookup(reading, subjects & {slot.type for slot in write.slots if slot.shape}):
             return talk.act(lookup, reading, talk.threshold)
         return talk.offer(reading, [match for match in matches if not match.entry.spec.writes], "only_asked")
     if cues.ASKS_ABOUT_DOING.search(plain):

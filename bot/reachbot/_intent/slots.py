@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import JsonValue
 
-from reachbot._intent.words import key, spaced
+from reachbot._intent.words import EVERYDAY, key, spaced
 from reachbot._tools.spec import Schema, ToolSpec
 
 Kind: TypeAlias = Literal[
@@ -33,6 +33,10 @@ class Shape:
         self.prefix = literal[0] if literal else ""
         if self.prefix and len(_DASH.findall(body)) > 1:
             body = _DASH.sub("[- ]", body)
+        elif self.prefix:
+            # "PK 7" is a parcel, but "T 7" and "so 7" need be nothing.
+            spaceable = len(self.prefix) > 1 and self.prefix.lower() not in EVERYDAY
+            body = re.sub(rf"^{self.prefix}\\?-(?=\\d|\[0-9)", self.prefix + ("[- ]?" if spaceable else "-?"), body)
         alone = rf"(?<![a-z0-9#])(?<![a-z0-9][-_])#?(?:{body})(?![a-z0-9]|[-./_][0-9]|[-_][a-z])"
         self.finder = re.compile(alone, re.IGNORECASE | re.ASCII)
         self.distinctive = not any(self.settle(value) for value in _PLAIN_VALUES)
@@ -47,6 +51,7 @@ class Shape:
         forms += [form.replace(" ", "-") for form in forms if self.prefix and " " in form]
         if bare.lower().startswith(self.prefix.lower()):
             forms += [self.prefix + form[len(self.prefix) :] for form in forms]
+            forms += [f"{self.prefix}-{bare[len(self.prefix) :]}"] if self.prefix else []
         marks = (self._hash, "#") if typed.startswith("#") else (self._hash,)
         return next((mark + form for mark in marks for form in forms if self._exact.fullmatch(mark + form)), None)
 

@@ -109,14 +109,19 @@ def unexplained(words: Sequence[str], *known: frozenset[str]) -> list[str]:
         for vocabulary in known:
             words = [word for word in words if word not in vocabulary]
         return list(words)
+    return [words[place] for place in strange_places(words, *known)]
+
+
+def strange_places(words: Sequence[str], *known: frozenset[str]) -> list[int]:
     padded = ["", *words, ""]
-    forms = [
-        (word,) if word.isascii() else (word, before + word, word + after)
-        for before, word, after in zip(padded, words, padded[2:], strict=False)
-    ]
+    forms = {
+        place: (word,) if word.isascii() else (word, padded[place] + word, word + padded[place + 2])
+        for place, word in enumerate(words)
+        if ord(word[0]) < FIRST_MARK
+    }
     for vocabulary in known:
-        forms = list(filter(vocabulary.isdisjoint, forms))
-    return [word for word, *_ in forms if ord(word[0]) < FIRST_MARK]
+        forms = {place: each for place, each in forms.items() if vocabulary.isdisjoint(each)}
+    return list(forms)
 
 
 def vocabulary(texts: Iterable[Sequence[str]]) -> frozenset[str]:

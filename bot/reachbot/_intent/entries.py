@@ -1,0 +1,184 @@
+"""One tool as the matcher knows it, and the words that its name and examples give it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+
+from reachbot._intent import cues
+from reachbot._intent.mentions import TOKEN
+from reachbot._intent.ranker import Lesson
+from reachbot._intent.slots import Slot
+from reachbot._intent.words import (
+    CHATTER,
+    COMMON,
+    FILLERS,
+    fold,
+    spaced,
+    split,
+    stem,
+    terms,
+    unexplained,
+    vocabulary,
+    word_set,
+)
+from reachbot._tools.spec import ToolSpec
+
+_NUMBERING = word_set("id ids no number uuid code 号 编号")
+_BEFORE_A_CODE = re.compile(r"([\u4e00-\u9fff]*)([\u4e00-\u9fff]{2}) ?#?[a-z-]*\d")
+_LEAD_IN = re.compile(r"([^\d:\"]+?) ?(?:: ?\S.*|\"[^\"]+\")")
+_SAMPLE = re.compile(
+    r"(?<= )[A-Z][a-z]+|(?<=\bmany )\w+|(?<=\bany )\w+|(?<=\bfor )\w+|(?<=\babout )\w+"
+    r"|[\u4e00-\u9fff]{2}(?=的|还有)|(?<=搜索)[\u4e00-\u9fff]+",
+    re.ASCII,
+)
+"""Where an example's own free text stands, if it has no quotation marks."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    spec: ToolSpec
+    slots: tuple[Slot, ...]
+    words: frozenset[str] = frozenset()
+    """Those of its examples and its title; and of its description, for a read with few examples."""
+    own_words: frozenset[str] = frozenset()
+    """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
+    verbs: frozenset[str] = frozenset()
+    """What its name and its examples begin with."""
+    labels: frozenset[str] = frozenset()
+    """The words in the names of its arguments."""
+    lead_ins: tuple[str, ...] = ()
+    """What its examples say before their free text, such as "open a ticket"."""
+    frame: frozenset[str] = frozenset()
+    """For a read with few examples that needs one text: its words, without the texts in those examples."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def well_taught(self) -> bool:
+        """With fewer examples a score says little, and a write's own words may be mere nouns."""
+        return len(self.spec.examples) >= 8
+
+    @property
+    def needed_text(self) -> Slot | None:
+        texts = [slot for slot in self.slots if slot.kind == "text" and slot.required]
+        return texts[0] if len(texts) == 1 else None
+
+    def is_named_in(self, words: Sequence[str]) -> bool:
+        """Whether it knows some word that is not common to all requests."""
+        return unexplained(words, COMMON, self.words) != unexplained(words, COMMON)
+
+    def takes(self, types: Set[str]) -> bool:
+        return types <= {slot.type for slot in self.slots}
+
+    def is_for_other_things(self, types: Set[str]) -> bool:
+        """Whether it needs an identifier, and takes none of these types."""
+        needs_one = any(slot.shape and slot.required for slot in self.slots)
+        return bool(types) and needs_one and types.isdisjoint(slot.type for slot in self.slots)
+
+    def slot(self, name: str | None) -> Slot | None:
+        return next((slot for slot in self.slots if slot.name == name), None)
+
+
+def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], nouns: dict[str, set[str]]) -> Entry:
+    """The entry with its words filled in."""
+    tool = entry.spec
+    things = {noun for slot in entry.slots for noun in nouns.get(slot.type, ())}
+    words = vocabulary([name_words(tool), *(lesson.words for lesson in lessons if _gives_words(lesson, entry))])
+    verbs = _verbs(entry) - things
+    sparse_text = entry.needed_text and not entry.well_taught
+    lead_ins = {
+        found[1] for text in tool.examples if (found := _LEAD_IN.fullmatch(cues.unprefaced(fold(text).lower())))
+    }
+    return replace(
+        entry,
+        words=words,
+        own_words=_own_words(entry, lessons, in_reads, things, verbs) if tool.writes else frozenset(),
+        verbs=verbs,
+        labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),
+        lead_ins=tuple(sorted(lead_ins, key=len, reverse=True)) if sparse_text else (),
+        frame=_frame(tool, words) if sparse_text and not tool.writes else frozenset(),
+    )
+
+
+def name_words(tool: ToolSpec) -> list[str]:
+    return split(f"{spaced(tool.name)} {_titles(tool)}".lower())
+
+
+def counted_terms(lessons: Iterable[Lesson]) -> Counter[str]:
+    return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
+
+
+def nouns_by_type(entries: Iterable[Entry]) -> dict[str, set[str]]:
+    """What people call the things that each type of identifier stands for: "ticket" and 工单."""
+    nouns: dict[str, set[str]] = {}
+    for entry in entries:
+        needed = [slot for slot in entry.slots if slot.shape and slot.required]
+        for slot in needed if entry.spec.examples else ():
+            labelled = vocabulary(split(re.sub("编?号$", "", label)) for label in slot.labels) - _NUMBERING
+            named = labelled or {spaced(entry.spec.target).removesuffix("s")}
+            shown = _chinese_nouns(entry.spec) if len(needed) == 1 and not entry.well_taught else ()
+            nouns.setdefault(slot.type, set()).update({*named, *shown} - CHATTER)
+    return nouns
+
+
+def types_by_prefix(entries: Iterable[Entry]) -> dict[str, str]:
+    """An identifier with no pattern is known by the letters that it begins with in the examples."""
+    prefixes: dict[str, str] = {}
+    for entry in entries:
+        shaped = [slot for slot in entry.slots if slot.shape]
+        if len(shaped) == 1 and "pattern" not in shaped[0].schema:
+            codes = (code for text in entry.spec.examples for code in TOKEN.findall(fold(text)))
+            prefixes |= dict.fromkeys(filter(None, map(prefix_of, codes)), shaped[0].type)
+    return prefixes
+
+
+def prefix_of(code: str) -> str:
+    letters = re.match(r"[a-z]+[-_]?(?=\d)", code.lower())
+    return letters[0] if letters else ""
+
+
+def _chinese_nouns(tool: ToolSpec) -> Iterator[str]:
+    """The two characters before an identifier, unless they may be a write's verb."""
+    for text in tool.examples:
+        found = _BEFORE_A_CODE.search(cues.COURTESY.sub("", fold(text).lower()))
+        if found and found[2][1] not in COMMON and (not tool.writes or unexplained(split(found[1]), CHATTER)):
+            yield found[2]
+
+
+def _titles(tool: ToolSpec) -> str:
+    return f"{tool.label('en')} {tool.label('zh')}" if tool.title else ""
+
+
+def _gives_words(lesson: Lesson, entry: Entry) -> bool:
+    return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
+
+
+def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:
+    samples = vocabulary(split(sample.lower()) for text in tool.examples for sample in _SAMPLE.findall(text))
+    samples -= {*name_words(tool), *split(tool.description.lower())}
+    characters = {character for sample in samples if not sample.isascii() for character in sample}
+    return frozenset(word for word in words - samples if characters.isdisjoint(word))
+
+
+def _verbs(entry: Entry) -> frozenset[str]:
+    texts = [spaced(entry.name.rpartition(".")[2]), *(entry.spec.examples if entry.spec.writes else ())]
+    openings = (re.match(r"[a-z]+(?= |$)|[\u4e00-\u9fff]{2}", cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
+    things = vocabulary(split(label) for slot in entry.slots if slot.shape for label in slot.labels)
+    return frozenset(opening[0] for opening in openings if opening) - COMMON - things
+
+
+def _own_words(
+    entry: Entry, lessons: Iterable[Lesson], in_reads: Counter[str], nouns: set[str], verbs: frozenset[str]
+) -> frozenset[str]:
+    """The thing acted on is left out, or "reopen ticket" would name the tool that closes one."""
+    area, _, verb = entry.name.rpartition(".")
+    named = terms(split(f"{spaced(verb)} {_titles(entry.spec)}".lower()))
+    things = [spaced(area), *nouns, *(label for slot in entry.slots if slot.shape for label in slot.labels)]
+    own = {term for term, count in counted_terms(lessons).items() if count > in_reads[term] or term in named}
+    own -= terms(split(" ".join(things))) - terms(split(spaced(verb))[:1])
+    if not entry.well_taught:
+        own.update(map(stem, verbs))
+    return frozenset(filter(str.isalpha, own)) - FILLERS - cues.POINTING_WORDS
