@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -15,6 +16,7 @@ from reachbot_channels._common import reconnect
 from reachbot_channels._common.http import LazySession, network_errors, status_error
 from reachbot_channels._common.payloads import parse_json
 from reachbot_channels._common.reconnect import Backoff, stay_connected
+from reachbot_channels._common.tasks import InHand
 from reachbot_channels._common.tokens import TokenCache
 from tests.fakes.platform import FakePlatform
 
@@ -64,6 +66,24 @@ async def test_a_token_is_fetched_once_for_many_callers_and_again_before_it_expi
     assert await tokens.get() == "token1"
     tokens.discard("token1")
     assert await tokens.get() == "token2"
+
+
+async def test_work_in_hand_is_bounded_outlives_a_fault_and_is_cancelled_at_the_end():
+    in_hand, begun, gate = InHand(1), [], asyncio.Event()
+
+    async def work(name):
+        begun.append(name)
+        await (gate if name == "faulty" else asyncio.Event()).wait()
+        raise KeyError
+
+    await in_hand.start(partial(work, "faulty"))
+    starting = asyncio.create_task(in_hand.start(partial(work, "endless")))
+    await eventually(lambda: begun)
+    assert begun == ["faulty"] and not starting.done()
+    gate.set()
+    await starting
+    await in_hand.finish(0.01)
+    assert begun == ["faulty", "endless"] and asyncio.all_tasks() == {asyncio.current_task()}
 
 
 def test_backoff_grows_to_its_bound_and_starts_again(monkeypatch):

@@ -7,10 +7,11 @@ from uuid import uuid4
 import pytest
 from aiohttp import web
 
-from reachbot import Button, Card, Chat, Click, File, SendError
+from reachbot import Button, Card, Chat, Click, File
 from reachbot.testing import ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.dingtalk import DingTalkChannel, stream
-from tests.fakes.dingtalk import GROUP, MESSAGES, FakeDingTalk
+from tests.channels.helpers import failure
+from tests.fakes.dingtalk import GROUP, MESSAGES, FakeDingTalk, old_answer
 
 CARD = Card(id="c1", title="Cancel SO-1", text="Sure?", buttons=(Button(label="Confirm", value="yes:1"),))
 SESSION = "/robot/sendBySession"
@@ -51,12 +52,6 @@ async def hear(bot, by="alice", group=False, **changes):
     post = bot.platform.message(bot.platform.account(by), "hello", group=group) | changes
     await bot.platform.answer_to(MESSAGES, json.dumps(post))
     return bot.host.messages[-1]
-
-
-async def failure(sending):
-    with pytest.raises(SendError) as caught:
-        await sending
-    return caught.value
 
 
 # The connection
@@ -193,6 +188,14 @@ async def test_a_session_webhook_on_another_host_is_never_called(bot):
     assert (shown.chat, elsewhere.calls) == (message.account, [])
 
 
+@pytest.mark.parametrize("code", [130101, 410100])
+async def test_a_throttled_webhook_is_waited_for_if_the_robot_api_is_closed(bot, code):
+    bot.platform.permissions.clear()
+    bot.platform.overrides[SESSION] = [old_answer(code)]
+    error = await failure(bot.send((await hear(bot)).chat, "Done"))
+    assert (error.fate, error.retry_after) == ("never_sent", 10)
+
+
 async def test_a_long_reply_fits_the_robot_api_however_much_json_escapes(bot):
     shown = await bot.send(Chat(id=GROUP), '"单' * 8000)
     assert "".join(piece.text for piece in shown) == '"单' * 8000
@@ -207,7 +210,9 @@ async def test_an_expired_token_is_renewed_for_uploads_and_sends(bot):
     await bot.send(Chat(id=GROUP), "after")
     bot.platform.overrides[TO_GROUP] = [web.Response(status=401)]
     await bot.send(Chat(id=GROUP), "last")
-    assert [shown.file or shown.text for shown in bot.platform.shown] == ["before", file, "after", "last"]
+    bot.platform.overrides["/media/upload"] = [old_answer(88, sub_code="40014")]
+    await bot.channel.send_file(Chat(id=GROUP), file, uuid4().hex)
+    assert [shown.file or shown.text for shown in bot.platform.shown] == ["before", file, "after", "last", file]
 
 
 @pytest.mark.parametrize(
@@ -254,6 +259,11 @@ async def test_a_chart_is_sent_as_a_picture_and_a_huge_file_is_refused_at_once(b
     huge = replace(chart, content=bytes(20 * 2**20 + 1))
     assert (await failure(bot.channel.send_file(Chat(id=GROUP), huge, uuid4().hex))).fate == "bad_content"
     assert ([shown.file for shown in bot.platform.shown], bot.platform.calls.count("/media/upload")) == ([chart], 1)
+
+
+async def test_check_blames_no_credentials_for_a_probe_that_a_proxy_refuses(bot):
+    bot.platform.overrides[TO_PEOPLE] = [web.Response(status=404)]
+    assert await bot.channel.check() == []
 
 
 async def test_check_names_each_missing_permission_and_a_wrong_template(bot):

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from reachbot import Button, Card
-from reachbot.testing import MemoryHost, eventually, running
+from reachbot import Button, Card, File
+from reachbot.testing import eventually, running
 from reachbot_channels._common import cards
 from reachbot_channels.dingtalk import DingTalkChannel
 from reachbot_channels.feishu import FeishuChannel
@@ -17,6 +17,7 @@ from reachbot_channels.slack import SlackChannel
 from reachbot_channels.telegram import TelegramChannel
 from reachbot_channels.wecom import WeComChannel, WeComRobotChannel
 from tests.channels.company import FAKES
+from tests.channels.helpers import failure, problems, unstarted
 
 CARD = Card(id="c1", title="Cancel SO-1", text="For good.", buttons=(Button(label="Confirm", value="y:c1"),))
 CHANNELS = {
@@ -42,6 +43,16 @@ async def test_a_redraw_lets_the_answer_to_the_click_go_first(name, monkeypatch)
         assert time.time() - before >= 0.29 and "Done" in shown.text
 
 
+@pytest.mark.parametrize("name", ["feishu", "wecom", "wecom_robot", "dingtalk"])
+async def test_a_card_or_a_file_that_is_refused_for_any_reason_gives_way_to_text(name):
+    file = File(name="a.csv", media_type="text/csv", content=b"1,2,3,4")
+    async with FAKES[name]() as fake, running(CHANNELS[name], fake) as bot:
+        chat = (await bot.hear("hello")).chat
+        for send, content in ((bot.channel.send_card, CARD), (bot.channel.send_file, file)):
+            fake.fail_next_send("refused")
+            assert (await failure(send(chat, content, "1"))).fate == "bad_content"
+
+
 @pytest.mark.parametrize("exempt", [False, True])
 @pytest.mark.parametrize("name", CHANNELS)
 async def test_calls_follow_https_proxy_and_no_proxy(name, exempt, monkeypatch):
@@ -55,9 +66,6 @@ async def test_calls_follow_https_proxy_and_no_proxy(name, exempt, monkeypatch):
         # Lower case wins over whatever the machine has set.
         monkeypatch.setenv("https_proxy", str(proxy.make_url("")))
         monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "localhost")
-        keys = {key: value for key, value in fake.settings.items() if key != "type"}
-        keys["api_url"] = keys["api_url"].replace("://", "s://")  # The fake speaks no TLS, so a direct call fails too.
-        channel = CHANNELS[name](CHANNELS[name].settings_model(**keys), MemoryHost())
-        assert await asyncio.wait_for(channel.check(), 30)
-        await channel.close()
+        secure = fake.settings["api_url"].replace("://", "s://")  # The fake speaks no TLS, so a direct call fails too.
+        assert await asyncio.wait_for(problems(unstarted(CHANNELS[name], fake, api_url=secure)), 30)
     assert set(tunnels) == (set() if exempt else {"CONNECT"})

@@ -6,13 +6,15 @@ import sys
 from uuid import uuid4
 
 import pytest
+from aiohttp import web
 from pydantic import ValidationError
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import ChannelContract, MemoryHost, eventually, running
-from reachbot_channels.feishu import FeishuChannel
+from reachbot_channels.feishu import FeishuChannel, directory
 from reachbot_channels.feishu.settings import FeishuSettings
-from tests.fakes.feishu import BOT, EXTERNAL_GROUP, GROUP, FakeFeishu, encode_frame
+from tests.channels.helpers import failure, problems, stop, unstarted
+from tests.fakes.feishu import BOT, EXTERNAL_GROUP, FOREIGN_GROUP, GROUP, FakeFeishu, encode_frame
 
 CARD = Card(id="c-1", title="Cancel SO-1", text="It cannot be undone", buttons=(Button(label="Confirm", value="yes"),))
 ALICE = FakeFeishu().account("alice")
@@ -31,17 +33,8 @@ def in_group(platform, text="@_user_1 hello", **fields):
     return platform.message(ALICE, "text", {"text": text}, group=True, **{"mentions": THE_BOT} | fields)
 
 
-def another(platform, **changes):
-    settings = {key: value for key, value in platform.settings.items() if key != "type"}
-    return FeishuChannel(FeishuSettings(**settings | changes), MemoryHost())
-
-
-async def check(platform, **changes):
-    channel = another(platform, **changes)
-    try:
-        return await channel.check()
-    finally:
-        await channel.close()
+def refusal_of(code):
+    return web.json_response({"code": code, "msg": "refused"}, status=400)
 
 
 class OnBothTransports:
@@ -81,6 +74,13 @@ class OnBothTransports:
         await platform.redeliver(lost)
         await eventually(lambda: lost.acknowledged)
         assert bot.host.messages[-1].text == "hello"
+
+    async def test_a_direct_message_needs_no_lookup_whomever_it_mentions(self, bot, platform):
+        platform.outage = True
+        event = platform.message(
+            ALICE, "text", {"text": "tell @_user_1"}, mentions=[platform.mention(1, "ou_b", "Bob")]
+        )
+        assert [message.text for message in await hear(bot, event)] == ["tell @Bob"]
 
     async def test_the_answer_to_a_click_redraws_the_card(self, bot, platform):
         _, shown = await bot.send_card(Chat(id=GROUP), CARD)
@@ -130,10 +130,50 @@ class TestWebhook(OnBothTransports, ChannelContract):
         [outside] = await hear(bot, in_group(platform, chat_id=EXTERNAL_GROUP))
         assert (inside.chat.shared, outside.chat.shared, outside.member) == (False, True, True)
 
+    async def test_a_group_that_another_company_owns_is_shared(self, bot, platform):
+        [message] = await hear(bot, in_group(platform, chat_id=FOREIGN_GROUP))
+        assert message.chat.shared
+
+    async def test_what_was_last_known_of_a_group_serves_while_the_api_is_down(self, bot, platform, monkeypatch):
+        monkeypatch.setattr(directory, "_GROUP_SECONDS", 0)
+        for down in (False, True):
+            platform.outage = down
+            heard = [await hear(bot, in_group(platform, chat_id=chat)) for chat in (GROUP, EXTERNAL_GROUP)]
+            assert [message.chat.shared for [message] in heard] == [False, True]
+
+    async def test_larks_private_chat_is_a_direct_one(self, bot, platform):
+        [message] = await hear(bot, platform.message(ALICE, "text", {"text": "hello"}, chat_type="private"))
+        assert not message.chat.group
+
+    @pytest.mark.parametrize("code", [230001, 230019, 230050, 230071, 231003])
+    async def test_a_question_that_cannot_be_quoted_is_answered_in_its_chat(self, bot, platform, code):
+        platform.overrides["reply"] = [refusal_of(code)]
+        [shown] = await bot.send((await bot.hear("hello", group=True)).chat, "Hi")
+        assert (shown.chat, platform.quoted[shown.id]) == (GROUP, None)
+
+    @pytest.mark.parametrize(
+        ("answer", "fate", "wait"),
+        [
+            (lambda: refusal_of(11232), "never_sent", None),
+            (lambda: refusal_of(230049), "never_sent", None),
+            (lambda: refusal_of(230028), "bad_content", None),
+            (lambda: refusal_of(230013), "refused", None),
+            (lambda: web.Response(status=429, headers={"Retry-After": "7"}), "never_sent", 7),
+            (lambda: web.Response(status=413, text="too large"), "bad_content", None),
+            (lambda: web.Response(text="{cut", content_type="application/json"), "never_sent", None),
+        ],
+    )
+    async def test_each_answer_has_its_fate(self, bot, platform, answer, fate, wait):
+        platform.overrides["messages"] = [answer()]
+        error = await failure(bot.send(Chat(id=GROUP), "Hi"))
+        assert (error.fate, error.retry_after) == (fate, wait)
+
     async def test_without_the_scope_to_tell_a_group_counts_as_shared(self, bot, platform):
         platform.scopes.remove("im:chat:read")
         assert (await bot.hear("hello", group=True)).chat.shared
         assert "im:chat:read" in bot.host.problems[-1]
+        platform.scopes.add("im:chat:read")
+        assert not (await bot.hear("hello", group=True)).chat.shared and bot.host.problems[-1] is None
 
     async def test_the_content_of_a_card_refused_with_230099_can_be_sent_as_text(self, bot, platform):
         platform.fail_next_send("bad_content")
@@ -172,7 +212,7 @@ class TestWebhook(OnBothTransports, ChannelContract):
 
     async def test_a_wrong_secret_is_not_lent_the_token_of_the_right_one(self, bot, platform):
         await bot.send(Chat(id=GROUP), "Hi")
-        impostor = another(platform, app_secret="wrong")
+        impostor = unstarted(FeishuChannel, platform, app_secret="wrong")
         with pytest.raises(SendError, match="app_secret") as refusal:
             await impostor.send_text(Chat(id=GROUP), "Hi", uuid4().hex)
         await impostor.close()
@@ -187,12 +227,12 @@ class TestWebhook(OnBothTransports, ChannelContract):
 
     async def test_check_names_each_missing_scope_and_an_api_that_is_down(self, platform):
         platform.scopes -= {"im:resource", "im:message.p2p_msg:readonly"}
-        assert await check(platform) == [
+        assert await problems(unstarted(FeishuChannel, platform)) == [
             "the app needs the scope im:message.p2p_msg:readonly to hear direct messages",
             "the app needs the scope im:resource to send files",
         ]
         platform.outage = True
-        assert await check(platform) == [f"cannot reach {platform.url}: HTTP 502"]
+        assert await problems(unstarted(FeishuChannel, platform)) == ["Feishu cannot be reached: HTTP 502"]
 
 
 class TestSocket(OnBothTransports, ChannelContract):
@@ -223,6 +263,18 @@ class TestSocket(OnBothTransports, ChannelContract):
         await eventually(lambda: len(bot.host.messages) == 10)
         assert [message.text for message in bot.host.messages] == list("0123456789")
 
+    async def test_one_persons_message_does_not_wait_behind_anothers(self, bot, platform):
+        async with bot.host.writing:
+            for name in ("alice", "bob"):
+                await platform.say(platform.account(name), "hello")
+            await eventually(lambda: len(bot.host.offered) == 2)
+
+    async def test_a_refused_handshake_is_reported_with_its_cause(self, platform):
+        headers = {"handshake-status": "514", "handshake-autherrcode": "1000040350"}
+        platform.overrides["ws"] = [web.Response(status=403, headers=headers)]
+        async with running(FeishuChannel, platform) as bot:
+            assert "514 1000040350" in bot.host.problems[0]
+
     async def test_an_event_in_parts_is_joined(self, bot, platform):
         [message] = await hear(bot, platform.message(ALICE, "text", {"text": "订单" * 500}), parts=3)
         assert message.text == "订单" * 500
@@ -248,13 +300,12 @@ class TestSocket(OnBothTransports, ChannelContract):
             await eventually(lambda: platform.connections > 1)
 
     async def test_it_starts_while_feishu_is_down_and_connects_when_it_returns(self, platform):
-        platform.outage, channel = True, another(platform)
+        platform.outage, channel = True, unstarted(FeishuChannel, platform)
         run = asyncio.create_task(channel.run())
         await eventually(lambda: channel.host.problems)
         platform.outage = False
         await eventually(lambda: channel.host.problems[-1] is None)
-        run.cancel()
-        await asyncio.wait([run])
+        await stop(run)
         await channel.close()
         assert channel.host.problems[0] == "the connection failed: HTTP 502"
 

@@ -2,15 +2,17 @@ import asyncio
 import json
 import logging
 from dataclasses import replace
+from functools import partial
 from uuid import uuid4
 
 import pytest
 from aiohttp import web
 
-from reachbot import Button, Card, Chat, ClickResult, File, SendError
+from reachbot import Button, Card, Chat, ClickResult, File
 from reachbot.testing import ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.telegram import TelegramChannel, send
 from reachbot_channels.telegram.settings import TelegramSettings
+from tests.channels.helpers import failure, problems, stop, unstarted
 from tests.fakes.telegram import GROUP, TOPIC, FakeTelegram
 
 CARD = Card(
@@ -21,6 +23,8 @@ CARD = Card(
     note="Good until 10:30",
     buttons=(Button(label="Confirm", value="yes:1", style="danger"), Button(label="Cancel", value="no:1")),
 )
+
+channel = partial(unstarted, TelegramChannel)
 
 
 class TestWebhook(ChannelContract):
@@ -58,17 +62,6 @@ async def bot(hooked):
     async with running(TelegramChannel, hooked) as bot:
         await eventually(lambda: hooked.forms("getMe"))
         yield bot
-
-
-def channel(fake, host=None, **changes):
-    settings = {key: value for key, value in fake.settings.items() if key != "type"}
-    return TelegramChannel(TelegramSettings(**settings | changes), host or MemoryHost())
-
-
-async def failure(sending):
-    with pytest.raises(SendError) as caught:
-        await sending
-    return caught.value
 
 
 def refusal(status, description):
@@ -145,6 +138,16 @@ async def test_while_telegram_is_down_it_starts_and_loses_no_message(hooked):
         await eventually(lambda: bot.host.problems[-1] is None)
 
 
+async def test_without_its_username_it_still_hears_what_is_surely_for_it(hooked):
+    hooked.overrides["getMe"] = [refusal(404, "Not Found") for _ in range(10)]
+    async with running(TelegramChannel, hooked) as bot:
+        for text, group in (("/help@Reach_Bot", False), ("/ask mail a@example.com", True)):
+            assert (await hooked.say("5", text, group=group, addressed=False)).acknowledged
+        assert [message.text for message in bot.host.messages] == ["/help", "mail a@example.com"]
+        await eventually(lambda: len(hooked.forms("getMe")) == 2)
+        assert bot.host.problems == [None]
+
+
 async def test_a_polling_channel_takes_no_webhook_requests(polled):
     async with running(TelegramChannel, polled) as bot:
         assert set((await polled.forge(polled.account("alice"), "cancel SO-1")).values()) == {404}
@@ -158,8 +161,7 @@ async def test_one_replica_polls_and_the_other_takes_over(polled):
     for text, holder in (("one", first), ("two", second)):
         delivery = await polled.say(polled.account("alice"), text)
         await eventually(lambda delivery=delivery: delivery.acknowledged)
-        holder.cancel()
-        await asyncio.wait([holder])
+        await stop(holder)
     for replica in replicas:
         await replica.close()
     assert [message.text for message in host.offered] == ["one", "two"]
@@ -173,6 +175,23 @@ async def test_odd_answers_and_updates_do_not_stop_polling(polled):
         assert (await bot.hear("hello")).text == "hello"
 
 
+async def test_an_update_whose_id_is_a_string_is_heard_and_confirmed(polled):
+    update = {"update_id": "7", "message": polled.message("5", "hello")}
+    polled.overrides["getUpdates"] = [web.json_response({"ok": True, "result": [update]})]
+    async with running(TelegramChannel, polled) as bot:
+        assert ([message.text for message in bot.host.messages], polled.forms("getUpdates")[1]["offset"]) == (
+            ["hello"],
+            "8",
+        )
+
+
+async def test_a_second_poller_is_reported_and_outlasted(polled):
+    polled.overrides["getUpdates"] = [refusal(409, "Conflict: terminated by other getUpdates request")]
+    async with running(TelegramChannel, polled) as bot:
+        await bot.hear("hello")
+        assert "another program is polling" in bot.host.problems[0] and not polled.forms("deleteWebhook")
+
+
 async def test_polling_removes_its_own_old_webhook_and_no_other(polled):
     polled.webhook = {"url": "https://bot.example.com/hooks/acme/telegram"}
     host = MemoryHost()
@@ -184,8 +203,7 @@ async def test_polling_removes_its_own_old_webhook_and_no_other(polled):
     host.webhook_url = polled.webhook["url"]
     await polled.say(polled.account("alice"), "hello")
     await eventually(lambda: host.messages)
-    run.cancel()
-    await asyncio.wait([run])
+    await stop(run)
     await poller.close()
 
 
@@ -218,8 +236,7 @@ async def test_a_send_that_never_left_is_to_be_tried_again():
     async with FakeTelegram() as gone:
         sender = channel(gone)
     assert (await failure(sender.send_text(Chat(id="5"), "hello", uuid4().hex))).fate == "never_sent"
-    assert "cannot be reached" in (await sender.check())[0]
-    await sender.close()
+    assert "cannot be reached" in (await problems(sender))[0]
 
 
 @pytest.mark.parametrize(
@@ -237,7 +254,7 @@ async def test_a_send_that_never_left_is_to_be_tried_again():
         (502, {"ok": False, "description": "Bad Gateway"}, "doubtful", None),
         (200, "<html>TOKEN", "doubtful", None),
         (200, {"ok": False}, "doubtful", None),
-        (200, {"ok": True, "result": {"message_id": 1}}, "doubtful", None),
+        (200, {"ok": True, "result": {}}, "doubtful", None),
     ],
 )
 async def test_each_answer_has_its_fate_and_the_token_reaches_no_log(hooked, caplog, status, body, fate, wait):
@@ -249,6 +266,17 @@ async def test_each_answer_has_its_fate_and_the_token_reaches_no_log(hooked, cap
     await sender.close()
     assert (error.fate, error.retry_after) == (fate, wait)
     assert hooked.token not in str(error) + caplog.text
+
+
+async def test_a_send_that_telegram_took_is_not_doubted_for_what_else_its_answer_holds(bot):
+    sent = {"message_id": 7, "date": 1, "chat": GROUP, "reply_to_message": {"message_id": 1, "poll": {"id": "1"}}}
+    bot.platform.overrides["sendMessage"] = [web.json_response({"ok": True, "result": sent})]
+    assert await bot.channel.send_card(Chat(id="-5"), CARD, uuid4().hex) == "-5:7"
+
+
+async def test_a_reply_to_a_deleted_topic_goes_to_its_group(bot):
+    [shown] = await bot.send(Chat(id="-5", thread=str(TOPIC + 1), group=True), "Shipped")
+    assert (shown.chat, shown.thread) == ("-5", None)
 
 
 async def test_refused_markup_is_sent_again_as_text_that_pings_nobody(bot):
@@ -287,7 +315,7 @@ async def test_a_file_name_cannot_break_its_header_and_a_huge_file_is_refused_at
     await bot.channel.send_file(Chat(id="5"), file, uuid4().hex)
     huge = replace(file, content=bytes(50 * 2**20 + 1))
     assert (await failure(bot.channel.send_file(Chat(id="5"), huge, uuid4().hex))).fate == "bad_content"
-    assert [form["document"].filename for form in bot.platform.forms("sendDocument")] == ["a b  c.csv"]
+    assert [form["document"].filename for form in bot.platform.forms("sendDocument")] == ["a_b__c.csv"]
 
 
 async def test_typing_is_kept_up_in_the_topic_until_the_reply(bot, monkeypatch):
@@ -310,7 +338,5 @@ async def test_typing_is_kept_up_in_the_topic_until_the_reply(bot, monkeypatch):
 )
 async def test_check_names_what_keeps_updates_from_the_webhook(hooked, ours, theirs, problem):
     hooked.webhook = theirs
-    checker = channel(hooked, MemoryHost(ours))
-    [found] = await checker.check()
-    await checker.close()
+    [found] = await problems(channel(hooked, MemoryHost(ours)))
     assert problem in found

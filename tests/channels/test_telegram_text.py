@@ -52,6 +52,9 @@ def shown(piece):
         ({"text": "lunch?", "reply_to_message": {**FROM_BOT, "forum_topic_created": {}}}, None),
         ({"text": "@reach_bot cancel SO-1", "entities": MENTION, "forward_origin": {"type": "user"}}, None),
         ({"migrate_to_chat_id": -1005}, None),
+        ({"text": "/help", "caption": None, "entities": None, "is_topic_message": None}, "/help"),
+        ({"photo": None, "reply_to_message": FROM_BOT}, None),
+        ({"live_photo": {}, "reply_to_message": FROM_BOT}, ""),
     ],
 )
 def test_what_counts_as_a_request_in_a_group(fields, text):

@@ -8,21 +8,11 @@ from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import ChannelContract, MemoryHost, running
 from reachbot_channels.wecom import WeComChannel
 from reachbot_channels.wecom.app_api import AppApi
-from reachbot_channels.wecom.settings import AppSettings
+from tests.channels.helpers import failure, problems, unstarted
 from tests.fakes.wecom import FakeWeCom
 
 CARD = Card(id="c-1", title="Cancel SO-1", text="It cannot be undone", buttons=(Button(label="Confirm", value="yes"),))
 ALICE = Chat(id="alice")
-
-
-def settings(platform, **changes):
-    return AppSettings(**{key: value for key, value in platform.settings.items() if key != "type"} | changes)
-
-
-async def failure(send):
-    with pytest.raises(SendError) as caught:
-        await send
-    return caught.value
 
 
 class TestApp(ChannelContract):
@@ -44,6 +34,16 @@ class TestApp(ChannelContract):
         assert await platform.send_raw(platform.xml("alice", MsgType="text", Content="hi", MsgId=1, **fields)) == 200
         assert bot.host.offered == []
 
+    async def test_a_pasted_control_character_and_an_empty_field_lose_no_message(self, bot, platform):
+        await platform.send_raw(platform.xml("alice", MsgType="text", Content="SO-1\x0b\x1b", MsgId=1, AgentID=""))
+        assert [message.text for message in bot.host.messages] == ["SO-1\ufffd\ufffd"]
+
+    async def test_an_app_that_may_only_send_passes_the_check_and_leaves_files_for_text(self, bot, platform):
+        platform.forbidden = {"agent/get", "media/upload"}
+        assert await bot.channel.check() == []
+        file = File(name="a.csv", media_type="text/csv", content=b"1,2,3,4")
+        assert (await failure(bot.channel.send_file(ALICE, file, "1"))).fate == "bad_content"
+
     async def test_a_send_to_everyone_or_to_a_list_is_refused(self, bot, platform):
         for chat in ("@all", "alice|bob"):
             assert (await failure(bot.send(Chat(id=chat), "Hi"))).fate == "refused"
@@ -63,7 +63,7 @@ class TestApp(ChannelContract):
         assert (len(platform.shown), platform.dropped) == (31, 0)
 
     async def test_waiting_as_told_loses_no_message_in_a_minute_or_an_hour(self, platform):
-        api = AppApi(settings(platform), MemoryHost(), clock=platform.now)
+        api = AppApi(unstarted(WeComChannel, platform).settings, MemoryHost(), clock=platform.now)
         while len(platform.shown) + platform.dropped < 1001:
             try:
                 await api.send("alice", "text", {"content": "Hi"})
@@ -148,14 +148,12 @@ class TestApp(ChannelContract):
     )
     async def test_check_names_what_to_put_right(self, platform, changes, state, named):
         vars(platform).update(state)
-        channel = WeComChannel(settings(platform, **changes), MemoryHost())
-        [problem] = await channel.check()
-        await channel.close()
+        [problem] = await problems(unstarted(WeComChannel, platform, **changes))
         assert named in problem
 
     async def test_a_key_of_the_wrong_length_is_refused_without_being_quoted(self, platform):
         with pytest.raises(ValidationError, match="43 letters") as caught:
-            settings(platform, encoding_aes_key="tooShortToBeAKey")
+            unstarted(WeComChannel, platform, encoding_aes_key="tooShortToBeAKey")
         assert "tooShort" not in str(caught.value)
 
 

@@ -8,7 +8,7 @@ import pytest
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.wecom import WeComRobotChannel, robot, robot_socket
-from reachbot_channels.wecom.settings import RobotSettings
+from tests.channels.helpers import stop, unstarted
 from tests.fakes.wecom_robot import FakeWeComRobot
 
 CARD = Card(id="c-1", title="Cancel SO-1", text="It cannot be undone", buttons=(Button(label="Confirm", value="yes"),))
@@ -17,17 +17,11 @@ CARD = Card(id="c-1", title="Cancel SO-1", text="It cannot be undone", buttons=(
 @asynccontextmanager
 async def idle(platform, host):
     """A channel that has not been started."""
-    settings = RobotSettings(**{key: value for key, value in platform.settings.items() if key != "type"})
-    channel = WeComRobotChannel(settings, host)
+    channel = unstarted(WeComRobotChannel, platform, host)
     try:
         yield channel
     finally:
         await channel.close()
-
-
-async def stop(task):
-    task.cancel()
-    await asyncio.wait([task])
 
 
 class TestRobot(ChannelContract):
@@ -92,6 +86,13 @@ class TestRobot(ChannelContract):
         chat = (await bot.hear("refund it")).chat
         platform.skipped = 86401
         assert [shown.text for shown in await bot.send(chat, "Approved")] == ["Approved"]
+
+    async def test_a_reply_to_what_came_on_an_earlier_socket_is_a_new_message(self, bot, platform):
+        platform.ties_replies_to_sockets = True
+        chat = (await bot.hear("report", group=True)).chat
+        await platform.disconnect()
+        await eventually(lambda: bot.host.problems.count(None) == 2)
+        assert [(shown.chat, shown.text) for shown in await bot.send(chat, "Ready")] == [(chat.id, "Ready")]
 
     async def test_846609_on_an_open_socket_leads_to_a_new_one_and_a_resend(self, bot, platform):
         chat = (await bot.hear("hello")).chat

@@ -231,8 +231,8 @@ class FakeDingTalk(FakePlatform):
         body, chat = await request.json(), self.sessions.get(request.query["session"])
         if not chat:
             return old_answer(300001)
-        if self._faults and self._faults[0] != "doubtful":  # It stays, for the same text sent through the robot API.
-            return old_answer(130101 if self._faults[0] == "never_sent" else 400102)
+        if (fault := self.coming_fault()) in _FAULTS:
+            return old_answer(130101 if fault == "never_sent" else 400102)
         if body["msgtype"] != "text" or not 0 < len(body["text"]["content"].encode()) <= 20000:
             return old_answer(40035)
         shown = {"text": body["text"]["content"], "effects": [str(body["at"])] if body.get("at") else []}

@@ -16,6 +16,7 @@ from reachbot.testing import Delivery
 from tests.fakes.platform import FakePlatform
 
 TENANT, BOT, GROUP, EXTERNAL_GROUP = "tenant-acme", "ou_bot", "oc_group", "oc_external"
+FOREIGN_GROUP = "oc_of_another_company"
 SCOPES = (
     "im:message:send_as_bot",
     "im:message.p2p_msg:readonly",
@@ -46,6 +47,8 @@ class FakeFeishu(FakePlatform):
         self.scopes = set(SCOPES)
         self.outage = False
         """A gateway answers every call with a page of HTML."""
+        self.overrides = {}
+        """For the last part of a path, the responses that its next requests get in place of the real ones."""
         self.ping_interval, self.answers_pings, self.connections = 120, True, 0
         self.tokens, self.tokens_issued = set(), 0
         self.recalled = set()
@@ -251,6 +254,8 @@ class FakeFeishu(FakePlatform):
     async def _gateway(self, request, handler):
         if self.outage:
             return web.Response(status=502, text="<html>Bad Gateway</html>", content_type="text/html")
+        if overrides := self.overrides.get(request.path.rpartition("/")[2]):
+            return overrides.pop(0)
         try:
             return await handler(request)
         except Refusal as refusal:
@@ -280,6 +285,8 @@ class FakeFeishu(FakePlatform):
 
     async def _chat_info(self, request):
         self._authorize(request, "im:chat:read")
+        if request.match_info["chat"] == FOREIGN_GROUP:
+            raise Refusal(232010, "Operator and chat can NOT be in different tenants.")
         return _ok(external=request.match_info["chat"] == EXTERNAL_GROUP)
 
     async def _create(self, request):
@@ -304,6 +311,7 @@ class FakeFeishu(FakePlatform):
         return self._messages[message]
 
     async def _send(self, request, chat, thread):
+        assert request.content_type == "application/json"
         body = await request.json()
         if len(await request.read()) > _LIMITS[body["msg_type"]]:
             raise Refusal(230025, "The message is too long")

@@ -85,6 +85,10 @@ class FakePlatform:
         """The fate that this send must meet, or None. For "doubtful", show it and then return `hang_up(request)`."""
         return self._faults.popleft() if self._faults else None
 
+    def coming_fault(self):
+        """The same, but it stays for the next send: a chat that refuses one way in refuses the others too."""
+        return self._faults[0] if self._faults else None
+
     @staticmethod
     def hang_up(request):
         request.transport.abort()

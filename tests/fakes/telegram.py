@@ -256,6 +256,7 @@ class FakeTelegram(FakePlatform):
         return True
 
     def _deleteWebhook(self, form):
+        assert "drop_pending_updates" not in form, "this would discard the backlog"
         self.webhook = {"url": ""}
         return True
 
@@ -266,6 +267,8 @@ class FakeTelegram(FakePlatform):
         if self.webhook["url"]:
             raise RefusalError(409, "Conflict: can't use getUpdates method while webhook is active")
         offset = int(form.get("offset", 0))
+        assert offset >= 0, "this would discard the backlog"
+        assert {"message", "callback_query"} <= set(json.loads(form["allowed_updates"])), "Telegram keeps the last list"
         for delivery in self._served:
             if delivery in self._queue and json.loads(delivery.payload)["update_id"] < offset:
                 self._queue.remove(delivery)

@@ -80,6 +80,8 @@ class FakeWeCom(FakeWeComBase):
         self.tokens, self.token_requests = set(), 0
         self.trusts_caller, self.disabled = True, False
         self.unlicensed = set()
+        self.forbidden = set()
+        """The calls that the app may not make, such as "media/upload"."""
         self.dropped = 0
         """How many messages were over the rate, and reported as sent all the same."""
         self._codes, self._media = {}, {}
@@ -190,6 +192,8 @@ class FakeWeCom(FakeWeComBase):
                     raise Refusal(42001)
                 if not self.trusts_caller:
                     raise Refusal(60020)
+                if request.path.removeprefix("/cgi-bin/") in self.forbidden:
+                    raise Refusal(48002)
             return await handler(request)
         except Refusal as refusal:
             return web.json_response(refusal.answer)

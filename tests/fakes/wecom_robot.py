@@ -25,6 +25,7 @@ class _Callback:
     chat: str
     account: str
     at: float
+    subscription: int
     task_id: str | None = None
 
 
@@ -42,6 +43,8 @@ class FakeWeComRobot(FakeWeComBase):
         self.answers_pings = True
         self.forgetful = False
         """It answers 846609 and keeps the socket open, until the next subscription."""
+        self.ties_replies_to_sockets = False
+        """It refuses an answer to what came on an earlier socket, as WeCom is reported to."""
         self.open_streams = {}
         self._callbacks, self._chats, self._uploads, self._media = {}, {}, {}, {}
         self.app.router.add_get("/", self._socket)
@@ -106,7 +109,7 @@ class FakeWeComRobot(FakeWeComBase):
         return Delivery(chat=chat, payload=payload.encode())
 
     def _frame(self, command, account, chat, **content):
-        self._callbacks[request := f"req-{self.number()}"] = _Callback(chat, account, self.now())
+        self._callbacks[request := f"req-{self.number()}"] = _Callback(chat, account, self.now(), self.subscriptions)
         body = {"msgid": f"msg-{self.number()}", "aibotid": self.bot_id, "from": {"userid": account}}
         body |= {"chattype": "group", "chatid": chat} if chat == GROUP else {"chattype": "single"}
         return {"cmd": command, "headers": {"req_id": request}, "body": body | content}
@@ -170,6 +173,10 @@ class FakeWeComRobot(FakeWeComBase):
         callback = self._callbacks.get(request)
         if not callback or callback.task_id or self.now() - callback.at > 86400:
             raise Refusal(846605)
+        if self.ties_replies_to_sockets and callback.subscription != self.subscriptions:
+            raise Refusal(600039)
+        if self.coming_fault() == "refused":
+            raise Refusal(_NO_SUCH_CHAT)
         if body["msgtype"] != "stream":
             self._show(callback.chat, body)
         elif self.now() - callback.at > 360:

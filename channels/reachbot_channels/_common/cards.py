@@ -2,25 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
-from reachbot import ChannelHost, SendError, UnavailableError
+from reachbot import ChannelHost, UnavailableError
+from reachbot_channels._common.failures import store_errors
 
 PieceT = TypeVar("PieceT")
 
 ANSWER_SECONDS = 0.5
 """How long the answer to a click is given to reach the platform."""
-
-
-@contextmanager
-def store_errors() -> Iterator[None]:
-    """A send that needs the channel's state waits for the store to return."""
-    try:
-        yield
-    except UnavailableError as error:
-        raise SendError("never_sent", str(error)) from None
 
 
 async def send_ahead(

@@ -1,7 +1,8 @@
 """Calling a platform, and telling what became of a call that failed. URLs hold tokens, so no reason quotes one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -11,6 +12,17 @@ from reachbot import SendError, UnavailableError
 
 _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _LONGEST_WAIT = 3600
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    """Ask for a name in lower case."""
+    body: bytes
+
+    def unexplained(self, *, repeatable: bool) -> SendError:
+        """What it means if the body has no error code of the platform's own."""
+        return status_error(self.status, retry_after=self.headers.get("retry-after"), repeatable=repeatable)
 
 
 class LazySession:
@@ -32,6 +44,12 @@ class LazySession:
                 proxy=getproxies().get("https") if proxied else None,
             )
         return self._session
+
+    async def fetch(self, method: str, url: str, *, repeatable: bool, **options: Any) -> Response:
+        """Raises `SendError`. It follows no redirect, which would carry the token elsewhere."""
+        with network_errors(repeatable=repeatable):
+            async with self.get().request(method, url, allow_redirects=False, **options) as response:
+                return Response(response.status, response.headers, await response.read())
 
     async def close(self) -> None:
         session, self._session = self._session, None

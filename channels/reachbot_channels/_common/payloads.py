@@ -1,15 +1,24 @@
-"""Strict reading of what a platform sends. Every failure is a `ValueError`, as is pydantic's `ValidationError`."""
+"""A platform's JSON. Every failure to read it is a `ValueError`, as is pydantic's `ValidationError`."""
 
+import json
 from math import inf
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import from_json
 
 MAX_DEPTH = 64
 
+Json: TypeAlias = dict[str, Any]
+Id: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
 
-def parse_json(raw: bytes | str) -> dict[str, Any]:
+
+def to_json(document: object) -> str:
+    """Limits count bytes, and an escaped Chinese character takes twice as many."""
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+
+
+def parse_json(raw: bytes | str) -> Json:
     """A JSON object in UTF-8, with no NaN, infinity or lone surrogate, nested at most 64 deep."""
     document = from_json(raw.encode() if isinstance(raw, str) else raw, allow_inf_nan=False)
     if not isinstance(document, dict):
@@ -30,6 +39,13 @@ class Payload(BaseModel):
     model_config = ConfigDict(
         frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: object) -> object:
+        if isinstance(fields, dict) and None in fields.values():
+            return {name: value for name, value in fields.items() if value is not None}
+        return fields
 
     @classmethod
     def parse(cls, raw: bytes | str) -> Self:

@@ -7,11 +7,12 @@ from urllib.parse import quote
 import aiohttp
 
 from reachbot import File, SendError
-from reachbot_channels._common.http import LazySession, network_errors, status_error
+from reachbot_channels._common.failures import required
+from reachbot_channels._common.files import UPLOAD_TIMEOUT
+from reachbot_channels._common.http import LazySession, network_errors
 from reachbot_channels._common.markdown import clean
-from reachbot_channels._common.payloads import parse_json
+from reachbot_channels._common.payloads import Json, parse_json, to_json
 from reachbot_channels._common.tokens import TokenCache
-from reachbot_channels.dingtalk.render import as_json
 from reachbot_channels.dingtalk.settings import DingTalkSettings
 
 MESSAGES = "/v1.0/im/bot/messages/get"
@@ -21,7 +22,7 @@ _STALE_TOKEN = frozenset({"HTTP 401", "InvalidAuthentication", "invalidParameter
 _SECONDS_TO_WAIT = {
     **dict.fromkeys(["Forbidden.AccessDenied.QpsLimitForAppkeyAndApi", "Forbidden.AccessDenied.QpsLimitForApi"], 1),
     **dict.fromkeys(["90018", "90002"], 1),
-    **dict.fromkeys(["send.too.fast", "too.many.group", "too.many.people", "130101"], 10),
+    **dict.fromkeys(["send.too.fast", "too.many.group", "too.many.people", "130101", "410100"], 10),
 }
 _UNKNOWN_OUTCOME = frozenset({"unknown.send.result", "-1"})
 _BAD_CONTENT = ("invalidParameter.msg", "contain.unsafe", "param.contentUnsafe", "40004", "40005", "40006", "40009")
@@ -47,22 +48,22 @@ class Api:
         self._session = LazySession(settings.api_url)
         self.tokens = TokenCache(self._fetch_token)
 
-    async def call(self, method: str, path: str, body: Mapping[str, object]) -> dict[str, Any]:
-        def request(token: str) -> Awaitable[dict[str, Any]]:
+    async def call(self, method: str, path: str, body: Mapping[str, object]) -> Json:
+        def request(token: str) -> Awaitable[Json]:
             url, headers = self._settings.api_url + path, {"x-acs-dingtalk-access-token": token}
             return self._request(method, url, repeatable=method == "PUT", json=body, headers=headers)
 
         return await self.tokens.use(request, stale=_is_stale)
 
     async def reply(self, url: str, body: Mapping[str, object]) -> None:
-        await self._request("POST", url, repeatable=False, data=aiohttp.JsonPayload(body, dumps=as_json))
+        await self._request("POST", url, repeatable=False, data=aiohttp.JsonPayload(body, dumps=to_json))
 
     async def upload(self, kind: str, file: File) -> str:
-        def request(token: str) -> Awaitable[dict[str, Any]]:
+        def request(token: str) -> Awaitable[Json]:
             form = aiohttp.FormData({"type": kind})
             form.add_field("media", file.content, filename=clean(file.name), content_type=file.media_type)
-            url = f"{self._settings.old_api_url}/media/upload"
-            return self._request("POST", url, repeatable=True, data=form, params={"access_token": token})
+            url, query = f"{self._settings.old_api_url}/media/upload", {"access_token": token}
+            return self._request("POST", url, repeatable=True, data=form, params=query, timeout=UPLOAD_TIMEOUT)
 
         return _field(await self.tokens.use(request, stale=_is_stale), "media_id")
 
@@ -93,18 +94,17 @@ class Api:
         seconds = answer.get("expireIn")
         return _field(answer, "accessToken"), seconds if isinstance(seconds, int) else 7200
 
-    async def _request(self, method: str, url: str, *, repeatable: bool, **options: Any) -> dict[str, Any]:
-        with network_errors(repeatable=repeatable):
-            async with self._session.get().request(method, url, allow_redirects=False, **options) as response:
-                status, body = response.status, await response.read()
-        unexplained = status_error(status, retry_after=response.headers.get("Retry-After"), repeatable=repeatable)
+    async def _request(self, method: str, url: str, *, repeatable: bool, **options: Any) -> Json:
+        response = await self._session.fetch(method, url, repeatable=repeatable, **options)
+        status, unexplained = response.status, response.unexplained(repeatable=repeatable)
         try:
-            answer = parse_json(body)
+            answer = parse_json(response.body)
         except ValueError:
             raise unexplained from None
         if answer.get("punish") and "errcode" not in answer:
             raise SendError("never_sent", "DingTalk has blocked this address for a while", retry_after=300)
-        code = answer.get("errcode") if status == 200 else answer.get("code")
+        # The old API's gateway says 88 for everything, and gives the cause in `sub_code`.
+        code = (answer.get("sub_code") or answer.get("errcode")) if status == 200 else answer.get("code")
         if code and code != "0" and status not in (401, 429):
             raise ApiError(str(code), doubtful=status >= 500, repeatable=repeatable)
         if status != 200:
@@ -117,6 +117,4 @@ def _is_stale(error: SendError) -> bool:
 
 
 def _field(answer: Mapping[str, object], name: str) -> str:
-    if not (isinstance(value := answer.get(name), str) and value):
-        raise SendError("never_sent", f"DingTalk's answer has no `{name}`")
-    return value
+    return required(answer.get(name), name)

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
 from reachbot_channels._common.cards import hold_redraws
+from reachbot_channels._common.failures import as_problem
 from reachbot_channels._common.ordering import Lines
 from reachbot_channels.dingtalk.api import CLICKS, MESSAGES, Api, ApiError
 from reachbot_channels.dingtalk.parse import Post, Press, parse_click, parse_message, staff_chat
@@ -66,7 +67,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
         except SendError as error:
             if error.fate == "refused":
                 return [f"`client_id` or `client_secret` is wrong, or the app is not published: {error}"]
-            return [f"DingTalk cannot be reached: {error}"]
+            return [as_problem("DingTalk", error)]
 
     async def close(self) -> None:
         await self._api.close()
@@ -112,6 +113,6 @@ class DingTalkChannel(Channel[DingTalkSettings]):
     async def _refusal(self, path: str, body: Mapping[str, object]) -> str:
         try:
             await self._api.call("POST", path, body)
-        except ApiError as error:
-            return error.code
+        except SendError as error:  # Without a code of DingTalk's, it says nothing of the app.
+            return error.code if isinstance(error, ApiError) else ""
         return ""

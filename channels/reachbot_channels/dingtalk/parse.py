@@ -13,7 +13,7 @@ _LEADING_MENTION = re.compile(r"\A\s*@\S+")
 
 
 class Camel(Payload, alias_generator=to_camel):
-    """DingTalk leaves out, or sends null for, whatever does not apply."""
+    """DingTalk's field names are in camel case."""
 
 
 class Text(Camel):

@@ -3,11 +3,10 @@
 DingTalk's Markdown has no escapes and loads images, so a value could not be kept from becoming markup in it.
 """
 
-import json
-from collections.abc import Mapping
 from dataclasses import replace
 
 from reachbot import Card
+from reachbot_channels._common.payloads import to_json
 from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, titled, utf8_bytes
 
 _MESSAGE_BYTES = 15000
@@ -16,14 +15,9 @@ _BUTTONS = 6
 _TITLE = 60
 
 
-def as_json(document: Mapping[str, object]) -> str:
-    """Limits count bytes, and an escaped Chinese character takes twice as many."""
-    return json.dumps(document, ensure_ascii=False)
-
-
 def _size(text: str) -> int:
     """The limit is on `msgParam`, which is JSON."""
-    return utf8_bytes(as_json({"content": text}))
+    return utf8_bytes(to_json({"content": text}))
 
 
 def render_text(markdown: str) -> list[str]:

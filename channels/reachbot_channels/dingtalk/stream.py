@@ -3,8 +3,9 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TypeAlias
 
 import aiohttp
@@ -12,6 +13,7 @@ from loguru import logger
 
 from reachbot import ChannelHost, SendError, UnavailableError
 from reachbot_channels._common.reconnect import stay_connected
+from reachbot_channels._common.tasks import InHand
 from reachbot_channels.dingtalk.api import Api
 from reachbot_channels.dingtalk.parse import Camel
 
@@ -19,6 +21,7 @@ Handler: TypeAlias = Callable[[str], Awaitable[object]]
 """From a frame's data to the `response` of its acknowledgement. Raises `ValueError` for data that it cannot read."""
 
 HEARTBEAT = 10.0
+_MOST_CONNECTIONS = 64  # A warned one lasts half a minute at most.
 _MOST_IN_HAND = 256
 _SECONDS_TO_FINISH = 3
 
@@ -39,19 +42,16 @@ class Stream:
         self._api = api
         self._host = host
         self._handlers = handlers
-        self._room = asyncio.Semaphore(_MOST_IN_HAND)
-        self._readers: set[asyncio.Task[None]] = set()
-        self._in_hand: set[asyncio.Task[None]] = set()
+        self._readers = InHand(_MOST_CONNECTIONS)
+        self._in_hand = InHand(_MOST_IN_HAND)
 
     async def run(self) -> None:
         try:
             await stay_connected(self._connect, self._host)
         finally:
             # DingTalk never sends a message again, so those that have arrived are stored before stopping.
-            await _cancel(self._readers)
-            if self._in_hand:
-                await asyncio.wait(self._in_hand, timeout=_SECONDS_TO_FINISH)
-            await _cancel(self._in_hand)
+            await self._readers.finish(0)
+            await self._in_hand.finish(_SECONDS_TO_FINISH)
 
     async def _connect(self) -> None:
         """DingTalk warns of a routine disconnect: the old connection is read to its end while the next one opens."""
@@ -60,7 +60,7 @@ class Stream:
             opened = time.monotonic()
             self._host.report(None)
             warned: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-            _start(self._read(socket, warned), self._readers)
+            await self._readers.start(partial(self._read, socket, warned))
             if not await warned:
                 raise SendError("never_sent", "DingTalk closed it, or stopped answering pings")
             if time.monotonic() - opened < 1:  # That is not routine, so back off.
@@ -73,8 +73,7 @@ class Stream:
                     if not (frame := _frame(received)):
                         continue
                     if frame.type != "SYSTEM":
-                        await self._room.acquire()
-                        _start(self._handle(socket, frame), self._in_hand)
+                        await self._in_hand.start(partial(self._handle, socket, frame))
                     elif frame.headers.topic == "ping":
                         await _acknowledge(socket, frame, 200, frame.data)
                     elif frame.headers.topic == "disconnect" and not warned.done():
@@ -96,11 +95,6 @@ class Stream:
             code = 200
         except UnavailableError:
             code = 500
-        except Exception:  # Nothing awaits this task
-            logger.exception("A DingTalk frame could not be handled")
-            code = 500
-        finally:
-            self._room.release()
         await _acknowledge(socket, frame, code, json.dumps({"response": response}))
 
 
@@ -117,14 +111,3 @@ async def _acknowledge(socket: aiohttp.ClientWebSocketResponse, frame: Frame, co
     headers = {"messageId": frame.headers.message_id, "contentType": "application/json"}
     with suppress(aiohttp.ClientError, OSError):  # Its reader notices a closed connection.
         await socket.send_json({"code": code, "message": "OK" if code == 200 else "", "headers": headers, "data": data})
-
-
-def _start(work: Coroutine[None, None, None], tasks: set[asyncio.Task[None]]) -> None:
-    tasks.add(task := asyncio.create_task(work))
-    task.add_done_callback(tasks.discard)
-
-
-async def _cancel(tasks: set[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

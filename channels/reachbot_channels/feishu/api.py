@@ -1,7 +1,7 @@
 """Feishu's HTTP API: tokens, and what each failure means.
 
-Messages go through the SDK. What an acknowledgement may wait on goes through aiohttp, so that it never waits on the
-SDK's import. Every call is safe to repeat, since Feishu lets a send's `uuid` through only once.
+Messages go through the SDK. Uploads go through aiohttp, and so does what an acknowledgement may wait on, so that it
+never waits on the SDK's import. Every call is safe to repeat, since Feishu lets a send's `uuid` through only once.
 """
 
 import asyncio
@@ -9,22 +9,24 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Literal
 
+import aiohttp
 from pydantic import Field
 
-from reachbot import SendError
-from reachbot_channels._common.http import LazySession, network_errors, seconds_to_wait, status_error
+from reachbot import File, SendError
+from reachbot_channels._common.failures import required
+from reachbot_channels._common.files import UPLOAD_TIMEOUT
+from reachbot_channels._common.http import LazySession, Response, network_errors, seconds_to_wait, status_error
+from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Payload
 from reachbot_channels._common.tokens import TokenCache
 from reachbot_channels.feishu.settings import FeishuSettings
 
 if TYPE_CHECKING:
-    from reachbot_channels.feishu.sdk import RawAnswer, Sdk
-
-MISSING_SCOPE = 99991672
+    from reachbot_channels.feishu.sdk import Sdk
 
 _THREADS = 8
 _BAD_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
-_BUSY = {1, 230020, 230049, 99991400, 1000040343}
+_BUSY = {1, 11232, 11233, 11247, 230020, 230049, 99991400, 1000040343}
 _BAD_CONTENT = {230001, 230022, 230025, 230028, 230099, 234006, 234010}
 
 
@@ -76,12 +78,6 @@ class Answer(Payload):
         return self.body or _Data.model_validate({})
 
 
-def required(value: str | None, name: str) -> str:
-    if not value:
-        raise SendError("never_sent", f"Feishu's answer has no {name}")
-    return value
-
-
 class Api:
     def __init__(self, settings: FeishuSettings) -> None:
         self._settings = settings
@@ -95,13 +91,23 @@ class Api:
             self._sdk = asyncio.get_running_loop().run_in_executor(self._threads, self._load_sdk)
         return await asyncio.shield(self._sdk)
 
-    async def call(self, method: Callable[["Sdk", str], "RawAnswer"]) -> Answer:
+    async def call(self, method: Callable[["Sdk", str], Response]) -> Answer:
         """Run one of the SDK's methods with a token. Raises `SendError`, as do the others."""
         sdk, loop = await self.sdk(), asyncio.get_running_loop()
         return await self._with_token(lambda token: loop.run_in_executor(self._threads, method, sdk, token))
 
     async def get(self, path: str) -> Answer:
-        return await self._with_token(lambda token: self._http("GET", path, {"Authorization": f"Bearer {token}"}))
+        return await self._with_token(lambda token: self._http("GET", path, headers=_bearer(token)))
+
+    async def upload(self, file: File) -> str:
+        def request(token: str) -> Awaitable[Response]:
+            form = aiohttp.FormData({"file_type": "stream", "file_name": clean(file.name)})
+            form.add_field("file", file.content, filename=clean(file.name))
+            return self._http(
+                "POST", "/open-apis/im/v1/files", headers=_bearer(token), data=form, timeout=UPLOAD_TIMEOUT
+            )
+
+        return required((await self._with_token(request)).data.file_key, "file_key")
 
     async def socket_endpoint(self) -> Answer:
         body = {"AppID": self._settings.app_id, "AppSecret": self._settings.app_secret.get_secret_value()}
@@ -124,26 +130,25 @@ class Api:
             if error.fate == "never_sent":
                 raise
             raise SendError("refused", f"`app_id` or `app_secret` is refused ({error})") from None
-        return required(answer.tenant_access_token, "token"), answer.expire
+        return required(answer.tenant_access_token, "tenant_access_token"), answer.expire
 
-    async def _with_token(self, request: Callable[[str], Awaitable["RawAnswer"]]) -> Answer:
+    async def _with_token(self, request: Callable[[str], Awaitable[Response]]) -> Answer:
         return await self._tokens.use(
             lambda token: _answer(request(token)),
             stale=lambda error: isinstance(error, FeishuError) and error.code in _BAD_TOKEN,
         )
 
-    async def _http(
-        self, method: str, path: str, headers: dict[str, str] | None = None, json: Any = None
-    ) -> "RawAnswer":
-        url = self._settings.api_url + path
-        async with self.session.get().request(method, url, headers=headers, json=json, allow_redirects=False) as reply:
-            return reply.status, dict(reply.headers), await reply.read()
+    async def _http(self, method: str, path: str, **options: Any) -> Response:
+        return await self.session.fetch(method, self._settings.api_url + path, repeatable=True, **options)
 
 
-async def _answer(request: Awaitable["RawAnswer"]) -> Answer:
+def _bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+async def _answer(request: Awaitable[Response]) -> Answer:
     with network_errors(repeatable=True):
         status, headers, body = await request
-    headers = {name.lower(): value for name, value in headers.items()}
     wait = headers.get("x-ogw-ratelimit-reset") or headers.get("retry-after")
     try:
         answer = Answer.parse(body)

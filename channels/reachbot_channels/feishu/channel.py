@@ -2,25 +2,27 @@
 
 import asyncio
 import time
-from contextlib import nullcontext
 
 from aiohttp import web
 from loguru import logger
 
-from reachbot import Card, Channel, ChannelHost, Chat, File, Message, SendError, UnavailableError
+from reachbot import Card, Channel, ChannelHost, Chat, Click, File, Message, SendError, UnavailableError
 from reachbot_channels._common.cards import hold_redraws, wait_for_answer
+from reachbot_channels._common.failures import as_problem, text_if_refused
+from reachbot_channels._common.files import check_size
 from reachbot_channels._common.http import describe
+from reachbot_channels._common.ordering import Lines
+from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels.feishu import parse, render
-from reachbot_channels.feishu.api import MISSING_SCOPE, Api, FeishuError, required
+from reachbot_channels.feishu.api import Api, FeishuError
 from reachbot_channels.feishu.directory import Directory
 from reachbot_channels.feishu.settings import FeishuSettings
 from reachbot_channels.feishu.verify import unseal
 
 _OLDEST = 8 * 3600  # The last redelivery comes after about 7 hours, so anything older is a replay.
 _LOOKUP_SECONDS = 5  # Past the 3 that Feishu waits, but a late acknowledgement only costs a repeat.
-_LARGEST_FILE = 30 * 2**20
-_RECALLED, _NO_SUCH_TOPIC = 230011, 230019
+_BAD_PARAMETER = 230001
 
 
 class FeishuChannel(Channel[FeishuSettings]):
@@ -30,7 +32,7 @@ class FeishuChannel(Channel[FeishuSettings]):
         super().__init__(settings, host)
         self._api = Api(settings)
         self._directory = Directory(self._api, host)
-        self._in_order = asyncio.Lock()
+        self._lines = Lines()
 
     @classmethod
     def normalize_account(cls, account: str) -> str:
@@ -62,32 +64,34 @@ class FeishuChannel(Channel[FeishuSettings]):
         answer = {"challenge": envelope.challenge} if envelope.is_url_check else await self._receive(envelope)
         return web.json_response(answer)
 
-    async def _receive_frame(self, payload: bytes) -> render.Json:
+    async def _receive_frame(self, payload: bytes) -> Json:
         try:
             envelope = parse.Envelope.parse(payload)
         except ValueError:
             logger.warning("Ignored a Feishu frame that holds no event")
             return {}
-        # A click is never sent again, so it does not queue behind messages.
-        async with self._in_order if envelope.header.event_type == parse.MESSAGE else nullcontext():
-            return await self._receive(envelope)
+        return await self._receive(envelope)
 
-    async def _receive(self, envelope: parse.Envelope) -> render.Json:
-        header, click, message = envelope.header, None, None
+    async def _receive(self, envelope: parse.Envelope) -> Json:
+        header = envelope.header
         if header.app_id not in (None, self.settings.app_id):
             logger.warning("Ignored a Feishu event that is meant for another `app_id`")
             return {}
         try:
-            if header.event_type == parse.CLICK:
-                click, card = parse.read_click(envelope)
-                await hold_redraws(self.host, card)
-            elif header.event_type == parse.MESSAGE:
-                message = await self._if_addressed(parse.Received.model_validate(envelope.event), header.tenant_key)
+            click = parse.read_click(envelope) if header.event_type == parse.CLICK else None
+            event = parse.Received.model_validate(envelope.event) if header.event_type == parse.MESSAGE else None
         except ValueError:
             logger.warning("Ignored a malformed Feishu event of type {}", header.event_type)
-        if message:
-            await self.host.accept(message)
-        return render.click_answer(await self.host.decide(click)) if click else {}
+            return {}
+        if event:
+            async with self._lines.of(event.account):
+                if message := await self._if_addressed(event, header.tenant_key):
+                    await self.host.accept(message)
+        return await self._decide(*click) if click else {}
+
+    async def _decide(self, click: Click, card: str | None) -> Json:
+        await hold_redraws(self.host, card)
+        return render.click_answer(await self.host.decide(click))
 
     async def _if_addressed(self, event: parse.Received, tenant: str | None) -> Message | None:
         if event.sender.sender_type != "user" or (event.in_group and not event.message.mentions):
@@ -95,7 +99,7 @@ class FeishuChannel(Channel[FeishuSettings]):
         if event.is_older_than(time.time() - _OLDEST):
             logger.warning("Ignored a Feishu message that is over 8 hours old by this machine's clock")
             return None
-        external = False
+        bot, external = None, False
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 bot = await self._directory.bot_id() if event.message.mentions else None
@@ -104,8 +108,9 @@ class FeishuChannel(Channel[FeishuSettings]):
                         return None
                     external = await self._directory.is_external(event.message.chat_id)
         except (SendError, TimeoutError) as error:
-            logger.warning("Left a message for Feishu to send again, as a lookup failed: {}", describe(error))
-            raise UnavailableError("Feishu's API cannot be reached") from None
+            if event.in_group:  # A direct message is for the bot, whomever it mentions.
+                logger.warning("Left a message for Feishu to send again, as a lookup failed: {}", describe(error))
+                raise UnavailableError("Feishu's API cannot be reached") from None
         return parse.read_message(event, tenant=tenant, bot=bot, external=external)
 
     # Sending
@@ -119,21 +124,16 @@ class FeishuChannel(Channel[FeishuSettings]):
     async def send_card(self, chat: Chat, card: Card, send_id: str) -> str:
         for number, piece in enumerate(render.overflow(card)):
             await self.send_text(chat, piece, f"{send_id}-{number}")
-        return await self._send(chat, "interactive", render.to_json(render.card(card)), send_id)
+        with text_if_refused():
+            return await self._send(chat, "interactive", to_json(render.card(card)), send_id)
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
-        if not 0 < len(file.content) <= _LARGEST_FILE:
-            raise SendError("bad_content", "Feishu takes no file that is empty or over 30 MB")
-        try:
-            key = (await self._api.call(lambda sdk, token: sdk.upload(token, file))).data.file_key
-        except FeishuError as error:
-            if error.code == MISSING_SCOPE:  # Text may still get through.
-                raise SendError("bad_content", str(error)) from None
-            raise
-        await self._send(chat, "file", render.to_json({"file_key": required(key, "file_key")}), send_id)
+        check_size(file, megabytes=30)
+        with text_if_refused():
+            await self._send(chat, "file", to_json({"file_key": await self._api.upload(file)}), send_id)
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
-        content = render.to_json(render.card(card))
+        content = to_json(render.card(card))
         await wait_for_answer(self.host, reference)
         await self._api.call(lambda sdk, token: sdk.patch(token, reference, content))
 
@@ -150,7 +150,8 @@ class FeishuChannel(Channel[FeishuSettings]):
                     lambda sdk, token: sdk.reply(token, parent, kind, content, uuid, in_thread=bool(chat.thread))
                 )
             except FeishuError as error:
-                if error.code not in (_RECALLED, _NO_SUCH_TOPIC):
+                # Many things keep a message from being answered, such as its recall, and leave the chat open.
+                if error.fate != "refused" and error.code != _BAD_PARAMETER:
                     raise
         answer = answer or await self._api.call(lambda sdk, token: sdk.create(token, chat.id, kind, content, uuid))
         return answer.data.message_id or ""
@@ -160,7 +161,7 @@ class FeishuChannel(Channel[FeishuSettings]):
             await self._directory.bot_id()
             return await self._directory.missing_scopes()
         except SendError as error:
-            return [f"cannot reach {self.settings.api_url}: {error}" if error.fate == "never_sent" else str(error)]
+            return [as_problem("Feishu", error)]
 
     async def close(self) -> None:
         await self._api.close()

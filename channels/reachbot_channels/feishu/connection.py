@@ -8,6 +8,7 @@ import base64
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -17,11 +18,14 @@ from loguru import logger
 from yarl import URL
 
 from reachbot import ChannelHost, SendError, UnavailableError
-from reachbot_channels.feishu.api import Api, ClientConfig, required
-from reachbot_channels.feishu.render import Json, to_json
+from reachbot_channels._common.failures import required
+from reachbot_channels._common.payloads import Json, to_json
+from reachbot_channels._common.tasks import InHand
+from reachbot_channels.feishu.api import Api, ClientConfig
 
 _CONTROL, _DATA = 0, 1
 _AT_ONCE = 256
+_SECONDS_TO_FINISH = 3
 _MOST_PARTS = _MOST_UNFINISHED = 16
 
 
@@ -45,7 +49,6 @@ class _Connection:
         self._socket = socket
         self._receive = receive
         self._ping_interval = 120.0
-        self._room = asyncio.Semaphore(_AT_ONCE)
         self._unfinished: dict[str, dict[int, bytes]] = {}
 
     def configure(self, config: ClientConfig | None) -> None:
@@ -53,8 +56,8 @@ class _Connection:
             self._ping_interval = config.ping_interval
 
     async def serve(self, service: int) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            pings = tasks.create_task(self._ping(service))
+        in_hand, pings = InHand(_AT_ONCE), asyncio.create_task(self._ping(service))
+        try:
             while (data := await self._next()) is not None:
                 try:
                     frame = Frame.FromString(data)
@@ -63,9 +66,10 @@ class _Connection:
                     logger.warning("Feishu sent a frame that cannot be read")
                     continue
                 if payload is not None:
-                    await self._room.acquire()
-                    tasks.create_task(self._answer(frame, payload))
+                    await in_hand.start(partial(self._answer, frame, payload))
+        finally:
             pings.cancel()
+            await in_hand.finish(_SECONDS_TO_FINISH)  # A click is never sent again.
 
     async def _next(self) -> bytes | None:
         """None once the connection has closed, or has let two pings go unanswered."""
@@ -107,8 +111,6 @@ class _Connection:
                 reply["data"] = base64.b64encode(to_json(answer).encode()).decode()
         except UnavailableError:
             reply["code"] = 500
-        finally:
-            self._room.release()
         frame.payload = to_json(reply).encode()
         frame.headers.add(key="biz_rt", value=str(round((time.monotonic() - began) * 1000)))
         await self._send(frame)

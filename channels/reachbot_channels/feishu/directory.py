@@ -4,10 +4,11 @@ import time
 from urllib.parse import quote
 
 from reachbot import ChannelHost, SendError
-from reachbot_channels.feishu.api import MISSING_SCOPE, Api, FeishuError
+from reachbot_channels.feishu.api import Api, FeishuError
 
 _GROUPS_KEPT, _GROUP_SECONDS = 1000, 600
-_NOT_FOR_EXTERNAL_GROUPS = 232033
+_MISSING_SCOPE = 99991672
+_EXTERNAL = (232010, 232033)  # The group belongs to another company; the app may not read external groups.
 # What each scope is for, and the older or broader ones that also serve.
 _SCOPES = {
     "im:message:send_as_bot": ("to answer", "im:message"),
@@ -24,6 +25,7 @@ class Directory:
         self._host = host
         self._bot: str | None = None
         self._groups: dict[str, tuple[bool, float]] = {}
+        self._lacks_scope = False
 
     async def bot_id(self) -> str:
         if self._bot is None:
@@ -34,18 +36,24 @@ class Directory:
         return self._bot
 
     async def is_external(self, chat_id: str) -> bool:
-        external, good_until = self._groups.get(chat_id, (False, 0))
-        if time.monotonic() < good_until:
-            return external
+        known, good_until = self._groups.get(chat_id, (None, 0))
+        if known is not None and time.monotonic() < good_until:
+            return known
         try:
             external = bool((await self._api.get(f"/open-apis/im/v1/chats/{quote(chat_id, safe='')}")).data.external)
         except SendError as error:
-            if error.fate == "never_sent":
-                raise
             code = error.code if isinstance(error, FeishuError) else None
-            if code == MISSING_SCOPE:
+            if code == _MISSING_SCOPE:
+                self._lacks_scope = True
                 self._host.report("without the scope im:chat:read, every group counts as shared with another company")
-            return code in (MISSING_SCOPE, _NOT_FOR_EXTERNAL_GROUPS)
+            if code == _MISSING_SCOPE or code in _EXTERNAL:
+                return True
+            if error.fate == "never_sent" and known is None:
+                raise
+            return bool(known)
+        if self._lacks_scope:
+            self._lacks_scope = False
+            self._host.report(None)
         if len(self._groups) >= _GROUPS_KEPT:
             del self._groups[next(iter(self._groups))]
         self._groups[chat_id] = external, time.monotonic() + _GROUP_SECONDS

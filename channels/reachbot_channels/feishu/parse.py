@@ -1,20 +1,17 @@
 """Feishu's events as messages and clicks. Whatever is malformed raises `ValueError`."""
 
 import re
-from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field
 
 from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Payload, parse_json
+from reachbot_channels._common.payloads import Id, Json, Payload, parse_json
 
 MESSAGE = "im.message.receive_v1"
 CLICK = "card.action.trigger"
 
 _PLACEHOLDER = re.compile(r"(@_user_\d+|@_all)( ?)")
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\(((?:https?://|mailto:)[^\s()\[]+)\)")
-
-_Id: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 class _Header(Payload):
@@ -26,7 +23,7 @@ class _Header(Payload):
 
 class Envelope(Payload):
     header: _Header = Field(default_factory=_Header)
-    event: dict[str, Any] | None = None
+    event: Json | None = None
     type: str | None = None
     token: str | None = None
     challenge: str | None = None
@@ -40,8 +37,12 @@ class _Ids(Payload):
     open_id: str | None = None
 
 
+class _Person(Payload):
+    open_id: Id
+
+
 class _Sender(Payload):
-    sender_id: _Ids
+    sender_id: _Person
     sender_type: str
     tenant_key: str | None = None
 
@@ -57,8 +58,8 @@ class _Mention(Payload):
 
 
 class _Message(Payload):
-    message_id: _Id
-    chat_id: _Id
+    message_id: Id
+    chat_id: Id
     chat_type: str
     message_type: str
     content: str | None = None
@@ -90,8 +91,12 @@ class Received(Payload):
     message: _Message
 
     @property
+    def account(self) -> str:
+        return self.sender.sender_id.open_id
+
+    @property
     def in_group(self) -> bool:
-        return self.message.chat_type != "p2p"
+        return self.message.chat_type not in ("p2p", "private")  # Lark says the latter.
 
     def is_older_than(self, moment: float) -> bool:
         return self.message.create_time is not None and self.message.create_time / 1000 < moment
@@ -100,13 +105,12 @@ class Received(Payload):
         return any(mention.open_id == open_id for mention in self.message.mentions or ())
 
 
-class _Operator(Payload):
-    open_id: _Id
+class _Operator(_Person):
     tenant_key: str | None = None
 
 
 class _Value(Payload):
-    value: _Id
+    value: Id
 
 
 class _Action(Payload):
@@ -133,8 +137,6 @@ def read_click(envelope: Envelope) -> tuple[Click, str | None]:
 
 def read_message(event: Received, *, tenant: str | None, bot: str | None, external: bool) -> Message:
     sender, message = event.sender, event.message
-    if not sender.sender_id.open_id:
-        raise ValueError("the sender has no open_id")
     member = sender.tenant_key == tenant
     chat = Chat(
         id=message.chat_id,
@@ -144,9 +146,7 @@ def read_message(event: Received, *, tenant: str | None, bot: str | None, extern
         shared=event.in_group and (external or not member),
         route={"message": message.message_id},
     )
-    return Message(
-        key=message.message_id, account=sender.sender_id.open_id, member=member, chat=chat, text=_text(message, bot)
-    )
+    return Message(key=message.message_id, account=event.account, member=member, chat=chat, text=_text(message, bot))
 
 
 def _text(message: _Message, bot: str | None) -> str:
@@ -169,7 +169,7 @@ def _text(message: _Message, bot: str | None) -> str:
     return ""
 
 
-def _post_text(content: dict[str, Any], names: dict[str, str]) -> str:
+def _post_text(content: Json, names: dict[str, str]) -> str:
     # Some clients wrap it in a language, such as "zh_cn".
     post = _Post.model_validate(content if "content" in content else next(iter(content.values()), None))
     lines = ("".join(_node_text(node, names) for node in line or ()) for line in post.content)

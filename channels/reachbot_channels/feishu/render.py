@@ -3,16 +3,13 @@
 All text goes in `text` nodes and `plain_text` elements, where Feishu reads no markup, so none of it needs escaping.
 """
 
-import json
 import re
 from dataclasses import replace
-from typing import Any, TypeAlias
 
 from reachbot import Button, Card, ClickResult
 from reachbot_channels._common import render as common
 from reachbot_channels._common.markdown import clean
-
-Json: TypeAlias = dict[str, Any]
+from reachbot_channels._common.payloads import Json, to_json
 
 _LIMIT = 29_000  # Feishu takes 30 KB of request body.
 _TITLE, _LABEL, _LINE = 60, 100, 500
@@ -61,10 +58,6 @@ def click_answer(result: ClickResult) -> Json:
     if result.card and result.status != "wrong_person":
         answer["card"] = {"type": "raw", "data": card(result.card)}
     return answer
-
-
-def to_json(content: object) -> str:
-    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
 
 def _post_size(piece: str) -> int:

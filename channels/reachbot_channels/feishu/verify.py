@@ -5,12 +5,9 @@ The SDK's dispatcher is not used: it accepts unsigned and unencrypted bodies, an
 
 import base64
 import hashlib
-import hmac
 from collections.abc import Mapping
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.padding import PKCS7
-
+from reachbot_channels._common.crypto import decrypt_cbc, matches
 from reachbot_channels._common.payloads import Payload
 from reachbot_channels.feishu.parse import Envelope
 
@@ -24,20 +21,13 @@ def unseal(headers: Mapping[str, str], body: bytes, *, encrypt_key: str, token: 
     envelope = Envelope.parse(decrypt(_Sealed.parse(body).encrypt, encrypt_key))
     prefix = headers.get("X-Lark-Request-Timestamp", "") + headers.get("X-Lark-Request-Nonce", "") + encrypt_key
     signature = hashlib.sha256(prefix.encode() + body).hexdigest()
-    if not (envelope.is_url_check or _same(signature, headers.get("X-Lark-Signature"))):
+    if not (envelope.is_url_check or matches(signature, headers.get("X-Lark-Signature"))):
         raise ValueError("the signature does not match")
-    if not _same(token, envelope.header.token or envelope.token):
+    if not matches(token, envelope.header.token or envelope.token):
         raise ValueError("the verification token does not match")
     return envelope
 
 
 def decrypt(encrypted: str, encrypt_key: str) -> bytes:
     data = base64.b64decode(encrypted)
-    key = hashlib.sha256(encrypt_key.encode()).digest()
-    decryptor = Cipher(algorithms.AES(key), modes.CBC(data[:16])).decryptor()
-    unpadder = PKCS7(128).unpadder()
-    return unpadder.update(decryptor.update(data[16:]) + decryptor.finalize()) + unpadder.finalize()
-
-
-def _same(expected: str, given: str | None) -> bool:
-    return hmac.compare_digest(expected.encode(), (given or "").encode())
+    return decrypt_cbc(data[16:], key=hashlib.sha256(encrypt_key.encode()).digest(), iv=data[:16], padded_to=16)

@@ -12,10 +12,10 @@ from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, Invali
 from telegram.request import BaseRequest, RequestData
 
 from reachbot import SendError
-from reachbot_channels._common.http import LazySession, network_errors, seconds_to_wait, status_error
+from reachbot_channels._common.files import UPLOAD_TIMEOUT
+from reachbot_channels._common.http import LazySession, seconds_to_wait
 from reachbot_channels.telegram.settings import TelegramSettings
 
-_UPLOAD = aiohttp.ClientTimeout(total=120, connect=5)
 _BAD_CHAT = ("not found", "rights to send text", "no rights", "topic_", "peer_id_invalid", "chat_", "deactivated")
 
 
@@ -52,22 +52,19 @@ class Connections(BaseRequest):
         form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
         for field, (name, content, media_type) in request_data.multipart_data.items():
             form.add_field(field, content, filename=name, content_type=media_type)
-        session = self._session.get()
-        timeout = _UPLOAD if request_data.contains_files else session.timeout
-        with network_errors():
-            async with session.request(method, url, data=form, timeout=timeout, allow_redirects=False) as response:
-                body = await response.read()
+        timeout = UPLOAD_TIMEOUT if request_data.contains_files else self._session.get().timeout
+        response = await self._session.fetch(method, url, repeatable=False, data=form, timeout=timeout)
         # The SDK drops the status of these, and quotes a proxy's page, which may show the URL.
         try:
-            answer = json.loads(body)
+            answer = json.loads(response.body)
             wait = (answer.get("parameters") or {}).get("retry_after")
         except (ValueError, AttributeError, RecursionError):
-            raise status_error(response.status, retry_after=response.headers.get("Retry-After")) from None
+            raise response.unexplained(repeatable=False) from None
         if response.status == 429:
             raise SendError("never_sent", "flood control", retry_after=seconds_to_wait(str(wait)))
         if response.status not in (200, 400, 401, 403, 404, 409):
-            raise status_error(response.status)
-        return response.status, body
+            raise response.unexplained(repeatable=False)
+        return response.status, response.body
 
 
 def make_bot(settings: TelegramSettings, connections: Connections) -> Bot:
@@ -79,6 +76,12 @@ def make_bot(settings: TelegramSettings, connections: Connections) -> Bot:
         request=connections,
         get_updates_request=connections,
     )
+
+
+async def call_unparsed(bot: Bot, method: str, **parameters: Any) -> Any:
+    """The result as Telegram wrote it. The SDK's own methods fail if any message in it lacks a field that they know."""
+    with send_errors():
+        return await bot.do_api_request(f"{method}_", parameters)  # Spelt so, it draws no advice to use those methods.
 
 
 @contextmanager

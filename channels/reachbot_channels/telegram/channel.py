@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,11 @@ from aiohttp import web
 from loguru import logger
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot_channels._common.failures import as_problem
+from reachbot_channels._common.http import describe
 from reachbot_channels._common.reconnect import stay_connected
-from reachbot_channels.telegram.api import ConflictError, Connections, make_bot, send_errors
-from reachbot_channels.telegram.parse import STAND_INS, Update, parse_click, parse_message
+from reachbot_channels.telegram.api import ConflictError, Connections, call_unparsed, make_bot, send_errors
+from reachbot_channels.telegram.parse import STAND_INS, Numbered, Post, Update, parse_click, parse_message
 from reachbot_channels.telegram.render import render_text
 from reachbot_channels.telegram.send import Sender
 from reachbot_channels.telegram.settings import API_URL, TelegramSettings
@@ -22,6 +25,7 @@ from reachbot_channels.telegram.verify import is_from_telegram
 _WANTED = ("message", "callback_query")
 _CALLABLE = re.compile(r"https://[^/:]+(:(443|80|88|8443))?/")
 _POLL_SECONDS = 20  # well inside the 30 that a request may take
+_LOOKUP_SECONDS = 5
 _FOREIGN_WEBHOOK = (
     "the bot has a webhook, so Telegram refuses polling: "
     "use `transport: webhook`, or call `deleteWebhook` if nothing needs it any more"
@@ -87,7 +91,7 @@ class TelegramChannel(Channel[TelegramSettings]):
                 await self._introduce()
                 hook = await self._bot.get_webhook_info()
         except SendError as error:
-            return [str(error) if error.fate == "refused" else f"Telegram cannot be reached: {error}"]
+            return [as_problem("Telegram", error)]
         ours = self.host.webhook_url
         if self.settings.polls:
             return [_FOREIGN_WEBHOOK] if hook.url and hook.url != ours else []
@@ -114,7 +118,7 @@ class TelegramChannel(Channel[TelegramSettings]):
             self.host.report(None)
         else:  # It may have been registered by hand.
             self.host.report("; ".join(await self.check()) or None)
-        with send_errors():
+        with suppress(SendError), send_errors():  # A message that needs the username asks again.
             await self._introduce()
         await asyncio.Event().wait()
 
@@ -129,18 +133,19 @@ class TelegramChannel(Channel[TelegramSettings]):
 
     async def _take_batch(self, offset: int | None, seconds: int) -> int | None:
         for update in await self._fetch(offset, seconds):
-            match update:
-                case {"update_id": int(number)}:
-                    await self._receive(json.dumps(update))
-                    offset = number + 1
+            try:
+                number = Numbered.model_validate(update).update_id
+            except ValueError:
+                continue
+            await self._receive(json.dumps(update))
+            offset = number + 1
         return offset
 
     async def _fetch(self, offset: int | None, seconds: int) -> Any:
-        query = {"offset": offset, "timeout": seconds, "allowed_updates": _WANTED}
         try:
-            with send_errors():
-                # `get_updates` fails a whole batch for one odd update. Spelt so, this is `getUpdates` with no warning.
-                return await self._bot.do_api_request("get_updates_", query)
+            return await call_unparsed(
+                self._bot, "get_updates", offset=offset, timeout=seconds, allowed_updates=_WANTED
+            )
         except ConflictError:
             with send_errors():
                 url = (await self._bot.get_webhook_info()).url
@@ -160,17 +165,20 @@ class TelegramChannel(Channel[TelegramSettings]):
         if press := update.callback_query:
             await self._sender.answer(press.id, await self.host.decide(parse_click(press)))
         elif post := update.message:
-            username = await self._own_username() if post.names_someone else ""
+            username = await self._own_username(post) if post.names_someone else ""
             if message := parse_message(update.update_id, post, self.settings.bot_id, username):
                 await self.host.accept(message)
 
-    async def _own_username(self) -> str:
+    async def _own_username(self, post: Post) -> str:
+        """Empty if Telegram does not give it and the chat is private."""
         try:
             with send_errors():
-                return self._username or await self._introduce()
-        except SendError as error:
+                return self._username or await asyncio.wait_for(self._introduce(), _LOOKUP_SECONDS)
+        except (SendError, TimeoutError) as error:
+            if post.chat.type == "private":
+                return ""
             # Without it there is no telling whom the message is for. Unacknowledged, it comes again.
-            raise UnavailableError(f"Telegram did not give the bot's username: {error}") from None
+            raise UnavailableError(f"Telegram did not give the bot's username: {describe(error)}") from None
 
     async def _introduce(self) -> str:
         me = await self._bot.get_me()

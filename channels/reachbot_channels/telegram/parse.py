@@ -20,7 +20,7 @@ _COMMAND = re.compile(r"\s*/(\w+)(?:@(\w+))?(?![\w/@-])(.*)", re.ASCII | re.DOTA
 _CORE_COMMANDS = frozenset({"help", "whoami", "reset"})
 _MEDIA = frozenset(
     {"animation", "audio", "checklist", "contact", "dice", "document", "game", "location", "paid_media", "photo"}
-    | {"poll", "sticker", "story", "venue", "video", "video_note", "voice"}
+    | {"invoice", "live_photo", "poll", "sticker", "story", "venue", "video", "video_note", "voice"}
 )
 
 
@@ -65,8 +65,9 @@ class Post(Payload, extra="allow"):
 
     @property
     def names_someone(self) -> bool:
-        """Whether the bot must know its own username to read this."""
-        return "@" in (self.text or self.caption)
+        """Whether the bot needs its own username to read this."""
+        command = _COMMAND.fullmatch(self.text or self.caption)
+        return bool(command and command[2]) or any(e.type == "mention" for e in self.entities or self.caption_entities)
 
 
 class Press(Payload):
@@ -75,10 +76,13 @@ class Press(Payload):
     data: str
 
 
-class Update(Payload):
+class Numbered(Payload):
+    update_id: int
+
+
+class Update(Numbered):
     """An edit, a channel's post or a change of membership has neither field, and so starts nothing."""
 
-    update_id: int
     message: Post | None = None
     callback_query: Press | None = None
 
@@ -130,7 +134,7 @@ def _request(post: Post, bot_id: int, username: str) -> str | None:
     written = post.text or post.caption
     if command := _COMMAND.fullmatch(written):
         name, target = command[1].lower(), command[2]
-        if target and target.lower() != username.lower():
+        if target and username and target.lower() != username.lower():
             return None
         if name == "start":
             return "/start"  # What follows it was written by whoever made the link.

@@ -1,26 +1,22 @@
 """Everything that the bot shows in a chat."""
 
 import asyncio
-import re
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import telegram
-from telegram import Bot, LinkPreviewOptions, MessageEntity, ReplyParameters
+from telegram import Bot, InputFile, LinkPreviewOptions, MessageEntity, ReplyParameters
 
 from reachbot import Card, ChannelHost, Chat, ClickResult, File, SendError
 from reachbot_channels._common.cards import send_ahead
-from reachbot_channels._common.markdown import clean
+from reachbot_channels._common.files import check_size, header_name
 from reachbot_channels._common.render import shorten, utf16_units
-from reachbot_channels.telegram.api import MovedError, send_errors
+from reachbot_channels.telegram.api import MovedError, call_unparsed, send_errors
 from reachbot_channels.telegram.render import keyboard, render_card, without_markup
 
 TYPING_EVERY = 4.0
 _TYPING_TIMES = 7  # Few, because a reply that another replica sends does not stop it.
 _MOST_TYPING = 100
-_LARGEST_FILE = 50 * 2**20
 # Telegram fetches a previewed address unasked, which would carry out whatever a planted link holds.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
@@ -43,8 +39,7 @@ class Sender:
     async def card(self, chat: Chat, card: Card, send_id: str) -> str:
         lead, last = render_card(card)
         await send_ahead(self._host, send_id, lead, partial(self.text, chat))
-        sent = await self._message(chat, last, parse_mode="HTML", reply_markup=keyboard(card))
-        return f"{sent.chat.id}:{sent.message_id}"
+        return await self._message(chat, last, parse_mode="HTML", reply_markup=keyboard(card))
 
     async def redraw(self, reference: str, card: Card) -> None:
         chat_id, _, message_id = reference.partition(":")
@@ -64,10 +59,8 @@ class Sender:
                 raise
 
     async def file(self, chat: Chat, file: File) -> None:
-        if len(file.content) > _LARGEST_FILE:
-            raise SendError("bad_content", "Telegram takes files of up to 50 MB")
-        name = re.sub(r'[\s"\\]', " ", clean(file.name))  # it goes into a header
-        await self._deliver(chat, partial(self._bot.send_document, document=file.content, filename=name))
+        check_size(file, megabytes=50)
+        await self._deliver(chat, "send_document", document=InputFile(file.content, header_name(file)))
 
     async def answer(self, press_id: str, result: ClickResult) -> None:
         """Stop the clicker's spinner. The click is settled by now, whatever becomes of this."""
@@ -92,21 +85,26 @@ class Sender:
                 await self._bot.send_chat_action(chat.id, "typing", message_thread_id=_topic(chat))
                 await asyncio.sleep(TYPING_EVERY)
 
-    async def _message(self, chat: Chat, text: str, **options: Any) -> telegram.Message:
-        send = partial(self._bot.send_message, text=text, link_preview_options=_NO_PREVIEW, **options)
-        return await self._deliver(chat, send)
+    async def _message(self, chat: Chat, text: str, **options: Any) -> str:
+        return await self._deliver(chat, "send_message", text=text, link_preview_options=_NO_PREVIEW, **options)
 
-    async def _deliver(self, chat: Chat, send: Callable[..., Awaitable[telegram.Message]]) -> telegram.Message:
+    async def _deliver(self, chat: Chat, method: str, **content: Any) -> str:
+        """Returns the chat's id and the message's, with a colon between them."""
         if typing := self._typing.pop((chat.id, chat.thread), None):
             typing.cancel()
         question = chat.route.get("reply_to")
         reply = ReplyParameters(int(question), allow_sending_without_reply=True) if question else None
+        send, chat_id = partial(call_unparsed, self._bot, method, **content), chat.id
         try:
-            with send_errors():
-                return await send(chat.id, message_thread_id=_topic(chat), reply_parameters=reply)
-        except MovedError as moved:
-            with send_errors():
-                return await send(moved.chat_id)
+            sent = await send(chat_id=chat_id, message_thread_id=_topic(chat), reply_parameters=reply)
+        except SendError as error:
+            if isinstance(error, MovedError):
+                chat_id = str(error.chat_id)
+            elif not (chat.thread and "thread not found" in str(error).lower()):  # A deleted topic.
+                raise
+            sent = await send(chat_id=chat_id)
+        with send_errors():
+            return f"{chat_id}:{sent['message_id']}"
 
 
 def _topic(chat: Chat) -> int | None:

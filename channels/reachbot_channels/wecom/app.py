@@ -9,12 +9,14 @@ from aiohttp import web
 from loguru import logger
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, Click, File, SendError, UnavailableError
-from reachbot_channels._common.cards import send_ahead, store_errors
+from reachbot_channels._common.cards import send_ahead
+from reachbot_channels._common.failures import as_problem, store_errors, text_if_refused
+from reachbot_channels._common.files import check_size
 from reachbot_channels._common.http import describe
 from reachbot_channels.wecom import render
 from reachbot_channels.wecom.app_api import AppApi
+from reachbot_channels.wecom.errors import TASK_ID_TAKEN, WeComError
 from reachbot_channels.wecom.parse import AppCallback, one_person, xml_fields
-from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size
 from reachbot_channels.wecom.settings import AppSettings
 from reachbot_channels.wecom.verify import unseal
 
@@ -98,7 +100,8 @@ class WeComChannel(Channel[AppSettings]):
     async def send_card(self, chat: Chat, card: Card, send_id: str) -> str:
         await send_ahead(self.host, send_id, render.APP.literal(render.overflow(card)), partial(self._say, chat.id))
         try:
-            answer = await self._api.send(chat.id, "template_card", render.template_card(card, send_id))
+            with text_if_refused():
+                answer = await self._api.send(chat.id, "template_card", render.template_card(card, send_id))
         except WeComError as error:
             if error.code != TASK_ID_TAKEN:
                 raise
@@ -120,17 +123,18 @@ class WeComChannel(Channel[AppSettings]):
                 logger.debug("WeCom did not redraw a card: {}", error)
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
-        check_size(file)
-        await self._api.send(chat.id, "file", {"media_id": await self._api.upload(file)})
+        check_size(file, megabytes=20, least_bytes=6)
+        with text_if_refused():
+            await self._api.send(chat.id, "file", {"media_id": await self._api.upload(file)})
 
     async def _say(self, account: str, piece: str) -> None:
         await self._api.send(account, "text", {"content": piece})
 
     async def check(self) -> list[str]:
         try:
-            return [] if await self._api.is_enabled() else ["the app is disabled in WeCom's admin console"]
+            return ["the app is disabled in WeCom's admin console"] if await self._api.is_disabled() else []
         except SendError as error:
-            return [f"cannot reach {self.settings.api_url}: {error}" if error.fate == "never_sent" else str(error)]
+            return [as_problem("WeCom", error)]
 
     async def close(self) -> None:
         await self._api.close()

@@ -1,6 +1,5 @@
 """The self-built app's HTTP API."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,16 +8,17 @@ import aiohttp
 from pydantic import Field
 
 from reachbot import ChannelHost, File, SendError
-from reachbot_channels._common.cards import store_errors
-from reachbot_channels._common.http import LazySession, network_errors, status_error
-from reachbot_channels._common.payloads import Payload
+from reachbot_channels._common.failures import required, store_errors
+from reachbot_channels._common.files import UPLOAD_TIMEOUT, header_name
+from reachbot_channels._common.http import LazySession
+from reachbot_channels._common.payloads import Json, Payload
 from reachbot_channels._common.tokens import TokenCache
+from reachbot_channels.wecom.errors import WeComError
 from reachbot_channels.wecom.parse import one_person
-from reachbot_channels.wecom.render import Json
-from reachbot_channels.wecom.sending import WeComError
 from reachbot_channels.wecom.settings import AppSettings
 
 _BAD_TOKEN = {40001, 40014, 42001, 42007}
+_NOT_ALLOWED = 48002
 _AFTER_REFUSAL = 60  # Repeating a wrong secret gets the machine's address banned.
 # Messages to one person, and seconds. The extra seconds allow for the journey and for replicas' clocks.
 _RATES = ((30, 60 + 3), (1000, 3600 + 3))
@@ -65,17 +65,21 @@ class AppApi:
         await self._call("POST", "message/update_template_card", json=body)
 
     async def upload(self, file: File) -> str:
-        # WeCom shows the name exactly as it is sent, so it cannot be percent-encoded.
-        name = re.sub(r'["\\\x00-\x1f\x7f]', "_", file.name)
-        disposition = f'form-data; name="media"; filename="{name}"; filelength={len(file.content)}'
+        disposition = f'form-data; name="media"; filename="{header_name(file)}"; filelength={len(file.content)}'
         form = aiohttp.MultipartWriter("form-data")
         form.append(file.content, {"Content-Type": "application/octet-stream", "Content-Disposition": disposition})
-        if not (media_id := (await self._call("POST", "media/upload", {"type": "file"}, data=form)).media_id):
-            raise SendError("never_sent", "WeCom's answer has no media_id")
-        return media_id
+        answer = await self._call("POST", "media/upload", {"type": "file"}, data=form, timeout=UPLOAD_TIMEOUT)
+        return required(answer.media_id, "media_id")
 
-    async def is_enabled(self) -> bool:
-        return not (await self._call("GET", "agent/get", {"agentid": str(self._settings.agent_id)})).close
+    async def is_disabled(self) -> bool:
+        await self._tokens.get()
+        try:
+            return bool((await self._call("GET", "agent/get", {"agentid": str(self._settings.agent_id)})).close)
+        except SendError as error:
+            # Sending does not need this call, so it is no fault if WeCom or a proxy does not allow it.
+            if error.fate != "refused" or (isinstance(error, WeComError) and error.code != _NOT_ALLOWED):
+                raise
+        return False
 
     async def close(self) -> None:
         await self._session.close()
@@ -110,24 +114,19 @@ class AppApi:
                 raise
             self._refusal = str(error), self._clock() + _AFTER_REFUSAL
             raise SendError("refused", str(error)) from None
-        if not answer.access_token:
-            raise SendError("never_sent", "WeCom's answer has no token")
-        return answer.access_token, answer.expires_in
+        return required(answer.access_token, "access_token"), answer.expires_in
 
     async def _http(
         self, method: str, path: str, query: dict[str, str], *, repeatable: bool = True, **options: Any
     ) -> Answer:
-        url, session = f"{self._settings.api_url}/cgi-bin/{path}", self._session.get()
-        with network_errors(repeatable=repeatable):
-            async with session.request(method, url, params=query, allow_redirects=False, **options) as reply:
-                body = await reply.read()
-        failure = status_error(reply.status, retry_after=reply.headers.get("Retry-After"), repeatable=repeatable)
+        url = f"{self._settings.api_url}/cgi-bin/{path}"
+        response = await self._session.fetch(method, url, repeatable=repeatable, params=query, **options)
         try:
-            answer = Answer.parse(body)
+            answer = Answer.parse(response.body)
         except ValueError:
-            raise failure from None
+            raise response.unexplained(repeatable=repeatable) from None
         if answer.errcode:
             raise WeComError(answer.errcode, answer.errmsg)
-        if reply.status != 200:
-            raise failure
+        if response.status != 200:
+            raise response.unexplained(repeatable=repeatable)
         return answer

@@ -1,26 +1,25 @@
 """What the app and the robot receive, as messages and clicks. Whatever is malformed raises `ValueError`."""
 
 import re
-from typing import Annotated, Any, TypeAlias
 
 from defusedxml import ElementTree
 from pydantic import Field
 
 from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Payload
+from reachbot_channels._common.markdown import clean
+from reachbot_channels._common.payloads import Id, Json, Payload
 
 CARD_EVENT = "template_card_event"
 
-_Id: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
-
 
 def xml_fields(raw: bytes) -> dict[str, str]:
-    """The children of `<xml>`, by name."""
+    """The children of `<xml>`, by name, but for the empty ones."""
     try:
-        root = ElementTree.fromstring(raw.decode(), forbid_dtd=True)
+        # What a person pastes may hold control characters, which XML forbids even in CDATA.
+        root = ElementTree.fromstring(clean(raw.decode(errors="replace")), forbid_dtd=True)
     except ElementTree.ParseError:
         raise ValueError("it is not XML") from None
-    return {child.tag: child.text or "" for child in root}
+    return {child.tag: text for child in root if (text := (child.text or "").strip())}
 
 
 def one_person(account: str) -> str:
@@ -30,7 +29,7 @@ def one_person(account: str) -> str:
 
 
 class AppCallback(Payload):
-    sender: _Id = Field(alias="FromUserName")
+    sender: Id = Field(alias="FromUserName")
     kind: str = Field(alias="MsgType")
     created: float | None = Field(None, alias="CreateTime")
     agent_id: int | None = Field(None, alias="AgentID")
@@ -53,7 +52,7 @@ class AppCallback(Payload):
     def message(self) -> Message | None:
         if self.kind == "event" or not self.message_id:
             return None
-        text = self.content.strip() if self.kind == "text" else ""
+        text = self.content if self.kind == "text" else ""
         chat = Chat(id=self.account)
         return Message(key=self.message_id, account=self.account, member=self.member, chat=chat, text=text)
 
@@ -72,13 +71,13 @@ class Frame(Payload):
 
     cmd: str | None = None
     headers: _Headers = Field(default_factory=lambda: _Headers.model_validate({}))
-    body: dict[str, Any] | None = None
+    body: Json | None = None
     errcode: int | None = None
     errmsg: str | None = None
 
 
 class _Sender(Payload):
-    userid: _Id
+    userid: Id
 
 
 class _Words(Payload):
@@ -101,7 +100,7 @@ class _Mixed(Payload):
 
 
 class _RobotMessage(_Item):
-    msgid: _Id
+    msgid: Id
     sender: _Sender = Field(alias="from")
     chattype: str | None = None
     chatid: str | None = Field(None, max_length=256)
@@ -109,13 +108,13 @@ class _RobotMessage(_Item):
 
 
 class _CardEvent(Payload):
-    event_key: _Id
-    task_id: _Id
+    event_key: Id
+    task_id: Id
 
 
 class _RobotEvent(Payload):
     sender: _Sender = Field(alias="from")
-    event: dict[str, Any]
+    event: Json
 
 
 def event_type(frame: Frame) -> object:

@@ -2,15 +2,13 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 from rich.cells import cell_len
 
 from reachbot import Card
 from reachbot_channels._common.markdown import clean
+from reachbot_channels._common.payloads import Json
 from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, titled, utf8_bytes
-
-Json: TypeAlias = dict[str, Any]
 
 CLOSED = "closed"
 """The key of the one button on a settled card, since WeCom refuses a card with none."""

@@ -12,20 +12,22 @@ from loguru import logger
 
 from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
 from reachbot_channels._common.cards import send_ahead
+from reachbot_channels._common.failures import as_problem, required, text_if_refused
+from reachbot_channels._common.files import check_size
 from reachbot_channels._common.http import LazySession, describe
 from reachbot_channels._common.ordering import Lines
+from reachbot_channels._common.payloads import Json
 from reachbot_channels._common.reconnect import stay_connected
+from reachbot_channels._common.tasks import InHand
 from reachbot_channels.wecom import parse, render
-from reachbot_channels.wecom.render import Json
+from reachbot_channels.wecom.errors import TASK_ID_TAKEN, WeComError
 from reachbot_channels.wecom.robot_socket import RobotSocket, subscribed
-from reachbot_channels.wecom.sending import TASK_ID_TAKEN, WeComError, check_size
 from reachbot_channels.wecom.settings import RobotSettings
 
 LEASE_SECONDS = 2.0
 
 _AT_ONCE = _QUESTIONS_KEPT = 1000
 _CHUNK = 512 * 1024
-_TOO_LATE_TO_REPLY = (846605, 846608)
 _CHAT_TYPES = {"single": 1, "group": 2}
 
 
@@ -37,7 +39,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         super().__init__(settings, host)
         self._session = LazySession(settings.api_url)
         self._socket: RobotSocket | None = None
-        self._callbacks: set[asyncio.Task[None]] = set()
+        self._in_hand = InHand(_AT_ONCE)
         self._lines = Lines()
         self._streams: dict[str, str | None] = {}
         """By a question's `req_id`: the stream that shows progress, or None once the question has an answer."""
@@ -52,7 +54,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         try:
             await self.host.exclusive(lambda: stay_connected(self._connect, self.host))
         finally:
-            await self._finish_callbacks()
+            await self._in_hand.finish(self.capabilities.deadline)  # WeCom never sends a callback again.
 
     async def _connect(self) -> None:
         try:
@@ -72,18 +74,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
             await self.host.remember("problem", reason, seconds=120)
 
     async def _receive(self, frame: parse.Frame) -> None:
-        """In a task, as the socket must go on reading the answers to what the task sends."""
-        if len(self._callbacks) >= _AT_ONCE:
-            await asyncio.wait(self._callbacks, return_when=asyncio.FIRST_COMPLETED)
-        self._callbacks.add(task := asyncio.create_task(self._handle_callback(frame)))
-        task.add_done_callback(self._callbacks.discard)
-
-    async def _finish_callbacks(self) -> None:
-        """WeCom never sends one again."""
-        if self._callbacks:
-            _, unfinished = await asyncio.wait(self._callbacks, timeout=self.capabilities.deadline)
-            for task in unfinished:
-                task.cancel()
+        await self._in_hand.start(partial(self._handle_callback, frame))
 
     async def _handle_callback(self, frame: parse.Frame) -> None:
         try:
@@ -93,7 +84,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
                     await self.host.accept(message)
             elif parse.event_type(frame) == parse.CARD_EVENT:
                 await self._answer_click(frame)
-        except Exception as error:  # noqa: BLE001 - one callback must not stop the next
+        except (ValueError, SendError, UnavailableError) as error:
             logger.warning("Could not handle a WeCom robot's callback: {}", describe(error))
 
     async def _answer_click(self, frame: parse.Frame) -> None:
@@ -132,27 +123,29 @@ class WeComRobotChannel(Channel[RobotSettings]):
         await send_ahead(self.host, send_id, render.ROBOT.literal(render.overflow(card)), partial(self._say, chat))
         await self._finish_stream(chat, card.title or card.text)
         try:
-            await self._send(chat, {"msgtype": "template_card", "template_card": render.template_card(card, send_id)})
+            with text_if_refused():
+                await self._send(chat, _body("template_card", render.template_card(card, send_id)))
         except WeComError as error:
             if error.code != TASK_ID_TAKEN:  # Which means that an earlier try arrived.
                 raise
         return send_id
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
-        check_size(file)
-        try:
-            media_id = await self._upload(file)
-        except SendError as error:
-            if error.fate == "doubtful":  # Nobody sees an upload, so it can be repeated.
-                raise SendError("never_sent", str(error)) from None
-            raise
-        await self._finish_stream(chat, file.name)
-        await self._send(chat, {"msgtype": "file", "file": {"media_id": media_id}})
+        check_size(file, megabytes=20, least_bytes=6)
+        with text_if_refused():
+            try:
+                media_id = await self._upload(file)
+            except SendError as error:
+                if error.fate == "doubtful":  # Nobody sees an upload, so it can be repeated.
+                    error.fate = "never_sent"
+                raise
+            await self._finish_stream(chat, file.name)
+            await self._send(chat, _body("file", {"media_id": media_id}))
 
     async def _say(self, chat: Chat, piece: str) -> None:
         stream = self._streams.get(chat.route.get("req_id", ""))
         if not (stream and await self._reply(chat, _stream(stream, piece, finish=True))):
-            await self._send(chat, {"msgtype": "markdown", "markdown": {"content": piece}})
+            await self._send(chat, _body("markdown", {"content": piece}))
 
     async def _finish_stream(self, chat: Chat, caption: str) -> None:
         """Only text can end a stream, and a person with three open ones is no longer heard."""
@@ -168,14 +161,14 @@ class WeComRobotChannel(Channel[RobotSettings]):
         await self._command("aibot_send_msg", {"chatid": chat.id, "chat_type": chat_type, **body})
 
     async def _reply(self, chat: Chat, body: Json) -> bool:
-        """Give a question its first answer. False if it is too old for that."""
+        """Give a question its first answer. False if WeCom refuses: it is old, or came on an earlier socket."""
         question = chat.route["req_id"]
         self._set_stream(question, self._streams.get(question))  # From here on, no progress is begun.
         try:
             await self._command("aibot_respond_msg", body, question)
             replied = True
         except WeComError as error:
-            if error.code not in _TOO_LATE_TO_REPLY:
+            if error.fate != "refused":
                 raise
             replied = False
         self._set_stream(question, None)
@@ -186,16 +179,16 @@ class WeComRobotChannel(Channel[RobotSettings]):
         if len(self._streams) > _QUESTIONS_KEPT:
             del self._streams[next(iter(self._streams))]
 
-    async def _upload(self, file: File) -> object:
+    async def _upload(self, file: File) -> str:
         starts = range(0, len(file.content), _CHUNK)
         md5 = await asyncio.to_thread(hashlib.md5, file.content, usedforsecurity=False)
         size = {"total_size": len(file.content), "total_chunks": len(starts), "md5": md5.hexdigest()}
         begun = await self._command("aibot_upload_media_init", {"type": "file", "filename": file.name, **size})
-        upload = {"upload_id": begun.get("upload_id")}
+        upload = {"upload_id": required(begun.get("upload_id"), "upload_id")}
         for index, start in enumerate(starts):
             data = base64.b64encode(file.content[start : start + _CHUNK]).decode()
             await self._command("aibot_upload_media_chunk", {**upload, "chunk_index": index, "base64_data": data})
-        return (await self._command("aibot_upload_media_finish", upload)).get("media_id")
+        return required((await self._command("aibot_upload_media_finish", upload)).get("media_id"), "media_id")
 
     async def _command(self, name: str, body: Json, request: str | None = None) -> Json:
         if self._socket is None:
@@ -219,11 +212,15 @@ class WeComRobotChannel(Channel[RobotSettings]):
         except UnavailableError:
             return ["the store cannot be reached, so it is not known whether connecting would evict a running bot"]
         except SendError as error:
-            return [str(error) if error.fate == "refused" else f"cannot reach {self.settings.api_url}: {error}"]
+            return [as_problem("WeCom", error)]
 
     async def close(self) -> None:
         await self._session.close()
 
 
+def _body(kind: str, content: Json) -> Json:
+    return {"msgtype": kind, kind: content}
+
+
 def _stream(stream: str, content: str, *, finish: bool) -> Json:
-    return {"msgtype": "stream", "stream": {"id": stream, "finish": finish, "content": content}}
+    return _body("stream", {"id": stream, "finish": finish, "content": content})

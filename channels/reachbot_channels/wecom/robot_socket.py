@@ -1,7 +1,6 @@
 """The smart robot's socket: commands matched to their answers, and a heartbeat."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from uuid import uuid4
@@ -11,9 +10,9 @@ from loguru import logger
 
 from reachbot import SendError
 from reachbot_channels._common.http import network_errors
+from reachbot_channels._common.payloads import Json, to_json
+from reachbot_channels.wecom.errors import WeComError
 from reachbot_channels.wecom.parse import Frame, event_type
-from reachbot_channels.wecom.render import Json
-from reachbot_channels.wecom.sending import WeComError
 from reachbot_channels.wecom.settings import RobotSettings
 
 PING_SECONDS = 30.0
@@ -42,7 +41,7 @@ class RobotSocket:
         try:
             with network_errors():
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    await self._socket.send_str(json.dumps(frame, ensure_ascii=False))
+                    await self._socket.send_str(to_json(frame))
                     answer = await waiting
         finally:
             self._waiting.pop(request).cancel()

@@ -2,12 +2,9 @@
 
 import base64
 import hashlib
-import hmac
 from collections.abc import Mapping
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.padding import PKCS7
-
+from reachbot_channels._common.crypto import decrypt_cbc, matches
 from reachbot_channels.wecom.settings import AppSettings
 
 
@@ -15,15 +12,12 @@ def unseal(encrypted: str, query: Mapping[str, str], settings: AppSettings) -> b
     """The message in `encrypted`. Raises `ValueError` unless the query signs it and it is meant for this company."""
     parts = sorted([settings.token.get_secret_value(), query.get("timestamp", ""), query.get("nonce", ""), encrypted])
     signature = hashlib.sha1("".join(parts).encode()).hexdigest()
-    if not hmac.compare_digest(signature.encode(), query.get("msg_signature", "").encode()):
+    if not matches(signature, query.get("msg_signature")):
         raise ValueError("the signature does not match `token`")
 
     key = base64.b64decode(settings.encoding_aes_key.get_secret_value() + "=")
-    decryptor = Cipher(algorithms.AES(key), modes.CBC(key[:16])).decryptor()
-    unpadder = PKCS7(256).unpadder()  # WeCom pads to 32 bytes, twice the cipher's block
     try:
-        padded = decryptor.update(base64.b64decode(encrypted)) + decryptor.finalize()
-        plain = unpadder.update(padded) + unpadder.finalize()
+        plain = decrypt_cbc(base64.b64decode(encrypted), key=key, iv=key[:16], padded_to=32)
     except ValueError:
         raise ValueError("it does not decrypt with `encoding_aes_key`") from None
 

@@ -1,8 +1,8 @@
-"""What sending has in common for the app and the robot."""
+"""What WeCom's error codes mean, for the app and the robot alike."""
 
 from typing import Literal
 
-from reachbot import File, SendError
+from reachbot import SendError
 
 TASK_ID_TAKEN = 42014
 
@@ -19,7 +19,6 @@ _HINTS = {
     301002: "`secret` belongs to another app than `agent_id`",
     853000: "check `bot_id` and `secret`",
 }
-_LARGEST_FILE = 20 * 2**20
 
 
 class WeComError(SendError):
@@ -32,8 +31,3 @@ class WeComError(SendError):
         reason = f"WeCom answered {code}: {_HINTS.get(code) or (message or '')[:200]}"
         super().__init__(fate, reason, retry_after=20 if code in _RATE_LIMITS else None)
         self.code = code
-
-
-def check_size(file: File) -> None:
-    if not 5 < len(file.content) <= _LARGEST_FILE:
-        raise SendError("bad_content", "WeCom takes only files of 6 bytes to 20 MB")
