@@ -15,6 +15,8 @@ PERIODS = {
     ],
     "2026-11-17..2026-11-17": ["yesterday", "昨天", "tuesday", "last Tuesday", "周二", "1 day ago"],
     "2026-11-16..2026-11-16": ["the day before yesterday", "前天"],
+    "2026-11-15..2026-11-15": ["大前天"],
+    "2026-01-01..2026-09-30": ["前三季度", "今年前三季度"],
     "2026-11-16..2026-11-22": ["this week", "本周", "这个星期", "这礼拜"],
     "2026-11-09..2026-11-15": [
         "last week",
@@ -80,6 +82,20 @@ def test_words_settle_to_days(words, days):
 )
 def test_what_is_no_period_settles_to_nothing(words):
     assert parse_period(words, WEDNESDAY) is None
+
+
+@pytest.mark.parametrize(
+    ("words", "days"),
+    [
+        ("上周一到周三", "2026-11-09..2026-11-11"),
+        ("去年3月到5月", "2025-03-01..2025-05-31"),
+        ("Q1 2025 to Q3", "2025-01-01..2025-09-30"),
+        ("last week to November", "2026-11-09..2026-11-30"),
+        ("March 2025 to last month", "2025-03-01..2026-10-31"),
+    ],
+)
+def test_a_ranges_end_takes_its_week_or_year_from_the_start(words, days):
+    assert str(parse_period(words, WEDNESDAY)) == days
 
 
 def test_last_month_crosses_the_new_year_and_knows_leap_days():

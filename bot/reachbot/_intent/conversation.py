@@ -13,7 +13,7 @@ from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import split, terms, vocabulary
+from reachbot._intent.words import CHATTER, split, terms, unexplained, vocabulary
 from reachbot._types.period_words import find_periods
 from reachbot._types.working import WorkingMemory
 
@@ -73,7 +73,7 @@ class Conversation:
         """The words that the call would leave out, and so answer some other request."""
         verbs = entry.verbs | cues.MAKING_WORDS if entry.spec.action == "create" else entry.verbs
         unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in verbs]
-        spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, filling)]
+        spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, reading, filling)]
         filters = not entry.spec.writes and any(not slot.required for slot in entry.slots)
         if filters and not _names_one_thing(entry, filling):
             spans += self.filler(entry, reading).qualifiers(filling)
@@ -84,6 +84,10 @@ class Conversation:
         if entry.spec.writes and kinds.isdisjoint(("text", "message", "recipient")):
             beyond = [cues.AND_TELL] if "number" in kinds else [cues.AND_TELL, cues.A_PART]
             spans += [found.span() for cue in beyond if (found := cue.search(reading.plain))]
+        if entry.spec.writes and kinds.isdisjoint(("text", "message")):
+            spans += [found.span() for found in cues.AT_A_TIME.finditer(reading.text.lower())]
+        if entry.spec.action == "send" and kinds.isdisjoint(("text", "message", "identifier")):
+            spans += self._foreign_pronoun(entry, reading)
         return reading.quoted(spans)
 
     def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
@@ -148,7 +152,7 @@ class Conversation:
             return True
         return slot.required and slot.name not in filling.params and slot.name not in self.bound(entry.name)
 
-    def _would_matter(self, mention: Mention, entry: Entry, filling: Filling) -> bool:
+    def _would_matter(self, mention: Mention, entry: Entry, reading: Reading, filling: Filling) -> bool:
         """Whether to leave out a value that the tool cannot take would answer some other request."""
         if mention.type in self.catalog.finder.distinctive_types or mention.unit == "money":
             return True
@@ -158,7 +162,20 @@ class Conversation:
             return not cues.GONE_BY.search(str(mention.value).lower())
         # Nothing narrows a request about one thing: "has A shipped today?"
         narrows = bool(entry.slots) and not _names_one_thing(entry, filling)
-        return narrows and not (entry.spec.writes and mention.type == "text")
+        is_an_aside = mention.type == "text" and not reading.plain.endswith(" for ", 0, mention.start)
+        return narrows and not (entry.spec.writes and is_an_aside)
+
+    def _foreign_pronoun(self, entry: Entry, reading: Reading) -> list[tuple[int, int]]:
+        """After an order was shown, "send it to Bob" does not mean a sales report."""
+        last = self.catalog.entries.get(self.working.last_call.tool) if self.working.last_call else None
+        pronoun = cues.PRONOUN.search(reading.plain)
+        if not last or not pronoun or last.spec.target == entry.spec.target:
+            return []
+        kin = [
+            e.words for e in self.catalog.entries.values() if e.spec.target == entry.spec.target and not e.spec.writes
+        ]
+        named = unexplained(reading.words, CHATTER, *kin) != unexplained(reading.words, CHATTER)
+        return [pronoun.span()] if kin and not named else []
 
     def _better_fits(self, entry: Entry, reading: Reading) -> list[tuple[Entry, Filling]]:
         """The other likely reads that would leave nothing out."""

@@ -68,9 +68,10 @@ AGAIN = _only(
 NEGATION = _any_of(
     "(?<!why )(?:(?:do|does|did|should|must|wo|ca|is|are|was|has|have)n'?t(?! (?:forget|you|mind))|not)|never|cannot"
     "|without|except|excluding|other than|instead of|rather than|hold off|avoid|refrain|refuse to"
+    "|(?:(?<=one )|(?<=body )|(?<=thing )|(?<=all ))but(?= ¤)"
     r"|stop(?= [a-z]+ing)|no(?= [a-z])(?! longer| i\b| the\b)",
     "(?P<asked>.)不(?P=asked)|不要(?!了|啦|忘)|不需要(?!了)|不想(?!要)|(?<![分特区类级个告识性])别(?!的|人|忘)"
-    "|先不|暂不|暂时不|请勿|禁止|无需|除了|排除|不(?![要想对好了小行错过知清可需])"
+    "|未(?!来)|非(?=¤)|无法|先不|暂不|暂时不|请勿|禁止|无需|除了|排除|不(?![要想对好了小行错过知清可需])"
     f"|(?<![了有])没有?(?![有了]|{_END})",
 )
 """What follows, to the end of the clause, is not wanted."""
@@ -85,8 +86,10 @@ WANTING = _any_of("(?:want|need|like) (?:it|them|the|this|that)", "想买|想要
 SUPPOSING = _any_of(
     "if(?! (?:you (?:can|could|would|don'?t mind|have|get)|possible|that'?s ok))|unless|suppose|supposing|assuming"
     "|whether|hypothetically|in case|as long as|provided|maybe|perhaps|might|thinking|considering|threaten(?:s|ed|ing)"
-    "|wondering(?! if you)|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me",
-    "如果|假如|要是|假设|假使|万一|若|(?<!方便)(?<!可以)的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头",
+    "|wondering(?! if you)|(?:once|after|until|when) (?:it|the|they|we|i|he|she)|later|tonight|remind me"
+    "|(?<!at )once (?!more|again)[a-z¤]+ +[a-z]+s|before (?:you|i|we)",
+    "如果|假如|要是|假设|假使|万一|若|(?<!方便)(?<!可以)的话|除非|一旦|也许|可能|考虑|等.{1,12}再|以后再|稍后|回头"
+    "|(?:¤ *¤ *|[没未][^,。 了]{1,4})就",
 )
 ASKS_FOR_IT = _any_of(
     r"(?:can|could|would|will) (?:you|u|ya|someone|somebody)(?!.* (?:tell|explain|know|check|confirm|see|find|say)\b)"
@@ -124,10 +127,12 @@ CHANGING = re.compile(
 STORY = _any_of(
     "(?:but|then) .{0,30}(?:changed (?:his|her|their|my) minds?|decided (?:not|against)|keep(?:ing)? (?:it|the))"
     r"|ask(?:ed|ing) about|tried to|(?:was|were) (?:going|about) to|almost|nearly|not sure|probably"
+    "|(?:ask|tell) (?!me|us|you)[a-z¤]+ +to|(?:thanks|thank you) for [a-z]+ing|went through|got(?= ¤ +back)|jk|kidding"
     r"|(?:ll|will) (?!you|not|need|have|be)[a-z]+(?= (?:[a-z]+ )?(?:¤|it\b))",
-    "(?:本来|原本|原来).*(?:后来|现在|但|又)|(?:后来|但)又?.{0,6}(?:改主意|反悔)|差点|再确认|再想想|不确定|我自己来",
+    "(?:本来|原本|原来).*(?:后来|现在|但|又)|(?:后来|但)又?.{0,6}(?:改主意|反悔)|差点|再确认|再想想|不确定|我自己来"
+    f"|[让叫]¤ *[去来帮]|成功了?{_END}|谢.{{0,8}}了 ?¤|开玩笑",
 )
-"""Tells of a write that was wanted once, is still in doubt, or is somebody else's to do."""
+"""Tells of a write that is done, was wanted once, is still in doubt, or is somebody else's to do."""
 PLEASE_DO = re.compile(r"\b(?:please|pls|kindly) ([a-z]+)", re.ASCII)
 A_PART = _any_of(
     r"(?:\w+ )?(?:items?|lines?|products?|part)(?= (?:from|of|on|in) (?:order )?¤)", "其中的?一|[里中]的一."
@@ -140,6 +145,11 @@ BEFORE_THAT = _only(
     "(?:and |(?:and )?(?:what|how) about )?the (?:day|week|month|quarter|year|one) before(?: that)?",
     "再往前 再之前 前一天 前一周 前一个月 前一年",
 )
+TO_COME = re.compile("(?:tomorrow|[明后]天)(?!'|的)")
+AT_A_TIME = _any_of(
+    r"at \d\d?(?::\d\d ?(?:[ap]m)?| ?[ap]m)|at noon|at midnight", r"\d\d?点(?:钟|半)?(?=[再把帮给重取退])"
+)
+SENDS = _any_of(r"send|e-?mail|mail|dm|to|with|cc", "[发给送传抄享寄]")
 GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
 """A period that cannot be when to do something."""
 
@@ -198,6 +208,7 @@ THE_OTHER = _any_of("the other|other one", "另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")
 PRONOUN = _any_of("it|that|this|them|these|those|same", "它|这|那|该|刚才|上面")
 WONDERS = _any_of("when|where|who|updates?|status|news|eta", "哪|什么时候|[了过][吗没]")
+ORDERING_WORDS = word_set("first next 先")
 MANY = _any_of("all|every|list|how many", "所有|全部|哪些|多少[个张]")
 SOMEONE = _any_of("him|her|them", "他|她")
 SOMETHING_ELSE = _any_of(

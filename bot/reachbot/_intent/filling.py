@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from reachbot._intent import cues
+from reachbot._intent import cues, numbers
 from reachbot._intent.catalog import LISTING
 from reachbot._intent.entries import Entry
 from reachbot._intent.free_text import NO_NAMES, framed
@@ -17,10 +17,9 @@ from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained
 from reachbot._types.intent import Arguments
-from reachbot._types.number_words import ENGLISH_NUMBERS, read_number
+from reachbot._types.number_words import read_number
 from reachbot._types.period_words import find_periods, parse_period
 
-_MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
 _SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about|in)|关于|[找搜索查含有](?:一?下)?"
 _AFTER_A_NAME = re.compile(
@@ -29,7 +28,6 @@ _AFTER_A_NAME = re.compile(
 )
 _DESCRIBES = re.compile("(?<=[有最没未已被不])|[最没未已被不]|.?[于期]|超|..订单")
 """In 最大的 and 有问题的, what stands before 的 is no name."""
-_MEASURING = re.compile(r"\b(?:from|in|since|at|last|top|first) $")
 _JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
 
 
@@ -135,36 +133,22 @@ class Filler:
         mentions = self._fitting(slot, filling)
         writes = self.entry.spec.writes
         if slot.kind == "number":
-            mentions = self._amounts(slot, mentions)
+            mentions = numbers.as_amounts(self.entry, slot, self.reading, mentions)
         elif slot.kind == "text":
             is_framed = slot.required and framed(self.entry, self.reading)
             mentions = [m for m in mentions if m.unit == "quoted" or not (writes or is_framed)]
             filling.inferred |= any(mention.unit == "name" for mention in mentions)
         elif slot.shape and not slot.shape.distinctive:
-            numbers = {m.start: m.unit for m in self.reading.mentions if m.type == "number"}
-            mentions = [m for m in mentions if m.start not in numbers] or [
-                m
-                for m in mentions
-                if numbers[m.start] != "money" and not _counts(numbers[m.start])
-                if not _MEASURING.search(self.reading.plain, 0, m.start)
-            ]
+            mentions = numbers.as_identifiers(self.reading, mentions)
+        elif slot.kind == "period" and self.entry.spec.action == "send":
+            # "Tomorrow" says when to send it, and not what it covers.
+            mentions = [m for m in mentions if not cues.TO_COME.match(self.reading.text.lower(), m.start)]
         if len(rivals) < 2 or not mentions:
             return mentions
         if slot.kind == "date" or (not writes and len(mentions) == len(rivals)):
             return mentions[:1]
         only_required = slot.required and not any(other.required for other in rivals if other is not slot)
         return mentions if only_required else []
-
-    def _amounts(self, slot: Slot, mentions: list[Mention]) -> list[Mention]:
-        money = [mention for mention in mentions if mention.unit == "money"]
-        if _MONEY.search(" ".join(slot.labels)):
-            # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
-            return money or [Mention(m.start, m.end, m.type, None) if _counts(m.unit) else m for m in mentions]
-        # "At 3" is a time of day.
-        plain = [
-            m for m in mentions if m not in money and (m.unit or not self.reading.plain.endswith(" at ", 0, m.start))
-        ]
-        return plain or money
 
     def _take(self, slot: Slot, mentions: Sequence[Mention], filling: Filling) -> None:
         if not mentions:
@@ -180,6 +164,10 @@ class Filler:
         if None in values:
             unclear = mentions[values.index(None)]
             filling.unclear[slot.name] = self.reading.as_typed(unclear.start, unclear.end)
+        elif (
+            slot.kind in ("choice", "period") and len(spans) == len(distinct) == 2 and self._is_one_name(*mentions[:2])
+        ):
+            filling.unclear[slot.name] = self.reading.as_typed(mentions[0].start, mentions[1].end)
         elif slot.kind == "recipient" and len(mentions) > len(spans):
             shared = next(m.start for m, following in pairwise(mentions) if m.start == following.start)
             filling.namesakes[slot.name] = [mention.value for mention in mentions if mention.start == shared]
@@ -192,6 +180,12 @@ class Filler:
             gaps = (self.reading.plain[first.end : second.start] for first, second in pairwise(mentions))
             if not all(LISTING.fullmatch(gap) for gap in gaps):
                 filling.alternatives.add(slot.name)
+
+    def _is_one_name(self, first: Mention, second: Mention) -> bool:
+        """The "north east" is neither the North nor the East, and 今年前三个月 is not two periods."""
+        gap = self.reading.text[first.end : second.start]
+        is_english = self.reading.text[first.start : second.end].isascii()
+        return gap in (" ", "-") if is_english else first.type == "period" and gap in ("", "的")
 
     def _value(self, slot: Slot, mention: Mention) -> JsonValue:
         value = mention.value
@@ -233,11 +227,10 @@ class Filler:
             if found:
                 filling.params[slot.name] = True
                 filling.used.add(found.span())
-        elif slot.kind == "number" and not _MONEY.search(" ".join(slot.labels)):
-            units = "|".join(re.escape(stem(word)) for label in slot.labels for word in label.split())
-            if found := re.search(rf"\b({'|'.join(ENGLISH_NUMBERS)})(?= (?:{units})|\W*$(?<!one))", self.reading.plain):
-                filling.params[slot.name] = read_number(found[1])
-                filling.used.add(found.span())
+        elif slot.kind == "number":
+            if spelt := numbers.in_words(slot, self.reading):
+                filling.params[slot.name] = read_number(spelt[1])
+                filling.used.add(spelt.span())
         elif state := self._bare_state(slot):
             filling.params[slot.name] = slot.values[key(f"已{state[0]}")]
             filling.used.add(state.span())
@@ -285,10 +278,6 @@ class Filler:
                 filling.inferred = True
                 return start, closed.end() if closed else end
         return None
-
-
-def _counts(unit: str) -> bool:
-    return unit in ("%", *"个件条台次行天折成", "percent", "x") or (unit.endswith("s") and unit != "status")
 
 
 def _strange_runs(plain: str, *known: frozenset[str]) -> list[tuple[int, int]]:

@@ -61,7 +61,9 @@ _VAGUE_PERIOD = re.compile(
     re.ASCII,
 )
 # "Before May" and 5月底 are not May.
-_EDGE_BEFORE = re.compile(r"\b(?:before|until|till|up to|prior to|(?:start|end|middle) of|mid|early|late)[- ]$")
+_EDGE_BEFORE = re.compile(
+    r"\b(?:before|until|till|up to|prior to|(?:start|end|middle) of|mid|early|late|every)[- ]$|每个?$"
+)
 _EDGE_AFTER = re.compile("[底初末]|[之以]前|为止")
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
@@ -285,7 +287,7 @@ def _number(match: re.Match[str]) -> Mention:
     amount *= {"k": 1000, "千": 1000, "万": 10_000}.get(match["scale"], 1)
     amount += Decimal(read_number(match["tenths"][0])) / 10 if match["tenths"] else 0
     amount *= -1 if match["minus"] else 1
-    counted = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成])").match(match.string, match.end())
+    counted = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成号点月日周]|分钟|小时)").match(match.string, match.end())
     unit = counted[1] if counted and (counted[1] not in COMMON or not counted[1].isascii()) else ""
     value = int(amount) if amount == int(amount) else float(amount)
     currency = match["currency"] or match["sign"] or ""

@@ -160,7 +160,7 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
         return None
     matches = [likeliest(talk, part) for part in parts]
     if len({match.entry for match in matches}) < 2 or any(
-        match.confidence < talk.threshold or unexplained(part.words, COMMON, match.entry.words)
+        match.confidence < talk.threshold or unexplained(part.words, COMMON, cues.ORDERING_WORDS, match.entry.words)
         for part, match in zip(parts, matches, strict=True)
     ):
         return None

@@ -38,6 +38,11 @@ def likeliest(talk: Conversation, reading: Reading) -> Match:
 
 def names(write: Entry, reading: Reading, words: Sequence[str]) -> bool:
     """Whether the words hold one of the write's own. "Orders with refunds" names things, and asks for none."""
+    if write.spec.action == "send" and write.takes({"recipient"}):
+        # A colleague's name beside "the report" does not say who is to get it.
+        has_verb = any(verb in reading.plain for verb in write.verbs)
+        if not (has_verb or cues.SENDS.search(reading.text.lower())):
+            return False
     plurals_too = write.words if write.well_taught else ()
     said = terms([word for word in words if not _PLURAL.search(word) or word in plurals_too])
     return not write.own_words.isdisjoint(said) or (not write.well_taught and commands(write, reading))

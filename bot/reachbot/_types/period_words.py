@@ -24,6 +24,8 @@ _SHIFTS = {
     **dict.fromkeys(("上上", "前"), -2),
     **dict.fromkeys(("next", "tomorrow", "下", "明"), 1),
     "后": 2,
+    "大前": -3,
+    "大后": 3,
 }
 _PARTS = {
     **dict.fromkeys(("first week", "第一周"), (0, 7)),
@@ -135,6 +137,11 @@ def _named(parts: dict[str, str], today: date) -> Period:
     return _part(_calendar(unit, date(year, month, day)), parts.get("part"))
 
 
+def _first_quarters(parts: dict[str, str], today: date) -> Period:
+    last = _named(parts, today).last
+    return Period(date(last.year, 1, 1), last)
+
+
 def _part(month: Period, name: str | None) -> Period:
     if not name:
         return month
@@ -195,7 +202,8 @@ _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (rf"{_ZH_YEAR}(?:第? ?(?=.\s?季)|q)(?P<quarter>[1-4一二三四])(?: ?季度?)?", _named),
     (rf"{_ZH_YEAR}(?P<month>\d\d?)(?=[到至~-]\d\d?月)", _named),
     (rf"{_ZH_YEAR}(?P<half>[上下])半年", _named),
-    (r"(?P<shift>[今昨前明后当本])[天日]", _relative),
+    (rf"{_ZH_YEAR}前(?P<quarter>[23二两三])季度", _first_quarters),
+    (r"(?P<shift>大[前后]|[今昨前明后当本])[天日]", _relative),
     (r"(?P<shift>上上|[上下本这当])一?个?(?P<unit>周|星期|礼拜|月|季度?|年)份?内?(?!报(?![表告错]))", _relative),
     (rf"(?P<shift>上上|[上下本这])个?月{_ZH_DAY}", _day_of_month),
     (rf"(?:最近|过去的?|近|这(?!一)|前(?!一)) ?(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}(?:以?内|以?来)?", _rolling),
@@ -222,6 +230,11 @@ _BEFORE_A_MONTH = re.compile(
     r"(?:^|\b(?:in|for|of|since|from|to|during|about|and|before|after|until|through|between) )$"
 )
 _THROUGH = re.compile(r" ?(?:\.\.+|-|~|to|through|thru|until|till|到|至) ?")
+_RECURRING = re.compile(
+    rf"(?P<weekday>(?:{'|'.join(_WEEKDAYS)})day|(?:周|星期|礼拜)[^末])"
+    rf"|(?!.*(?:\d{{4}}|year|年|前|内|last))"
+    rf"(?:.*\b{_MONTH}\b.*|q[1-4]|(?:\d|f|se|thir).* quarter|[第\d一二三四五六七八九十].*[月季].*)"
+)
 _REST_OF_MONTH = re.compile(r" ?(?:-|~|to|through|到|至) ?(\d\d?)(?:st|nd|rd|th|日|号)?(?![\d月a-z]| ?月)")
 _UNTIL_NOW = re.compile(r"以来|至今|到现在|到目前|开始|起| (?:to date|until now|till now|onwards?)\b")
 _OPENING = re.compile(r"(?:\b(?P<word>since|after|between|from) (?:the )?|[从自])$")
@@ -253,15 +266,15 @@ def _widened(text: str, found: FoundPeriod, following: FoundPeriod | None, today
     opened = opening.start() if opening else start
     gap = text[end : following.start] if following else ""
     if following and (_THROUGH.fullmatch(gap) or (word == "between" and gap == " and ")):
-        last = following.period.last
-        if last < period.first and not re.search(r"\d{4}|year|年", text[start : following.end]):
-            last = max(
-                (
-                    other.period.last
-                    for other in _single_periods(text[following.start : following.end], period.first + timedelta(364))
-                ),
-                default=last,
+        last, words = following.period.last, text[following.start : following.end]
+        if recurring := _RECURRING.fullmatch(words):
+            # An end with no week or year of its own is the first such after the start.
+            horizon = period.first + timedelta(6 if recurring["weekday"] else 364)
+            ends = (
+                max((o.period.last for o in _single_periods(words, day)), default=last)
+                for day in (period.first, horizon)
             )
+            last = next((end for end in ends if end >= period.first), last)
         return FoundPeriod(opened, following.end, Period(period.first, last))
     rest = _REST_OF_MONTH.match(text, end)
     if rest and period.first == period.last and 0 < int(rest[1]) <= _calendar("m", period.first).last.day:

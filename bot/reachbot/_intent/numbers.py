@@ -1,0 +1,67 @@
+"""Which of the numbers in a message are sums, counts or identifiers."""
+
+import re
+
+from reachbot._intent import cues
+from reachbot._intent.entries import Entry
+from reachbot._intent.mentions import Mention
+from reachbot._intent.reading import Reading
+from reachbot._intent.slots import Slot
+from reachbot._intent.words import CHATTER, split, stem, strange_places, word_set
+from reachbot._types.number_words import ENGLISH_NUMBERS
+
+_MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
+_MEASURING = re.compile(r"\b(?:from|in|since|at|last|top|first) $")
+_SHARES = word_set("% percent 折 成")
+_COUNTS = _SHARES | word_set("个 件 条 台 次 行 天 号 点 月 日 周 分钟 小时 x")
+_NOT_BEFORE_A_SUM = word_set("at number item line 号")
+_BEFORE_A_SUM = word_set("费 款 价 钱")
+
+
+def as_amounts(entry: Entry, slot: Slot, reading: Reading, mentions: list[Mention]) -> list[Mention]:
+    money = [mention for mention in mentions if mention.unit == "money"]
+    if not _is_a_sum(slot):
+        # "At 3" is a time of day.
+        plain = [m for m in mentions if m not in money and (m.unit or not reading.plain.endswith(" at ", 0, m.start))]
+        return plain or money
+    sums = [m for m in mentions if m in money or not _follows_another_noun(entry, reading, m)]
+    shares = [m for m in sums if m.unit in _SHARES or reading.text[m.start : m.end].lower() in ("half", "一半")]
+    if money and not shares:
+        # In "they paid $80, refund 20", the currency sign does not show which is meant.
+        return [m for m in sums if m in money or (m.value is not None and not m.unit)]
+    # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
+    return [Mention(m.start, m.end, m.type, None) if _counts(m.unit) else m for m in (shares if money else sums)]
+
+
+def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
+    """A plain number stands for an identifier only if nothing else does, and it measures nothing."""
+    units = {m.start: m.unit for m in reading.mentions if m.type == "number"}
+    return [m for m in mentions if m.start not in units] or [
+        m
+        for m in mentions
+        if not (units[m.start] == "money" or _counts(units[m.start]) or _MEASURING.search(reading.plain, 0, m.start))
+        or units[m.start] == "号"
+    ]
+
+
+def in_words(slot: Slot, reading: Reading) -> re.Match[str] | None:
+    """A small count that is spelt out before its unit or at the end, as in "two days"."""
+    units = "|".join(re.escape(stem(word)) for label in slot.labels for word in label.split())
+    spelt = rf"\b({'|'.join(ENGLISH_NUMBERS)})(?= (?:{units})|(?<!one)\W*$)"
+    return None if _is_a_sum(slot) else re.search(spelt, reading.plain)
+
+
+def _is_a_sum(slot: Slot) -> bool:
+    return _MONEY.search(" ".join(slot.labels)) is not None
+
+
+def _counts(unit: str) -> bool:
+    return unit in _COUNTS or (unit.endswith("s") and unit != "status")
+
+
+def _follows_another_noun(entry: Entry, reading: Reading, number: Mention) -> bool:
+    """The number in "see ticket 482", 电话138 or "at 5" is no sum."""
+    before = reading.plain[: number.start].rstrip(" :#")
+    words = split(before) if before[-1:].isalpha() and number.value is not None else []
+    known = CHATTER, _BEFORE_A_SUM, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS, entry.words, entry.labels
+    return bool(words) and (words[-1] in _NOT_BEFORE_A_SUM or len(words) - 1 in strange_places(words, *known))
