@@ -51,6 +51,8 @@ class Entry:
     """What its examples say before their free text, such as "open a ticket"."""
     frame: frozenset[str] = frozenset()
     """For a read with few examples that needs one text: its words, without the texts in those examples."""
+    naming: frozenset[str] = frozenset()
+    """The words of its name; and those of its frame in Chinese, which names seldom are in."""
 
     @property
     def name(self) -> str:
@@ -92,6 +94,7 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
     lead_ins = {
         found[1] for text in tool.examples if (found := _LEAD_IN.fullmatch(cues.unprefaced(fold(text).lower())))
     }
+    frame = _frame(tool, words) if sparse_text and not tool.writes else frozenset()
     return replace(
         entry,
         words=words,
@@ -99,7 +102,8 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
         verbs=verbs,
         labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),
         lead_ins=tuple(sorted(lead_ins, key=len, reverse=True)) if sparse_text else (),
-        frame=_frame(tool, words) if sparse_text and not tool.writes else frozenset(),
+        frame=frame,
+        naming=frozenset([*name_words(tool), *(word for word in frame if not word.isascii())]) - CHATTER,
     )
 
 

@@ -1,12 +1,12 @@
 """Where a message's free text stands, when no quotation marks show it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from reachbot._intent import cues
 from reachbot._intent.entries import Entry
 from reachbot._intent.mentions import ANY_DAY
 from reachbot._intent.reading import Reading
-from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, strange_places, unexplained, word_set
+from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, strange_places, terms, unexplained, word_set
 from reachbot._types.period_words import find_periods
 
 Span = tuple[int, int]
@@ -16,14 +16,16 @@ _MOST_WAYS = 3
 _WITHIN_A_NAME = EVERYDAY - word_set("and or of for in at 和 跟 与 的")
 
 
-def dictated(entries: Iterable[Entry], reading: Reading) -> list[tuple[Span, Span]]:
+def dictated(entries: Sequence[Entry], reading: Reading) -> list[tuple[Span, Span]]:
     """The first few ways to part a request from its text: what to leave out of the request, and the text."""
     end = len(reading.text)
     joint = cues.DICTATION.search(reading.plain)
     ways = {(joint.start(), end): (joint.end(), end)} if joint else {}
-    if not any(mention.unit == "quoted" for mention in reading.mentions):
+    if entries and not any(mention.unit == "quoted" for mention in reading.mentions):
+        said = terms(reading.words)
         for entry in entries:
-            if entry.lead_ins or entry.is_named_in(reading.words):
+            is_named = entry.spec.action in ("query", "create") and not entry.naming.isdisjoint(reading.words)
+            if entry.lead_ins or is_named or entry.own_words & said:
                 ways = dict(_loosely_dictated(entry, reading)) | ways
     return sorted(ways.items())[:_MOST_WAYS]
 

@@ -155,7 +155,11 @@ def _parts(reading: Reading, separator: re.Pattern[str]) -> list[Reading]:
 
 def _several(talk: Conversation, reading: Reading) -> Decision | None:
     """Requests for different tools in one message. If one is unclear, none is done without asking."""
-    parts = [] if reading.supposes else _parts(reading, cues.NEXT_REQUEST)
+    if not cues.NEXT_REQUEST.search(reading.plain) or reading.supposes:
+        return None
+    parts = _parts(reading, cues.NEXT_REQUEST)
+    if any(unexplained(part.words, COMMON, cues.ORDERING_WORDS, talk.catalog.words) for part in parts):
+        return None
     if not parts or not all(unexplained(p.words, FILLERS) for p in parts):
         return None
     matches = [likeliest(talk, part) for part in parts]

@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 from reachbot._intent import cues
 from reachbot._intent.catalog import Match
 from reachbot._intent.conversation import PLAUSIBLE, Conversation
-from reachbot._intent.entries import Entry, name_words
+from reachbot._intent.entries import Entry
 from reachbot._intent.free_text import framed
 from reachbot._intent.reading import Reading
 from reachbot._intent.words import CHATTER, FILLERS, split, stem, terms, unexplained, vocabulary
@@ -67,7 +67,7 @@ def creates(entry: Entry, reading: Reading) -> bool:
     quoted = [(m.start, m.end) for m in reading.mentions if m.unit == "quoted"]
     request = cues.unprefaced(reading.without(*quoted).text.lower()).rstrip(' .!?。"')
     verb = cues.MAKING.match(request)
-    things = {*map(stem, name_words(entry.spec))} - {*map(stem, entry.verbs & cues.MAKING_WORDS)}
+    things = {*map(stem, entry.naming)} - {*map(stem, entry.verbs & cues.MAKING_WORDS)}
     said = unexplained(split(request[verb.end() :] if verb else request), CHATTER, cues.MAKING_WORDS, entry.labels)
     is_one = bool(said) and all(stem(word) in things for word in said) and not _PLURAL.search(said[0])
     leads_in = unexplained(split(request), FILLERS) in [unexplained(split(text), FILLERS) for text in entry.lead_ins]
@@ -134,7 +134,7 @@ def _by_own_words(matches: list[Match], reading: Reading) -> Entry | None:
     knowing = [m for m in matches[:3] if not unexplained(words, CHATTER, m.entry.words, m.entry.verbs)]
     if len(said) == 1:
         reads = [m.entry for m in knowing if not m.entry.spec.writes]
-        entry = _only([read for read in reads if said[0] in name_words(read.spec)])
+        entry = _only([read for read in reads if said[0] in read.naming])
     else:
         entry = matches[0].entry if said and matches[0] in knowing and matches[0].score >= PLAUSIBLE else None
     return entry if entry and not entry.well_taught else None
@@ -157,18 +157,18 @@ def _by_values(talk: Conversation, reading: Reading) -> Entry | None:
 
 def _by_frame(matches: list[Match], reading: Reading) -> Entry | None:
     """The only read whose own words stand around one text. Before a name, "who is" is enough."""
+    said = vocabulary([reading.words])
 
     def fits(match: Match) -> bool:
-        span = framed(match.entry, reading)
+        entry = match.entry
+        is_likeliest = match is matches[0] and match.score >= 2 * PLAUSIBLE
+        span = framed(entry, reading) if is_likeliest or entry.naming & said else None
         if not span or cues.CHANGING.search(reading.plain):
             return False
-        is_likeliest = match is matches[0] and match.score >= 2 * PLAUSIBLE
-        around = reading.without(span).words
-        naming = {*name_words(match.entry.spec), *(word for word in match.entry.frame if not word.isascii())}
-        named = not naming.isdisjoint(vocabulary([around]) - CHATTER)
-        return named or (is_likeliest and reading.text[slice(*span)].istitle())
+        named = entry.naming & vocabulary([reading.without(span).words])
+        return bool(named) or (is_likeliest and reading.text[slice(*span)].istitle())
 
-    return _only([match.entry for match in matches[:8] if fits(match)])
+    return _only([match.entry for match in matches[:8] if match.entry.frame and fits(match)])
 
 
 def _only(entries: list[Entry]) -> Entry | None:
