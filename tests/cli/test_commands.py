@@ -157,6 +157,8 @@ def test_explain_names_the_lines_that_decide(reach, sample):
     cited = [lines[int(reason["line"].split(":")[1]) - 1] for reason in tools["reports.send"]["reasons"]]
     assert "regional:" in cited[0] and any("bind:" in line for line in cited)
     assert (tools["reports.send"]["confirm"], tools["orders.cancel"]["allowed"]) == (True, False)
+    some = json.loads(reach("explain", "--as", "frank", "reports.*", "--json").stdout)["tools"]
+    assert [each["tool"] for each in some] == ["reports.sales", "reports.send", "reports.export"]
 
 
 def test_check_names_a_weak_token_and_the_tools_that_a_domains_settings_leave(reach, sample):
@@ -209,8 +211,10 @@ tenants:
       - name: parcels.drop
         description: Drops.
         action: delete
-        parameters: {type: object, properties: {id: {type: string}}, required: [id]}
+        parameters: {type: object, properties: {id: {type: string}, bin: {pattern: 'B\\d'}}, required: [id]}
+        reply: "{id} of {{ args.bins }} is {{ status }}."
         http: {method: DELETE, url: "http://127.0.0.1:9/{id}"}
+      - "*.yml"
 """)
     done = reach("check")
     assert done.returncode == 0
@@ -223,6 +227,11 @@ tenants:
         "waives",
         "parcel.trak",
         "guards nothing",
+        "takes any bin",
+        "write {{ args.id }}",
+        "did you mean bin?",
+        "did you mean result.status?",
+        "no file matches *.yml",
     ):
         assert remark in done.stdout
 

@@ -57,6 +57,11 @@ REFUND = ToolSpec(
         ("sql: {database: 'sqlite:///x.db', statement: 'SELECT {a}'}", "sql.statement: write :a"),
         ("sql: {database: 'sqlite:///x.db', statement: 'COMMIT; DELETE FROM x'}", "sql.statement: write exactly one"),
         ("sql: {database: x.db, statement: SELECT 1}", "sql.database: write a URL such as"),
+        ("script: {command: [./reach.yaml]}", "script.command: ./reach.yaml is no executable file; run chmod +x"),
+        (
+            "parameters: {properties: {a: {required: true}}}, script: {command: [sh]}",
+            "parameters.properties.a.required: list the required names",
+        ),
         ("script: {command: [./missing.sh]}", "script.command: ./missing.sh is no executable file"),
         ("script: {command: ['{a}']}", "script.command.0: an argument may not choose the program"),
         ("script: {command: [sh, -c, 'echo {a}']}", "script.command.2: an argument here would be run as code"),

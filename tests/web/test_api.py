@@ -166,6 +166,7 @@ async def test_health_and_unknown_routes(bot):
     assert statuses == [200] * 3
     for path in ("/nope", "/hooks/acme/nope", "/hooks/nobody/slack", "/hooks/acme/api"):
         assert (await (await bot.http.post(bot.url + path)).json())["error"]["code"] == "not_found"
+    assert (await bot.http.get(f"{bot.url}/admin/acme/", allow_redirects=False)).headers["Location"] == "/admin/acme"
     assert "/chat/<tenant>" in await (await bot.http.get(bot.url)).text()
     assert (await bot.request("GET", "messages"))["error"]["message"] == "This route takes POST."
 

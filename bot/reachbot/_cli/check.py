@@ -75,6 +75,7 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
     def lines(problems: Sequence[Problem]) -> list[str]:
         return loaded.describe(ConfigError(*problems)).splitlines()
 
+    report.warnings += [f"no file matches {glob}" for glob, files in loaded.sources.matches.items() if not files]
     store = None
     try:
         check_url(loaded.config.store.get_secret_value())

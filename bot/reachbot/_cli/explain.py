@@ -36,7 +36,9 @@ class _Access:
 @app.command()
 def explain(
     user: UserName,
-    tool: Annotated[str | None, typer.Argument(help="One tool, or all.")] = None,
+    tool: Annotated[
+        str | None, typer.Argument(help="A name or a pattern such as orders.*; the default is all.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     tenant: TenantName = None,
     as_json: AsJson = False,
@@ -51,9 +53,10 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
         assistant = common.assistant_of(runtime, tenant)
         person = common.person_of(assistant, user)
         names = [name for name, spec in assistant.registry.items() if not spec.companion_of]
-        if tool and tool not in names:
+        wanted = matching([tool or "*"], names)
+        if tool and not wanted:
             raise CommandError(f"There is no tool {tool}{suggestion(tool, names) or '.'}")
-        accesses = [_access(runtime.loaded, assistant, person, name) for name in ([tool] if tool else names)]
+        accesses = [_access(runtime.loaded, assistant, person, name) for name in names if name in wanted]
         place = runtime.loaded.locate(("tenants", assistant.name, "users", user))
     if as_json:
         common.print_json({"user": user, "roles": sorted(person.roles), "line": place, "tools": accesses})

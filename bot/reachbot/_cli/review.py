@@ -4,14 +4,17 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 
+from jinja2 import meta, nodes
+
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
-from reachbot._guard.rules import matching
+from reachbot._guard.rules import FACTS, matching
 from reachbot._guard.slips import slips
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._tools.templates import fields_read, parsed
 from reachbot._turn.assistant import Assistant
-from reachbot._types.suggest import suggestion
+from reachbot._types.suggest import suggestion, suggestion_or_list
 
 _THIN = 20
 _HINTS = ("pattern", "enum", "format", "description", "examples", "x-values", "x-whole-message")
@@ -48,11 +51,28 @@ def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
     for name, schema in tool.properties.items():
         if schema.get("type") == "string" and name in tool.parameters.get("required", ()) and not _has_hint(schema):
             yield f"gives no format hint for {name}: add a pattern, an enum or a description"
+        if not re.match(r"(\(\?\w+\))?\(*\^.*\$\)*$", pattern := schema.get("pattern", "^$")):
+            yield f"takes any {name} that has {pattern} somewhere in it: start the pattern with ^ and end it with $"
         for value in schema.get("examples", ()):
             if "$ref" not in str(schema) and not schema_validator(schema).is_valid(value):
                 yield f"has an example of {name} that fails its schema: {value}"
+    yield from dict.fromkeys(remark for source in tool.templates for remark in _template_slips(tool, parsed(source)))
     if any(entry.name == tool.name and entry.examples for entry in assistant.settings.tools):
         yield from _unfit_examples(assistant, tool)
+
+
+def _template_slips(tool: ToolSpec, tree: nodes.Template) -> Iterator[str]:
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
+    for name in sorted(meta.find_undeclared_variables(tree) - {*FACTS, "result", *assigned}):
+        meant = f"{'args' if name in tool.properties else 'result'}.{name}"
+        yield f"has a template that reads {name}, which is not known there; did you mean {meant}?"
+    for fact, name in sorted(fields_read(tree)):
+        if fact == "args" and name not in tool.properties and not tool.parameters.get("additionalProperties"):
+            yield f"has a template that reads args.{name}{suggestion_or_list(name, tool.properties, 'arguments')}"
+    for text in tree.find_all(nodes.TemplateData):
+        for name in re.findall(r"\{([\w.]+)\}", text.data):
+            meant = f"args.{name}" if name in tool.properties else name
+            yield f"has a template that shows {{{name}}} as it is: write {{{{ {meant} }}}}"
 
 
 def _has_hint(schema: Schema) -> bool:

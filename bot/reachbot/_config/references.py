@@ -8,9 +8,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from reachbot._config.problems import KeyPath, Problem
+from reachbot._types.origin import TERMINAL
 from reachbot._types.suggest import suggestion_or_list
-
-TERMINAL = "terminal"
 
 
 def reference_problems(config: Any) -> Iterator[Problem]:

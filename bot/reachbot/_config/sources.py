@@ -33,7 +33,7 @@ class Sources:
         self.stamps[path] = _stamp(path)
         try:
             if not stat.S_ISREG(path.stat().st_mode):
-                raise UnreadableError(Fault(self.name(path), 0, "this is not a file"))
+                raise UnreadableError(Fault(self.name(path), 0, "this is a folder or a device, not a file"))
             with path.open("rb") as file:
                 data = file.read(min(os.fstat(file.fileno()).st_size, MOST_BYTES) + 1)
         except FileNotFoundError:

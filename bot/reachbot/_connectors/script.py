@@ -39,9 +39,9 @@ def connect(settings: Script, site: Site) -> Connection:
     _check(settings, site)
     program = shutil.which(site.folder.absolute() / name if "/" in name else name, path=environment["PATH"])
     if not program:
-        raise site.error(
-            f"{name} is no executable file; write ./{Path(name).name} for one beside the config", "command"
-        )
+        found = "/" in name and (site.folder / name).is_file()
+        fix = "run chmod +x on it" if found else f"write ./{Path(name).name} for one beside the config"
+        raise site.error(f"{name} is no executable file; {fix}", "command")
     launcher = [sys.executable, "-I", "-S", "-c", _LAUNCHER, str(settings.memory_mb << 20), str(program)]
     result = Picker(site, "result_path", settings.result_path)
 

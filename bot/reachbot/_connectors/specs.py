@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2 import TemplateSyntaxError, nodes
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import BaseModel, SecretStr
 
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import ToolOptions
 from reachbot._connectors.site import Place
-from reachbot._tools.spec import Schema, ToolSpec
-from reachbot._tools.templates import markdown_template
+from reachbot._tools.spec import Schema, ToolSpec, wordings
+from reachbot._tools.templates import markdown_template, parsed
 from reachbot._types.defaults import BACKGROUND_TIMEOUT
 from reachbot._types.digest import digest
-from reachbot._types.text import Localized
 
 _NOT_WHAT_IT_DOES = {"tls", "proxy", "token", "key", "password", "client_secret", "errors"}
 
@@ -53,7 +52,7 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
 def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:
     """A domain's tool without its promises about the system that it used to call."""
     promised = set((returns or {}).get("properties", ()))
-    fits = all(_fits(source, promised) for source in _sources(base.reply))
+    fits = all(_fits(source, promised) for source in wordings(base.reply))
     return replace(base, reply=base.reply if fits else None, returns=None, fields=(), idempotent=False)
 
 
@@ -78,6 +77,8 @@ def schema_fault(schema: Schema) -> tuple[str, tuple[str | int, ...]] | None:
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
+        if [*error.absolute_path][-1:] == ["required"] and isinstance(error.instance, bool):
+            return "list the required names beside `properties`, as in required: [id]", tuple(error.absolute_path)
         return f"this is no valid JSON Schema: {error.message}", tuple(error.absolute_path)
     for reference in _references(schema):
         if not _resolves(reference, schema):
@@ -92,7 +93,7 @@ def check_options(options: ToolOptions, place: Place) -> None:
     if parameters := options.parameters:
         _check_parameters(parameters, place)
     for key in ("reply", "confirm_text"):
-        for source in _sources(getattr(options, key)):
+        for source in wordings(getattr(options, key)):
             try:
                 markdown_template(source)
             except TemplateSyntaxError as error:
@@ -132,13 +133,9 @@ def _resolves(reference: str, schema: Schema) -> bool:
     return start == "#"
 
 
-def _sources(wording: Localized | None) -> list[str]:
-    return [wording] if isinstance(wording, str) else list((wording or {}).values())
-
-
 def _fits(template: str, promised: set[str]) -> bool:
     """It reads only these fields of `result`, or tests what it was given, as in `result is mapping`."""
-    tree = Environment().parse(template)
+    tree = parsed(template)
     uses = {id(node) for node in tree.find_all(nodes.Name) if node.name == "result"}
     safe = {id(node.node) for node in tree.find_all(nodes.Getattr) if node.attr in promised}
     return uses <= safe or any(id(test.node) in uses for test in tree.find_all(nodes.Test))

@@ -41,7 +41,7 @@ class Directory:
         return Person(
             id=f"{origin.channel}:{origin.account}",
             name=origin.account,
-            roles=self._with_inherited(entry.default_roles if entry and trusted else ()),
+            roles=self.with_inherited(entry.default_roles if entry and trusted else ()),
             accounts={origin.channel: origin.account},
             language=self._tenant.language,
             timezone=self._zone,
@@ -76,21 +76,21 @@ class Directory:
     def admins(self) -> list[Person]:
         return self.holders([name for name, role in self._tenant.roles.items() if role.console])
 
+    def with_inherited(self, roles: Collection[str]) -> frozenset[str]:
+        return frozenset(roles).union(*(self.with_inherited(self._tenant.roles[role].inherits) for role in roles))
+
     def _listed(self, key: str, accounts: Mapping[str, str]) -> Person:
         user = self._tenant.users[key]
         return Person(
             id=key,
             name=user.name or key,
             email=user.email,
-            roles=self._with_inherited(() if user.disabled else user.roles),
+            roles=self.with_inherited(() if user.disabled else user.roles),
             attributes=user.attributes,
             accounts=accounts,
             language=user.language or self._tenant.language,
             timezone=ZoneInfo(user.timezone) if user.timezone else self._zone,
         )
-
-    def _with_inherited(self, roles: Collection[str]) -> frozenset[str]:
-        return frozenset(roles).union(*(self._with_inherited(self._tenant.roles[role].inherits) for role in roles))
 
     def _colleagues(self) -> list[Recipient]:
         has_inbox = any(name in self._by_user_id for name in self._tenant.channels)

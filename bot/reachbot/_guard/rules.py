@@ -18,7 +18,7 @@ from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
 from reachbot._types.text import caseless
 
-_FACTS = ("args", "preview", "user", "chat", "now", "request")
+FACTS = ("args", "preview", "user", "chat", "now", "request")
 
 
 def matching(patterns: Iterable[str], names: Iterable[str]) -> frozenset[str]:
@@ -89,7 +89,7 @@ def _compiled(source: str, path: KeyPath) -> TemplateExpression:
         compiled = expression(bare(source))
     except TemplateSyntaxError as error:
         raise ConfigError(Problem(path, f"this expression cannot be read: {error}")) from None
-    for name in sorted(variables(bare(source)) - set(_FACTS)):
-        hint = suggestion(name, _FACTS) or f"; quote it if it is text, or use one of {', '.join(_FACTS)}"
+    for name in sorted(variables(bare(source)) - set(FACTS)):
+        hint = suggestion(name, FACTS) or f"; quote it if it is text, or use one of {', '.join(FACTS)}"
         raise ConfigError(Problem(path, f"{name} is not known here{hint}"))
     return compiled

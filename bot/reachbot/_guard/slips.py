@@ -7,7 +7,7 @@ from jinja2 import nodes
 
 from reachbot._guard.rules import CompiledRule, bare, chat_facts, user_facts
 from reachbot._tools.spec import ToolSpec
-from reachbot._tools.templates import parsed
+from reachbot._tools.templates import fields_read, parsed
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
@@ -20,28 +20,14 @@ _MOST_NAMED = 5
 def slips(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequence[Person]) -> Iterator[str]:
     """`tools` and `people` are those that the rule can apply to."""
     for source in filter(None, (rule.rule.when, *rule.rule.bind.values())):
-        tree = parsed(bare(source))
-        for fact, name in sorted(_read_unchecked(tree)):
+        tree = parsed("{{ " + bare(source) + " }}")
+        for fact, name in sorted(fields_read(tree)):
             if problem := _lacking(fact, name, tools, people):
                 yield f"this reads {fact}.{name}, {problem}"
         for test in tree.find_all(nodes.Compare):
             match test.expr, test.ops[0].expr:
                 case nodes.Const(value=str(text)), nodes.Name(name="request") if text != caseless(text):
                     yield f"request is case-folded, so it never holds {text!r}: write {caseless(text)!r}"
-
-
-def _read_unchecked(tree: nodes.Node) -> set[tuple[str, str]]:
-    """Each `fact.name` that is not called, not tested with `is`, and given no default."""
-    careful: list[nodes.Node | None] = [each.node for each in tree.find_all(nodes.Test)]
-    careful += [each.node for each in tree.find_all(nodes.Call)]
-    careful += [each.node for each in tree.find_all(nodes.Filter) if each.name in ("default", "d")]
-    read = {
-        (each.node.name, each.attr)
-        for each in tree.find_all(nodes.Getattr)
-        if isinstance(each.node, nodes.Name) and each not in careful
-    }
-    asked_for = {each.value for each in tree.find_all(nodes.Const)}  # As in `'note' in args and args.note`.
-    return {(fact, name) for fact, name in read if name not in asked_for}
 
 
 def _lacking(fact: str, name: str, tools: Sequence[ToolSpec], people: Sequence[Person]) -> str | None:

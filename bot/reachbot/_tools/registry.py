@@ -113,12 +113,11 @@ class Registry(Mapping[str, ToolSpec]):
     def broken_templates(self) -> Iterator[tuple[str, str]]:
         """Each tool whose wording does not compile, and why. It is slow, so it is for `reach check`."""
         for tool in self.values():
-            for wording in filter(None, (tool.reply, tool.confirm_text)):
-                for source in [wording] if isinstance(wording, str) else wording.values():
-                    try:
-                        markdown_template(source)
-                    except TemplateSyntaxError as error:
-                        yield tool.name, str(error)
+            for source in tool.templates:
+                try:
+                    markdown_template(source)
+                except TemplateSyntaxError as error:
+                    yield tool.name, str(error)
 
 
 def _takes(handler: Handler, argument: str) -> bool:

@@ -27,6 +27,10 @@ Schema: TypeAlias = Mapping[str, Any]
 Handler: TypeAlias = Callable[[ToolContext, Arguments], Awaitable[JsonValue]]
 
 
+def wordings(text: Localized | None) -> list[str]:
+    return [text] if isinstance(text, str) else list((text or {}).values())
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class ToolSpec:
     name: str
@@ -92,6 +96,11 @@ class ToolSpec:
     @property
     def identifiers(self) -> list[str]:
         return [name for name, schema in self.properties.items() if "pattern" in schema]
+
+    @property
+    def templates(self) -> list[str]:
+        """Its reply and its card's text, in each language."""
+        return [*wordings(self.reply), *wordings(self.confirm_text)]
 
     def label(self, language: Language) -> str:
         """A few words for a button or a line of help."""

@@ -76,9 +76,23 @@ def expression(source: str) -> TemplateExpression:
     return _PLAIN.compile_expression(source, undefined_to_none=False)
 
 
-def parsed(expression_source: str) -> nodes.Template:
-    return _PLAIN.parse("{{ " + expression_source + " }}")
+def parsed(source: str) -> nodes.Template:
+    return _PLAIN.parse(source)
 
 
 def variables(expression_source: str) -> set[str]:
-    return meta.find_undeclared_variables(parsed(expression_source))
+    return meta.find_undeclared_variables(parsed("{{ " + expression_source + " }}"))
+
+
+def fields_read(tree: nodes.Node) -> set[tuple[str, str]]:
+    """Each `fact.name` that is not called, not tested with `is`, and given no default."""
+    careful: list[nodes.Node | None] = [each.node for each in tree.find_all(nodes.Test)]
+    careful += [each.node for each in tree.find_all(nodes.Call)]
+    careful += [each.node for each in tree.find_all(nodes.Filter) if each.name in ("default", "d")]
+    read = {
+        (each.node.name, each.attr)
+        for each in tree.find_all(nodes.Getattr)
+        if isinstance(each.node, nodes.Name) and each not in careful
+    }
+    asked_for = [each.value for each in tree.find_all(nodes.Const)]  # As in `'note' in args and args.note`.
+    return {(fact, name) for fact, name in read if name not in asked_for}

@@ -25,6 +25,7 @@ def add_pages(app: web.Application) -> None:
     app[RENDERER], app[chat.POLLS] = Renderer(), chat.Polls()
     app.router.add_get(STATIC_URL + "/{name}", _static)
     app.add_routes([*signin.routes, *chat.routes, *console.routes, *history.routes])
+    app.middlewares.append(web.normalize_path_middleware(append_slash=False, remove_slash=True, merge_slashes=False))
     app.on_response_prepare.append(_protect)
     app.on_shutdown.append(app[chat.POLLS].close)
 

@@ -1,7 +1,6 @@
 """The console's pages about the present: how things run, what waits for someone, and who may do what."""
 
 import asyncio
-from collections.abc import Mapping
 
 from aiohttp import web
 
@@ -9,7 +8,6 @@ from reachbot._audit.stats import hourly
 from reachbot._calls.approvals import awaiting_approval
 from reachbot._calls.undelivered import resend, undelivered
 from reachbot._calls.unknowns import resolve, unknown_calls
-from reachbot._config.access import Role
 from reachbot._store.protocol import ConflictError
 from reachbot._turn.passes import without_tokens
 from reachbot._types.people import Person
@@ -93,7 +91,7 @@ async def access(visit: Visit) -> web.Response:
     who, what = (asked.get(name, "").strip().casefold() for name in ("person", "tool"))
     people = [each for each in assistant.directory.people.values() if who in f"{each.id} {each.name}".casefold()]
     tools = [tool for name, tool in assistant.registry.items() if what in name.casefold() and not tool.companion_of]
-    holders = {name: Person(id="", name="", roles=_with_inherited(roles, name)) for name in roles}
+    holders = {name: Person(id="", name="", roles=assistant.directory.with_inherited([name])) for name in roles}
     return await visit.page(
         "access.html",
         offered={name: guard.offered(holder, group=False) for name, holder in holders.items()},
@@ -101,7 +99,3 @@ async def access(visit: Visit) -> web.Response:
         tools=tools,
         most=_MOST_ROWS,
     )
-
-
-def _with_inherited(roles: Mapping[str, Role], name: str) -> frozenset[str]:
-    return frozenset([name]).union(*(_with_inherited(roles, parent) for parent in roles[name].inherits))
