@@ -21,6 +21,9 @@ DECLARED = (
     tool("invoices.get", examples=["show invoice 4711", "查发票 4711"], invoice_id=WHOLE),
     tool("invoices.approve", "update", ["approve invoice 4711", "批准发票 4711"], invoice_id=WHOLE),
     tool("rooms.book", "create", ["book room Vega for 6 people"], ["room"], room={"enum": ["Vega"]}, people=WHOLE),
+    tool("accounts.unlock", "update", ["unlock the account of jsmith"], username=TEXT),
+    tool("lights.set", "update", ["turn the lights on", "turn off the lights"], state={"enum": ["on", "off"]}),
+    tool("invoices.retry", "update", ["retry invoice 4711"], invoice_id=WHOLE),
     tool("assets.locate", examples=["who has laptop LT-20"], asset_id=TEXT),
 )
 tickets = Domain("tickets")
@@ -94,6 +97,9 @@ def chat(learnt):
         ("show T-4 >> 把它关了", "tickets.close", ["T-4"]),
         ("show T-4 >> 这个关掉了吗", "tickets.get", ["T-4"]),
         ("查一下工单T-4", "tickets.get", ["T-4"]),
+        ("unlock mlopez", "accounts.unlock", ["mlopez"]),
+        ("turn the lights off", "lights.set", ["off"]),
+        ("show invoice 88 >> retry", "invoices.retry", [88]),
         ("is invoice 88 approved?", "invoices.get", [88]),
         ("book Vega for two people", "rooms.book", ["Vega", 2]),
     ],
@@ -107,6 +113,7 @@ def test_a_plain_request_draws_no_question(chat, talk, name, values):
     [
         *("note taken", 'show the note "call Bob"', 'delete the note "call Bob"', "open a ticket if it is still down"),
         *("T-3 is high priority", "工单T-4", "approve 3 invoices", "book Vega at 3", "show T-4 >> that was close"),
+        *("unlock the door", "lock the account of mlopez"),
     ],
 )
 def test_a_writes_words_alone_do_not_propose_it(chat, talk):

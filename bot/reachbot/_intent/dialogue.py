@@ -217,7 +217,7 @@ def _paging(talk: Conversation, entry: Entry, last: Call, reply: str) -> Filling
         period = parse_period(str(last.params.get(slot.name)), talk.today) if slot.kind == "period" else None
         if period and (earlier := period_before(period, reply)):
             return Filling({slot.name: str(earlier)})
-    if cues.AGAIN.fullmatch(reply):
+    if cues.AGAIN.fullmatch(reply) and not any(reply in other.verbs for other in talk.catalog.entries.values()):
         return Filling(dict(last.params))
     step = 1 if cues.NEXT_PAGE.fullmatch(reply) else -1 if cues.PREVIOUS_PAGE.fullmatch(reply) else 0
     page = last.params.get("page")

@@ -26,6 +26,7 @@ from reachbot._tools.spec import ToolSpec
 
 _NUMBERING = word_set("id ids no number uuid code 号 编号")
 _BEFORE_A_CODE = re.compile(r"([\u4e00-\u9fff]*)([\u4e00-\u9fff]{2}) ?#?[a-z-]*\d")
+_HANDLE = re.compile("(?:user|login|account|host|handle)(?:_?name)?$")
 _LEAD_IN = re.compile(r"([^\d:\"]+?) ?(?:: ?\S.*|\"[^\"]+\")")
 _SAMPLE = re.compile(
     r"(?<= )[A-Z][a-z]+|(?<=\bmany )\w+|(?<=\bany )\w+|(?<=\bfor )\w+|(?<=\babout )\w+"
@@ -50,7 +51,7 @@ class Entry:
     lead_ins: tuple[str, ...] = ()
     """What its examples say before their free text, such as "open a ticket"."""
     frame: frozenset[str] = frozenset()
-    """For a read with few examples that needs one text: its words, without the texts in those examples."""
+    """With few examples and one text to find: its words, without the texts in those examples."""
     naming: frozenset[str] = frozenset()
     """The words of its name; and those of its frame in Chinese, which names seldom are in."""
 
@@ -94,7 +95,7 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
     lead_ins = {
         found[1] for text in tool.examples if (found := _LEAD_IN.fullmatch(cues.unprefaced(fold(text).lower())))
     }
-    frame = _frame(tool, words) if sparse_text and not tool.writes else frozenset()
+    frame = _frame(tool, words) if sparse_text and (not tool.writes or _takes_a_handle(entry)) else frozenset()
     return replace(
         entry,
         words=words,
@@ -158,6 +159,11 @@ def _titles(tool: ToolSpec) -> str:
 
 def _gives_words(lesson: Lesson, entry: Entry) -> bool:
     return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
+
+
+def _takes_a_handle(entry: Entry) -> bool:
+    """A write's text is not guessed from its place, unless it is one word such as a login, and all that is needed."""
+    return len(entry.slots) == 1 and _HANDLE.search(entry.slots[0].name) is not None
 
 
 def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:

@@ -231,6 +231,10 @@ class Filler:
             if spelt := numbers.in_words(slot, self.reading):
                 filling.params[slot.name] = read_number(spelt[1])
                 filling.used.add(spelt.span())
+        elif slot.required and len(said := [w for w in self.reading.words if slot.values.get(w) == w]) == 1:
+            # Words as common as "on" and "off" are values only to a tool that cannot do without one.
+            filling.params[slot.name] = [said[0]] if slot.many else said[0]
+            filling.inferred = True
         elif state := self._bare_state(slot):
             filling.params[slot.name] = slot.values[key(f"已{state[0]}")]
             filling.used.add(state.span())
@@ -258,14 +262,14 @@ class Filler:
 
     def _searched_for(self, slot: Slot, filling: Filling) -> tuple[int, int] | None:
         """In a read with one such argument, a run of words that no tool knows, where a name would stand."""
+        if slot.required and slot.kind == "text" and (span := framed(self.entry, self.reading)):
+            filling.inferred = True
+            return span
         if (
             self.entry.spec.writes
             or sum(other.kind == slot.kind and other.required == slot.required for other in self.entry.slots) > 1
         ):
             return None
-        if slot.required and slot.kind == "text" and (span := framed(self.entry, self.reading)):
-            filling.inferred = True
-            return span
         plain = self.reading.plain
         names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
         openers = "|".join(

@@ -1,6 +1,7 @@
 """Where a message's free text stands, when no quotation marks show it."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from reachbot._intent import cues
 from reachbot._intent.entries import Entry
@@ -12,22 +13,29 @@ from reachbot._types.period_words import find_periods
 Span = tuple[int, int]
 NO_NAMES = COMMON | {word for word in CHATTER if len(word) > 1}
 _LONGEST_FRAMED = 8
-_MOST_WAYS = 3
+_MOST_WAYS = 4
 _WITHIN_A_NAME = EVERYDAY - word_set("and or of for in at 和 跟 与 的")
 
 
-def dictated(entries: Sequence[Entry], reading: Reading) -> list[tuple[Span, Span]]:
-    """The first few ways to part a request from its text: what to leave out of the request, and the text."""
+class Dictation(NamedTuple):
+    left_out: Span
+    """What is no part of the request."""
+    text: Span
+    only_for: Entry | None = None
+
+
+def dictated(entries: Sequence[Entry], reading: Reading) -> list[Dictation]:
+    """The first few ways to part a request from its text. Only `entries` may do without a colon or the like."""
     end = len(reading.text)
     joint = cues.DICTATION.search(reading.plain)
-    ways = {(joint.start(), end): (joint.end(), end)} if joint else {}
+    ways = [Dictation((joint.start(), end), (joint.end(), end))] if joint else []
     if entries and not any(mention.unit == "quoted" for mention in reading.mentions):
         said = terms(reading.words)
         for entry in entries:
             is_named = entry.spec.action in ("query", "create") and not entry.naming.isdisjoint(reading.words)
             if entry.lead_ins or is_named or entry.own_words & said:
-                ways = dict(_loosely_dictated(entry, reading)) | ways
-    return sorted(ways.items())[:_MOST_WAYS]
+                ways += [Dictation(*spans, entry) for spans in _loosely_dictated(entry, reading)]
+    return sorted(ways, key=lambda way: way.left_out)[:_MOST_WAYS]
 
 
 def _loosely_dictated(entry: Entry, reading: Reading) -> Iterator[tuple[Span, Span]]:
@@ -46,14 +54,14 @@ def _loosely_dictated(entry: Entry, reading: Reading) -> Iterator[tuple[Span, Sp
             yield added.span(1), added.span(1)
         joint = cues.LOOSE_DICTATION.search(plain, start)
     if joint:
-        closing = cues.CLOSING.search(lower, joint.end())
+        closing = cues.CLOSING.search(lower, max(joint.end(), end - 20))
         words = reading.without((0, joint.end())).words
         if len(words) > 3 or unexplained(words, CHATTER, entry.labels):
             yield (joint.start(1), end), (joint.end(), closing.start() if closing else end)
 
 
 def framed(entry: Entry, reading: Reading) -> Span | None:
-    """The few words that are left when a read's own are taken off both ends: "how many *chairs* are in stock"."""
+    """The few words that are left when a tool's own are taken off both ends: "how many *chairs* are in stock"."""
     if not entry.frame or cues.DECLARES.match(reading.plain):
         return None
     others = {slot.type for slot in entry.slots} - {"text"}
@@ -63,6 +71,8 @@ def framed(entry: Entry, reading: Reading) -> Span | None:
     words = [word[0] for word in found]
     places = strange_places(words, NO_NAMES, entry.frame, entry.labels)
     if not places or places[-1] - places[0] >= _LONGEST_FRAMED:
+        return None
+    if entry.spec.writes and (places != [len(words) - 1] or words[-2:-1] in (["the"], ["a"], ["my"])):
         return None
     start, end = found[places[0]].start(), found[places[-1]].end()
     between = [words[place] for place in range(places[0], places[-1]) if place not in places]

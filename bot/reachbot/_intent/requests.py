@@ -35,14 +35,14 @@ def _undictated(talk: Conversation, reading: Reading) -> Decision:
 def _dictated(talk: Conversation, reading: Reading) -> Decision | None:
     """In "open a ticket: the VPN won't start", what follows the request is only its text."""
     ways = () if reading.clipped else dictated(talk.catalog.needing_text, reading)
-    for left_out, span in ways:
+    for left_out, span, only_for in ways:
         if not (text := reading.as_typed(*span).strip('"“” ')):
             continue
         head = reading.without(left_out)
         asked = _undictated(talk, head)
         entry = talk.catalog.entries.get(asked.tool or "")
         slot = entry.slot(asked.question.argument) if entry and asked.question else None
-        if entry and slot and slot.kind == "text":
+        if entry and slot and slot.kind == "text" and only_for in (None, entry):
             filling = talk.fill(entry, head)
             filling.params[slot.name] = [text] if slot.many else text
             return talk.complete(entry, filling, asked.confidence, head.text)
