@@ -1,11 +1,14 @@
 import asyncio
 import json
 import resource
+import ssl
 import subprocess
 import sys
 from contextlib import asynccontextmanager
 
 import pytest
+import trustme
+from aiohttp import test_utils, web
 
 from reachbot._config.models import ModelSettings
 from reachbot._model import client as client_module
@@ -188,6 +191,25 @@ async def test_a_broken_http_answer_is_unavailable(reply):
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
         async with client_of({"base_url": url, "name": "m"}) as client:
             assert (await failure(client)).kind == "unavailable"
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+async def test_a_compressed_answer_comes_over_tls_that_the_environment_trusts(trusted, tmp_path, monkeypatch):
+    async def answer(request):
+        response = web.json_response({"choices": [{"message": {"content": "好"}}]})
+        response.enable_compression(web.ContentCoding.gzip)
+        return response
+
+    authority, tls, app = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), web.Application()
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    app.router.add_post("/v1/chat/completions", answer)
+    server = test_utils.TestServer(app)
+    await server.start_server(ssl=tls)
+    async with server, client_of({"base_url": str(server.make_url("/v1")), "name": "m"}) as client:
+        problem = await client.check()
+    assert problem is None if trusted else "CERTIFICATE_VERIFY_FAILED" in problem
 
 
 async def test_the_environments_proxy_applies(monkeypatch):

@@ -40,10 +40,14 @@ class Prompter:
         self._opening = {"role": "user", "content": scrub(opening)}
         memories = [prompt("remembered"), *remembered] if remembered else []
         self._notes = [*memories, *turn.session.working.summary_lines()]
+        self._definitions: dict[str, tuple[dict[str, Any], int]] = {}
+        self._systems: dict[Summary, tuple[dict[str, Any], int]] = {}
 
     def build(self, offered: Collection[str], window: int) -> Prompt:
         turn, session = self._turn, self._turn.session
-        defined = [_definition(turn.assistant.registry[name], frozenset(turn.bound(name))) for name in offered]
+        for name in offered - self._definitions.keys():
+            self._definitions[name] = _definition(turn.assistant.registry[name], frozenset(turn.bound(name)))
+        defined = [self._definitions[name] for name in offered]
         tools, tool_tokens = [tool for tool, _ in defined], sum(tokens for _, tokens in defined)
         if len(turn.allowed) > len(offered):
             tools.append(_FINDER)
@@ -54,8 +58,9 @@ class Prompter:
         # What does not fit is only left out of this prompt: compressing the session must not delay the reply.
         skipped, summary = 0, session.summary
         while True:
-            system = self._system(summary)
-            system_tokens = estimate_tokens([system])
+            if summary not in self._systems:
+                self._systems[summary] = self._system(summary)
+            system, system_tokens = self._systems[summary]
             beyond = oldest_beyond(session.exchanges, window * FULLEST - fixed - system_tokens)
             if beyond <= skipped:
                 break
@@ -65,7 +70,7 @@ class Prompter:
         history = [message for exchange in kept for message in exchange.messages]
         return Prompt([system, *history, *current], tools, fixed + system_tokens + sum(each.tokens for each in kept))
 
-    def _system(self, summary: Summary) -> dict[str, Any]:
+    def _system(self, summary: Summary) -> tuple[dict[str, Any], int]:
         turn = self._turn
         text = prompt("assistant").format(
             name=turn.person.name,
@@ -76,7 +81,8 @@ class Prompter:
             place="a group chat" if turn.origin.chat.group else "a private chat",
         )
         notes = "\n".join(filter(None, [summary_text(summary), *self._notes])).replace("<", "‹")
-        return {"role": "system", "content": f"{text}\n\n<notes>\n{scrub(notes)}\n</notes>" if notes else text}
+        system = {"role": "system", "content": f"{text}\n\n<notes>\n{scrub(notes)}\n</notes>" if notes else text}
+        return system, estimate_tokens([system])
 
 
 @lru_cache(maxsize=2048)
