@@ -3,12 +3,13 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from reachbot import Card
 from reachbot._types.text import escape_markdown
+from reachbot_channels._common.markdown import clean, parse, parse_marked_up
 from reachbot_channels._common.render import Dialect, card_text, render, shorten, split_text, utf8_bytes, utf16_units
 
 TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code", "block": "pre"}
@@ -29,6 +30,16 @@ def drawn(markdown, dialect=HTML):
 def visible(pieces):
     """Fails on a piece that is not well-formed."""
     return "".join("".join("".join(ElementTree.fromstring(f"<p>{p}</p>").itertext()) for p in pieces).split())
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from([*BITS, *"=+:\t\r\x85\u2028\u3000²", *["so", "好", "\nup"] * 20]), max_size=8))
+def test_prose_that_skips_the_parser_reads_as_the_parser_would_read_it(bits):
+    text = "".join(bits)
+    quick, full = parse(text, grid_width=72), parse_marked_up(clean(text), 72)
+    assert [(letter, span.style) for span in quick for letter in span.text] == [
+        (letter, span.style) for span in full for letter in span.text
+    ]
 
 
 @pytest.mark.parametrize(

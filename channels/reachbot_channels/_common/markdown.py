@@ -18,6 +18,8 @@ _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 _STARS = re.compile(r"\*{2,}")
 _NUMBER = re.compile(r"[-+]?\D{0,4}\d[\d,.]*\s?\D{0,3}")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+# Lines that start with a letter and hold no mark, with at most one blank line between them.
+_PROSE = re.compile(r"(?:[^\W\d_][^\r\n\\`*_~\[<&|]*+(?<!\s)(?:\n\n?(?!\Z)|\Z))++")
 _INDENT = "\N{EM SPACE}"  # Platforms drop leading spaces, or take them for code.
 _DEEPEST = 20
 
@@ -36,6 +38,10 @@ def clean(text: str) -> str:
 def parse(markdown: str, *, grid_width: int) -> list[Span]:
     """A table becomes a `block` of aligned columns if it is at most `grid_width` wide, and otherwise a list."""
     markdown = clean(markdown)
+    return [Span(markdown)] if _PROSE.fullmatch(markdown) else parse_marked_up(markdown, grid_width)
+
+
+def parse_marked_up(markdown: str, grid_width: int) -> list[Span]:
     tokens = _parser().parse(markdown)
     if any(part.level >= _DEEPEST - 1 for token in tokens for part in (token, *(token.children or ()))):
         return [Span(markdown)]  # The parser drops what is nested deeper.
