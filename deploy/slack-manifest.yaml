@@ -27,6 +27,8 @@ settings:
     bot_events:
       - app_mention
       - message.im
+      - app_uninstalled
+      - tokens_revoked
   interactivity:
     # request_url: https://bot.example.com/hooks/acme/slack  # webhook
     is_enabled: true

@@ -344,6 +344,31 @@ async def test_each_failed_send_has_its_fate(bot, slack, status, body, fate, con
     assert (failure.value.fate, slack.calls["chat.postMessage"]) == (fate, 1)
 
 
+async def test_a_revoked_token_shows_the_channel_as_down_until_slack_takes_it_again(bot, slack):
+    await bot.hear("hello")
+    slack.answers["chat.postMessage"] = lambda: web.json_response({"ok": False, "error": "token_revoked"})
+    with pytest.raises(SendError):
+        await bot.send(Chat(id=GROUP), "Hello")
+    assert "token_revoked" in bot.host.problems[-1]
+    del slack.answers["chat.postMessage"]
+    await bot.send(Chat(id=GROUP), "Hello")
+    assert bot.host.problems[-1] is None
+
+
+@pytest.mark.parametrize(
+    ("event", "down"),
+    [
+        ({"type": "app_uninstalled"}, True),
+        ({"type": "tokens_revoked", "tokens": {"bot": [BOT]}}, True),
+        ({"type": "tokens_revoked", "tokens": {"oauth": [ALICE], "bot": []}}, False),
+    ],
+)
+async def test_losing_the_installation_shows_the_channel_as_down(bot, event, down):
+    assert await heard(bot, bot.platform.message(ALICE, "hello"))
+    assert await heard(bot, event) is None
+    assert any(event["type"] in problem for problem in filter(None, bot.host.problems)) == down
+
+
 async def test_a_throttled_send_says_how_long_to_wait(bot, slack):
     slack.fail_next_send("never_sent")
     with pytest.raises(SendError) as failure:
@@ -353,6 +378,13 @@ async def test_a_throttled_send_says_how_long_to_wait(bot, slack):
 
 async def test_a_workspace_that_forbids_files_makes_them_bad_content(bot, slack):
     slack.fail_next_send("bad_content")
+    with pytest.raises(SendError) as failure:
+        await bot.channel.send_file(Chat(id=GROUP), REPORT, SEND_ID)
+    assert failure.value.fate == "bad_content"
+
+
+async def test_a_missing_scope_for_files_leaves_room_for_text(bot, slack):
+    slack.answers["files.getUploadURLExternal"] = lambda: web.json_response({"ok": False, "error": "missing_scope"})
     with pytest.raises(SendError) as failure:
         await bot.channel.send_file(Chat(id=GROUP), REPORT, SEND_ID)
     assert failure.value.fate == "bad_content"
@@ -460,5 +492,6 @@ def test_slack_takes_any_card(title, text, fact, note, label):
 def test_the_manifest_asks_for_what_the_channel_uses():
     manifest = YAML(typ="safe").load(Path(__file__).parents[2] / "deploy/slack-manifest.yaml")
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == set(SCOPES)
-    assert manifest["settings"]["event_subscriptions"]["bot_events"] == ["app_mention", "message.im"]
+    events = manifest["settings"]["event_subscriptions"]["bot_events"]
+    assert events == ["app_mention", "message.im", "app_uninstalled", "tokens_revoked"]
     assert manifest["settings"]["interactivity"]["is_enabled"]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from slack_sdk.errors import SlackApiError
@@ -21,6 +22,7 @@ _LATER = {
     "team_added_to_org",
 }
 _MAYBE_POSTED = {"fatal_error", "internal_error"}
+_NO_ACCESS = {"account_inactive", "invalid_auth", "token_expired", "token_revoked"}
 _BAD_CONTENT = {
     "file_type_not_allowed",
     "file_upload_size_restricted",
@@ -41,7 +43,9 @@ def silent_logger() -> logging.Logger:
 
 
 class WebApi:
-    def __init__(self, settings: SlackSettings) -> None:
+    def __init__(self, settings: SlackSettings, report: Callable[[str | None], None]) -> None:
+        self._report = report
+        self._shut_out = False
         self.session = LazySession(settings.api_url)
         self._client = AsyncWebClient(
             token=settings.bot_token.get_secret_value(),
@@ -54,13 +58,25 @@ class WebApi:
     async def call(self, method: str, *, repeatable: bool = False, **request: Any) -> AsyncSlackResponse:
         """`request` has the `json`, `data` or `headers` of the call."""
         self._client.session = self.session.get()
+        as_bot = "headers" not in request
         try:
             with network_errors(repeatable=repeatable):
-                return await self._client.api_call(method, **request)
+                answer = await self._client.api_call(method, **request)
         except SlackApiError as error:
+            if as_bot and (code := _code(error.response)) in _NO_ACCESS:
+                self.lost_access(code)
             raise _failure(method, error.response, repeatable) from None
         except (AttributeError, UnicodeError):  # How the SDK fails on an answer that is not a JSON object.
             raise status_error(200, repeatable=repeatable) from None
+        if as_bot and self._shut_out:
+            self._shut_out = False
+            self._report(None)
+        return answer
+
+    def lost_access(self, sign: str) -> None:
+        """The channel counts as down until Slack takes the token again."""
+        self._shut_out = True
+        self._report(f"Slack no longer takes bot_token ({sign}): reinstall the app, and set the new token")
 
     async def upload(self, file: File, channel: str, thread: str | None) -> None:
         """Nobody sees the file until the last step, so only that one can be doubtful."""
@@ -78,12 +94,16 @@ class WebApi:
         await self.call("files.completeUploadExternal", data={"files": files, **place})
 
 
+def _code(response: object) -> str:
+    data = response.data if isinstance(response, AsyncSlackResponse) else None
+    return code if isinstance(data, dict) and isinstance(code := data.get("error"), str) else ""
+
+
 def _failure(method: str, response: Any, repeatable: bool) -> SendError:
     if not isinstance(response, AsyncSlackResponse):  # The SDK passes on aiohttp's response if its JSON is broken.
         return status_error(response.status, repeatable=repeatable)
-    code = response.data.get("error") if isinstance(response.data, dict) else None
-    retry_after = response.headers.get("Retry-After")
-    if not isinstance(code, str) or (response.status_code != 200 and code not in _LATER):
+    code, retry_after = _code(response), response.headers.get("Retry-After")
+    if not code or (response.status_code != 200 and code not in _LATER):
         return status_error(response.status_code, retry_after=retry_after, repeatable=repeatable)
     reason = f"{method}: {code}"
     if code in _LATER or (repeatable and code in _MAYBE_POSTED):

@@ -11,6 +11,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from reachbot import Card, Channel, ChannelHost, Chat, File, SendError
 from reachbot_channels._common.cards import send_ahead
+from reachbot_channels._common.failures import text_if_refused
 from reachbot_channels._common.payloads import parse_json
 from reachbot_channels._common.reconnect import Backoff
 from reachbot_channels.slack import markup
@@ -36,7 +37,7 @@ class SlackChannel(Channel[SlackSettings]):
 
     def __init__(self, settings: SlackSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
-        self._api = WebApi(settings)
+        self._api = WebApi(settings, host.report)
         self._directory = Directory(self._api, host, settings.bot_token)
         self._inbound = Inbound(self._api, self._directory, host)
         self._socket: SocketMode | None = None
@@ -70,7 +71,7 @@ class SlackChannel(Channel[SlackSettings]):
         if self._verifier is None:
             return web.Response(status=404, text="This channel uses Socket Mode.")
         if request.method != "POST":
-            return web.Response(status=405, headers={"Allow": "POST"})
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
         raw = await request.read()
         timestamp = request.headers.get("X-Slack-Request-Timestamp", "")[:20]  # The verifier overflows on a huge one.
         if not self._verifier.is_valid(raw, timestamp, request.headers.get("X-Slack-Signature")):
@@ -101,7 +102,8 @@ class SlackChannel(Channel[SlackSettings]):
         await self._api.call("chat.update", repeatable=True, json=update)
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
-        await self._api.upload(file, chat.id, _thread(chat))
+        with text_if_refused():
+            await self._api.upload(file, chat.id, _thread(chat))
 
     async def show_progress(self, chat: Chat) -> None:
         """Bots have no typing indicator, so the question gets a pair of eyes."""

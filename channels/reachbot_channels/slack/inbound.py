@@ -32,6 +32,7 @@ class Inbound:
             name="reach",
             process_before_response=True,  # Otherwise Bolt acknowledges first, and a failure loses the message.
             request_verification_enabled=False,  # Bolt parses before it verifies, so the webhook verifies first.
+            ignoring_self_events_enabled=False,  # No bot's event gets this far.
             ssl_check_enabled=False,
             url_verification_enabled=False,
             attaching_function_token_enabled=False,
@@ -46,6 +47,9 @@ class Inbound:
 
     async def receive(self, body: dict[str, Any]) -> None:
         """Returns when `body` may be acknowledged. Raises `MalformedError` and `UnavailableError`."""
+        match body.get("event"):
+            case {"type": "app_uninstalled" as sign} | {"type": "tokens_revoked" as sign, "tokens": {"bot": [_, *_]}}:
+                self._api.lost_access(sign)
         if (payload := _wanted(body)) is None:
             return
         # Bolt trusts the shape of what it is given, so it gets only the fields that were checked.
