@@ -17,6 +17,12 @@ async def claim(tenant, *, limit=100, lease=600):
     return await asyncio.wait_for(tenant.claim("q", limit=limit, lease=lease), 30)
 
 
+async def until_idle(tenant):
+    """Long enough for a claimer that has just started to find nothing."""
+    for _ in range(3):
+        await tenant.count("round trips", 1, window=60)
+
+
 async def drain(tenant):
     """Finish every item, and return (key, payload) in the order they came."""
     seen = []

@@ -17,7 +17,7 @@ from reachbot._store.protocol import (
     Put,
     StoreDownError,
 )
-from tests.store.helpers import AWKWARD, claim, drain, eventually, is_gone, put, send
+from tests.store.helpers import AWKWARD, claim, drain, eventually, is_gone, put, send, until_idle
 
 
 async def test_a_mailbox_is_in_order_and_a_busy_one_goes_to_the_back(acme):
@@ -113,8 +113,7 @@ async def test_work_for_an_idle_claimer_outlives_either_side_being_cancelled(acm
     await send(acme, "first")
     await acme.commit(Commit((await claim(acme))[0], Finish()))
     claimer = asyncio.create_task(acme.claim("q", limit=1, lease=600))
-    await acme.count("time for the claimer to find nothing", 1, window=60)
-    await acme.count("time for the claimer to find nothing", 1, window=60)
+    await until_idle(acme)
     sender = asyncio.create_task(send(acme, "a"))
     await asyncio.sleep(0)
     assert {"claimer": claimer, "sender": sender}[cancelled].cancel()
@@ -132,6 +131,35 @@ async def test_claimers_and_watchers_are_woken_by_another_process(acme, connect,
         await asyncio.wait_for(changed.wait(), 30)
         assert not unchanged.is_set()
     assert [one.key for one in await waiting] == ["k"]
+
+
+@pytest.mark.parametrize("critical", [False, True])
+async def test_what_a_process_claims_with_its_own_commit_passes_on_if_it_dies(acme, connect, url, critical):
+    other = (await connect(url)).tenant("acme")
+    own, others = asyncio.create_task(claim(acme, lease=0.4)), asyncio.create_task(claim(other))
+    await asyncio.gather(until_idle(acme), until_idle(other))
+    await acme.commit(Commit(enqueues=[Enqueue("q", "k", "p")], critical=critical))
+    [first], [second] = await own, await others
+    assert (first.attempt, second.attempt) == (1, 2)
+    assert first.fresh_until < time.monotonic() < second.fresh_until
+
+
+async def test_what_an_idle_claimer_has_no_room_for_goes_to_another_process(acme, connect, url):
+    other = (await connect(url)).tenant("acme")
+    own, others = asyncio.create_task(claim(acme, limit=1)), asyncio.create_task(claim(other))
+    await asyncio.gather(until_idle(acme), until_idle(other))
+    await acme.commit(Commit(enqueues=[Enqueue("q", "a", "p"), Enqueue("q", "b", "p")]))
+    assert sorted(one.key for one in (*await own, *await others)) == ["a", "b"]
+
+
+async def test_a_refused_commit_can_be_sent_again_once_it_fits(acme):
+    await put(acme, "k", "old")
+    commit = Commit(puts=[Put("k", "new", None, ABSENT)])
+    with pytest.raises(ConflictError):
+        await acme.commit(commit)
+    await put(acme, "k", None)
+    await acme.commit(commit)
+    assert (await acme.get("k")).value == "new"
 
 
 async def test_competing_processes_do_each_item_once_and_in_order(acme, connect, url):

@@ -6,7 +6,7 @@ import trustme
 
 from reachbot._store.protocol import Append, Commit, Enqueue, Finish, Put, StoreDownError, UnusableStoreError
 from tests.servers.redis import RedisServer, SentinelSet, free_port, wait_until
-from tests.store.helpers import claim, drain, eventually, is_gone, is_up, put, send
+from tests.store.helpers import claim, drain, eventually, is_gone, is_up, put, send, until_idle
 
 DURABLE = {"appendonly": "yes", "appendfsync": "always"}
 
@@ -183,15 +183,19 @@ async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, 
     with RedisServer(replicaof=f"127.0.0.1 {server.port}") as replica:
         wait_until(lambda: replica.command("ROLE")[3] == b"connected" and server.command("ROLE")[2], "the replica")
         store = await connect(server.url)
-        acme, commit = store.tenant("acme"), Commit(appends=[Append("log", "x")], critical=True)
+        acme = store.tenant("acme")
+        commit = Commit(appends=[Append("log", "x")], enqueues=[Enqueue("q", "k", "p")], critical=True)
         assert "min-replicas-to-write" in (await store.review())[0]
         replica.pause()
         await put(acme, "ordinary", "v")
+        claimer = asyncio.create_task(claim(acme))
+        await until_idle(acme)
         with monkeypatch.context() as patch:
             patch.setattr("reachbot._store.redis.server.REPLICA_WAIT_MS", 20)
             for _ in range(2):
                 with pytest.raises(StoreDownError, match="no replica confirmed"):
                     await acme.commit(commit)
+        assert [one.attempt for one in await claimer] == [1]
         replica.resume()
         await eventually(lambda: committed(acme, commit))
         assert replica.command("XLEN", "reach:_acme:entries:_log") == 1

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from typing import Any
 
 from loguru import logger
@@ -37,7 +38,8 @@ async def deliver(workspace: Workspace, channel: Channel[Any] | None, claim: Cla
         elif delivery.doubts > 1:
             sending.give_up("it may have arrived: two sends went unanswered")
         else:
-            await hold(workspace.store, claim, workspace.config.server.lease)
+            if time.monotonic() >= claim.fresh_until:
+                await hold(workspace.store, claim, workspace.config.server.lease)
             await sending.attempt(channel)
         await insist(workspace.store, sending.commit)
 

@@ -49,6 +49,8 @@ class Claim:
     payload: str
     attempt: int
     """1, plus the number of earlier claims of this item that ran out without a commit."""
+    fresh_until: float = field(compare=False)
+    """By `time.monotonic`. Until then, at least half of the lease is left."""
 
 
 @dataclass(frozen=True, slots=True)

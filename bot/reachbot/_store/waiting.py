@@ -3,29 +3,32 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from reachbot._store.protocol import Claim, StoreDownError
+from reachbot._store.protocol import Claim, Commit, StoreDownError
 
 LONGEST_SLEEP = 60.0
 """Due times are on the wall clock, which can jump while the loop's own does not."""
 
 Taken = tuple[list[Claim], float | None]
 """What was claimed, and the seconds until the queue's next mailbox is due or its lease runs out."""
+Take = Callable[[str, int, float], Awaitable[Taken]]
+"""Given a queue, a limit and a lease. Its request is on its way to the store when it returns."""
 
 
 class Attempt:
     """One claimer's next look at its queue, which someone else sets going."""
 
-    def __init__(self, take: Callable[[], Awaitable[Taken]]) -> None:
+    def __init__(self, take: Take, queue: str, limit: int, lease: float) -> None:
         self._take = take
+        self._wish = queue, limit, lease
         self.taking: asyncio.Future[Taken] | None = None
         self.over = asyncio.Event()
 
-    def start(self) -> None:
+    def start(self, take: Take | None) -> None:
         try:
-            self.taking = asyncio.ensure_future(self._take())
+            self.taking = asyncio.ensure_future((take or self._take)(*self._wish))
         except StoreDownError as error:
             self.taking = asyncio.get_running_loop().create_future()
             self.taking.set_exception(error)
@@ -44,21 +47,21 @@ class Alarm:
 
     def set(self, delay: float) -> None:
         if delay <= 0:
-            self._ring()
+            self.ring()
         elif (at := self._loop.time() + min(delay, LONGEST_SLEEP)) < self._at:
             self._stop_timer()
-            self._at, self._timer = at, self._loop.call_at(at, self._ring)
+            self._at, self._timer = at, self._loop.call_at(at, self.ring)
 
     def add(self, attempt: Attempt) -> None:
         self.idle.append(attempt)
         if self._ringing:
-            self._ring()
+            self.ring()
 
-    def _ring(self) -> None:
+    def ring(self, take: Take | None = None) -> None:
         self._ringing = not self.idle
         if self.idle:
             self._stop_timer()
-            self.idle.popleft().start()
+            self.idle.popleft().start(take)
 
     def _stop_timer(self) -> None:
         if self._timer:
@@ -76,12 +79,15 @@ class Waiters:
         if alarm := self._alarms.get((tenant, queue)):
             alarm.set(delay)
 
-    def look_now(self, tenant: str, queue: str) -> bool:
-        """Have an idle claimer look at the queue before this returns. False if there is none."""
-        if (alarm := self._alarms.get((tenant, queue))) and alarm.idle:
-            alarm.set(0)
-            return True
-        return False
+    def awaited(self, tenant: str, commit: Commit) -> set[str]:
+        """The queues that a commit adds to and that have an idle claimer here."""
+        queues = {item.queue for item in commit.enqueues}
+        return {queue for queue in queues if (alarm := self._alarms.get((tenant, queue))) and alarm.idle}
+
+    def look_now(self, tenant: str, queues: Iterable[str], take: Take) -> None:
+        """Have the claimers of `awaited` queues look right behind a commit, in its trip to the store."""
+        for queue in queues:
+            self._alarms[tenant, queue].ring(take)
 
     def signal(self, tenant: str, topic: str) -> None:
         for event in self._watchers.get((tenant, topic), ()):
@@ -95,16 +101,12 @@ class Waiters:
             self.signal(tenant, topic)
 
     async def claim(
-        self,
-        tenant: str,
-        queue: str,
-        take: Callable[[], Awaitable[Taken]],
-        release: Callable[[Claim], Awaitable[None]],
+        self, tenant: str, queue: str, limit: int, lease: float, take: Take, release: Callable[[Claim], Awaitable[None]]
     ) -> list[Claim]:
         if (alarm := self._alarms.get((tenant, queue))) is None:
             alarm = self._alarms[tenant, queue] = Alarm()
         while True:
-            alarm.add(attempt := Attempt(take))
+            alarm.add(attempt := Attempt(take, queue, limit, lease))
             delay: float | None = 0
             try:
                 await attempt.over.wait()

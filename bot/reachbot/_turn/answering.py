@@ -4,6 +4,7 @@ from functools import partial
 
 from reachbot._calls.queues import Spoken
 from reachbot._intent import Decision
+from reachbot._turn.assistant import Assistant
 from reachbot._turn.by_matcher import answer_by_matcher
 from reachbot._turn.by_model import ModelLoop
 from reachbot._turn.commands import run_command
@@ -15,13 +16,19 @@ from reachbot._turn.turn import Turn
 _SHORT_ANSWER = 40
 
 
-async def refusal(turn: Turn, spoken: Spoken) -> str | None:
+async def count_message(assistant: Assistant, person_id: str, spoken: Spoken) -> int:
+    """How many the person has sent in the limit's window, this one included."""
+    window = assistant.config.limits.messages_per_user.seconds
+    # A backlog counts toward the time when it was sent, or catching up after an outage would look like a flood.
+    sent_in = int(spoken.received // window) if assistant.clock() - spoken.received > window else "now"
+    return await assistant.store.count(f"messages/{sent_in}/{person_id}", 1, window=window)
+
+
+def refusal(turn: Turn, spoken: Spoken, counted: int) -> str | None:
     """The reason, if the message is not even read. The person is told."""
     assistant, origin = turn.assistant, turn.origin
     entry, rate = assistant.settings.channels.get(origin.channel), assistant.config.limits.messages_per_user
-    # A backlog counts toward the time when it was sent, or catching up after an outage would look like a flood.
-    sent_in = int(spoken.received // rate.seconds) if assistant.clock() - spoken.received > rate.seconds else "now"
-    if await assistant.store.count(f"messages/{sent_in}/{turn.person.id}", 1, window=rate.seconds) > rate.count:
+    if counted > rate.count:
         reason = "rate_limited"
     elif origin.chat.shared and not (entry and entry.shared_chats):
         reason = "shared_chat"

@@ -10,9 +10,11 @@ from reachbot._memory.notebook import LONGEST_NOTE, Note, Notebook
 from reachbot._memory.preferences import stated_preferences
 from reachbot._memory.vectors import Embedded, HashedGrams, Space
 from reachbot._observe.secrets import scrub_record
+from reachbot._turn.assistant import Assistant
 from reachbot._turn.sensitive import sensitive_values
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
+from reachbot._types.origin import Origin
 from reachbot._types.phrases import say
 
 _FOR_THE_MODEL = 6
@@ -36,16 +38,25 @@ def unfit(text: str) -> str | None:
     return "memory.secret" if _CREDENTIAL.search(text) or scrub_record(text) != text else None
 
 
+async def notebook_for_model(assistant: Assistant, person_id: str, origin: Origin) -> Notebook | None:
+    """None where no model would be told of it."""
+    told = assistant.models and _may_recall(assistant, person_id, origin)
+    return await Notebook.load(assistant.store, person_id) if told else None
+
+
+def _may_recall(assistant: Assistant, person_id: str, origin: Origin) -> bool:
+    return assistant.settings.memory.is_on_for(person_id) and not origin.chat.group
+
+
 class Recall:
     """One turn's use of a person's memories, which are read from the store once at most."""
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._notebook: Notebook | None = None
         assistant = turn.assistant
         self._settings = assistant.settings.memory
         self.on = self._settings.is_on_for(turn.person.id)
-        self._may_recall = self.on and not turn.origin.chat.group
+        self._may_recall = _may_recall(assistant, turn.person.id, turn.origin)
         self._space: Space = (
             Embedded(assistant.embedder, assistant.config.intent.embedding or "")
             if assistant.embedder
@@ -53,8 +64,9 @@ class Recall:
         )
 
     async def notebook(self) -> Notebook:
-        self._notebook = self._notebook or await Notebook.load(self._turn.assistant.store, self._turn.person.id)
-        return self._notebook
+        turn = self._turn
+        turn.notebook = turn.notebook or await Notebook.load(turn.assistant.store, turn.person.id)
+        return turn.notebook
 
     async def for_model(self) -> list[str]:
         """The nearest few however far they are, since "keep it short" bears on any message. The latest last."""

@@ -13,6 +13,7 @@ from reachbot._calls.door import Door, Outcome
 from reachbot._calls.post import Reply
 from reachbot._calls.workspace import Request
 from reachbot._intent import Decision, steering
+from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
@@ -55,6 +56,8 @@ class Turn:
         """What passed between the model and its tools."""
         self.prompt_overhead = 0
         """The tokens of the last prompt that were not history."""
+        self.notebook: Notebook | None = None
+        """The person's memories, once they have been read."""
         self._door: Door | None = None
 
     @property

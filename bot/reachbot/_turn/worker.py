@@ -11,7 +11,7 @@ from reachbot._audit.entries import audit
 from reachbot._calls.committing import insist, until_unopposed
 from reachbot._calls.excerpts import Excerpt
 from reachbot._calls.post import Post
-from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken, Summarized
+from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken
 from reachbot._calls.workspace import Request
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log
@@ -26,12 +26,13 @@ from reachbot._store.protocol import (
     StoreDownError,
     TenantStore,
 )
-from reachbot._turn.answering import answer, refusal
+from reachbot._turn.answering import answer, count_message, refusal
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.by_model import ModelLoop
 from reachbot._turn.consultation import NoModelError
 from reachbot._turn.finishing import finish, merged, turn_entry
 from reachbot._turn.language import language_of
+from reachbot._turn.recall import notebook_for_model
 from reachbot._turn.sensitive import fit_to_keep
 from reachbot._turn.transcript import add_exchange, apply_summary
 from reachbot._turn.turn import Turn
@@ -109,21 +110,32 @@ async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> No
 
 async def _run(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
     commit, person = Commit(fence=claim, outcome=Finish()), assistant.directory.identify(item.origin)
-    session = await Session.load(assistant.store, person.id, item.origin)
     if isinstance(item, Spoken):
-        turn = _turn_for(assistant, commit, session or Session.new(assistant.name), item)
-        if not (refused := await refusal(turn, item)):
-            await answer(turn, item)
-            _remember(turn, item)
-        finish(turn, item, refused)
-        session = None if refused else turn.session
-    elif session and isinstance(item, Settled):
-        await _take_news(_turn_for(assistant, commit, session, item), item)
-    elif session and isinstance(item, Summarized):
-        apply_summary(session, item, assistant.window)
+        session = await _take_message(assistant, commit, person.id, item)
+    elif session := await Session.load(assistant.store, person.id, item.origin):
+        if isinstance(item, Settled):
+            await _take_news(_turn_for(assistant, commit, session, item), item)
+        else:
+            apply_summary(session, item, assistant.window)
     if session:
         commit.puts.append(session.put(person.id, item.origin, assistant.settings.retention.sessions))
     await insist(assistant.store, commit)
+
+
+async def _take_message(assistant: Assistant, commit: Commit, person_id: str, spoken: Spoken) -> Session | None:
+    """The session to store, unless the message was refused."""
+    session, counted, notebook = await asyncio.gather(  # Together they are one trip to the store.
+        Session.load(assistant.store, person_id, spoken.origin),
+        count_message(assistant, person_id, spoken),
+        notebook_for_model(assistant, person_id, spoken.origin),
+    )
+    turn = _turn_for(assistant, commit, session or Session.new(assistant.name), spoken)
+    turn.notebook = notebook
+    if not (refused := refusal(turn, spoken, counted)):
+        await answer(turn, spoken)
+        _remember(turn, spoken)
+    finish(turn, spoken, refused)
+    return None if refused else turn.session
 
 
 async def _fail(assistant: Assistant, claim: Claim, item: SessionInput, reason: str) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from urllib.parse import quote, unquote_to_bytes
 
 from reachbot._store.backend import decode, encode, pack_tags, unpack_tags
@@ -41,7 +42,7 @@ def held_words(held: Claim | Lease) -> tuple[Word, ...]:
 
 
 def counted(rows: Sequence[Iterable[Word]]) -> list[Word]:
-    return [len(rows), *(word for row in rows for word in row)]
+    return [len(rows), *chain.from_iterable(rows)]
 
 
 def entry_words(log: str, body: str, tags: Sequence[str]) -> tuple[Word, ...]:
@@ -54,7 +55,7 @@ def parse_entry(entry_id: bytes, fields: Sequence[bytes]) -> LogEntry:
     return LogEntry(int(entry_id.partition(b"-")[0]), float(at), decode(body), unpack_tags(decode(tags)))
 
 
-def commit_words(commit: Commit) -> list[Word]:
+def commit_words(commit: Commit, looking: Iterable[str]) -> list[Word]:
     outcomes: list[tuple[Word, ...]] = []
     if (outcome := commit.outcome) and isinstance(commit.fence, Claim):
         outcomes = [
@@ -71,6 +72,7 @@ def commit_words(commit: Commit) -> list[Word]:
         *counted([_put_words(put) for put in commit.puts]),
         *counted(enqueues),
         *counted([[escape(topic)] for topic in commit.signals]),
+        *counted([[escape(queue)] for queue in looking]),
         *counted([entry_words(one.log, one.body, one.tags) for one in commit.appends]),
     ]
 

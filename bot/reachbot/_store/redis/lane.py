@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import hiredis
 from redis.asyncio.connection import Connection, DefaultParser
@@ -21,14 +21,22 @@ BATCH = 256
 FAILURES = (RedisError, OSError, StoreDownError, UnusableStoreError)
 
 Connect = Callable[..., Awaitable[Connection]]
-Doubt = Callable[[Connection], Awaitable[str | None]]
-Job = tuple[bytes, asyncio.Future[Any]]
+Doubt = Callable[[Connection, bytes], Awaitable[str | None]]
+
+
+class Job(NamedTuple):
+    command: bytes
+    critical: bool
+    future: asyncio.Future[Any]
 
 
 def pack(*words: Word) -> bytes:
-    encoded: Any = tuple([encode(word) if isinstance(word, str) else word for word in words])
+    encoded: Any = tuple([encode(word) if type(word) is str and not word.isascii() else word for word in words])
     packed: bytes = hiredis.pack_command(encoded)
     return packed
+
+
+REPLICATION = pack("INFO", "replication")
 
 
 def explain(error: Exception) -> str:
@@ -43,7 +51,7 @@ async def ask(connection: Connection, *words: Word) -> Any:
 
 class Lane:
     def __init__(self, connect: Connect, scripts: Sequence[str] = (), *, doubt: Doubt | None = None) -> None:
-        """`doubt` is asked after each pipeline, and fails all of it by giving a reason."""
+        """`doubt` gets `INFO replication` after each pipeline, and fails its critical commands by giving a reason."""
         self.failure: Exception | None = None
         self._connect = connect
         self._scripts = scripts
@@ -59,11 +67,11 @@ class Lane:
         self._patience = PATIENCE
         self._task = asyncio.create_task(self._serve())
 
-    def send(self, *words: Word) -> asyncio.Future[Any]:
+    def send(self, *words: Word, critical: bool = False) -> asyncio.Future[Any]:
         if self._task.done():
             raise StoreDownError("The store is closed")
         future = self._loop.create_future()
-        self._jobs.append((pack(*words), future))
+        self._jobs.append(Job(pack(*words), critical, future))
         self._asked.set()
         return future
 
@@ -83,7 +91,7 @@ class Lane:
                 await self._asked.wait()
             batch = self._jobs[:BATCH]
             try:
-                answers = await self._exchange([command for command, _ in batch])
+                answers = await self._exchange(batch)
             except Exception as error:  # noqa: BLE001 - handed to the callers
                 self.failure = error
                 await self._disconnect()
@@ -95,7 +103,8 @@ class Lane:
                 del answers  # they can be large
             del batch
 
-    async def _exchange(self, commands: list[bytes]) -> list[Any]:
+    async def _exchange(self, batch: list[Job]) -> list[Any]:
+        commands = [job.command for job in batch] + ([REPLICATION] if self._doubt else [])
         self._deadline = asyncio.timeout(None)
         self._patience = PATIENCE + sum(map(len, commands)) / SLOWEST_UPLOAD
         try:
@@ -110,8 +119,12 @@ class Lane:
                         unknown, await _pipeline(connection, [commands[n] for n in unknown]), strict=True
                     ):
                         answers[n] = answer
-                if self._doubt and (reason := await self._doubt(connection)):
-                    return [StoreDownError(reason) for _ in commands]
+                if self._doubt:
+                    if isinstance(replication := answers.pop(), ResponseError):
+                        raise replication
+                    if reason := await self._doubt(connection, replication):
+                        pairs = zip(batch, answers, strict=True)
+                        return [StoreDownError(reason) if job.critical else answer for job, answer in pairs]
                 return answers
         finally:
             self._deadline = None
@@ -155,7 +168,7 @@ class Lane:
 
     def _fail(self, reason: str) -> None:
         jobs, self._jobs = self._jobs, []
-        for _, future in jobs:
+        for _, _, future in jobs:
             if not future.done():
                 future.set_exception(StoreDownError(reason))
 
@@ -174,7 +187,7 @@ async def _pipeline(connection: Connection, commands: list[bytes]) -> list[Any]:
 
 
 def _answer(batch: list[Job], answers: list[Any]) -> None:
-    for (_, future), answer in zip(batch, answers, strict=True):
+    for (_, _, future), answer in zip(batch, answers, strict=True):
         if future.done():
             continue
         if isinstance(answer, ResponseError):

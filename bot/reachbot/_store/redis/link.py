@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import secrets
 from contextlib import suppress
 from importlib.resources import files
 from typing import Any
@@ -46,6 +47,7 @@ class Link:
         self._script = script
         self._tasks: list[asyncio.Task[None]] = []
         self.channel = f"reach:news:{db}"  # Redis's databases share their channels
+        self.origin = secrets.token_hex(8).encode()
         self.waiters = Waiters()
         self.main = Lane(server.connect, script.sources)
         self.replicated = Lane(server.connect, script.sources, doubt=server.doubt)  # WAIT holds up its connection
@@ -57,8 +59,8 @@ class Link:
         if self._server.sentinels:
             self._tasks.append(asyncio.create_task(self._follow()))
 
-    def run(self, lane: Lane, op: str, prefix: str, *words: Word) -> asyncio.Future[Any]:
-        return lane.send("EVALSHA", self._script.sha(op), 0, op, prefix, *words)
+    def run(self, lane: Lane, op: str, prefix: str, *words: Word, critical: bool = False) -> asyncio.Future[Any]:
+        return lane.send("EVALSHA", self._script.sha(op), 0, op, prefix, *words, critical=critical)
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -115,8 +117,8 @@ class Link:
             pinged = message is None
 
     def _pass_on(self, message: bytes) -> None:
-        _, tenant, name, news = message.split(b":")
+        _, tenant, name, news, but = message.split(b":")
         if news == b"signal":
             self.waiters.signal(unescape(tenant), unescape(name))
-        else:
+        elif but != self.origin:
             self.waiters.ready(unescape(tenant), unescape(name), float(news))

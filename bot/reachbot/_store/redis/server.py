@@ -57,9 +57,9 @@ class Server:
             raise
         return connection
 
-    async def doubt(self, connection: Connection) -> str | None:
+    async def doubt(self, connection: Connection, replication: bytes) -> str | None:
         """Why a failover might undo what was just written on this connection."""
-        replicas = (await ask(connection, "INFO", "replication")).count(b"state=online")
+        replicas = replication.count(b"state=online")
         # A manual failover picks a replica by stale offsets, so all get a moment. One that hangs must not stop work.
         moment = REPLICA_WAIT_MS // 3
         if replicas and not (

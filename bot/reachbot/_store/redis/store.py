@@ -2,8 +2,10 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator, Sequence
+import time
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +36,7 @@ from reachbot._store.redis.keys import (
     parse_entry,
     prefix_of,
 )
-from reachbot._store.redis.lane import FAILURES, explain
+from reachbot._store.redis.lane import FAILURES, Lane, explain
 from reachbot._store.redis.link import Link, Script
 from reachbot._store.redis.server import Server, load_tls, parse_info, parse_pairs, risks
 from reachbot._store.redis.url import parse_url
@@ -109,18 +111,17 @@ class RedisTenant:
     async def commit(self, commit: Commit) -> None:
         link = self._link
         lane = link.replicated if commit.critical else link.main
-        words = link.channel, commit.id, millis(COMMIT_MEMORY), *commit_words(commit)
-        if refusal := await link.run(lane, "commit", self._prefix, *words):
+        looking = link.waiters.awaited(self._name, commit)
+        words = link.channel, link.origin, commit.id, millis(COMMIT_MEMORY), *commit_words(commit, looking)
+        written = link.run(lane, "commit", self._prefix, *words, critical=commit.critical)
+        link.waiters.look_now(self._name, looking, partial(self._take, lane))
+        if refusal := await written:
             reason, key = refusal
             raise LeaseLostError if reason == b"lease" else ConflictError(decode(key))
 
     async def claim(self, queue: str, *, limit: int, lease: float) -> list[Claim]:
-        async def take() -> Taken:
-            found, delay = await self._run("take", escape(queue), limit, lease, secrets.token_hex(12))
-            claims = [Claim(queue, decode(key), decode(token), decode(payload), n) for key, token, payload, n in found]
-            return claims, None if delay is None else float(delay)
-
-        return await self._link.waiters.claim(self._name, queue, take, self.release)
+        take = partial(self._take, self._link.main)
+        return await self._link.waiters.claim(self._name, queue, limit, lease, take, self.release)
 
     async def backlog(self, queue: str) -> int:
         return int(await self._link.main.send("HGET", f"{self._prefix}backlog", escape(queue)) or 0)
@@ -186,6 +187,17 @@ class RedisTenant:
         if not amount:
             return int(await self._link.main.send("GET", f"{self._prefix}counter:{key}") or 0)
         return int(await self._run("count", key, amount, millis(window)))
+
+    def _take(self, lane: Lane, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
+        fresh = time.monotonic() + lease / 2
+        answer = self._link.run(lane, "take", self._prefix, escape(queue), limit, lease, secrets.token_hex(12))
+
+        async def taken() -> Taken:
+            found, delay = await answer
+            claims = [Claim(queue, decode(key), decode(token), decode(item), n, fresh) for key, token, item, n in found]
+            return claims, None if delay is None else float(delay)
+
+        return taken()
 
     def _run(self, op: str, *words: Word) -> asyncio.Future[Any]:
         return self._link.run(self._link.main, op, self._prefix, *words)

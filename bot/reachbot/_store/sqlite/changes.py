@@ -34,15 +34,12 @@ News = list[tuple[str, float | None]]
 def commit(db: Database, tenant: str, change: Commit) -> News:
     now = time.time()
     news: News = [(topic, None) for topic in change.signals]
-    if read_mark(db, tenant, "commit", change.id):
+    if not _mark(db, tenant, "commit", change.id, 1, now, COMMIT_MEMORY):
         return news + [(queue, now) for queue in _queues(change)]  # the first answer, with its news, was lost
-    if change.fence and not _holds(db, tenant, change.fence, now):
-        raise LeaseLostError
-    for put in change.puts:
-        if put.version is not None and put.version != _version(db, tenant, put.key, now):
-            raise ConflictError(put.key)
+    if refusal := _refusal(db, tenant, change, now):
+        db.run(f"DELETE FROM marks WHERE {MARK}", tenant, "commit", change.id)
+        raise refusal
 
-    _mark(db, tenant, "commit", change.id, 1, now, COMMIT_MEMORY)
     for put in change.puts:
         _put(db, tenant, put, now)
     logs.append(db, tenant, change.appends, now)
@@ -62,7 +59,7 @@ def enqueue(db: Database, tenant: str, item: Enqueue, now: float, attempts: int 
 
 
 def take(db: Database, tenant: str, queue: str, limit: int, lease: float) -> Taken:
-    now = time.time()
+    fresh_until, now = time.monotonic() + lease / 2, time.time()
     line = db.rows(
         """SELECT key, ready_at, attempts, CASE WHEN ready_at <= ?3 THEN (
                SELECT payload FROM items WHERE tenant = ?1 AND queue = ?2 AND key = m.key ORDER BY id LIMIT 1
@@ -78,7 +75,7 @@ def take(db: Database, tenant: str, queue: str, limit: int, lease: float) -> Tak
             f"UPDATE mailboxes SET ready_at = ?, token = ?, attempts = attempts + 1 WHERE {MAILBOX}",
             *(now + lease, token, tenant, queue, key),
         )
-        claims.append(Claim(queue, key, token, payload, attempts + 1))
+        claims.append(Claim(queue, key, token, payload, attempts + 1, fresh_until))
     return claims, lease if claims else None
 
 
@@ -132,6 +129,15 @@ def sweep(db: Database) -> bool:
         for table, key in (("records", "rowid"), ("marks", "tenant, kind, key"))
     ]
     return any(cursor.rowcount == SWEEP for cursor in deleted)
+
+
+def _refusal(db: Database, tenant: str, change: Commit, now: float) -> LeaseLostError | ConflictError | None:
+    if change.fence and not _holds(db, tenant, change.fence, now):
+        return LeaseLostError()
+    for put in change.puts:
+        if put.version is not None and put.version != _version(db, tenant, put.key, now):
+            return ConflictError(put.key)
+    return None
 
 
 def _queues(change: Commit) -> set[str]:

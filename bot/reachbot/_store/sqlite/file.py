@@ -60,8 +60,8 @@ class Database(sqlite3.Connection):
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
-        rows = self.rows(sql, *values)
-        return rows[0][0] if rows else None
+        rows = self.run(sql, *values).fetchall()
+        return decoded(rows[0])[0] if rows else None
 
 
 def decoded(row: tuple[object, ...]) -> list[Any]:

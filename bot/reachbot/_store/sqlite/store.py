@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
@@ -16,7 +16,7 @@ from reachbot._store.sqlite import changes, logs, transfer
 from reachbot._store.sqlite.changes import News
 from reachbot._store.sqlite.file import Database, prepare
 from reachbot._store.sqlite.worker import Worker
-from reachbot._store.waiting import Waiters
+from reachbot._store.waiting import Taken, Waiters
 
 LISTEN_EVERY = 0.2
 RECORDS = "SELECT key, value, version FROM records WHERE tenant = ? AND coalesce(expires > ?, 1)"
@@ -81,12 +81,12 @@ class SqliteStore(Backend):
         while await self.writer.submit(changes.sweep):
             pass
 
-    async def change(
-        self, tenant: str, work: Callable[[Database], News], *, durable: bool, queues: Collection[str] = ()
-    ) -> None:
+    def change(
+        self, tenant: str, work: Callable[[Database], News], *, durable: bool, looking: Collection[str] = ()
+    ) -> Awaitable[News]:
         """Write, and tell those who wait, even if the caller is cancelled meanwhile.
 
-        An idle claimer of one of `queues` looks right behind the write, in its transaction, and so needs no news.
+        The claimers of the queues in `looking` look right behind the write, and so need no news.
         """
 
         def write(db: Database) -> News:
@@ -99,9 +99,7 @@ class SqliteStore(Backend):
                 if at is None or name not in looking:
                     self._hear(tenant, name, at)
 
-        written = self.writer.submit(write, durable=durable, then=announce)
-        looking = {queue for queue in queues if self.waiters.look_now(tenant, queue)}
-        await written
+        return self.writer.submit(write, durable=durable, then=announce)
 
     def _hear(self, tenant: str, name: str, at: float | None) -> None:
         if at is None:
@@ -133,18 +131,14 @@ class SqliteTenant:
         self._name = name
 
     async def commit(self, commit: Commit) -> None:
-        queues = {item.queue for item in commit.enqueues}
-        await self._store.change(
-            self._name, lambda db: changes.commit(db, self._name, commit), durable=True, queues=queues
-        )
+        store, name = self._store, self._name
+        looking = store.waiters.awaited(name, commit)
+        written = store.change(name, lambda db: changes.commit(db, name, commit), durable=True, looking=looking)
+        store.waiters.look_now(name, looking, self._take)
+        await written
 
     async def claim(self, queue: str, *, limit: int, lease: float) -> list[Claim]:
-        return await self._store.waiters.claim(
-            self._name,
-            queue,
-            lambda: self._store.writer.submit(lambda db: changes.take(db, self._name, queue, limit, lease)),
-            self.release,
-        )
+        return await self._store.waiters.claim(self._name, queue, limit, lease, self._take, self.release)
 
     async def backlog(self, queue: str) -> int:
         sql = "SELECT count(*) FROM items WHERE tenant = ? AND queue = ?"
@@ -200,3 +194,6 @@ class SqliteTenant:
         if not amount:
             return await self._store.reader.submit(lambda db: changes.read_mark(db, self._name, "counter", key))
         return await self._store.writer.submit(lambda db: changes.count(db, self._name, key, amount, window))
+
+    def _take(self, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
+        return self._store.writer.submit(lambda db: changes.take(db, self._name, queue, limit, lease))

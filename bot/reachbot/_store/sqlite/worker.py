@@ -46,7 +46,7 @@ class Worker:
     ) -> asyncio.Future[T]:
         """Work that is not `durable` outlives the process at once, and a power cut after the next that is.
 
-        It may raise `ConflictError` or `LeaseLostError` only before it has written anything. If it succeeds, `then`
+        It may raise `ConflictError` or `LeaseLostError` only if it has changed nothing. If it succeeds, `then`
         gets its result on the loop, even if the caller has been cancelled.
         """
         if self._closed:

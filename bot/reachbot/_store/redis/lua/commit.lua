@@ -1,7 +1,8 @@
 function ops.commit()
-  channel = arg()
+  channel, origin = arg(), arg()
   local done, memory = prefix .. 'commit:' .. arg(), arg()
   local fence, outcome, puts, enqueues, signals, appends = rows(3)[1], rows(3)[1], rows(4), rows(6), rows(1), {}
+  for _, queue in ipairs(rows(1)) do looking[queue[1]] = true end
   for i = 1, number() do appends[i] = read_entry() end
 
   -- A repeat writes too, so that a WAIT after it covers the first try.

@@ -25,8 +25,8 @@ local function rows(width)
   return found
 end
 
--- Tell every process that a queue is ready in so many seconds, or of a topic's signal.
+-- Tell every process that a queue is ready in so many seconds, or of a topic's signal. `but` is one to leave out.
 local channel
-local function announce(name, news)
-  call('PUBLISH', channel, prefix .. name .. ':' .. news)
+local function announce(name, news, but)
+  call('PUBLISH', channel, prefix .. name .. ':' .. news .. ':' .. (but or ''))
 end

@@ -7,13 +7,18 @@ local function mailbox(queue, key) return prefix .. 'mailbox:' .. queue .. ':' .
 local function ready(queue) return prefix .. 'ready:' .. queue end
 local function later(queue) return prefix .. 'later:' .. queue end
 
+-- The process `origin` sends a take for these queues right behind its commit. The others then look a little later, and
+-- once for many items: they are only there to take over.
+local origin, looking = '', {}
+local HEAD_START = 0.25
+
 local function line_up(queue, key, due)
   if due > now then
     call('ZADD', later(queue), due, key)
   else
     call('XADD', ready(queue), '*', 'key', key)
   end
-  announce(queue, math.max(due - now, 0))
+  announce(queue, math.max(due - now, looking[queue] and HEAD_START or 0), looking[queue] and origin)
 end
 
 local function enqueue(queue, key, payload, due, attempts)
