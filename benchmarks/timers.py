@@ -11,8 +11,8 @@ import psutil
 
 from reachbot._audit.entries import AUDIT_LOG, Entry
 from reachbot._calls.queues import TIMERS
-from reachbot._calls.schedules import Plan, Stored, own_key
-from reachbot._calls.timing import Timing
+from reachbot._calls.scheduled.schedules import Plan, Stored, own_key
+from reachbot._calls.scheduled.timing import Timing
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit
 from tests.automation.company import company

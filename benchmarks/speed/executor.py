@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.speed.fakes import require
 from benchmarks.speed.report import table, target
 from benchmarks.speed.tools import get_order
-from reachbot._calls.executor import Executor
+from reachbot._calls.execution.executor import Executor
 from reachbot._tools.spec import ToolSpec
 
 ARGUMENTS = {"order_id": "SO-0000001"}

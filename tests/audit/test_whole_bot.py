@@ -15,7 +15,7 @@ from reachbot._audit.stats import hourly
 from reachbot._audit.verifying import verify
 from reachbot._cli.sample import write_sample
 from reachbot._observe.spans import configure_spans
-from reachbot._turn.erasing import erase
+from reachbot._turn.personal.erasing import erase
 from tests.audit.helpers import sql
 from tests.desk import config
 from tests.fakes.model import FakeModel

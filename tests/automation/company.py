@@ -6,7 +6,7 @@ import json
 import time
 from uuid import uuid4
 
-from reachbot._calls.schedules import CONFIGURED, listed, own_key
+from reachbot._calls.scheduled.schedules import CONFIGURED, listed, own_key
 from reachbot._store.protocol import Commit
 from tests.harness import until
 

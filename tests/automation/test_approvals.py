@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from reachbot._calls import ledger
-from reachbot._calls.approvals import REMINDER, awaiting_approval
-from reachbot._calls.proposals import EXPIRY
+from reachbot._calls.confirming.approvals import REMINDER, awaiting_approval
+from reachbot._calls.confirming.proposals import EXPIRY
 from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.stored import ledger
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import Client
 from reachbot.testing import eventually

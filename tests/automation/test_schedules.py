@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reachbot._calls import scheduling
+from reachbot._calls.scheduled import scheduling
 from reachbot._config.loader import InvalidConfigError
 from reachbot._config.problems import ConfigError
 from reachbot._store.protocol import Commit, Put

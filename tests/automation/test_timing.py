@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reachbot._calls.timing import Timing
-from reachbot._turn.recurrence import find_recurrence
+from reachbot._calls.scheduled.timing import Timing
+from reachbot._turn.commands.recurrence import find_recurrence
 
 ZONES = ("America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "America/Santiago", "Asia/Kolkata")
 

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from reachbot import BackendError, Domain, File, ToolContext, ToolError
-from reachbot._calls import executor
-from reachbot._calls.breaker import Breaker
-from reachbot._calls.excerpts import Excerpt
+from reachbot._calls.execution import executor
+from reachbot._calls.execution.breaker import Breaker
+from reachbot._calls.replies.excerpts import Excerpt
 from tests.desk import call, config, plant
 from tests.harness import running_bot, until
 

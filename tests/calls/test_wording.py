@@ -7,7 +7,7 @@ import pytest
 from pydantic import Field
 
 from reachbot import BackendError, Domain, Period, ToolContext
-from reachbot._calls.decisions import Decision, decide
+from reachbot._calls.confirming.decisions import Decision, decide
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import Client
 from reachbot._types.channel import Capabilities

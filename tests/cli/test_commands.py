@@ -14,8 +14,8 @@ import pytest
 import yaml
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.ledger import CALL_PREFIX, Job
 from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken, Timer
+from reachbot._calls.stored.ledger import CALL_PREFIX, Job
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.messages import Chat

@@ -19,13 +19,14 @@ from unittest.mock import patch
 from aiohttp.test_utils import TestClient, TestServer
 
 from reachbot import Chat, Message
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.undelivered import undelivered
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.undelivered import undelivered
 from reachbot._cli.common import opened
 from reachbot._store.protocol import FORMAT_VERSION, Commit
 from reachbot._store.sqlite.store import SqliteTenant
-from reachbot._turn import intake, passes
+from reachbot._turn import intake
 from reachbot._turn.client import Client
+from reachbot._turn.personal import passes
 from reachbot._types.origin import Origin
 from reachbot._web.app import application
 from tests.compatibility.company import EVENT_SECRET, config, plant_depot

@@ -10,10 +10,10 @@ import pytest
 
 from reachbot._audit import search, verifying
 from reachbot._audit.keys import load_keys
-from reachbot._calls.undelivered import undelivered
-from reachbot._calls.unknowns import unknown_calls
+from reachbot._calls.replies.undelivered import undelivered
+from reachbot._calls.stored.unknowns import unknown_calls
 from reachbot._store import copy_store, open_store
-from reachbot._turn import passes
+from reachbot._turn.personal import passes
 from tests.compatibility.company import config, plant_depot
 from tests.fakes.slack import FakeSlack
 from tests.harness import running_bot, until

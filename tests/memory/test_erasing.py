@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
-from reachbot._calls import ledger, undelivered
-from reachbot._calls.outcome import Ending
-from reachbot._calls.post import Delivery
+from reachbot._calls.execution.outcome import Ending
 from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken
+from reachbot._calls.replies import undelivered
+from reachbot._calls.replies.post import Delivery
+from reachbot._calls.stored import ledger
 from reachbot._store.protocol import Commit, Put
 from reachbot._turn.client import Client
-from reachbot._turn.erasing import erase
+from reachbot._turn.personal.erasing import erase
 from reachbot._types.origin import personal_key
 from tests.servers.redis import RedisServer
 from tests.turn.shop import idle, shop

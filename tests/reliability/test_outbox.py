@@ -5,7 +5,7 @@ import time
 import pytest
 from aiohttp import web
 
-from reachbot._calls.undelivered import undelivered
+from reachbot._calls.replies.undelivered import undelivered
 from reachbot._runtime.outbox import deliver
 from reachbot._store.protocol import LeaseLostError
 from tests.harness import until

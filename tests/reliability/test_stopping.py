@@ -2,7 +2,7 @@ import asyncio
 
 from aiohttp import web
 
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._store.protocol import Commit
 from tests.harness import until
 from tests.reliability.shop import idle

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from aiohttp import web
 
-from reachbot._calls.undelivered import undelivered
+from reachbot._calls.replies.undelivered import undelivered
 from reachbot._runtime.leftovers import clear_leftovers
 from reachbot._store.backend import ItemRow, MarkRow, RecordRow
 from tests.harness import until

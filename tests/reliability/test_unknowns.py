@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reachbot._calls.unknowns import resolve, unknown_calls
+from reachbot._calls.stored.unknowns import resolve, unknown_calls
 from tests.reliability.shop import idle
 
 WARNING = "It may already have happened"

@@ -11,12 +11,12 @@ from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, Entry, audit, masked_arguments
 from reachbot._calls.checkpoint import Admitted, Checkpoint
-from reachbot._calls.context import CallContext, memo_key
-from reachbot._calls.ledger import Call
-from reachbot._calls.outcome import Effects, Ending
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.proposals import Proposals
-from reachbot._calls.wording import failure_text, result_text
+from reachbot._calls.confirming.proposals import Proposals
+from reachbot._calls.execution.context import CallContext, memo_key
+from reachbot._calls.execution.outcome import Effects, Ending
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.wording import failure_text, result_text
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Request, Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.logs import security_log, tool_log

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from reachbot._calls.executor import Executor
+from reachbot._calls.execution.executor import Executor
 from reachbot._config.schema import Config, Tenant
 from reachbot._guard.directory import Directory
 from reachbot._guard.guard import Guard

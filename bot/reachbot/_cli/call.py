@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from reachbot._calls import cards
+from reachbot._calls.confirming import cards
 from reachbot._calls.door import Door, Outcome
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._calls.workspace import Request
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName, UserName

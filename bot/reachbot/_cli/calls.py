@@ -8,10 +8,10 @@ import typer
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from reachbot._audit.search import Query, pages
-from reachbot._calls import ledger
 from reachbot._calls.queues import SET_ASIDE_PREFIX, TURNS
-from reachbot._calls.unknowns import resolve as record_outcome
-from reachbot._calls.unknowns import unknown_calls
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.unknowns import resolve as record_outcome
+from reachbot._calls.stored.unknowns import unknown_calls
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._store.protocol import ConflictError, Record

@@ -9,7 +9,7 @@ import typer
 
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
-from reachbot._turn.erasing import erase as erase_person
+from reachbot._turn.personal.erasing import erase as erase_person
 from reachbot._types.suggest import suggestion
 
 app = typer.Typer()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reachbot._calls import undelivered
+from reachbot._calls.replies import undelivered
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._store.protocol import ConflictError

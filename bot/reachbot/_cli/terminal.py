@@ -9,9 +9,9 @@ from pathlib import Path
 
 import typer
 
-from reachbot._calls import ledger
-from reachbot._calls.inbox import Letter
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.inbox import Letter
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.stored import ledger
 from reachbot._cli.common import CommandError, person_of, printable
 from reachbot._runtime.looping import cancel
 from reachbot._turn.assistant import Assistant

@@ -10,7 +10,7 @@ from reachbot._audit.chain import BATCH
 from reachbot._audit.entries import AUDIT_LOG, Entry, audit
 from reachbot._audit.search import Found
 from reachbot._audit.stats import Bucket
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._config.alerts import Alerts
 from reachbot._observe.logs import request_log

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from reachbot._calls.breaker import Breaker
-from reachbot._calls.executor import Executor
-from reachbot._calls.scheduling import scheduling_tool
+from reachbot._calls.execution.breaker import Breaker
+from reachbot._calls.execution.executor import Executor
+from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import Link
 from reachbot._config.fields import Section
 from reachbot._config.loader import LoadedConfig

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
-from reachbot._calls.inbox import REPLIES_LOG
+from reachbot._calls.replies.inbox import REPLIES_LOG
 from reachbot._runtime import oversight, schedules
 from reachbot._runtime.looping import Duty
 from reachbot._turn.assistant import Assistant

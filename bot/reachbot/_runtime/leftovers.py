@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from reachbot._audit.chain import SEALS_LOG
 from reachbot._audit.entries import AUDIT_LOG
-from reachbot._calls.inbox import REPLIES_LOG
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, outbox_queue
-from reachbot._calls.unattended import UNATTENDED
+from reachbot._calls.replies.inbox import REPLIES_LOG
+from reachbot._calls.scheduled.unattended import UNATTENDED
 from reachbot._runtime.outbox import deliver
 from reachbot._store.protocol import Claim, Commit, Finish, Put, Store, TenantStore
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.transcript import SUMMARIES
+from reachbot._turn.personal.transcript import SUMMARIES
 from reachbot._types.origin import TERMINAL
 
 _REGISTER = "_register"

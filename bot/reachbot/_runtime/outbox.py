@@ -9,8 +9,8 @@ from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.committing import hold, insist
-from reachbot._calls.post import Delivery
-from reachbot._calls.undelivered import Undelivered, keep
+from reachbot._calls.replies.post import Delivery
+from reachbot._calls.replies.undelivered import Undelivered, keep
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import request_log
 from reachbot._observe.secrets import scrub

@@ -5,7 +5,7 @@ from contextlib import suppress
 from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.post import Post
+from reachbot._calls.replies.post import Post
 from reachbot._calls.workspace import new_trace_id
 from reachbot._config.loader import InvalidConfigError, LoadedConfig
 from reachbot._config.problems import ConfigError

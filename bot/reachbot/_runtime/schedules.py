@@ -6,9 +6,9 @@ from collections.abc import Callable
 from loguru import logger
 
 from reachbot._calls.committing import insist, until_unopposed
-from reachbot._calls.schedules import CONFIGURED, Plan, Stored, listed, run_schedule
-from reachbot._calls.timing import Timing
-from reachbot._calls.unattended import UNATTENDED, Occasion
+from reachbot._calls.scheduled.schedules import CONFIGURED, Plan, Stored, listed, run_schedule
+from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.scheduled.unattended import UNATTENDED, Occasion
 from reachbot._runtime.looping import Duty, cancel
 from reachbot._runtime.workers import Lane, Workers
 from reachbot._store.protocol import ABSENT, Claim, Commit, Finish, Put

@@ -8,9 +8,9 @@ from typing import Any
 
 from loguru import logger
 
-from reachbot._calls.executor import Executor
+from reachbot._calls.execution.executor import Executor
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, Spoken, outbox_queue
-from reachbot._calls.runner import run_job
+from reachbot._calls.stored.runner import run_job
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import Fixtures, Version
 from reachbot._runtime.duties import DUTIES
@@ -22,7 +22,7 @@ from reachbot._runtime.timers import fire
 from reachbot._runtime.workers import Lane, Workers
 from reachbot._store.protocol import Claim, TenantStore
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.transcript import SUMMARIES, write_summary
+from reachbot._turn.personal.transcript import SUMMARIES, write_summary
 from reachbot._turn.worker import Retries, parse, run_turn
 from reachbot._types.origin import TERMINAL
 from reachbot._web.site import TenantState

@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from reachbot._calls.approvals import REMINDER, remind
 from reachbot._calls.committing import insist, until_unopposed
-from reachbot._calls.decisions import expire
-from reachbot._calls.proposals import EXPIRY
+from reachbot._calls.confirming.approvals import REMINDER, remind
+from reachbot._calls.confirming.decisions import expire
+from reachbot._calls.confirming.proposals import EXPIRY
 from reachbot._calls.queues import Timer
-from reachbot._calls.schedules import SCHEDULE, come_due
+from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
 from reachbot._store.protocol import Claim, Commit, Finish
 from reachbot._turn.assistant import Assistant
 

@@ -6,11 +6,11 @@ from reachbot._calls.queues import Spoken
 from reachbot._intent import Decision
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.by_matcher import answer_by_matcher
-from reachbot._turn.by_model import ModelLoop
 from reachbot._turn.commands import run_command
-from reachbot._turn.consultation import Consultation, NoModelError
 from reachbot._turn.intake import LONGEST_MESSAGE
-from reachbot._turn.recall import Recall
+from reachbot._turn.model.consultation import Consultation, NoModelError
+from reachbot._turn.model.loop import ModelLoop
+from reachbot._turn.personal.recall import Recall
 from reachbot._turn.turn import Turn
 
 _SHORT_ANSWER = 40

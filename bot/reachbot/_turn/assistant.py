@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from reachbot._calls.breaker import Breaker
+from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.workspace import Workspace
 from reachbot._intent import Matcher
 from reachbot._memory.compression import WINDOW_WITHOUT_MODEL

@@ -3,7 +3,7 @@
 import asyncio
 
 from reachbot._calls.door import Outcome, Terms
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.post import Reply
 from reachbot._intent import Decision
 from reachbot._memory.session import Paging
 from reachbot._turn.turn import Turn

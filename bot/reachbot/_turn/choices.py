@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from reachbot._calls.post import Post, Reply
 from reachbot._calls.queues import Spoken, for_session
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.messages import Button, Card, ClickResult

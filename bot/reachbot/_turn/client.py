@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from reachbot._calls import cards, ledger
-from reachbot._calls.inbox import Inbox, Letter
-from reachbot._calls.ledger import Call
-from reachbot._calls.results import rows_affected
+from reachbot._calls.confirming import cards
+from reachbot._calls.execution.results import rows_affected
+from reachbot._calls.replies.inbox import Inbox, Letter
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._memory.session import Session
 from reachbot._turn import intake

@@ -11,8 +11,8 @@ from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.door import Door
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.unattended import Occasion, acting_as, report
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.scheduled.unattended import Occasion, acting_as, report
 from reachbot._calls.workspace import Request, new_trace_id
 from reachbot._config.automation import Event
 from reachbot._memory.session import Session
@@ -20,10 +20,10 @@ from reachbot._store.protocol import Commit
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.templates import expression, markdown_template, plain_template
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.by_model import ModelLoop
-from reachbot._turn.consultation import NoModelError
 from reachbot._turn.finishing import merged, turn_entry
 from reachbot._turn.intake import LONGEST_MESSAGE
+from reachbot._turn.model.consultation import NoModelError
+from reachbot._turn.model.loop import ModelLoop
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments

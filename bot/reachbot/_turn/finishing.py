@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from reachbot._audit.entries import Entry, Said, audit, keep_words
 from reachbot._calls.door import Outcome
-from reachbot._calls.post import Post, Reply
 from reachbot._calls.queues import Spoken
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._observe.logs import request_log
 from reachbot._store.protocol import Put
+from reachbot._turn.personal.sensitive import without_secrets
 from reachbot._turn.result import CallReport, TurnResult, result_key
-from reachbot._turn.sensitive import without_secrets
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments
 

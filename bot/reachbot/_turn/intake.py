@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from reachbot._calls import cards
 from reachbot._calls.committing import until_unopposed
-from reachbot._calls.decisions import Decision, decide
-from reachbot._calls.post import scrubbed
+from reachbot._calls.confirming import cards
+from reachbot._calls.confirming.decisions import Decision, decide
 from reachbot._calls.queues import Spoken, for_session
+from reachbot._calls.replies.post import scrubbed
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
 from reachbot._turn.choices import CHOICE, choose

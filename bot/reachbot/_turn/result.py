@@ -3,8 +3,8 @@
 from pydantic import BaseModel
 
 from reachbot._calls.door import Outcome
-from reachbot._calls.inbox import Letter
-from reachbot._calls.results import rows_affected
+from reachbot._calls.execution.results import rows_affected
+from reachbot._calls.replies.inbox import Letter
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus, TaskIntent
 from reachbot._types.origin import personal_key

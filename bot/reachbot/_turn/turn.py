@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.door import Door, Outcome
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.post import Reply
 from reachbot._calls.workspace import Request
 from reachbot._intent import Decision, steering
 from reachbot._memory.notebook import Notebook
@@ -19,7 +19,7 @@ from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
 from reachbot._turn import choices
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.consultation import Consultation
+from reachbot._turn.model.consultation import Consultation
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import say
 from reachbot._types.text import escape_markdown

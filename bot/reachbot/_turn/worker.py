@@ -9,9 +9,9 @@ from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
 from reachbot._calls.committing import insist, until_unopposed
-from reachbot._calls.excerpts import Excerpt
-from reachbot._calls.post import Post
 from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken
+from reachbot._calls.replies.excerpts import Excerpt
+from reachbot._calls.replies.post import Post
 from reachbot._calls.workspace import Request
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log
@@ -28,13 +28,13 @@ from reachbot._store.protocol import (
 )
 from reachbot._turn.answering import answer, count_message, refusal
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.by_model import ModelLoop
-from reachbot._turn.consultation import NoModelError
 from reachbot._turn.finishing import finish, merged, turn_entry
 from reachbot._turn.language import language_of
-from reachbot._turn.recall import notebook_for_model
-from reachbot._turn.sensitive import fit_to_keep
-from reachbot._turn.transcript import add_exchange, apply_summary
+from reachbot._turn.model.consultation import NoModelError
+from reachbot._turn.model.loop import ModelLoop
+from reachbot._turn.personal.recall import notebook_for_model
+from reachbot._turn.personal.sensitive import fit_to_keep
+from reachbot._turn.personal.transcript import add_exchange, apply_summary
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.phrases import prompt

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls import cards
+from reachbot._calls.confirming import cards
 from reachbot._config.schema import ApiSettings
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit

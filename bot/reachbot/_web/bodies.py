@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from reachbot._calls.inbox import Letter
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.inbox import Letter
+from reachbot._calls.replies.post import Reply
 from reachbot._turn.client import Client
 from reachbot._turn.result import CallReport, TurnResult
 from reachbot._types.intent import TaskIntent

@@ -11,9 +11,9 @@ import yaml
 from reachbot import ToolContext
 from reachbot._audit.entries import Entry, audit
 from reachbot._audit.stats import Bucket
-from reachbot._calls.inbox import Letter, file_letter
-from reachbot._calls.undelivered import undelivered
-from reachbot._calls.unknowns import unknown_calls
+from reachbot._calls.replies.inbox import Letter, file_letter
+from reachbot._calls.replies.undelivered import undelivered
+from reachbot._calls.stored.unknowns import unknown_calls
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import Client
 from reachbot._types.messages import File

@@ -6,10 +6,10 @@ import secrets
 
 import aiohttp
 
-from reachbot._calls.post import Delivery
-from reachbot._calls.undelivered import Undelivered, keep
+from reachbot._calls.replies.post import Delivery
+from reachbot._calls.replies.undelivered import Undelivered, keep
 from reachbot._store.protocol import Commit
-from reachbot._turn.passes import new_link
+from reachbot._turn.personal.passes import new_link
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
 from tests.harness import TOKEN

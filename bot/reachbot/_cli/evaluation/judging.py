@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, Entry
-from reachbot._calls.wording import as_text
+from reachbot._calls.replies.wording import as_text
 from reachbot._cli.evaluation.stage import Seen
 from reachbot._cli.evaluation.suite import Conversation, Expectation, Step
 from reachbot._types.intent import Arguments

@@ -10,10 +10,10 @@ from datetime import date
 from pydantic import JsonValue
 
 from reachbot._audit.entries import AUDIT_LOG, Entry
-from reachbot._calls import cards
-from reachbot._calls.inbox import Letter
-from reachbot._calls.post import card_as_markdown
+from reachbot._calls.confirming import cards
 from reachbot._calls.queues import CALLS, TURNS
+from reachbot._calls.replies.inbox import Letter
+from reachbot._calls.replies.post import card_as_markdown
 from reachbot._cli.evaluation.suite import Conversation, Step, Stub
 from reachbot._runtime.resources import Resources
 from reachbot._runtime.runtime import Runtime
@@ -23,8 +23,8 @@ from reachbot._tools.spec import ToolSpec
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.choices import CHOICE
 from reachbot._turn.client import Client
+from reachbot._turn.personal.transcript import SUMMARIES
 from reachbot._turn.result import TurnResult
-from reachbot._turn.transcript import SUMMARIES
 from reachbot._turn.worker import Retries
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Arguments, TaskIntent

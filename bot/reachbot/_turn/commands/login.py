@@ -3,10 +3,10 @@
 import math
 import re
 
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.post import Reply
 from reachbot._config.schema import ApiSettings
-from reachbot._turn import passes
 from reachbot._turn.commands.command import command
+from reachbot._turn.personal import passes
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import TERMINAL
 from reachbot._types.phrases import say

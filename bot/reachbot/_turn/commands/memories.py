@@ -5,7 +5,7 @@ import re
 from reachbot._memory.notebook import LONGEST_NOTE, Note
 from reachbot._memory.vectors import content_words
 from reachbot._turn.commands.command import command
-from reachbot._turn.recall import Recall, unfit
+from reachbot._turn.personal.recall import Recall, unfit
 from reachbot._turn.turn import Turn
 
 _FORGET = "(?:forget|忘记|忘掉)"

@@ -2,13 +2,14 @@
 
 import re
 
-from reachbot._calls import cards, ledger
-from reachbot._calls.approvals import may_approve
-from reachbot._calls.decisions import Decision, decide, withdraw
-from reachbot._calls.ledger import CODE_PATTERN, Call
-from reachbot._calls.post import Reply
-from reachbot._calls.schedules import own_key
-from reachbot._calls.tasks import ask_to_stop, progress_of
+from reachbot._calls.confirming import cards
+from reachbot._calls.confirming.approvals import may_approve
+from reachbot._calls.confirming.decisions import Decision, decide, withdraw
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.scheduled.schedules import own_key
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import CODE_PATTERN, Call
+from reachbot._calls.stored.tasks import ask_to_stop, progress_of
 from reachbot._turn.commands.command import command
 from reachbot._turn.turn import Turn
 from reachbot._types.phrases import say

@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 
 from reachbot._calls.door import Terms
-from reachbot._calls.ledger import CODE_PATTERN
-from reachbot._calls.post import Reply
-from reachbot._calls.schedules import CONFIGURED, Stored, dated, listed, own_key
-from reachbot._calls.scheduling import CREATE
-from reachbot._calls.timing import Timing
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.scheduled.schedules import CONFIGURED, Stored, dated, listed, own_key
+from reachbot._calls.scheduled.scheduling import CREATE
+from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.stored.ledger import CODE_PATTERN
 from reachbot._intent import Decision
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.commands.command import Command, command
-from reachbot._turn.recurrence import Recurrence, find_recurrence
+from reachbot._turn.commands.recurrence import Recurrence, find_recurrence
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import find_periods

@@ -8,7 +8,7 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from reachbot._calls.inbox import Letter, file_letter
+from reachbot._calls.replies.inbox import Letter, file_letter
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import Client
 from reachbot._turn.intake import LONGEST_MESSAGE

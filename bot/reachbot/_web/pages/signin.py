@@ -12,7 +12,7 @@ from reachbot._audit.entries import Entry, audit
 from reachbot._config.web import Oidc
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
-from reachbot._turn import passes
+from reachbot._turn.personal import passes
 from reachbot._types.people import Person
 from reachbot._web.pages.visit import PageError, Routes, Visit, redirect
 

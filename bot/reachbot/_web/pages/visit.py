@@ -12,9 +12,9 @@ from aiohttp import web
 
 from reachbot._config.web import is_loopback
 from reachbot._observe.logs import security_log
-from reachbot._turn import passes
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.client import Client
+from reachbot._turn.personal import passes
 from reachbot._types.channel import UnavailableError
 from reachbot._types.digest import digest
 from reachbot._types.people import Person

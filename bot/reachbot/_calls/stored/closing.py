@@ -4,14 +4,15 @@ import secrets
 from collections.abc import Sequence
 
 from reachbot._audit.entries import Entry
-from reachbot._calls import cards, ledger
+from reachbot._calls.confirming import cards
 from reachbot._calls.door import epoch_key, record_call
-from reachbot._calls.excerpts import Excerpt
-from reachbot._calls.ledger import Call
-from reachbot._calls.outcome import Ending
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.execution.results import rows_affected
 from reachbot._calls.queues import Settled, for_session
-from reachbot._calls.results import rows_affected
+from reachbot._calls.replies.excerpts import Excerpt
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.text import localize

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
-from reachbot._calls.breaker import Breaker
-from reachbot._calls.outcome import Ending
-from reachbot._calls.results import ResultChecker
+from reachbot._calls.execution.breaker import Breaker
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.execution.results import ResultChecker
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.logs import tool_log
 from reachbot._store.protocol import StoreDownError

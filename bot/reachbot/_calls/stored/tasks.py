@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from reachbot._calls import ledger
-from reachbot._calls.context import CallContext
-from reachbot._calls.ledger import Call
-from reachbot._calls.outcome import Ending
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.execution.context import CallContext
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Claim, Commit, Put, StoreDownError
 from reachbot._types.origin import personal_key

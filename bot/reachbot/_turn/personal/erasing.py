@@ -9,13 +9,13 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls import ledger
 from reachbot._calls.committing import until_unopposed
-from reachbot._calls.decisions import withdraw
-from reachbot._calls.ledger import CALL_PREFIX
+from reachbot._calls.confirming.decisions import withdraw
 from reachbot._calls.queues import SET_ASIDE_PREFIX
-from reachbot._calls.tasks import ask_to_stop
-from reachbot._calls.undelivered import UNDELIVERED_PREFIX, Undelivered
+from reachbot._calls.replies.undelivered import UNDELIVERED_PREFIX, Undelivered
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import CALL_PREFIX
+from reachbot._calls.stored.tasks import ask_to_stop
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put, Record, TenantStore
 from reachbot._types.messages import Chat

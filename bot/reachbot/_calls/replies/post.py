@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, ConfigDict
 
-from reachbot._calls.inbox import Letter, file_letter
 from reachbot._calls.queues import outbox_queue
+from reachbot._calls.replies.inbox import Letter, file_letter
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Commit, Enqueue

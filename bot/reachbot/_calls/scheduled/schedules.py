@@ -7,11 +7,11 @@ from pydantic import BaseModel, JsonValue
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.door import Door
-from reachbot._calls.post import Post, Reply
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.timing import Timing
-from reachbot._calls.unattended import Occasion, acting_as, report
-from reachbot._calls.wording import argument_text
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.wording import argument_text
+from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.scheduled.unattended import Occasion, acting_as, report
 from reachbot._calls.workspace import Request, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put, Record
 from reachbot._tools.spec import ToolSpec

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from reachbot._calls.post import Reply
+from reachbot._calls.replies.post import Reply
 from reachbot._intent import steering
 from reachbot._memory.notebook import LONGEST_NOTE, Note, Notebook
 from reachbot._memory.preferences import stated_preferences
 from reachbot._memory.vectors import Embedded, HashedGrams, Space
 from reachbot._observe.secrets import scrub_record
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.sensitive import sensitive_values
+from reachbot._turn.personal.sensitive import sensitive_values
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.origin import Origin

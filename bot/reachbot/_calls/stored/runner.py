@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from loguru import logger
 
-from reachbot._calls import ledger
-from reachbot._calls.approvals import ask_approvers, needs_of, unmet
 from reachbot._calls.checkpoint import Admitted
-from reachbot._calls.closing import close
 from reachbot._calls.committing import hold, insist, until_unopposed
-from reachbot._calls.context import CallContext
+from reachbot._calls.confirming.approvals import ask_approvers, needs_of, unmet
 from reachbot._calls.door import REFUSALS, Door, Outcome, refused
-from reachbot._calls.executor import Write
-from reachbot._calls.ledger import Call, Job
-from reachbot._calls.outcome import Effects, Ending
-from reachbot._calls.post import Reply
-from reachbot._calls.tasks import supervised
-from reachbot._calls.unknowns import keep_other_doubts, was_ruled_out
+from reachbot._calls.execution.context import CallContext
+from reachbot._calls.execution.executor import Write
+from reachbot._calls.execution.outcome import Effects, Ending
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.closing import close
+from reachbot._calls.stored.ledger import Call, Job
+from reachbot._calls.stored.tasks import supervised
+from reachbot._calls.stored.unknowns import keep_other_doubts, was_ruled_out
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.spans import span

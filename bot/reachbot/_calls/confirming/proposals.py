@@ -5,11 +5,12 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from reachbot._audit.entries import masked_arguments
-from reachbot._calls import cards, ledger
 from reachbot._calls.checkpoint import Admitted, Checkpoint
-from reachbot._calls.ledger import Call, Description
-from reachbot._calls.post import Reply
+from reachbot._calls.confirming import cards
 from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import Call, Description
 from reachbot._calls.workspace import Request, Workspace
 from reachbot._guard.guard import Verdict
 from reachbot._store.protocol import ABSENT, Commit

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from reachbot._calls.ledger import Call, Description
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.unattended import card_addresses
-from reachbot._calls.wording import argument_text, rendered
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.wording import argument_text, rendered
+from reachbot._calls.scheduled.unattended import card_addresses
+from reachbot._calls.stored.ledger import Call, Description
 from reachbot._guard.directory import Directory
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import plain_template

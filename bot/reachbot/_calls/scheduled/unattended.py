@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from reachbot._calls.post import Post, Reply
+from reachbot._calls.replies.post import Post, Reply
 from reachbot._calls.workspace import Request, Workspace
 from reachbot._store.protocol import Enqueue
 from reachbot._types.messages import Chat

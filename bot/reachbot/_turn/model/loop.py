@@ -10,10 +10,10 @@ from pydantic_core import to_json
 
 from reachbot._calls.checkpoint import Admitted
 from reachbot._calls.door import Outcome, Terms
-from reachbot._calls.excerpts import Excerpt
-from reachbot._calls.post import Reply
-from reachbot._calls.results import rows_affected
-from reachbot._calls.wording import argument_text
+from reachbot._calls.execution.results import rows_affected
+from reachbot._calls.replies.excerpts import Excerpt
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.wording import argument_text
 from reachbot._intent import Decision
 from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
@@ -21,9 +21,9 @@ from reachbot._tools.arguments import INVALID_ARGUMENTS
 from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.by_matcher import tell
-from reachbot._turn.consultation import Consultation, NoModelError
-from reachbot._turn.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
-from reachbot._turn.sensitive import shown
+from reachbot._turn.model.consultation import Consultation, NoModelError
+from reachbot._turn.model.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
+from reachbot._turn.personal.sensitive import shown
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pydantic import JsonValue
 
 from reachbot._calls.committing import insist
-from reachbot._calls.context import CallContext
 from reachbot._calls.door import Door
-from reachbot._calls.ledger import CODE_LENGTH
-from reachbot._calls.schedules import LEAST_INTERVAL, Plan, Stored, for_today, listed, own_key
-from reachbot._calls.timing import Timing
+from reachbot._calls.execution.context import CallContext
+from reachbot._calls.scheduled.schedules import LEAST_INTERVAL, Plan, Stored, for_today, listed, own_key
+from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.stored.ledger import CODE_LENGTH
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import ANYONE
 from reachbot._store.protocol import Commit

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls import cards, ledger
-from reachbot._calls.approvals import may_approve, stop_awaiting, unmet
-from reachbot._calls.closing import close
-from reachbot._calls.ledger import Call
-from reachbot._calls.outcome import Ending
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.proposals import task_notice
-from reachbot._calls.unattended import acting_as
+from reachbot._calls.confirming import cards
+from reachbot._calls.confirming.approvals import may_approve, stop_awaiting, unmet
+from reachbot._calls.confirming.proposals import task_notice
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.scheduled.unattended import acting_as
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.closing import close
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit

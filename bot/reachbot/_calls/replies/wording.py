@@ -9,8 +9,8 @@ from jinja2 import Template
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked
-from reachbot._calls.excerpts import ROWS, Excerpt
-from reachbot._calls.outcome import Ending
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.replies.excerpts import ROWS, Excerpt
 from reachbot._guard.directory import Directory
 from reachbot._observe.logs import tool_log
 from reachbot._tools.arguments import sensitive_names

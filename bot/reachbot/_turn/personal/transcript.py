@@ -15,8 +15,8 @@ from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.consultation import Consultation, NoModelError, Prompt
-from reachbot._turn.sensitive import conceal
+from reachbot._turn.model.consultation import Consultation, NoModelError, Prompt
+from reachbot._turn.personal.sensitive import conceal
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import Origin
 from reachbot._types.phrases import prompt

@@ -12,7 +12,7 @@ from reachbot._model.client import Completion, ModelError
 from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
 from reachbot._turn.assistant import Assistant, Model, Models
-from reachbot._turn.budget import Meter, amounts, expected
+from reachbot._turn.model.budget import Meter, amounts, expected
 
 _LIGHT_FROM = 0.7
 

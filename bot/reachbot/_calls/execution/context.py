@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from reachbot._calls.outcome import Effects, Sent
+from reachbot._calls.execution.outcome import Effects, Sent
 from reachbot._calls.workspace import Request, Workspace
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError

@@ -1,11 +1,11 @@
 """Writes whose outcome is unknown, until an admin has looked and recorded what happened."""
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls import ledger
-from reachbot._calls.closing import close
-from reachbot._calls.ledger import Call
-from reachbot._calls.outcome import Ending
-from reachbot._calls.post import Reply
+from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.replies.post import Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.closing import close
+from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.phrases import say

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls import cards, ledger
-from reachbot._calls.ledger import Call, Copy, Need
-from reachbot._calls.post import Post, Reply
-from reachbot._calls.proposals import EXPIRY
+from reachbot._calls.confirming import cards
+from reachbot._calls.confirming.proposals import EXPIRY
 from reachbot._calls.queues import Timer, set_timer
+from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.stored import ledger
+from reachbot._calls.stored.ledger import Call, Copy, Need
 from reachbot._calls.workspace import Workspace
 from reachbot._config.access import Rule
 from reachbot._guard.guard import DeniedError

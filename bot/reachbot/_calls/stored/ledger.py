@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
-from reachbot._calls.outcome import Effects, Ending
+from reachbot._calls.execution.outcome import Effects, Ending
 from reachbot._calls.queues import CALLS
 from reachbot._calls.workspace import Request, Workspace
 from reachbot._store.protocol import Commit, Enqueue, Put

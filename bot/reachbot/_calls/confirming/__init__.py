@@ -1,0 +1,1 @@
+"""From a proposed call to a decided one: cards, clicks and approvals."""

@@ -1,0 +1,1 @@
+"""Wording a result, and getting it to the person."""

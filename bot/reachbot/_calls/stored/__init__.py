@@ -1,0 +1,1 @@
+"""Calls that outlive their turn: the ledger, the job that runs each, and how each ends."""
