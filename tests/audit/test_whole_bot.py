@@ -152,6 +152,9 @@ async def test_a_turn_shows_in_its_trace_the_metrics_and_the_spans(tmp_path, des
                 trace_id = (await bot.say("bob", "show ticket T-7"))["trace_id"]
                 async with bot.http.get(f"{bot.url}/metrics") as response:
                     metrics = await response.text()
+                model.call("tickets__close", ticket_id="T-7").say("Please confirm.")
+                asked = await bot.say("alice", "get rid of ticket T-7")
+                await bot.decide("alice", asked.confirmation)
         finally:
             await asyncio.to_thread(stop_spans)
 
@@ -165,8 +168,11 @@ async def test_a_turn_shows_in_its_trace_the_metrics_and_the_spans(tmp_path, des
     assert samples["reach_model_requests_total", "acme", "fake", "ok"] == 2
     assert "bob" not in metrics
 
-    *inner, turn = spans
-    assert [span.name for span in spans] == ["model", "tool", "model", "turn"]
+    *inner, turn = spans[:4]
+    write, job = spans[-2:]
+    assert [span.name for span in (*inner, turn, write, job)] == ["model", "tool", "model", "turn", "tool", "job"]
+    assert write.parent_span_id == job.span_id
+    assert asked["trace_id"] in [attribute.value.string_value for attribute in job.attributes]
     assert {span.parent_span_id for span in inner} == {turn.span_id}
     assert trace_id in [attribute.value.string_value for attribute in turn.attributes]
 

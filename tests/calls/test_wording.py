@@ -131,11 +131,11 @@ async def test_more_is_offered_only_where_it_works(tmp_path, lab):
 
     @lab.tool(action="query", examples=["open the archive"])
     async def archive(ctx: ToolContext):
-        return [{"id": f"S{n}"} for n in range(1, 13)]
+        return [{"id": f"S{n}"} for n in range(1, 41)]
 
     async with lab_bot(tmp_path, more="tools: [{name: lab.samples, fallback: {tool: lab.archive}}]") as bot:
         assert '"more"' in (await bot.say("erin", "list the lab samples")).text
-        assert "6–10 of 12" in (await bot.say("erin", "more")).text
+        assert "6–10 of 40" in (await bot.say("erin", "more")).text
         await bot.edit("}}]", "}}, {name: lab.archive, background: true}]")
         await bot.say("erin", "open the archive")
-        assert (await bot.heard("erin", "has ended"))["text"].endswith("1–5 of 12.")
+        assert (await bot.heard("erin", "has ended"))["text"].endswith("1–30 of 40.")

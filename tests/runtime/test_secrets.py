@@ -1,10 +1,13 @@
-"""Invariant 9, on a real process: no secret reaches a log, a prompt, a reply or the audit log."""
+"""Invariant 9: no secret reaches a log, a prompt, a reply or the audit log."""
 
 import json
 import sqlite3
 
 import aiohttp
 
+from reachbot import Button, Card
+from reachbot._calls.replies.post import scrubbed
+from reachbot._observe.secrets import hide
 from tests.fakes.model import FakeModel
 from tests.harness import Api
 from tests.servers.reach import ReachServer
@@ -28,6 +31,13 @@ def leak(ctx, how: str):
         raise ToolError("NO", f"{password} is wrong")
     return {"echo": password}
 """
+
+
+def test_no_part_of_a_card_shows_a_secret():
+    hide(secret := SECRETS["VAULT_PASSWORD"])
+    buttons = (Button(label=secret, value="pick:1"),)
+    card = Card(id="c", title=secret, text=secret, facts=((secret, secret),), note=secret, buttons=buttons)
+    assert secret not in repr(scrubbed(card)) and repr(scrubbed(card)).count("[hidden]") == 6
 
 
 async def test_a_careless_tool_leaks_nothing(tmp_path):

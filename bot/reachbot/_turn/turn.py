@@ -43,7 +43,7 @@ class Turn:
         self.origin = request.origin
         self.person = assistant.directory.identify(request.origin)
         self.allowed = assistant.guard.offered(self.person, group=request.origin.chat.group)
-        self.consultation = assistant.models and Consultation(assistant, assistant.models, self.person.id)
+        self.consultation = Consultation(assistant, assistant.models, self.person.id) if assistant.models else None
 
         self.brain: Literal["none", "command", "matcher", "direct", "model"] = "none"
         self.understood = True

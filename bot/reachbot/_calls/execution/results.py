@@ -38,7 +38,10 @@ class ResultChecker:
         if self._validator and (error := best_match(self._validator.iter_errors(result))):
             raise self._bad(f"it breaks `returns` at {'/'.join(map(str, error.absolute_schema_path))}")
         if self._tool.fields:
-            result = _chosen(result, self._tool.fields)
+            chosen = _chosen(result, self._tool.fields)
+            if _holds_any(result) and not _holds_any(chosen):
+                tool_log.warning("the result of {} has none of its `fields`", self._tool.name)
+            result = chosen
         return masked(result, self._tool.sensitive) if self._tool.sensitive else result
 
     def _bad(self, reason: str) -> BackendError:
@@ -63,6 +66,10 @@ def _chosen(value: JsonValue, fields: Collection[str], *, in_row: bool = False) 
             if any(rows) or not rows:
                 kept[key] = rows
     return kept
+
+
+def _holds_any(value: JsonValue) -> bool:
+    return any(value) if isinstance(value, list) else bool(value)
 
 
 def rows_affected(result: JsonValue) -> int | None:

@@ -29,9 +29,10 @@ _SQUEEZES = (
 
 @dataclass(slots=True)
 class Excerpt:
-    """5 rows of each list, and a stretch of each long text."""
+    """Some rows of each list, and a stretch of each long text."""
 
     page: int
+    rows: int
     _squeeze: _Squeeze
     value: JsonValue = None
     total: int | None = None
@@ -39,13 +40,13 @@ class Excerpt:
     more: bool = False
 
     @classmethod
-    def of(cls, result: JsonValue, page: int = 1) -> "Excerpt":
+    def of(cls, result: JsonValue, page: int = 1, *, rows: int = ROWS) -> "Excerpt":
         """Every page is squeezed as much as the first must be, so that the pages of a text join up."""
         for squeeze in _SQUEEZES:
-            first = cls(1, squeeze)._filled(result)
-            if len(to_json(first.value)) <= _BYTES:
+            first = cls(1, rows, squeeze)._filled(result)
+            if len(to_json(first.value)) <= _BYTES * rows / ROWS:
                 break
-        return first if page == 1 else cls(page, squeeze)._filled(result)
+        return first if page == 1 else cls(page, rows, squeeze)._filled(result)
 
     def _filled(self, result: JsonValue) -> "Excerpt":
         self.value = self._paged(result)
@@ -60,10 +61,10 @@ class Excerpt:
             return value[(self.page - 1) * size : self.page * size]
         if not isinstance(value, list):
             return value
-        if len(value) > ROWS:
+        if len(value) > self.rows:
             self.total = max(self.total or 0, len(value))
-            self.more |= len(value) > self.page * ROWS
-            value = value[(self.page - 1) * ROWS : self.page * ROWS]
+            self.more |= len(value) > self.page * self.rows
+            value = value[(self.page - 1) * self.rows : self.page * self.rows]
         return [self._squeezed(row) for row in value]
 
     def _squeezed(self, value: JsonValue) -> JsonValue:

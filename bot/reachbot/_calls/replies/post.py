@@ -153,12 +153,18 @@ def _fit_to_send(reply: Reply, language: Language) -> Reply:
     text = _clean(reply.text.strip())
     if len(text) > LONGEST_REPLY:
         text = f"{text[:LONGEST_REPLY]}\n\n{say('calls.cut_short', language)}"
-    return replace(reply, text=text, card=reply.card and scrubbed(reply.card))
+    return replace(reply, text=text, card=reply.card and scrubbed(reply.card), typed_hint=_clean(reply.typed_hint))
 
 
 def scrubbed(card: Card) -> Card:
-    facts = tuple((label, _clean(value)) for label, value in card.facts)
-    return replace(card, text=_clean(card.text), facts=facts, note=_clean(card.note))
+    return replace(
+        card,
+        title=_clean(card.title),
+        text=_clean(card.text),
+        facts=tuple((_clean(label), _clean(value)) for label, value in card.facts),
+        note=_clean(card.note),
+        buttons=tuple(replace(button, label=_clean(button.label)) for button in card.buttons),
+    )
 
 
 def _clean(text: str) -> str:

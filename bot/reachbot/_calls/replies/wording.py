@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked
 from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.replies.excerpts import ROWS, Excerpt
+from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._guard.directory import Directory
 from reachbot._observe.logs import tool_log
 from reachbot._tools.arguments import sensitive_names
@@ -22,6 +22,7 @@ from reachbot._types.text import Language, Localized, escape_markdown, localize
 _LONGEST_RENDERING = 200_000
 _LINES_UNPAGED = 50
 _LINES_A_PAGE = 25
+_ROWS_UNPAGED = 30
 
 
 def rendered(
@@ -105,11 +106,11 @@ def _page_of(text: str, page: int) -> tuple[str, bool]:
 
 
 def _in_plain_words(tool: ToolSpec, result: JsonValue, language: Language, page: int | None) -> tuple[str, bool]:
-    excerpt = Excerpt.of(result, page or 1)
+    excerpt = Excerpt.of(result, page) if page else Excerpt.of(result, rows=_ROWS_UNPAGED)
     blocks = [say("calls.done", language, title=tool.label(language))] if tool.writes else []
     lines = [*blocks, *_blocks(excerpt.value)] or [say("calls.nothing", language)]
     if excerpt.total:
-        first, last = (excerpt.page - 1) * ROWS + 1, min(excerpt.page * ROWS, excerpt.total)
+        first, last = (excerpt.page - 1) * excerpt.rows + 1, min(excerpt.page * excerpt.rows, excerpt.total)
         lines.append(say("calls.showing", language, first=first, last=last, total=excerpt.total))
     elif excerpt.more and not page:
         lines.append(say("calls.cut_short", language))

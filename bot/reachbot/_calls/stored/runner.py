@@ -36,7 +36,8 @@ async def run_job(workspace: Workspace, claim: Claim) -> None:
     async def read_and_run() -> None:
         commit = Commit(fence=claim, outcome=Finish())
         if call := await ledger.load(workspace, job.call_id):
-            with logger.contextualize(trace=call.request.trace_id):
+            trace = call.request.trace_id
+            with logger.contextualize(trace=trace), span("job", tenant=workspace.name, trace=trace):
                 await _Run(workspace, claim, commit, call).go(job)
         else:
             await insist(workspace.store, commit)
