@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from reachbot._model.profiles import OVERFLOW, THROTTLING, adapted, profile_for
 from reachbot._model.request import Json, request_body
 from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import hide
+from reachbot._types.backoff import backoff
 
 if TYPE_CHECKING:
     from reachbot._model.transport import Response, Transport
@@ -136,4 +136,4 @@ def _pause(response: Response) -> float:
     try:
         return max(0.0, float(response.retry_after))
     except ValueError:
-        return RETRY_SECONDS * random.uniform(0.5, 1)
+        return backoff(0, first=RETRY_SECONDS, longest=_LONGEST_PAUSE)

@@ -11,10 +11,10 @@ from reachbot._config.models import Price
 from reachbot._model.request import Json
 from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import scrub_record
+from reachbot._types.json_values import is_finite_and_shallow, strict_json
 
 ErrorKind: TypeAlias = Literal["overflow", "unavailable", "timeout", "refused", "nonsense"]
 
-_MOST_DEPTH = 64
 _MOST_CALLS = 128
 _MOST_TOKENS = 10**8
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -125,10 +125,10 @@ def _call(raw: object, taken: set[str], cut_short: bool) -> ModelCall:
 def _arguments(given: object) -> dict[str, Any] | None:
     try:
         arguments = json.loads(given, object_pairs_hook=_unambiguous) if isinstance(given, str) else given
-        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+        strict_json(arguments)
     except (ValueError, RecursionError):
         return None
-    return arguments if isinstance(arguments, dict) and _is_shallow(arguments, _MOST_DEPTH) else None
+    return arguments if isinstance(arguments, dict) and is_finite_and_shallow(arguments) else None
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -136,14 +136,6 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if any(found[key] != value for key, value in pairs):
         raise ValueError("a key has two values")
     return found
-
-
-def _is_shallow(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    return levels > 0 and all(
-        _is_shallow(item, levels - 1) for item in (value.values() if isinstance(value, dict) else value)
-    )
 
 
 def _stored(call: ModelCall, raw: Json) -> dict[str, Any]:

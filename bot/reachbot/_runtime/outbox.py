@@ -1,7 +1,6 @@
 """Sends one item of a chat's outbox, and decides what a failure means."""
 
 import asyncio
-import random
 import time
 from typing import Any
 
@@ -15,6 +14,7 @@ from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import request_log
 from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Claim, Commit, Finish, Postpone, Put
+from reachbot._types.backoff import backoff
 from reachbot._types.channel import Channel, SendError, UnavailableError
 from reachbot._types.digest import digest
 from reachbot._types.phrases import say
@@ -105,8 +105,8 @@ class _Sending:
         doubts = delivery.doubts + (error.fate == "doubtful")
         apology = say("calls.undeliverable", delivery.language, trace=delivery.trace_id)
         if error.fate in ("never_sent", "doubtful") and doubts <= 1 and now < delivery.since + _GIVE_UP_AFTER:
-            backoff = min(0.5 * 2 ** min(delivery.failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
-            pause = backoff if error.retry_after is None else min(error.retry_after, _GIVE_UP_AFTER)
+            usual = backoff(delivery.failures, first=0.5, longest=_LONGEST_PAUSE)
+            pause = usual if error.retry_after is None else min(error.retry_after, _GIVE_UP_AFTER)
             self._again(due=now + max(pause, _SHORTEST_PAUSE), doubts=doubts, failures=delivery.failures + 1)
         elif error.fate != "bad_content" or delivery.redraw or delivery.text == apology:
             self.give_up(str(error))

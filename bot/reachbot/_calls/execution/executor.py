@@ -1,7 +1,6 @@
 """Runs any kind of tool under its timeout, retries, breaker and concurrency cap."""
 
 import asyncio
-import random
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from reachbot._guard.guard import DeniedError
 from reachbot._observe.logs import tool_log
 from reachbot._store.protocol import StoreDownError
 from reachbot._tools.spec import Handler, ToolSpec
+from reachbot._types.backoff import backoff
 from reachbot._types.context import BackendError, ToolContext, ToolError
 from reachbot._types.intent import Arguments
 
@@ -76,7 +76,7 @@ class Executor:
         for retry in range(tool.retries if tool.idempotent or not tool.writes else 0):
             if not ending.fault or ending.code in (*_NOT_TRIED, "BAD_RESULT") or gate.breaker.is_open:
                 break
-            await asyncio.sleep(min(2.0**retry, _LONGEST_BACKOFF) * random.uniform(0.5, 1))
+            await asyncio.sleep(backoff(retry, first=1, longest=_LONGEST_BACKOFF))
             again = await self._try(gate, tool, context, arguments, write)
             # A later refusal does not prove that an earlier, doubtful try did nothing.
             if again.status == "ok" or (ending.status != "unknown" and again.code not in _NOT_TRIED):
