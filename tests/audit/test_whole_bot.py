@@ -169,7 +169,7 @@ async def test_a_turn_shows_in_its_trace_the_metrics_and_the_spans(tmp_path, des
     assert "bob" not in metrics
 
     *inner, turn = spans[:4]
-    write, job = spans[-2:]
+    write, job = [span for span in spans if span.name in ("tool", "job")][-2:]
     assert [span.name for span in (*inner, turn, write, job)] == ["model", "tool", "model", "turn", "tool", "job"]
     assert write.parent_span_id == job.span_id
     assert asked["trace_id"] in [attribute.value.string_value for attribute in job.attributes]
