@@ -24,7 +24,7 @@ async def watch_config(loaded: LoadedConfig) -> AsyncIterator[LoadedConfig | Inv
         while True:
             if outcome := await asyncio.to_thread(watcher.poll):
                 yield outcome
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if watcher.edited else 2 * POLL_SECONDS)
     finally:
         watcher.writers.close()
 
@@ -32,6 +32,7 @@ async def watch_config(loaded: LoadedConfig) -> AsyncIterator[LoadedConfig | Inv
 class _Watcher:
     def __init__(self, loaded: LoadedConfig) -> None:
         self.writers = Writers()
+        self.edited = False
         self._path = loaded.path
         self._sources = loaded.sources
         self._last = loaded.digest, ""
@@ -42,7 +43,8 @@ class _Watcher:
     def poll(self) -> LoadedConfig | InvalidConfigError | None:
         self.writers.catch_up()
         state = self._sources.now()
-        if state == self._sources.then():
+        self.edited = state != self._sources.then()
+        if not self.edited:
             return None
         self._quiet = self._quiet + 1 if state == self._state else 0
         self._state = state
