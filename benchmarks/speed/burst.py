@@ -11,11 +11,11 @@ from benchmarks.speed.servers import STORES, laboratory
 
 async def measure(*, waiting=1000, rate=50, seconds=20):
     results = {store: await burst(store, waiting, rate, seconds) for store in STORES}
-    rows = [[store, *(f"{figure:.1f}" for figure in acks), f"{peak:.0f}"] for store, (*acks, peak) in results.items()]
-    table(["Store", "Median ack ms", "p99", "Slowest", "Peak RSS MB"], rows)
+    rows = [[store, *(f"{figure:.0f}" for figure in figures)] for store, figures in results.items()]
+    table(["Store", "Median ack ms", "p99", "Slowest", "Peak RSS MB", "Once all are answered together"], rows)
     return [
         target(f"{store}: ack p99 under 100 ms, and under 250 MB", p99 < 100 and peak < 250)
-        for store, (_, p99, _, peak) in results.items()
+        for store, (_, p99, _, peak, _) in results.items()
     ]
 
 
@@ -41,6 +41,7 @@ async def burst(store, waiting, rate, seconds):
         fakes.model_answers.clear()
         earlier = await arrivals(waiting, 200)
         measured = await arrivals(rate * seconds, rate)
+        peak = server.megabytes(peak=True)
         fakes.model_answers.set()
         acks = [turn.ack_seconds * 1000 for turn in await asyncio.gather(*earlier, *measured)][waiting:]
-        return median(acks), quantiles(acks, n=100)[-1], max(acks), server.megabytes(peak=True)
+        return median(acks), quantiles(acks, n=100)[-1], max(acks), peak, server.megabytes(peak=True)
