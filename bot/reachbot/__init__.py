@@ -7,6 +7,7 @@ from reachbot._types.intent import TaskIntent
 from reachbot._types.messages import Button, Card, Chat, Click, ClickResult, File, Message
 from reachbot._types.people import Person, Recipient
 from reachbot._types.periods import Period
+from reachbot._types.settings import Settings
 
 __all__ = [
     "BackendError",
@@ -25,6 +26,7 @@ __all__ = [
     "Person",
     "Recipient",
     "SendError",
+    "Settings",
     "TaskIntent",
     "ToolContext",
     "ToolError",

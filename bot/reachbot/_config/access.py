@@ -4,11 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from reachbot._config.fields import Many, RateLimit, Section, TimeZone, Wording
+from reachbot._config.fields import Many, RateLimit, TimeZone, Wording
+from reachbot._types.settings import Settings
 from reachbot._types.text import Language
 
 
-class Role(Section):
+class Role(Settings):
     allow: Many[str] = ()
     """Tool names, in which `*` spans dots."""
     inherits: Many[str] = ()
@@ -17,7 +18,7 @@ class Role(Section):
     """Opens the tenant's console, and makes its holders the admins who hear of unknown outcomes."""
 
 
-class User(Section):
+class User(Settings):
     name: str | None = None
     """As cards and reports show it. The default is the user's key."""
     aliases: Many[str] = ()
@@ -38,7 +39,7 @@ class User(Section):
     """Shuts the person out, whatever their roles and the channel's default ones."""
 
 
-class Destination(Section):
+class Destination(Settings):
     channel: str | None = None
     """A key of `channels`."""
     chat: str | None = None
@@ -55,14 +56,14 @@ class Destination(Section):
         return self
 
 
-class Approvers(Section):
+class Approvers(Settings):
     roles: Annotated[Many[str], Field(min_length=1)]
     """Anyone who holds one of these may approve, except the requester."""
     count: Annotated[int, Field(ge=1)] = 1
     """How many different people must."""
 
 
-class Rule(Section):
+class Rule(Settings):
     tools: Annotated[Many[str], Field(min_length=1)]
     """Tool names, in which `*` spans dots."""
     for_roles: Many[str] = ()

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from reachbot._config.fields import Duration, Many, Section
+from reachbot._config.fields import Duration, Many
+from reachbot._types.settings import Settings
 
 
 def _share(value: Any) -> float:
@@ -21,7 +22,7 @@ def _share(value: Any) -> float:
 Share = Annotated[float, BeforeValidator(_share), WithJsonSchema({"type": ["string", "number"]})]
 
 
-class Alerts(Section):
+class Alerts(Settings):
     tool_success: Share | None = 0.9
     """Alert when less than this share of a tool's calls is free of faults. `null` switches it off."""
     reply_time: Duration | None = 5.0

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, JsonValue, SecretStr, model_validator
 
-from reachbot._config.fields import Duration, Many, Section, TimeZone, Wording
+from reachbot._config.fields import Duration, Many, TimeZone, Wording
+from reachbot._types.settings import Settings
 
 _SHORTEST_KEY = 16
 _CRON_FIELD = r"(?![RrHh])[\w*,/#-]+"
@@ -45,7 +46,7 @@ def _signing_secret(secret: SecretStr) -> SecretStr:
     return secret
 
 
-class Schedule(Section):
+class Schedule(Settings):
     cron: Annotated[str, AfterValidator(_cron)] | None = None
     """Minute, hour, day, month and weekday, such as `0 9 * * mon`."""
     every: Annotated[Duration, Field(ge=1)] | None = None
@@ -70,7 +71,7 @@ class Schedule(Section):
         return self
 
 
-class Event(Section):
+class Event(Settings):
     secret: Annotated[Many[Annotated[SecretStr, AfterValidator(_signing_secret)]], Field(min_length=1)]
     """The Standard Webhooks secret, `whsec_…`, or a list of them while one replaces another."""
     payload_schema: dict[str, JsonValue] | None = None

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
 from reachbot._config.credentials import HeaderName, Route, Tls, Url
-from reachbot._config.fields import ConfigPath, Many, Section, Wording
+from reachbot._config.fields import ConfigPath, Many, Wording
+from reachbot._types.settings import Settings
 
 
 def _upper(value: Any) -> Any:
@@ -32,7 +33,7 @@ Command: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_argument_list),
 Environment: TypeAlias = dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], SecretStr]
 
 
-class KnownError(Section):
+class KnownError(Settings):
     code: str | None = None
     """For the audit log and the model, such as `PARCEL_NOT_FOUND`."""
     message: Wording
@@ -93,7 +94,7 @@ class Graphql(Service):
     """By an error's `extensions.code`, or by status."""
 
 
-class Grpc(Section):
+class Grpc(Settings):
     target: Annotated[str, Field(pattern=r"^[^\s{}/]+:\d+$")]
     """`host:port` of a server that offers reflection."""
     method: Annotated[str, Field(pattern=r"^/?[\w.]+/\w+$")]
@@ -118,7 +119,7 @@ class Grpc(Section):
         return self
 
 
-class Sql(Section):
+class Sql(Settings):
     database: SecretStr
     """A SQLite or PostgreSQL URL."""
     statement: str
@@ -133,7 +134,7 @@ class Sql(Section):
     """For `no_rows`, `many_rows` and `constraint`."""
 
 
-class Script(Section):
+class Script(Settings):
     command: Command
     """The program and its arguments, with placeholders. It runs in the config's folder."""
     env: Environment = {}
@@ -146,7 +147,7 @@ class Script(Section):
     """By exit status."""
 
 
-class Files(Section):
+class Files(Settings):
     folder: ConfigPath
     """Nothing outside it can be read."""
     operation: Literal["search", "read"]
@@ -155,7 +156,7 @@ class Files(Section):
     """The kinds of file that count. They are read as UTF-8."""
 
 
-class RedisStream(Section):
+class RedisStream(Settings):
     url: SecretStr
     """A Redis URL."""
     stream: Annotated[str, Field(min_length=1)]

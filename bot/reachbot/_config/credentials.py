@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from reachbot._config.fields import ConfigPath, Many, Section
+from reachbot._config.fields import ConfigPath, Many
+from reachbot._types.settings import Settings
 
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 _KEYS_OF_TYPE: Mapping[str, tuple[set[str], set[str]]] = {  # required, optional
@@ -52,7 +53,7 @@ HeaderName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~
 Key: TypeAlias = Annotated[SecretStr, AfterValidator(_one_line)]
 
 
-class Tls(Section):
+class Tls(Settings):
     ca: ConfigPath | None = None
     """A PEM file of the authorities to trust, in place of the system's."""
     cert: ConfigPath | None = None
@@ -67,7 +68,7 @@ class Tls(Section):
         return self
 
 
-class Route(Section):
+class Route(Settings):
     tls: Tls | None = None
     """A private authority or a client certificate."""
     proxy: Annotated[SecretStr, AfterValidator(_proxy_address)] | None = None

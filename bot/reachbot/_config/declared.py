@@ -17,21 +17,22 @@ from reachbot._config.connectors import (
     Sql,
 )
 from reachbot._config.credentials import HeaderName, Route, Url
-from reachbot._config.fields import Duration, Many, Section, Wording
+from reachbot._config.fields import Duration, Many, Wording
 from reachbot._types.intent import Action
+from reachbot._types.settings import Settings
 
 CONNECTORS = ("http", "graphql", "grpc", "sql", "script", "files", "redis_stream", "agent")
 ToolName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")]
 
 
-class Fallback(Section):
+class Fallback(Settings):
     tool: ToolName | None = None
     """Called with the same arguments."""
     message: Wording | None = None
     """Said in place of the usual failure."""
 
 
-class ToolOptions(Section):
+class ToolOptions(Settings):
     """A key that is left out stays as the domain or the MCP server has it."""
 
     description: str | None = None

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from reachbot._config.fields import Duration, Many, Section
+from reachbot._config.fields import Duration, Many
+from reachbot._types.settings import Settings
 
 
-class Memory(Section):
+class Memory(Settings):
     enabled: bool = True
     """If not, nothing is stored or recalled. `memory: false` says the same."""
     off_for: Many[str] = ()

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 
-from reachbot._config.fields import Duration, Section
+from reachbot._config.fields import Duration
+from reachbot._types.settings import Settings
 
 Provider: TypeAlias = Literal["openai", "azure", "deepseek", "qwen", "gemini", "vllm", "ollama", "llama_cpp", "generic"]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
@@ -26,14 +27,14 @@ _OLLAMA_PORT = 11434
 _OF_THE_SERVICE = {"api_key", "provider", "extra_body"}
 
 
-class Price(Section):
+class Price(Settings):
     input: Money
     """For a million tokens of prompt."""
     output: Money
     """For a million tokens of answer."""
 
 
-class ModelSettings(Section):
+class ModelSettings(Settings):
     base_url: str
     """The OpenAI-compatible API, such as `https://api.deepseek.com/v1`."""
     api_key: SecretStr | None = None
@@ -82,7 +83,7 @@ class ModelSettings(Section):
         return SecretStr(text) if text else None
 
 
-class Models(Section):
+class Models(Settings):
     main: ModelSettings
     """Understands requests and calls tools."""
     light: ModelSettings | None = None
@@ -107,7 +108,7 @@ class Models(Section):
         return validate({**inherited, **raw})
 
 
-class Budget(Section):
+class Budget(Settings):
     steps: Count | None = None
     """Calls to a model."""
     time: Duration | None = None
@@ -125,7 +126,7 @@ class TurnBudget(Budget):
     """Time spent on the answer."""
 
 
-class Budgets(Section):
+class Budgets(Settings):
     turn: TurnBudget = Field(default_factory=TurnBudget)
     """For one message. In all three, null means no limit."""
     person: Budget = Field(default_factory=Budget)

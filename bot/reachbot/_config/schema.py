@@ -10,16 +10,17 @@ from reachbot._config.alerts import Alerts
 from reachbot._config.automation import Event, Schedule
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import DeclaredTool, McpServer
-from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, Section, TimeZone
+from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, TimeZone
 from reachbot._config.memory import Memory
 from reachbot._config.models import Budgets, Models
+from reachbot._types.settings import Settings
 from reachbot._types.suggest import suggestion
 from reachbot._types.text import Language
 
 SHORTEST_KEY = 16
 
 
-class Server(Section):
+class Server(Settings):
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: Annotated[int, Field(ge=0, le=65535)] = 8080
@@ -32,28 +33,28 @@ class Server(Section):
     """How long a silent replica keeps its work before another takes it over."""
 
 
-class Logging(Section):
+class Logging(Settings):
     level: Literal["debug", "info", "warning", "error"] = "info"
     """The least that is logged."""
     format: Literal["text", "json"] = "text"
     """Logs go to standard error."""
 
 
-class Audit(Section):
+class Audit(Settings):
     key: Many[Annotated[SecretStr, Field(min_length=SHORTEST_KEY)]] = ()
     """Seals the audit log; replicas share it. In a list the first seals, and the others verify older entries."""
     key_file: ConfigPath = Field(Path("reach.key"), validate_default=True)
     """Holds the keys, one a line, if `key` is not set. It is made when first needed."""
 
 
-class Limits(Section):
+class Limits(Settings):
     messages_per_user: RateLimit = Rate(60, 60)
     """Across all replicas."""
     concurrent_turns: Annotated[int, Field(ge=1)] = 2000
     """For each tenant on each replica. Others wait in the store."""
 
 
-class Intent(Section):
+class Intent(Settings):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
     """Below this confidence the bot asks."""
     direct_answers: bool = True
@@ -62,7 +63,7 @@ class Intent(Section):
     """The hub name or folder of an ONNX sentence embedding, for the stronger matcher."""
 
 
-class Retention(Section):
+class Retention(Settings):
     confirmations: Duration = 600.0
     """How long a card waits for its requester."""
     approvals: Duration = 3 * 86400.0
@@ -79,7 +80,7 @@ class Retention(Section):
     """How long audit entries are kept."""
 
 
-class ChannelEntry(Section):
+class ChannelEntry(Settings):
     """The keys that every channel has. The rest are its type's own."""
 
     model_config = ConfigDict(extra="allow")
@@ -92,7 +93,7 @@ class ChannelEntry(Section):
     """Also answer in chats that another company can read."""
 
 
-class ApiSettings(Section):
+class ApiSettings(Settings):
     token: Annotated[SecretStr, Field(min_length=1)]
     """The bearer token of `/v1`."""
     users: Many[str] | None = None
@@ -101,7 +102,7 @@ class ApiSettings(Section):
     """It may give second-person approvals."""
 
 
-class Tenant(Section):
+class Tenant(Settings):
     language: Language = "en"
     """For messages that the bot starts. A reply follows the language of its message."""
     timezone: TimeZone = "UTC"
@@ -150,7 +151,7 @@ class Tenant(Section):
         return alerts
 
 
-class Config(Section):
+class Config(Settings):
     version: Literal[1] = 1
     """The version of this file's format."""
     server: Server = Field(default_factory=Server)

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator
 
 from reachbot._config.credentials import Key, Url
-from reachbot._config.fields import Duration, Many, Section
+from reachbot._config.fields import Duration, Many
+from reachbot._types.settings import Settings
 
 
 def is_loopback(host: str | None) -> bool:
@@ -26,7 +27,7 @@ def _unreadable_on_the_way(url: str) -> str:
 ProviderUrl = Annotated[Url, AfterValidator(_unreadable_on_the_way)]
 
 
-class Oidc(Section):
+class Oidc(Settings):
     issuer: ProviderUrl
     """The provider's address, without `/.well-known/openid-configuration`."""
     client_id: str
@@ -41,7 +42,7 @@ class Oidc(Section):
     """People who are not in `users` get `default_roles` if their address is in one of these domains."""
 
 
-class WebSettings(Section):
+class WebSettings(Settings):
     oidc: Oidc | None = None
     """Sign-in through the company's identity provider."""
     links_from: Many[Literal["chat", "api"]] = ("chat",)

@@ -14,7 +14,6 @@ from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import Link
-from reachbot._config.fields import Section
 from reachbot._config.loader import LoadedConfig
 from reachbot._config.models import ModelSettings
 from reachbot._config.problems import ConfigError, KeyPath, Problem
@@ -38,6 +37,7 @@ from reachbot._tools.registry import Registry
 from reachbot._turn.assistant import Assistant, Model, Models
 from reachbot._types.channel import Channel
 from reachbot._types.origin import TERMINAL
+from reachbot._types.settings import Settings
 from reachbot._types.suggest import suggestion
 
 T = TypeVar("T")
@@ -165,7 +165,7 @@ class Assembly:
         try:
             domain = await asyncio.to_thread(self._finder.find, str(raw.pop("use", name)))
             context = {"folder": self._loaded.folder, "domains": self._tenant.domains}
-            parsed = parse_section(domain._settings_model or Section, raw, path, context)
+            parsed = parse_section(domain._settings_model or Settings, raw, path, context)
             settings = parsed if domain._settings_model else None
             return await self._resources.get((name, domain, settings), lambda: open_domain(domain, name, settings))
         except ConfigError as error:

@@ -3,7 +3,9 @@
 from typing import Annotated, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, SecretStr
+
+from reachbot import Settings
 
 
 def _base_url(url: str) -> str:
@@ -28,16 +30,8 @@ Secret: TypeAlias = Annotated[SecretStr, BeforeValidator(_trimmed)]
 """Never empty."""
 
 
-class PlatformSettings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        coerce_numbers_to_str=True,
-        str_strip_whitespace=True,
-        hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+class PlatformSettings(Settings):
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     api_url: BaseUrl
     """The scheme and host of the platform's API. Each platform restates it with its public one as the default."""

@@ -6,10 +6,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_validator, model_validator
 
-from reachbot_domains._settings import ConfigPath, Many, Section, beside_config
+from reachbot import Settings
+from reachbot_domains._settings import ConfigPath, Many, beside_config
 
 
-class Service(Section):
+class Service(Settings):
     url: SecretStr | None = None
     """Fetched with GET. It is down with no answer or a 5xx, and degraded with a 4xx."""
     tcp: str | None = None
@@ -51,7 +52,7 @@ class Service(Section):
         return self
 
 
-class OpsSettings(Section):
+class OpsSettings(Settings):
     services: Annotated[dict[str, Service], Field(max_length=100)] = Field({})
     """What `status` and `patrol` check, by name."""
     logs: Annotated[dict[str, ConfigPath], Field(max_length=20)] = Field({})

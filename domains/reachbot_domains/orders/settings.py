@@ -11,7 +11,8 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_va
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from reachbot_domains._settings import Many, Section, beside_config
+from reachbot import Settings
+from reachbot_domains._settings import Many, beside_config
 
 Status: TypeAlias = Literal["pending", "shipped", "delivered", "cancelled"]
 
@@ -20,7 +21,7 @@ def fold(word: object) -> str:
     return str(word).strip().lower()
 
 
-class Columns(Section):
+class Columns(Settings):
     id: str
     """The order number, as text or an integer."""
     status: str | None = None
@@ -39,7 +40,7 @@ class Columns(Section):
     """The sum refunded so far, where NULL is 0. Refunds need it."""
 
 
-class OrdersSettings(Section):
+class OrdersSettings(Settings):
     database: SecretStr
     """Any SQLAlchemy URL. A SQLite path is relative to the config."""
     table: str

@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationError, ValidationInfo, computed_field, model_validator
 
-from reachbot_domains._settings import ConfigPath, Section
+from reachbot import Settings
+from reachbot_domains._settings import ConfigPath
 from reachbot_domains.orders.settings import OrdersSettings
 
 
-class Smtp(Section):
+class Smtp(Settings):
     host: Annotated[str, Field(pattern=r"^\S+$")]
     """The mail server."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -31,7 +32,7 @@ class Smtp(Section):
         return self
 
 
-class ReportsSettings(Section):
+class ReportsSettings(Settings):
     orders: str = "orders"
     """The name under `domains` of the orders to report on."""
     smtp: Smtp | None = None

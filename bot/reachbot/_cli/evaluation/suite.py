@@ -9,12 +9,13 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from reachbot._cli.common import CommandError
 from reachbot._config.document import Fault, Node, UnreadableError, read_yaml
-from reachbot._config.fields import Many, Section
+from reachbot._config.fields import Many
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.sections import parse_section
 from reachbot._config.sources import Sources
 from reachbot._turn.assistant import Assistant
 from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.settings import Settings
 from reachbot._types.suggest import suggestion_or_list
 
 Words = Annotated[str, Field(min_length=1)]
@@ -22,14 +23,14 @@ _MOST_SHOWN = 50
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
-class Refusal(Section):
+class Refusal(Settings):
     code: Words
     """Such as `NOT_FOUND`."""
     message: str = "Refused."
     """What the person is told."""
 
 
-class Stub(Section):
+class Stub(Settings):
     result: JsonValue = None
     """What the tool returns."""
     error: Refusal | None = None
@@ -44,7 +45,7 @@ class Stub(Section):
         return self
 
 
-class Expectation(Section):
+class Expectation(Settings):
     tool: str | None = None
     """The tool that is called or, with `asks`, asked about. `none` means that nothing is called."""
     args: Arguments = {}
@@ -83,7 +84,7 @@ class Expectation(Section):
         return "tool" in self.model_fields_set
 
 
-class Step(Section):
+class Step(Settings):
     say: Words | None = None
     """A message."""
     click: Words | None = None
@@ -102,7 +103,7 @@ class Step(Section):
         return self
 
 
-class Conversation(Section):
+class Conversation(Settings):
     name: str = ""
     """For the report."""
     user: str = Field(alias="as")
@@ -121,7 +122,7 @@ class Conversation(Section):
         return self
 
 
-class Content(Section):
+class Content(Settings):
     stubs: dict[str, Stub] = {}
     """By a tool's name, what stands in for it."""
     conversations: Annotated[Many[Conversation], Field(min_length=1)]
