@@ -49,6 +49,13 @@ def test_a_message_is_embedded_once_and_examples_come_from_the_cache(company, em
     assert len(computed) == 1
 
 
+def test_an_english_embedding_plays_no_part_in_a_chinese_message(company, embedder):
+    tools = [spec for spec in company[1] if spec.name in ("orders.get", "orders.refund")]
+    text = f"{A}的台灯有划痕，给他们退25吧"
+    plain, embedded = Chat.about(*tools).say(text), Chat.about(*tools, embedder=embedder).say(text)
+    assert (embedded.tool, embedded.confidence) == ("orders.refund", plain.confidence)
+
+
 def test_a_folder_serves_as_the_hub_does(embedder, tmp_path):
     (tmp_path / "model").mkdir()
     shutil.copy(hf_hub_download(MODEL, "tokenizer.json", local_files_only=True), tmp_path / "model")

@@ -27,6 +27,7 @@ from reachbot._intent.words import (
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.people import Recipient
+from reachbot._types.text import has_chinese
 
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
@@ -97,7 +98,7 @@ class Catalog:
             + [word for phrase in self.finder.choices.meanings for word in phrase.split()]
             + (_PERIOD_WORDS if "period" in self.finder.types else [])
         )
-        self._ranker = Ranker(lessons, len(tools), embedder)
+        self._ranker, self._bilingual_ranker = _rankers(lessons, len(tools), embedder)
         self.read = lru_cache(maxsize=32)(self._read)
         self.rank = lru_cache(maxsize=32)(self._rank)
         self._ranked = lru_cache(maxsize=64)(self._rank_words)
@@ -116,7 +117,7 @@ class Catalog:
         return {type_ for noun in vocabulary([reading.words]) & self.noun_words for type_ in self._nouns[noun]}
 
     def confusions(self) -> Iterator[tuple[str, str, str]]:
-        for lesson, other in self._ranker.mistaken:
+        for lesson, other in self._bilingual_ranker.mistaken:
             yield self._ordered[lesson.tool].name, lesson.text, self._ordered[other].name
 
     def _read(self, message: str) -> Reading:
@@ -190,7 +191,8 @@ class Catalog:
         return self._ranked(tuple(words), sentence, frozenset(self.spoken_of(reading)))
 
     def _rank_words(self, words: tuple[str, ...], sentence: str, things: frozenset[str]) -> list[Match]:
-        scores = self._ranker.scores(words, sentence)
+        ranker = self._bilingual_ranker if has_chinese(sentence) else self._ranker
+        scores = ranker.scores(words, sentence)
         present = [type_ for type_ in self._takers if self._marks[type_] in words]
         identifiers = [type_ for type_ in present if type_ in self.finder.distinctive_types]
         left = _UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD
@@ -201,7 +203,7 @@ class Catalog:
             scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
         order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
-        return list(map(Match, map(self._ordered.__getitem__, order), ranked, self._ranker.confidences(ranked)))
+        return list(map(Match, map(self._ordered.__getitem__, order), ranked, ranker.confidences(ranked)))
 
     def _lessons(self, number: int, entry: Entry, tools: int) -> Iterator[Lesson]:
         tool = entry.spec
@@ -237,6 +239,16 @@ class Catalog:
             yield replace(described, words=described.words + marks)
         if tool.description:
             yield lesson(tool.description, "description")
+
+
+def _rankers(lessons: Sequence[Lesson], tools: int, embedder: Embedder | None) -> tuple[Ranker, Ranker]:
+    """One for text with no Chinese, and one that has every lesson. They differ if the embedding reads no Chinese."""
+    others = [lesson for lesson in lessons if not has_chinese(lesson.sentence)]
+    # To an English model these two words are the same pair of unknown characters.
+    if embedder and len(others) < len(lessons) and embedder.embed(["退款", "销售"]).prod(axis=0).sum() > 0.99:
+        return Ranker(others, tools, embedder), Ranker(lessons, tools, None)
+    ranker = Ranker(lessons, tools, embedder)
+    return ranker, ranker
 
 
 def _spread(texts: Sequence[str], limit: int) -> list[str]:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from reachbot._intent import cues
+from reachbot._intent.accounting import is_plain, knows_every_word
 from reachbot._intent.catalog import Catalog, Match
 from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
 from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filler, Filling
-from reachbot._intent.mentions import CODE, ME, Mention
+from reachbot._intent.mentions import ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, split, terms, unexplained, vocabulary
+from reachbot._intent.words import CHATTER, terms, unexplained
 from reachbot._types.period_words import find_periods
 from reachbot._types.working import WorkingMemory
 
@@ -53,7 +54,7 @@ class Conversation:
 
     def fill(self, entry: Entry, reading: Reading) -> Filling:
         filling = self.filler(entry, reading).fill()
-        filling.refers_back = refer_back(entry, reading, filling, self.working)
+        filling.refers_back = refer_back(self.catalog, entry, reading, filling, self.working)
         return filling
 
     def act(self, entry: Entry, reading: Reading, confidence: float, *, may_be_direct: bool = False) -> Decision:
@@ -64,8 +65,7 @@ class Conversation:
                 readings = [(entry, filling), *self._better_fits(entry, reading)]
                 question = self.voice.ask_whether(readings, reading.text, "cannot_apply", dropped)
                 return replace(question, confidence=min(confidence, self.unsure))
-            direct = may_be_direct and len(decision.calls) == 1 and self._accounted_for(entry, reading, filling)
-            if direct and not entry.spec.writes and not self._rivalled(entry, reading):
+            if may_be_direct and len(decision.calls) == 1 and self._needs_no_model(entry, reading, filling):
                 decision = replace(decision, direct=True)
         return replace(decision, continues=True) if filling.refers_back else decision
 
@@ -74,10 +74,9 @@ class Conversation:
         verbs = entry.verbs | cues.MAKING_WORDS if entry.spec.action == "create" else entry.verbs
         unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in verbs]
         spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, reading, filling)]
-        filters = not entry.spec.writes and any(not slot.required for slot in entry.slots)
-        if filters and not _names_one_thing(entry, filling):
+        if entry.filters and not filling.names_one_thing(entry):
             spans += self.filler(entry, reading).qualifiers(filling)
-        elif entry.frame:
+        elif entry.frame or (entry.only_looks_back and not entry.takes({"period"})):
             rest = reading.without(*filling.used).plain
             spans += [(start, end) for start, end, _ in find_periods(rest, self.today)]
         kinds = {slot.kind for slot in entry.slots}
@@ -88,7 +87,7 @@ class Conversation:
             spans += [found.span() for found in cues.AT_A_TIME.finditer(reading.text.lower())]
         if entry.spec.action == "send" and kinds.isdisjoint(("text", "message", "identifier")):
             spans += self._foreign_pronoun(entry, reading)
-        return reading.quoted(spans)
+        return [*reading.quoted(spans), *filling.lost]
 
     def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
         """Act if nothing is missing or ambiguous, and otherwise ask for the first thing that is."""
@@ -130,7 +129,7 @@ class Conversation:
             preface = "no_such_tool"
         readings = [(entry, self.fill(entry, reading)) for entry in entries]
         dropped = self.dropped(entries[0], reading, readings[0][1]) if entries[0].is_named_in(reading.words) else []
-        if dropped and len(entries) == 1 and not preface and not any(slot.required for slot in entries[0].slots):
+        if dropped and not preface and not any(slot.required for slot in entries[0].slots):
             preface = "cannot_apply"
         question = self.voice.ask_whether(readings, reading.text, preface, dropped)
         return replace(question, confidence=min(likely[0].confidence if likely else 0.0, self.unsure))
@@ -161,7 +160,7 @@ class Conversation:
         if mention.type == "period" and entry.spec.writes:
             return not cues.GONE_BY.search(str(mention.value).lower())
         # Nothing narrows a request about one thing: "has A shipped today?"
-        narrows = bool(entry.slots) and not _names_one_thing(entry, filling)
+        narrows = bool(entry.slots) and not filling.names_one_thing(entry)
         is_an_aside = mention.type == "text" and not reading.plain.endswith(" for ", 0, mention.start)
         return narrows and not (entry.spec.writes and is_an_aside)
 
@@ -177,33 +176,21 @@ class Conversation:
         named = unexplained(reading.words, CHATTER, *kin) != unexplained(reading.words, CHATTER)
         return [pronoun.span()] if kin and not named else []
 
+    def _needs_no_model(self, entry: Entry, reading: Reading, filling: Filling) -> bool:
+        """Whether it is a read that accounts for the whole message, and no other likely read does."""
+        filler = self.filler(entry, reading)
+        if entry.spec.writes or not (knows_every_word(filler, filling) and is_plain(filler, filling)):
+            return False
+        likely = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
+        rivals = [other for other in likely if other is not entry and not other.spec.writes]
+        return not any(knows_every_word(self.filler(rival, reading), self.fill(rival, reading)) for rival in rivals)
+
     def _better_fits(self, entry: Entry, reading: Reading) -> list[tuple[Entry, Filling]]:
         """The other likely reads that would leave nothing out."""
         likely = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
         others = [other for other in likely if other is not entry and other.name in self.allowed]
         fillings = [(other, self.fill(other, reading)) for other in others if not other.spec.writes]
         return [(other, filling) for other, filling in fillings if not self.dropped(other, reading, filling)]
-
-    def _rivalled(self, entry: Entry, reading: Reading) -> bool:
-        """Whether another likely read explains every word just as well."""
-        rivals = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
-        fillings = (
-            (rival, self.fill(rival, reading)) for rival in rivals if rival is not entry and not rival.spec.writes
-        )
-        return any(self._accounted_for(rival, reading, filling) for rival, filling in fillings)
-
-    def _accounted_for(self, entry: Entry, reading: Reading, filling: Filling) -> bool:
-        said = (vocabulary([split(reading.text[m.start : m.end].lower())]) for m in filling.leftover)
-        return (
-            not (reading.clipped or reading.mended or filling.inferred)
-            and all(mention.value is not None and mention.type != CODE for mention in filling.leftover)
-            and all(words <= entry.words and cues.ASKS_WHAT_HAPPENED.search(reading.plain) for words in said)
-            and not self.filler(entry, reading).strange_words(filling)
-        )
-
-
-def _names_one_thing(entry: Entry, filling: Filling) -> bool:
-    return any(slot.shape and slot.name in filling.given for slot in entry.slots)
 
 
 def _one_call_each(entry: Entry, slot: Slot, filling: Filling) -> bool:

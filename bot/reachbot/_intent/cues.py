@@ -137,6 +137,14 @@ PLEASE_DO = re.compile(r"\b(?:please|pls|kindly) ([a-z]+)", re.ASCII)
 A_PART = _any_of(
     r"(?:\w+ )?(?:items?|lines?|products?|part)(?= (?:from|of|on|in) (?:order )?¤)", "其中的?一|[里中]的一."
 )
+UNDOES = re.compile(
+    r"\b(?:cancel|void|revoke|withdraw|reverse|undo|stop|abort) (?:the|that|this|my|our) (?:¤ +)?([a-z]+)"
+    r"(?: (?:of|for|on) (?:\w+ )?¤)?|(?:撤[销回]|取消|作废) ?(?:¤ *的|这[个笔次]|刚才的)?([\u4e00-\u9fff]{2})"
+    r"|¤ *的([\u4e00-\u9fff]{2})(?:撤|取消|作废)"
+)
+"""Takes something back. The last group that matched is that thing."""
+ON_A_VALUE = re.compile("([a-z]+) ¤")
+"""For `match`: a word that stands where the verb of an order would."""
 AND_TELL = re.compile(
     r"(?<=\band )(?:then )?(?:tell|notify|e-?mail|inform|let) (?!me\b|us\b)[^,.;]*"
     "|(?<=[并后便再])(?:通知|告诉)(?!我)[^,。]*"
@@ -152,6 +160,25 @@ AT_A_TIME = _any_of(
 SENDS = _any_of(r"send|e-?mail|mail|dm|to|with|cc", "[发给送传抄享寄]")
 GONE_BY = _any_of("today|yesterday|last|ago", "[今昨前上]")
 """A period that cannot be when to do something."""
+
+# What a read that only filters may not answer.
+
+RESHAPES = _any_of(
+    r"(?:by|per|each|every|which) (?:day|week|month|quarter|year)|per [a-z]+|than|why|sort(?:ed)?|[a-z]+est first"
+    r"|the first(?= [a-z])|(?<=sales )(?:up|down)|(?<=\w )but(?= the ¤)|be(?= ¤)|will(?! you)",
+    "(?:按|每个?|哪个)[^个 ¤]|[同环]比|排序|为什么|为啥|[涨跌]|(?:[要能]|可以)(?=¤ *的?[订单])",
+)
+"""Asks for a grouping, an order, a comparison, a cause or a forecast."""
+OPENING = re.compile(
+    r"^[ ,!]*(?:i (?:want|need)\b|(?:can|could) (?:i|we) (?:see|get|have)\b|我?[想要](?!¤)|那么?(?![个些天¤]))?"
+)
+SHIFTS_THE_SENSE = _any_of(
+    "i|my|your|he|she|his|her|they|their|will|would|can|could|need|that|this|it|(?:to|by)(?= ¤)"
+    "|how (?:to|do)|what is an?",
+    "(?<![给诉])我(?!们)|[你他她能要那]|可以|这个|^ *(?:如何|怎么|怎样|到)|[出载]了[吗没]",
+)
+"""Past the `OPENING`, these may say whose things are meant, or which, or that they are yet to be."""
+ASKS = re.compile(r"\?|[吗呢没]$|^(?:how|which|why|tell me)\b")
 
 # The joints of a message.
 
@@ -199,6 +226,8 @@ CORRECTION = _any_of(
     "不是|不对|错了|改成|改为|换成|应该是|我是说|说的是|我说的",
 )
 LEANS_BACK = _any_of("and|about|only|just|instead|same|now|meant?|no", "那|呢|只|换|改|不是|不对")
+GOES_ON = re.compile(r"(?:and|what about|how about)\b|那|.*呢[ ?]*$")
+"""For `match`: the message adds to the one before."""
 WHAT_ABOUT = re.compile(
     r"(?:那么?)?([\u4e00-\u9fff]{2,20}?)的?呢\??"
     r"|(?:(?:and )?(?:what|how) about|and) (?:(?:for|in|from|the) )?([a-z-]+(?: [a-z-]+){0,2})\??"
@@ -207,6 +236,7 @@ LIKEWISE = _any_of("too|also|as well|same|likewise", "也|同样|一样")
 THE_OTHER = _any_of("the other|other one", "另一|另外一|另外那")
 THEM = _any_of("them|both|these|those|each", "它们|都|这两|那两|这几|这些|俩")
 PRONOUN = _any_of("it|that|this|them|these|those|same", "它|这|那|该|刚才|上面")
+THAT = re.compile(r"\b(?:this|that|the same) |[这那同]一?[个家位]|该")
 WONDERS = _any_of("when|where|who|updates?|status|news|eta", "哪|什么时候|[了过][吗没]")
 ORDERING_WORDS = word_set("first next 先")
 MANY = _any_of("all|every|list|how many", "所有|全部|哪些|多少[个张]")

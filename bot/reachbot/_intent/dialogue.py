@@ -1,5 +1,6 @@
 """Messages that lean on what went before: answers, corrections, follow-ups and small talk."""
 
+import re
 from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
@@ -19,6 +20,7 @@ from reachbot._types.period_words import find_periods, parse_period, period_befo
 from reachbot._types.working import Call, Option, Question
 
 _SHORT_REPLY = 6
+_A_YEAR = re.compile(r"(?<![\d-])20\d\d(?!\d|-\d{3})|last year|[去前]年")
 _SMALL_TALK = (
     (cues.THANKS, "welcome"),
     (cues.NEVER_MIND, "dropped"),
@@ -205,6 +207,9 @@ def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | N
         return None
     if changes.params.get("page") == 0:
         return talk.voice.tell("nothing_more")
+    for name in changes.params.keys() & last.params.keys() if not step else ():
+        # After "May 2024", "and June?" may not mean the latest June.
+        changes.inferred |= bool(_A_YEAR.search(str(last.params[name]))) and not _A_YEAR.search(reading.text)
     # "B too" after a refund does not say that the amount is the same.
     amounts = entry.spec.writes and not cues.CORRECTION.search(reading.plain)
     dropped = {slot.name for slot in entry.slots if slot.kind == "page" or (amounts and slot.kind == "number")}
@@ -259,6 +264,8 @@ def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | No
             from_focus(slot, reading, filling, talk.working)
         if slot.name not in filling.given:
             filling.unclear[slot.name] = ""
+    # With no comma, "no East" may as well rule the East out.
+    filling.inferred |= plain.startswith("no ¤")
     return filling if filling.given and not filling.leftover else None
 
 

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 
 from reachbot._intent import cues
-from reachbot._intent.mentions import TOKEN
+from reachbot._intent.mentions import ANY_DAY, TOKEN
 from reachbot._intent.ranker import Lesson
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import (
@@ -23,6 +23,7 @@ from reachbot._intent.words import (
     word_set,
 )
 from reachbot._tools.spec import ToolSpec
+from reachbot._types.period_words import find_periods
 
 _NUMBERING = word_set("id ids no number uuid code 号 编号")
 _BEFORE_A_CODE = re.compile(r"([\u4e00-\u9fff]*)([\u4e00-\u9fff]{2}) ?#?[a-z-]*\d")
@@ -54,6 +55,12 @@ class Entry:
     """With few examples and one text to find: its words, without the texts in those examples."""
     naming: frozenset[str] = frozenset()
     """The words of its name; and those of its frame in Chinese, which names seldom are in."""
+    company: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For each of a read's words, the others that its examples never use it without: "most" may need "recent"."""
+    reshapings: frozenset[str] = frozenset()
+    """The groupings and orders that its examples ask for, such as "per region"."""
+    only_looks_back: bool = False
+    """Its examples name several periods that are over, and none that is to come."""
 
     @property
     def name(self) -> str:
@@ -63,6 +70,11 @@ class Entry:
     def well_taught(self) -> bool:
         """With fewer examples a score says little, and a write's own words may be mere nouns."""
         return len(self.spec.examples) >= 8
+
+    @property
+    def filters(self) -> bool:
+        """Whether it is a read that an optional argument narrows."""
+        return not self.spec.writes and any(not slot.required for slot in self.slots)
 
     @property
     def needed_text(self) -> Slot | None:
@@ -89,7 +101,8 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
     """The entry with its words filled in."""
     tool = entry.spec
     things = {noun for slot in entry.slots for noun in nouns.get(slot.type, ())}
-    words = vocabulary([name_words(tool), *(lesson.words for lesson in lessons if _gives_words(lesson, entry))])
+    texts = [name_words(tool), *(lesson.words for lesson in lessons if _gives_words(lesson, entry))]
+    words = vocabulary(texts)
     verbs = _verbs(entry) - things
     sparse_text = entry.needed_text and not entry.well_taught
     lead_ins = {
@@ -105,6 +118,9 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
         lead_ins=tuple(sorted(lead_ins, key=len, reverse=True)) if sparse_text else (),
         frame=frame,
         naming=frozenset([*name_words(tool), *(word for word in frame if not word.isascii())]) - CHATTER,
+        company=_company(texts) if entry.filters else {},
+        reshapings=frozenset(cues.RESHAPES.findall(fold("\n".join(tool.examples)).lower()) if entry.filters else ()),
+        only_looks_back=_only_looks_back(entry),
     )
 
 
@@ -161,6 +177,21 @@ def _gives_words(lesson: Lesson, entry: Entry) -> bool:
     return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
 
 
+def _company(texts: Iterable[Sequence[str]]) -> dict[str, frozenset[str]]:
+    company: dict[str, frozenset[str]] = {}
+    for words in texts:
+        telling = frozenset(unexplained(words, COMMON))
+        company |= {word: company.get(word, telling) & telling for word in vocabulary([words])}
+    return company
+
+
+def _only_looks_back(entry: Entry) -> bool:
+    text = fold("\n".join(entry.spec.examples)).lower() if entry.spec.action in ("query", "send") else ""
+    named = {period: text[start:end] for start, end, period in find_periods(text, ANY_DAY)}
+    over = [period for period, words in named.items() if period.last < ANY_DAY and cues.GONE_BY.search(words)]
+    return len(over) > 1 and all(period.first <= ANY_DAY for period in named)
+
+
 def _takes_a_handle(entry: Entry) -> bool:
     """A write's text is not guessed from its place, unless it is one word such as a login, and all that is needed."""
     return len(entry.slots) == 1 and _HANDLE.search(entry.slots[0].name) is not None
@@ -185,10 +216,16 @@ def _own_words(
 ) -> frozenset[str]:
     """The thing acted on is left out, or "reopen ticket" would name the tool that closes one."""
     area, _, verb = entry.name.rpartition(".")
+    shown = [lesson for lesson in lessons if lesson.kind != "counter"]
     named = terms(split(f"{spaced(verb)} {_titles(entry.spec)}".lower()))
     things = [spaced(area), *nouns, *(label for slot in entry.slots if slot.shape for label in slot.labels)]
-    own = {term for term, count in counted_terms(lessons).items() if count > in_reads[term] or term in named}
+    own = {term for term, count in counted_terms(shown).items() if count > in_reads[term] or term in named}
     own -= terms(split(" ".join(things))) - terms(split(spaced(verb))[:1])
-    if not entry.well_taught:
+    if entry.well_taught:
+        # The 补 of 补偿 is also that of 补收, so a character counts only if some example uses it as a word.
+        spaced_out = (["" if word in CHATTER else word for word in lesson.words] for lesson in shown)
+        alone = vocabulary(spaced_out)
+        own = {term for term in own if len(term) > 1 or term in alone}
+    else:
         own.update(map(stem, verbs))
     return frozenset(filter(str.isalpha, own)) - FILLERS - cues.POINTING_WORDS

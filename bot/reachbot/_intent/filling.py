@@ -44,6 +44,8 @@ class Filling:
     leftover: list[Mention] = field(default_factory=list)
     alternatives: set[str] = field(default_factory=set)
     """Those of `several` whose values were not listed together, as "A and B" are."""
+    lost: list[str] = field(default_factory=list)
+    """The values of the last call that the message builds on, and that this tool cannot take."""
     refers_back: bool = False
     inferred: bool = False
     """Some value rests on a hunch, such as free text with no quotation marks or label around it."""
@@ -51,6 +53,9 @@ class Filling:
     @property
     def given(self) -> set[str]:
         return {*self.params, *self.several, *self.namesakes, *self.unclear}
+
+    def names_one_thing(self, entry: Entry) -> bool:
+        return any(slot.shape and slot.name in self.given for slot in entry.slots)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +95,9 @@ class Filler:
         stems = {stem(word) for word in known if word.isascii()}
         known |= {word for word in rest.words if stem(word) in stems}
         spans = [(start, end) for start, end, _ in find_periods(rest.plain, self.today)]
+        request = len(rest.plain) - len(cues.unprefaced(self.reading.plain))
+        reshapings = cues.RESHAPES.finditer(self.reading.plain, request)
+        spans += [m.span() for m in reshapings if m[0] not in self.entry.reshapings and rest.plain[m.start()] != " "]
         cuts = [0, *(joint.end() for joint in cues.ASIDE.finditer(rest.plain)), len(rest.plain)]
         for first, last in pairwise(cuts):
             # A clause with nothing of the request in it only gives a reason or a greeting.
@@ -98,6 +106,10 @@ class Filler:
             if valued or unexplained(words, CHATTER) != unexplained(words, CHATTER, known):
                 spans += [(first + start, first + end) for start, end in _strange_runs(clause, CHATTER, known)]
         return spans
+
+    def is_to_come(self, mention: Mention) -> bool:
+        period = parse_period(str(mention.value), self.today) if mention.type == "period" else None
+        return bool(period and period.first > self.today)
 
     def _free(self, filling: Filling) -> list[Mention]:
         return [m for m in self.reading.mentions if not any(a <= m.start < b for a, b in filling.used)]
@@ -140,6 +152,8 @@ class Filler:
             filling.inferred |= any(mention.unit == "name" for mention in mentions)
         elif slot.shape and not slot.shape.distinctive:
             mentions = numbers.as_identifiers(self.reading, mentions)
+        elif slot.kind == "period" and self.entry.only_looks_back:
+            mentions = [m for m in mentions if not self.is_to_come(m)]
         elif slot.kind == "period" and self.entry.spec.action == "send":
             # "Tomorrow" says when to send it, and not what it covers.
             mentions = [m for m in mentions if not cues.TO_COME.match(self.reading.text.lower(), m.start)]

@@ -64,7 +64,7 @@ _VAGUE_PERIOD = re.compile(
 _EDGE_BEFORE = re.compile(
     r"\b(?:before|until|till|up to|prior to|(?:start|end|middle) of|mid|early|late|every)[- ]$|每个?$"
 )
-_EDGE_AFTER = re.compile("[底初末]|[之以]前|为止")
+_EDGE_AFTER = re.compile("[底初末]|[之以]前|前(?=的|$)|为止")
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
 _SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"

@@ -24,8 +24,11 @@ RIDGE = 0.1
 EMBEDDING_SHARE = 0.8
 PIECE_WEIGHT = 0.3
 PAIR_WEIGHT = 0.5
-STRANGER_WEIGHT = 0.3
+STRANGER_WEIGHT = 0.14
 """How many requests are expected to be for no tool, for each one that is for some tool."""
+STRANGER_WEIGHT_EMBEDDED = 0.2
+MISTAKE_WEIGHT = 2.0
+"""What an example that is taken for another tool counts for. Tools that are alike then need a wider lead."""
 PRIOR = (-2.0, 5.0, 4.5)
 """The curve for tools with too few examples to fit one: a constant, and the weights of the best score and its lead."""
 PRIOR_STRENGTH = 0.1
@@ -150,10 +153,11 @@ class Ranker:
             if lesson.kind == "example" and not right[row] and as_new[row].max() > 0.75
         ]
         if count := int(examples.sum()):
+            strangers = np.full(count, STRANGER_WEIGHT_EMBEDDED if self._embedder else STRANGER_WEIGHT)
             self._curve = _logistic(
                 np.vstack([_evidence(as_new[examples]), _evidence(as_strange[examples])]),
                 np.concatenate([right[examples], np.zeros(count)]),
-                np.repeat([1.0, STRANGER_WEIGHT], count),
+                np.concatenate([np.where(right[examples], 1, MISTAKE_WEIGHT), strangers]),
             )
 
 

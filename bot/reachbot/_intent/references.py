@@ -3,12 +3,14 @@
 from pydantic import JsonValue
 
 from reachbot._intent import cues
+from reachbot._intent.catalog import Catalog
 from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._types.working import WorkingMemory
+from reachbot._intent.words import CHATTER, unexplained
+from reachbot._types.working import Call, WorkingMemory
 
 _MOST_MEANT_BY_THEM = 3
 """A longer list may be one page of many, so "them" is asked about."""
@@ -18,9 +20,9 @@ def remembered(slot: Slot, by_type: dict[str, list[str]]) -> list[JsonValue]:
     return [slot.typed(value) for value in by_type.get(slot.type, ()) if not slot.shape or slot.shape.settle(value)]
 
 
-def refer_back(entry: Entry, reading: Reading, filling: Filling, working: WorkingMemory) -> bool:
+def refer_back(catalog: Catalog, entry: Entry, reading: Reading, filling: Filling, working: WorkingMemory) -> bool:
     """Fill in the arguments that the message only points to. True if there were any."""
-    given = filling.given
+    given, last = filling.given, working.last_call
     for slot in entry.slots:
         if slot.name in given:
             continue
@@ -30,14 +32,47 @@ def refer_back(entry: Entry, reading: Reading, filling: Filling, working: Workin
                 _settle(slot, remembered(slot, working.seen), filling)
         elif slot.kind == "recipient" and cues.SOMEONE.search(reading.plain):
             _settle(slot, remembered(slot, working.seen)[:1], filling)
-    last, plain = working.last_call, reading.plain
-    points_back = cues.PRONOUN.search(plain) or (entry.spec.action == "send" and not cues.SOMETHING_ELSE.search(plain))
-    if last and last.tool != entry.name and points_back and not any(slot.shape for slot in entry.slots):
-        scope = [slot.name for slot in entry.slots if slot.kind in ("period", "choice") and slot.name in last.params]
-        if not given.intersection(scope) and not any(mention.type == "period" for mention in reading.mentions):
-            filling.params |= {name: last.params[name] for name in scope if name not in filling.given}
-            filling.inferred = True
+    for_one_thing = any(slot.shape for slot in entry.slots)
+    if last and last.tool in catalog.entries and not for_one_thing:
+        _carry_over(catalog, last, entry, reading, filling)
+    for pointer in cues.THAT.finditer(reading.plain) if entry.filters and not for_one_thing else ():
+        # To "orders for this customer", everybody's orders are no answer.
+        meant = (slot.name for slot in entry.slots if reading.plain.startswith(slot.labels, pointer.end()))
+        filling.unclear |= {name: "" for name in meant if name not in filling.given}
     return filling.given != given
+
+
+def _carry_over(catalog: Catalog, last: Call, entry: Entry, reading: Reading, filling: Filling) -> None:
+    """After "East sales in May", the East and May still hold for "export" and "and the orders?"."""
+    before, plain, given = catalog.entries[last.tool], reading.plain, filling.given
+    kept = [slot for slot in before.slots if slot.name in last.params.keys() - given and slot.kind != "page"]
+    if not kept or (before is entry and len(entry.slots) < 2) or not any(entry.slot(s.name) for s in before.slots):
+        return
+    pointed, afresh = cues.PRONOUN.search(plain), cues.SOMETHING_ELSE.search(plain)
+    changes = any(slot.name in given and slot.name in last.params for slot in before.slots if slot.kind != "recipient")
+    changes |= any(mention.type == "period" for mention in reading.mentions)
+    if entry.spec.writes:
+        if before is not entry and not changes and (pointed or (entry.spec.action == "send" and not afresh)):
+            scope = [slot.name for slot in kept if slot.kind in ("period", "choice") and entry.slot(slot.name)]
+            filling.params |= {name: last.params[name] for name in scope}
+            filling.inferred = True
+        return
+    # Even a request that stands on its own may have meant them, which is for a model to judge.
+    filling.inferred |= any(entry.slot(slot.name) for slot in kept)
+    # Tools share the words for things, such as "orders". A verb such as "export" is one tool's own.
+    others = [other.words for other in catalog.entries.values() if other is not entry and other.filters]
+    bare = unexplained(reading.words, CHATTER) == unexplained(reading.words, CHATTER, *others)
+    akin = not given or before.spec.target == entry.spec.target
+    # The "it" of "is it possible to list orders" points at nothing.
+    pointed = pointed if bare or (pointed and pointed[0] != "it") else None
+    if afresh or not (pointed or cues.GOES_ON.match(plain) or (bare and akin and not changes)):
+        return
+    for slot in kept:
+        own = entry.slot(slot.name)
+        if own and own.type == slot.type:
+            filling.params[slot.name] = last.params[slot.name]
+        elif bare and entry.filters and not before.spec.writes and (pointed or not slot.shape):
+            filling.lost.append(str(last.params[slot.name]))
 
 
 def from_focus(slot: Slot, reading: Reading, filling: Filling, working: WorkingMemory) -> None:

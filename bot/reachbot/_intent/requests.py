@@ -13,7 +13,7 @@ from reachbot._intent.evidence import remember_call
 from reachbot._intent.free_text import dictated
 from reachbot._intent.reading import Reading
 from reachbot._intent.settling import commands, creates, likeliest, names
-from reachbot._intent.words import COMMON, FILLERS, split, stem, terms, unexplained
+from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 
 _MAX_PARTS = 5
 
@@ -85,7 +85,13 @@ def _one(talk: Conversation, reading: Reading, *, may_be_direct: bool) -> Decisi
 
 def _orders_a_change(read: Entry, reading: Reading) -> bool:
     """An order such as "delete parcel A" is not answered with where it is."""
-    order = cues.CHANGING.search(reading.plain) if read.slots and not cues.ASKS_TO_SEE.search(reading.plain) else None
+    if not read.slots or cues.ASKS_TO_SEE.search(reading.plain):
+        return False
+    order = cues.CHANGING.search(reading.plain)
+    if not order and read.well_taught and any(slot.shape for slot in read.slots):
+        # An embedding finds "ship A" close to "has A shipped".
+        verb = cues.ON_A_VALUE.match(cues.unprefaced(reading.plain))
+        return bool(verb and unexplained([verb[1]], CHATTER, read.words))
     return bool(order and unexplained(split(order[0]), COMMON, read.words))
 
 
@@ -160,7 +166,7 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
     parts = _parts(reading, cues.NEXT_REQUEST)
     if any(unexplained(part.words, COMMON, cues.ORDERING_WORDS, talk.catalog.words) for part in parts):
         return None
-    if not parts or not all(unexplained(p.words, FILLERS) for p in parts):
+    if not parts or not all(unexplained(p.words, FILLERS if p.mentions else COMMON) for p in parts):
         return None
     matches = [likeliest(talk, part) for part in parts]
     if len({match.entry for match in matches}) < 2 or any(
@@ -250,11 +256,24 @@ def _affirmed(reading: Reading) -> Reading:
     return reading.without(*(match.span() for match in cues.NEGATION.finditer(reading.plain)))
 
 
+def _undoes_something_else(write: Entry, plain: str) -> bool:
+    """To cancel the cancellation of A, or its invoice, is not to cancel A; nor is to undo a refund to make one."""
+    for undoing in cues.UNDOES.finditer(plain):
+        thing = undoing[undoing.lastindex or 0]
+        itself = stem(thing) in write.own_words and {*map(stem, split(thing))} <= {*map(stem, write.naming)}
+        belongs_to_it = undoing[0].endswith("¤") or ("¤" in undoing[0] and "的" in undoing[0])
+        if itself or (belongs_to_it and unexplained(split(thing), CHATTER, write.words)):
+            return True
+    return False
+
+
 def _only_talk(talk: Conversation, reading: Reading, core: Reading, write: Entry) -> Decision | None:
     """A question about a write, or a write with an "if", proposes nothing."""
     plain, matches = reading.plain, talk.catalog.rank(reading)
     if cues.REFUSAL_AFTER.search(plain):
         return talk.voice.tell("will_not")
+    if _undoes_something_else(write, plain):
+        return talk.offer(reading, [match for match in matches if not match.entry.spec.writes], "no_such_tool")
     if reading.supposes:
         return talk.offer(reading, matches, "only_supposed")
     if cues.ASKS_FOR_IT.search(plain) or write.own_words & terms(cues.PLEASE_DO.findall(plain)):

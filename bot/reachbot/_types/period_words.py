@@ -8,6 +8,7 @@ import unicodedata
 from calendar import monthrange
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from reachbot._types.number_words import ENGLISH_NUMBERS, read_number
@@ -208,7 +209,7 @@ _CHINESE: tuple[tuple[str, _Resolve], ...] = (
     (rf"(?P<shift>上上|[上下本这])个?月{_ZH_DAY}", _day_of_month),
     (rf"(?:最近|过去的?|近|这(?!一)|前(?!一)) ?(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}(?:以?内|以?来)?", _rolling),
     (rf"(?:{_ZH_N}|(?P<half>半)) ?个?{_ZH_UNIT}[以之]?内", _rolling),
-    (rf"{_ZH_N} ?个?{_ZH_UNIT}前", _ago),
+    (rf"{_ZH_N} ?个?{_ZH_UNIT}(?<![\d一二三四五六七八九十]月)前", _ago),
     (r"去年的?[这本同]个?(?P<unit>周|星期|月|季度)", _a_year_ago),
     (r"(?P<unit>[年月])初(?:至今|以来|到现在)", _to_date),
     (r"(?:(?P<shift>上上|[上下本这])个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])(?![共下些])", _weekday),
@@ -238,7 +239,7 @@ _RECURRING = re.compile(
 _REST_OF_MONTH = re.compile(r" ?(?:-|~|to|through|到|至) ?(\d\d?)(?:st|nd|rd|th|日|号)?(?![\d月a-z]| ?月)")
 _UNTIL_NOW = re.compile(r"以来|至今|到现在|到目前|开始|起| (?:to date|until now|till now|onwards?)\b")
 _OPENING = re.compile(r"(?:\b(?P<word>since|after|between|from) (?:the )?|[从自])$")
-_AFTERWARDS = re.compile("[之以]后")
+_AFTERWARDS = re.compile("[之以]后|后(?=的|$)")
 _FRAME = re.compile(r"^(?:(?:in|for|on|during|over|from|of|the|all|whole) )+|(?: so far|的|期间|之间|[.。?!])+$")
 
 
@@ -308,6 +309,7 @@ def period_before(period: Period, words: str) -> Period | None:
     return next((_calendar(unit, period.first, -1) for unit in units if _calendar(unit, period.first) == period), None)
 
 
+@lru_cache(maxsize=256)
 def parse_period(text: str, today: date) -> Period | None:
     """The period that the whole of `text` names."""
     words = " ".join(unicodedata.normalize("NFKC", text[:200]).lower().replace("’", "'").replace("–", "-").split())
