@@ -23,8 +23,8 @@ def is_plain(filler: Filler, filling: Filling) -> bool:
     entry, reading = filler.entry, filler.reading
     if filling.names_one_thing(entry):
         # "Has A shipped" asks, where "get A shipped" orders.
-        only_names_it = not unexplained(reading.words, CHATTER, entry.naming, entry.labels)
-        return only_names_it or bool(cues.ASKS_TO_SEE.search(reading.plain) or cues.ASKS.search(reading.plain))
+        asks = cues.ASKS_TO_SEE.search(reading.plain) or cues.ASKS.search(reading.plain)
+        return bool(asks) or not unexplained(reading.words, CHATTER, entry.naming, entry.labels)
     if any(map(filler.is_to_come, reading.mentions)):
         return False
     if not entry.filters:

@@ -43,6 +43,8 @@ class Entry:
     slots: tuple[Slot, ...]
     words: frozenset[str] = frozenset()
     """Those of its examples and its title; and of its description, for a read with few examples."""
+    stems: frozenset[str] = frozenset()
+    """Of those words and of its arguments' names."""
     own_words: frozenset[str] = frozenset()
     """The stems that belong to it more than to all the reads together, such as "cancel" and "void"."""
     verbs: frozenset[str] = frozenset()
@@ -112,6 +114,7 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
     return replace(
         entry,
         words=words,
+        stems=frozenset(map(stem, words.union(*(slot.labels for slot in entry.slots)))),
         own_words=_own_words(entry, lessons, in_reads, things, verbs) if tool.writes else frozenset(),
         verbs=verbs,
         labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),

@@ -15,7 +15,7 @@ from reachbot._intent.free_text import NO_NAMES, framed
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained
+from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained, vocabulary
 from reachbot._types.intent import Arguments
 from reachbot._types.number_words import read_number
 from reachbot._types.period_words import find_periods, parse_period
@@ -70,10 +70,10 @@ class Filler:
         filling = begun or Filling()
         slots = [slot for slot in self.entry.slots if only is None or slot.name in only]
         slots.sort(key=lambda slot: (slot.kind != "identifier", slot.kind == "text", not slot.required))
-        for slot in slots:
+        for slot in slots if self.reading.mentions else ():
             self._take(slot, self._labelled(slot, slots, filling), filling)
         for slot in slots:
-            if slot.name not in filling.given:
+            if self._free(filling) and slot.name not in filling.given:
                 rivals = [other for other in slots if other.type == slot.type and other.name not in filling.given]
                 self._take(slot, self._unlabelled(slot, rivals, filling), filling)
         for slot in sorted(slots, key=lambda slot: slot.kind == "message"):
@@ -85,15 +85,14 @@ class Filler:
     def strange_words(self, filling: Filling, *also_known: frozenset[str]) -> list[str]:
         """The words that are neither values, nor courtesies, nor in the tool's examples."""
         labels = frozenset(word for slot in self.entry.slots if slot.name in filling.given for word in slot.labels)
-        words = self.reading.without(*filling.used).words if filling.used else self.reading.words
+        beyond_mentions = filling.used - {(mention.start, mention.end) for mention in self.reading.mentions}
+        words = self.reading.without(*beyond_mentions).words if beyond_mentions else self.reading.words
         return unexplained(words, FILLERS, self.entry.words, labels, *also_known)
 
     def qualifiers(self, filling: Filling) -> list[tuple[int, int]]:
         """Where words that no argument took may narrow the request, as "biggest" and "by product" do."""
         rest = self.reading.without(*filling.used)
-        known = self.entry.words.union(*(slot.labels for slot in self.entry.slots))
-        stems = {stem(word) for word in known if word.isascii()}
-        known |= {word for word in rest.words if stem(word) in stems}
+        known = frozenset(word for word in vocabulary([rest.words]).union(rest.words) if stem(word) in self.entry.stems)
         spans = [(start, end) for start, end, _ in find_periods(rest.plain, self.today)]
         request = len(rest.plain) - len(cues.unprefaced(self.reading.plain))
         reshapings = cues.RESHAPES.finditer(self.reading.plain, request)
@@ -261,9 +260,11 @@ class Filler:
 
     def _bare_state(self, slot: Slot) -> re.Match[str] | None:
         """To a read, 取消 can only be the state 已取消."""
+        if self.entry.spec.writes or self.reading.text.isascii():
+            return None
         states = [re.escape(phrase[2:].replace(" ", "")) for phrase in slot.values if phrase.startswith("已 ")]
         pattern = f"(?<![没未不待])(?:{'|'.join(states)})(?=[了过订单])"
-        return re.search(pattern, self.reading.plain) if states and not self.entry.spec.writes else None
+        return re.search(pattern, self.reading.plain) if states else None
 
     def _after_label(self, slot: Slot) -> tuple[int, int] | None:
         lower = self.reading.text.lower()
