@@ -4,6 +4,7 @@ import traceback
 import pytest
 import trustme
 
+from reachbot._store.backend import MarkRow, RecordRow
 from reachbot._store.protocol import Append, Commit, Enqueue, Finish, Put, StoreDownError, UnusableStoreError
 from tests.servers.redis import RedisServer, SentinelSet, free_port, wait_until
 from tests.store.helpers import claim, drain, eventually, is_gone, is_up, put, send, until_idle
@@ -195,6 +196,9 @@ async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, 
             for _ in range(2):
                 with pytest.raises(StoreDownError, match="no replica confirmed"):
                     await acme.commit(commit)
+            for row in RecordRow("acme", "k", "v", 1, None), MarkRow("acme", "dedupe", "k", 1, 2e9):
+                with pytest.raises(StoreDownError, match="no replica confirmed"):
+                    await store.load([row])
         assert [one.attempt for one in await claimer] == [1]
         replica.resume()
         await eventually(lambda: committed(acme, commit))

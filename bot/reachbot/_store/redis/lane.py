@@ -26,7 +26,7 @@ Doubt = Callable[[Connection, bytes], Awaitable[str | None]]
 
 class Job(NamedTuple):
     command: bytes
-    critical: bool
+    despite_doubt: bool
     future: asyncio.Future[Any]
 
 
@@ -51,7 +51,7 @@ async def ask(connection: Connection, *words: Word) -> Any:
 
 class Lane:
     def __init__(self, connect: Connect, scripts: Sequence[str] = (), *, doubt: Doubt | None = None) -> None:
-        """`doubt` gets `INFO replication` after each pipeline, and fails its critical commands by giving a reason."""
+        """`doubt` gets `INFO replication` after each pipeline, and fails its commands by giving a reason."""
         self.failure: Exception | None = None
         self._connect = connect
         self._scripts = scripts
@@ -67,11 +67,11 @@ class Lane:
         self._patience = PATIENCE
         self._task = asyncio.create_task(self._serve())
 
-    def send(self, *words: Word, critical: bool = False) -> asyncio.Future[Any]:
+    def send(self, *words: Word, despite_doubt: bool = False) -> asyncio.Future[Any]:
         if self._task.done():
             raise StoreDownError("The store is closed")
         future = self._loop.create_future()
-        self._jobs.append(Job(pack(*words), critical, future))
+        self._jobs.append(Job(pack(*words), despite_doubt, future))
         self._asked.set()
         return future
 
@@ -124,7 +124,7 @@ class Lane:
                         raise replication
                     if reason := await self._doubt(connection, replication):
                         pairs = zip(batch, answers, strict=True)
-                        return [StoreDownError(reason) if job.critical else answer for job, answer in pairs]
+                        return [answer if job.despite_doubt else StoreDownError(reason) for job, answer in pairs]
                 return answers
         finally:
             self._deadline = None

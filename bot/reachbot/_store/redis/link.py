@@ -59,8 +59,8 @@ class Link:
         if self._server.sentinels:
             self._tasks.append(asyncio.create_task(self._follow()))
 
-    def run(self, lane: Lane, op: str, prefix: str, *words: Word, critical: bool = False) -> asyncio.Future[Any]:
-        return lane.send("EVALSHA", self._script.sha(op), 0, op, prefix, *words, critical=critical)
+    def run(self, lane: Lane, op: str, prefix: str, *words: Word, despite_doubt: bool = False) -> asyncio.Future[Any]:
+        return lane.send("EVALSHA", self._script.sha(op), 0, op, prefix, *words, despite_doubt=despite_doubt)
 
     async def close(self) -> None:
         for task in self._tasks:

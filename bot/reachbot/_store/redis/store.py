@@ -113,7 +113,7 @@ class RedisTenant:
         lane = link.replicated if commit.critical else link.main
         looking = link.waiters.awaited(self._name, commit)
         words = link.channel, link.origin, commit.id, millis(COMMIT_MEMORY), *commit_words(commit, looking)
-        written = link.run(lane, "commit", self._prefix, *words, critical=commit.critical)
+        written = link.run(lane, "commit", self._prefix, *words)
         link.waiters.look_now(self._name, looking, partial(self._take, lane))
         if refusal := await written:
             reason, key = refusal
@@ -190,7 +190,9 @@ class RedisTenant:
 
     def _take(self, lane: Lane, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
         fresh = time.monotonic() + lease / 2
-        answer = self._link.run(lane, "take", self._prefix, escape(queue), limit, lease, secrets.token_hex(12))
+        words = escape(queue), limit, lease, secrets.token_hex(12)
+        # Claims that were dropped would cost their items an attempt and a lease's wait.
+        answer = self._link.run(lane, "take", self._prefix, *words, despite_doubt=True)
 
         async def taken() -> Taken:
             found, delay = await answer
