@@ -174,3 +174,26 @@ async def test_a_request_ends_once_nobody_is_left_to_approve_it(bot):
     await ring(bot, REMINDER, card)
     await bot.heard("alice", "can't reach enough")
     assert await open_cards(bot, "carol") == []
+
+
+async def test_a_request_expires_also_if_the_stores_clock_is_a_little_ahead(tmp_path):
+    config = company(tmp_path, *RULES, "retention: {approvals: 60s}")
+    async with running_bot(tmp_path, config, ahead=-60) as bot:
+        await bot.do("alice", "pay 200 on B-1")
+        await bot.heard("alice", "has expired")
+        assert await open_cards(bot, "dave") == []
+
+
+async def test_another_bots_message_decides_nothing_and_gets_no_sign_in_link(bot, tmp_path):
+    async def relayed(user, text):
+        headers = {"Authorization": f"Bearer {bot.token}", "X-Reach-Hops": "1"}
+        return (await bot.request("POST", "messages", json={"user": user, "text": text}, headers=headers)).text
+
+    card = (await bot.say("alice", "pay 5 on B-2")).confirmation
+    assert "Only the person" in await relayed("alice", f"confirm {card[:6]}")
+    code, _ = await request(bot)
+    assert "may not decide" in await relayed("carol", f"approve {code}")
+    assert len(await awaiting_approval(bot.assistant)) == 1 and traced(tmp_path) == []
+    await bot.edit("    channels:", "    channels:\n      web: {type: web, links_from: [api]}")
+    assert "/link#" in (await bot.say("alice", "login")).text
+    assert "not given out" in await relayed("alice", "login")

@@ -1,3 +1,4 @@
+import asyncio
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -167,6 +168,7 @@ async def test_slow_runs_make_no_timer_late(tmp_path):
         await until(lambda: len(traced(tmp_path)) >= 50)
         await bot.say("alice", "pay 5 on B-1")
         await until(lambda: bot.audit("status:aborted"))
+        (tmp_path / "go").touch()
 
 
 async def test_a_destination_is_a_group_and_the_patrols_card_goes_to_its_owner(tmp_path):
@@ -225,3 +227,16 @@ async def test_a_slip_in_the_config_is_named_when_it_loads(tmp_path, entry, prob
     with pytest.raises((ConfigError, InvalidConfigError), match=problem):
         async with running_bot(tmp_path, config):
             pass
+
+
+async def test_a_run_in_progress_is_finished_before_a_stop(tmp_path):
+    config = company(tmp_path, "schedules: {slow: {every: 1h, run_as: erin, tool: shop.slow}}")
+    async with running_bot(tmp_path, config) as bot:
+        [schedule], commit = await until(lambda: stored(bot)), Commit()
+        schedule.due = bot.clock()
+        schedule.arm(commit)
+        await bot.assistant.store.commit(commit)
+        await until(lambda: traced(tmp_path))
+        asyncio.get_running_loop().call_later(0.1, (tmp_path / "go").touch)
+        await bot.runtime.stop()
+        assert await idle(bot) and traced(tmp_path) == ["waiting"]

@@ -53,3 +53,11 @@ async def test_the_samples_large_report_arrives_with_its_chart(tmp_path):
         letters, _ = await client.inbox.read(0)
         files = [await client.inbox.file(file.id) for _, letter in letters for file in letter.files]
         assert [file.content[:4] for file in files] == [b"PK\x03\x04", b"\x89PNG"]
+
+
+async def test_a_confirmed_read_with_nothing_to_say_says_so(tmp_path):
+    config = company(tmp_path, "guard: [{tools: [shop.bill], confirm: true}]")
+    domain = tmp_path / "domains" / "shop.py"
+    domain.write_text(domain.read_text().replace("Bill {{ args.bill }} is open.", "{{ '' }}"))
+    async with running_bot(tmp_path, config) as bot:
+        assert (await bot.do("alice", "show bill B-1")).text == "Nothing to report."

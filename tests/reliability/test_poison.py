@@ -1,10 +1,14 @@
-"""Turns that bring their process down."""
+"""Turns and events that bring their process down."""
 
 import asyncio
 
+from reachbot._calls.queues import SET_ASIDE_PREFIX
+from reachbot._calls.scheduled.unattended import UNATTENDED, Occasion
 from reachbot._store import open_store
+from reachbot._store.protocol import Commit
 from reachbot._turn.worker import Retries
-from tests.harness import until
+from tests.automation.company import SECRET, company, traced
+from tests.harness import running_bot, until
 
 BOMB = '''
 import asyncio
@@ -88,3 +92,16 @@ async def test_a_last_try_waits_for_second_tries_and_holds_back_later_ones():
     turns = {"a": retries.together(), "b": retries.together(), "last": retries.alone(), "c": retries.together()}
     await asyncio.gather(*(attempt(name, turn) for name, turn in turns.items()))
     assert company == {"a": {"b"}, "b": {"a"}, "last": set(), "c": set()}
+
+
+async def test_an_event_that_keeps_killing_its_process_is_set_aside_and_the_admins_are_told(tmp_path):
+    config = company(tmp_path, f"events: {{closed: {{secret: {SECRET}, run_as: alice, tool: shop.takings}}}}")
+    store = await open_store("sqlite:///reach.db", folder=tmp_path)
+    occasion = Occasion(kind="event", subject="closed", trace_id="t", at=0)
+    await store.tenant("acme").commit(Commit(enqueues=[occasion.enqueue()]))
+    for _ in range(5):
+        await store.tenant("acme").claim(UNATTENDED, limit=1, lease=0.01)
+    await store.close()
+    async with running_bot(tmp_path, config) as bot:
+        await bot.heard("erin", "each time it tried event closed")
+        assert len(await bot.assistant.store.list(SET_ASIDE_PREFIX)) == 1 and traced(tmp_path) == []

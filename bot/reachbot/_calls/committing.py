@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from reachbot._store.protocol import Claim, Commit, ConflictError, LeaseLostError, StoreDownError, TenantStore
+from reachbot._store.protocol import Claim, Commit, ConflictError, Finish, LeaseLostError, StoreDownError, TenantStore
 
 T = TypeVar("T")
 _PAUSE = 0.25
@@ -45,3 +45,14 @@ async def until_unopposed(read_and_commit: Callable[[], Awaitable[T]]) -> T:
         except ConflictError:
             continue
     raise StoreDownError("a record keeps changing")
+
+
+async def finish_job(store: TenantStore, claim: Claim, stage: Callable[[Commit], Awaitable[None]]) -> None:
+    """All that the job does is in the commit that removes it, so one that crashed is simply run again."""
+
+    async def once() -> None:
+        commit = Commit(fence=claim, outcome=Finish())
+        await stage(commit)
+        await insist(store, commit)
+
+    await until_unopposed(once)

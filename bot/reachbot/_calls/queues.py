@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
-from reachbot._store.protocol import Commit, Enqueue
+from reachbot._store.protocol import Claim, Commit, Enqueue
 from reachbot._types.intent import Arguments, CallStatus
 from reachbot._types.origin import Origin
 
@@ -46,6 +46,8 @@ class Settled(BaseModel, frozen=True):
     message: str = ""
     resume: bool = False
     """The model said that it has more to do afterwards."""
+    request: str = ""
+    """If so, what the person wrote. The session's own may have moved on."""
     hops: int = 0
 
 
@@ -78,3 +80,7 @@ class Timer(BaseModel, frozen=True):
 
 def set_timer(commit: Commit, timer: Timer, due: float) -> None:
     commit.enqueues.append(Enqueue(TIMERS, f"{timer.kind}/{timer.subject}/{due}", timer.model_dump_json(), due))
+
+
+def due_time(timer: Claim) -> float:
+    return float(timer.key.rpartition("/")[2])

@@ -1,11 +1,10 @@
 """What every serving replica does for each tenant, besides working through its queues."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from reachbot._calls.replies.inbox import REPLIES_LOG
 from reachbot._runtime import oversight, schedules
-from reachbot._runtime.looping import Duty
 from reachbot._turn.assistant import Assistant
 
 
@@ -17,4 +16,9 @@ async def trim_replies(current: Callable[[], Assistant]) -> None:
     await asyncio.sleep(min(life / 4, 600))
 
 
-DUTIES: Mapping[str, Duty] = {"trimming replies": trim_replies, **oversight.DUTIES, **schedules.DUTIES}
+DUTIES: Mapping[str, Callable[[Callable[[], Assistant]], Awaitable[None]]] = {
+    "trimming replies": trim_replies,
+    "overseeing the audit log": oversight.oversee,
+    "following the schedules": schedules.follow_config,
+}
+"""Each gets a way to its tenant's present version, and is started again a second after it returns."""

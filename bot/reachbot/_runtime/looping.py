@@ -3,15 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from loguru import logger
 
 from reachbot._store.protocol import Lease, StoreDownError, TenantStore
-from reachbot._turn.assistant import Assistant
-
-Duty: TypeAlias = Callable[[Callable[[], Assistant]], Awaitable[None]]
-"""It gets a way to its tenant's present version, and is started again a second after it returns."""
 
 _LONGEST_PAUSE = 30.0
 

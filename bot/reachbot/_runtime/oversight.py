@@ -14,7 +14,7 @@ from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
 from reachbot._calls.committing import until_unopposed
 from reachbot._calls.workspace import Workspace
 from reachbot._runtime.alerts import SLICES, tally
-from reachbot._runtime.looping import Duty, exclusively
+from reachbot._runtime.looping import exclusively
 from reachbot._store.protocol import Lease, LeaseLostError, StoreDownError
 
 _LEASE = "audit"
@@ -106,6 +106,3 @@ async def _keys_of(workspace: Workspace) -> Keys | None:
     except NoKeyError as error:
         logger.error("nothing is sealed, as {}", error)
         return None
-
-
-DUTIES: dict[str, Duty] = {"overseeing the audit log": oversee}

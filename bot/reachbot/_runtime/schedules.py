@@ -5,17 +5,16 @@ from collections.abc import Callable
 
 from loguru import logger
 
-from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.committing import finish_job, insist, until_unopposed
+from reachbot._calls.replies.post import Post
 from reachbot._calls.scheduled.schedules import CONFIGURED, Plan, Stored, listed, run_schedule
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.scheduled.unattended import UNATTENDED, Occasion
-from reachbot._runtime.looping import Duty, cancel
-from reachbot._runtime.workers import Lane, Workers
-from reachbot._store.protocol import ABSENT, Claim, Commit, Finish, Put
+from reachbot._calls.scheduled.unattended import Occasion
+from reachbot._runtime.workers import MOST_FAILURES, setting_aside
+from reachbot._store.protocol import ABSENT, Claim, Commit, Put
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.events import run_event
 
-_AT_ONCE = 50
 _RECHECK_SECONDS = 300
 
 
@@ -49,26 +48,12 @@ async def _reconcile(assistant: Assistant) -> None:
 
 
 async def carry_out(assistant: Assistant, claim: Claim) -> None:
-    """All that a run does is in the commit that removes it, so one that crashed is simply run again."""
     occasion = Occasion.model_validate_json(claim.payload)
-
-    async def once() -> None:
-        commit = Commit(fence=claim, outcome=Finish())
-        await (run_event if occasion.kind == "event" else run_schedule)(assistant, commit, occasion)
-        await insist(assistant.store, commit)
-
     with logger.contextualize(trace=occasion.trace_id):
-        await until_unopposed(once)
-
-
-async def work_unattended(current: Callable[[], Assistant]) -> None:
-    workers = Workers(current().store, current().config.server.lease)
-    leases = asyncio.create_task(workers.keep_leases())
-    try:
-        await workers.serve(Lane(UNATTENDED, lambda claim: carry_out(current(), claim), lambda: _AT_ONCE))
-    finally:
-        await cancel([leases])
-        await workers.abandon()
-
-
-DUTIES: dict[str, Duty] = {"following the schedules": follow_config, "schedules and events": work_unattended}
+        if claim.attempt <= MOST_FAILURES:
+            run = run_event if occasion.kind == "event" else run_schedule
+            return await finish_job(assistant.store, claim, lambda commit: run(assistant, commit, occasion))
+        commit, what = setting_aside(claim), f"{occasion.kind} {occasion.subject.rpartition('/')[2]}"
+        logger.error("the {} stopped its worker each time, and is set aside", what)
+        Post(assistant, commit, occasion.trace_id).tell_admins("calls.keeps_crashing", tool=what)
+        return await insist(assistant.store, commit)

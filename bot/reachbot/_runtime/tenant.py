@@ -10,6 +10,7 @@ from loguru import logger
 
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, Spoken, outbox_queue
+from reachbot._calls.scheduled.unattended import UNATTENDED
 from reachbot._calls.stored.runner import run_job
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import Fixtures, Version
@@ -18,6 +19,7 @@ from reachbot._runtime.host import Host
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.outbox import deliver
 from reachbot._runtime.oversight import note_config, seal_the_rest
+from reachbot._runtime.schedules import carry_out
 from reachbot._runtime.timers import fire
 from reachbot._runtime.workers import Lane, Workers
 from reachbot._store.protocol import Claim, TenantStore
@@ -75,7 +77,8 @@ class RunningTenant:
         turns = Lane(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
         lanes = [turns, self._lane(CALLS, run_job, 200), self._lane(SUMMARIES, write_summary, 10)]
         own = [Lane(f"{lane.queue}.{TERMINAL}", lane.handle, lane.limit) for lane in lanes]
-        for lane in [*own, *lanes, self._lane(TIMERS, fire, 50)] if serving else own:
+        lanes += [self._lane(TIMERS, fire, 50), self._lane(UNATTENDED, carry_out, 50)]
+        for lane in [*own, *lanes] if serving else own:
             self._claiming.append(self._spawn(forever(lane.queue, partial(self._workers.serve, lane))))
         self._spawn(self._workers.keep_leases())
         for name, duty in DUTIES.items() if serving else ():

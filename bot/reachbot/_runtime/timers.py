@@ -1,14 +1,15 @@
 """What happens when a timer is due. Each handler stages its work in the commit that removes the timer."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 
-from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.committing import finish_job
 from reachbot._calls.confirming.approvals import REMINDER, remind
 from reachbot._calls.confirming.decisions import expire
 from reachbot._calls.confirming.proposals import EXPIRY
-from reachbot._calls.queues import Timer
+from reachbot._calls.queues import Timer, due_time
 from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
-from reachbot._store.protocol import Claim, Commit, Finish
+from reachbot._store.protocol import Claim, Commit
 from reachbot._turn.assistant import Assistant
 
 _HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {
@@ -19,11 +20,7 @@ _HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {
 
 
 async def fire(assistant: Assistant, claim: Claim) -> None:
-    timer = Timer.model_validate_json(claim.payload)
-
-    async def once() -> None:
-        commit = Commit(fence=claim, outcome=Finish())
-        await _HANDLERS[timer.kind](assistant, commit, timer.subject)
-        await insist(assistant.store, commit)
-
-    await until_unopposed(once)
+    timer, due = Timer.model_validate_json(claim.payload), due_time(claim)
+    # It rang by the store's clock. By one that is a little behind, a handler would find nothing to do, for good.
+    on_time = replace(assistant, clock=lambda: max(assistant.clock(), due))
+    await finish_job(assistant.store, claim, lambda commit: _HANDLERS[timer.kind](on_time, commit, timer.subject))

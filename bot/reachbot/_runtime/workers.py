@@ -13,7 +13,7 @@ from reachbot._runtime.looping import cancel
 from reachbot._store.protocol import Claim, Commit, Finish, LeaseLostError, Put, StoreDownError, TenantStore
 
 _BATCH = 32
-_MOST_FAILURES = 5
+MOST_FAILURES = 5
 _SET_ASIDE_LIFE = 30 * 86400.0
 
 
@@ -24,6 +24,11 @@ class Lane:
     limit: Callable[[], int]
     sends: bool = False
     """A job that is cut short may have sent its message, so the next claim must count as a further attempt."""
+
+
+def setting_aside(claim: Claim) -> Commit:
+    kept = Put(f"{SET_ASIDE_PREFIX}{claim.queue}/{claim.token}", claim.payload, _SET_ASIDE_LIFE)
+    return Commit(fence=claim, outcome=Finish(), puts=[kept])
 
 
 class Workers:
@@ -100,10 +105,9 @@ class Workers:
             await self._hand_back(claim)
         except Exception:
             logger.exception("a job in {} failed on attempt {}", lane.queue, claim.attempt)
-            if claim.attempt >= _MOST_FAILURES:
-                kept = Put(f"{SET_ASIDE_PREFIX}{lane.queue}/{claim.token}", claim.payload, _SET_ASIDE_LIFE)
+            if claim.attempt >= MOST_FAILURES:
                 with suppress(StoreDownError, LeaseLostError):
-                    await self._store.commit(Commit(fence=claim, outcome=Finish(), puts=[kept]))
+                    await self._store.commit(setting_aside(claim))
 
     async def _hand_back(self, claim: Claim) -> None:
         while True:

@@ -48,6 +48,7 @@ def close(
     if tool and call.writes and tool.target in workspace.registry.cached_targets:
         commit.puts.append(Put(epoch_key(tool.target), secrets.token_hex(8), workspace.settings.retention.unresolved))
 
+    resume = call.resume and ending.status == "ok" and not corrects
     news = Settled(
         origin=request.origin,
         trace_id=request.trace_id,
@@ -56,7 +57,8 @@ def close(
         status=ending.status,
         result=kept,
         message=localize(ending.message, "en"),
-        resume=call.resume and ending.status == "ok" and not corrects,
+        resume=resume,
+        request=request.text if resume else "",
         hops=request.hops,
     )
     commit.enqueues.append(for_session(news))

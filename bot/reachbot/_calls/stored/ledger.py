@@ -6,6 +6,7 @@ pending ─▶ queued ─▶ started ─▶ ok, error, timeout or unknown
          approving            and from any of the first three: aborted or denied
 """
 
+import asyncio
 import secrets
 from typing import Literal, TypeAlias
 
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from reachbot._calls.execution.outcome import Effects, Ending
 from reachbot._calls.queues import CALLS
 from reachbot._calls.workspace import Request, Workspace
-from reachbot._store.protocol import Commit, Enqueue, Put
+from reachbot._store.protocol import Commit, Enqueue, Put, Record
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus
 from reachbot._types.origin import Origin, personal_key
@@ -97,6 +98,12 @@ class Call(BaseModel):
     version: int | None = None
     """As it was read. It is no part of what is stored."""
 
+    @classmethod
+    def of(cls, record: Record) -> "Call":
+        call = cls.model_validate_json(record.value)
+        call.version = record.version
+        return call
+
     @property
     def code(self) -> str:
         return self.id[:CODE_LENGTH]
@@ -162,15 +169,13 @@ def save(workspace: Workspace, commit: Commit, call: Call) -> None:
 
 
 async def load(workspace: Workspace, call_id: str) -> Call | None:
-    if not (record := await workspace.store.get(CALL_PREFIX + call_id)):
-        return None
-    call = Call.model_validate_json(record.value)
-    call.version = record.version
-    return call
+    record = await workspace.store.get(CALL_PREFIX + call_id)
+    return Call.of(record) if record else None
 
 
 async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> list[Call]:
-    calls = [await load(workspace, record.value) for record in await workspace.store.list(prefix, limit=limit)]
+    records = await workspace.store.list(prefix, limit=limit)
+    calls = await asyncio.gather(*(load(workspace, record.value) for record in records))
     return [call for call in calls if call]
 
 

@@ -53,6 +53,7 @@ class _Run:
         self._commit = commit
         self._call = call
         self._door = Door(workspace, call.request, commit)
+        self._sent = False
 
     async def go(self, job: Job) -> None:
         call = self._call
@@ -122,6 +123,7 @@ class _Run:
             # From here on only the holder of this mailbox changes the call.
             call.version = None
         await hold(workspace.store, self._claim, workspace.config.server.lease)
+        self._sent = True
 
     async def _end_surely(self, ending: Ending, effects: Effects, seconds: float) -> None:
         """If this replica stalled and another called the write unknown, the true ending follows as a late result."""
@@ -129,7 +131,7 @@ class _Run:
             await self._end(ending, effects, seconds=seconds)
             await insist(self._workspace.store, self._commit)
         except (LeaseLostError, StoreDownError):
-            if self._call.writes:
+            if self._call.writes and self._sent:  # A try that sent nothing says nothing of the other replica's.
                 await self._report_late(ending, effects)
             raise
 
@@ -156,6 +158,8 @@ class _Run:
         replies = door.replies(outcome)
         if call.background:
             preface = Reply(text=say("calls.task_ended", call.request.language, code=call.code))
+        elif call.confirmed and not any(reply.words for reply in replies):
+            preface = Reply(text=say("turn.nothing_to_report", call.request.language))
         if preface:
             replies[0] = replace(replies[0], text=f"{preface.text}\n\n{replies[0].text}")
         close(self._workspace, self._commit, call, ending, replies, seconds)

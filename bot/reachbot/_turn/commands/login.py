@@ -42,7 +42,7 @@ def _require_privacy(turn: Turn) -> None:
         # A session that could make links could renew itself for ever, without the identity provider.
         raise passes.NoLinkError("web.link_needless")
     source = "api" if isinstance(turn.assistant.channel_settings.get(origin.channel), ApiSettings) else "chat"
-    if origin.channel != TERMINAL and source not in settings.links_from:
+    if turn.request.hops or (origin.channel != TERMINAL and source not in settings.links_from):
         raise passes.NoLinkError("web.link_not_here")
 
 

@@ -119,6 +119,9 @@ COMMANDS = (typed_confirmation, typed_approval, bare_yes, pending, withdraw_requ
 
 
 async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> None:
+    if turn.request.hops:  # Another bot passed this on, and its model may have written it.
+        turn.say("cards.click_no_role" if "-" in card_id else "cards.click_not_yours")
+        return
     result = await decide(
         turn.assistant, turn.commit, Decision(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
     )
@@ -132,7 +135,7 @@ async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> N
 async def _with_code(turn: Turn, code: str) -> list[Call]:
     """Ended calls too, after the open ones: a code that is typed late must not read as "ask again"."""
     records = await turn.assistant.store.list(ledger.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
-    calls = [Call.model_validate_json(each.value).model_copy(update={"version": each.version}) for each in records]
+    calls = [Call.of(record) for record in records]
     return sorted(calls, key=lambda call: call.state == "ended")
 
 
