@@ -42,7 +42,7 @@ async def test_a_refusal_is_repeated_under_the_tool_s_title(tmp_path):
 async def test_a_write_that_the_model_fumbled_is_not_left_looking_done(tmp_path, claim, corrected):
     async with shop(tmp_path) as bot:
         bot.main.script(call("shop__cancel", number="PK-1"), say(claim))
-        assert ("- Cancel a parcel: Not done." in (await bot.say("alice", HARD)).text) == corrected
+        assert ("- Cancel a parcel (PK-1): Not done." in (await bot.say("alice", HARD)).text) == corrected
 
 
 @pytest.mark.parametrize("typed", ["b-4711", "Ｂ－４７１１"])
@@ -52,3 +52,33 @@ async def test_the_kept_words_hide_a_sensitive_value_however_it_was_typed(tmp_pa
         assert answer.calls == [("shop.badge", "ok")]
         kept = (await bot.assistant.store.get(said_key("alice", answer["trace_id"]))).value
     assert "who holds this badge ***" in kept
+
+
+async def test_a_fumbled_write_is_named_though_its_neighbour_went_through(tmp_path):
+    async with shop(tmp_path) as bot:
+        both = calls(call("shop__cancel", parcel="PK-1"), call("shop__cancel", number="PK-2"))
+        bot.main.script(both, say("Both are on their way."), both, call("shop__cancel", parcel="PK-2"), say("Both."))
+        assert "- Cancel a parcel (PK-2): Not done.\n" in (await bot.say("alice", HARD)).text
+        assert "Not done" not in (await bot.say("carol", HARD)).text
+
+
+@pytest.mark.parametrize(
+    ("then", "told"),
+    [
+        ([call("shop__manifest", to="Bob"), say("On its way.")], False),
+        ([say("Whom do you mean?")], False),
+        ([say("Sent!")], True),
+    ],
+)
+async def test_a_misspelt_recipient_is_news_only_if_the_model_passes_over_it(tmp_path, then, told):
+    async with shop(tmp_path) as bot:
+        bot.main.script(call("shop__manifest", to="Bobby"), *then)
+        assert ("called Bobby" in (await bot.say("alice", "if it is ready, Bob wants the manifest")).text) == told
+
+
+@pytest.mark.parametrize("page", ["2", 2.0])
+async def test_a_page_is_turned_however_its_number_is_written(tmp_path, page):
+    async with shop(tmp_path) as bot:
+        bot.main.script(call("shop__parcels", result_page=page), say("There."))
+        await bot.say("alice", HARD)
+        assert results(bot.main.requests[-1])[0]["result"]["rows"][0] == {"parcel": "PK-705"}

@@ -84,7 +84,7 @@ async def _matcher_answers(turn: Turn, decision: Decision, recall: Recall) -> No
 
 
 async def _model_answers(turn: Turn, consultation: Consultation, decision: Decision, recall: Recall) -> bool:
-    offered = await turn.matching(partial(_shortlist, turn))
+    offered = await turn.shortlist(turn.text)
     loop = ModelLoop(turn, consultation, offered, opening=turn.text, remembered=await recall.for_model())
     turn.session.working.question = None
     turn.intend(decision.tool, decision.params, decision.confidence, "ask_user")
@@ -96,10 +96,6 @@ async def _model_answers(turn: Turn, consultation: Consultation, decision: Decis
         return False
     turn.brain = "model"
     return True
-
-
-def _shortlist(turn: Turn) -> list[str]:
-    return turn.assistant.matcher.shortlist(turn.text, turn.session.working, allowed=turn.allowed)
 
 
 def _hear(turn: Turn) -> None:

@@ -97,6 +97,10 @@ class Turn:
             )
         )
 
+    async def shortlist(self, text: str) -> list[str]:
+        matcher = self.assistant.matcher
+        return await self.matching(lambda: matcher.shortlist(text, self.session.working, allowed=self.allowed))
+
     def say(self, phrase: str, /, **values: object) -> None:
         self.replies.append(Reply(text=say(phrase, self.language, **values)))
 

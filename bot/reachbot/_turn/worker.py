@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 
 from loguru import logger
 from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
-from reachbot._calls.committing import insist, until_unopposed
+from reachbot._calls.committing import finish_job, insist
 from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.post import Post
@@ -32,7 +34,7 @@ from reachbot._turn.finishing import finish, merged, turn_entry
 from reachbot._turn.language import language_of
 from reachbot._turn.model.consultation import NoModelError
 from reachbot._turn.model.loop import ModelLoop
-from reachbot._turn.personal.recall import notebook_for_model
+from reachbot._turn.personal.recall import Recall, notebook_for_model
 from reachbot._turn.personal.sensitive import fit_to_keep
 from reachbot._turn.personal.transcript import add_exchange, apply_summary
 from reachbot._turn.turn import Turn
@@ -100,7 +102,7 @@ async def _begin_last_try(store: TenantStore, claim: Claim) -> bool:
 
 async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
     try:
-        await until_unopposed(lambda: _run(assistant, claim, item))
+        await finish_job(assistant.store, claim, partial(_take, assistant, item))
     except (StoreDownError, LeaseLostError, ConflictError):
         raise
     except Exception:  # noqa: BLE001 - the worker's boundary: whatever broke, the person gets an answer
@@ -108,8 +110,8 @@ async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> No
         await _fail(assistant, claim, item, "crashed")
 
 
-async def _run(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
-    commit, person = Commit(fence=claim, outcome=Finish()), assistant.directory.identify(item.origin)
+async def _take(assistant: Assistant, item: SessionInput, commit: Commit) -> None:
+    person = assistant.directory.identify(item.origin)
     if isinstance(item, Spoken):
         session = await _take_message(assistant, commit, person.id, item)
     elif session := await Session.load(assistant.store, person.id, item.origin):
@@ -119,7 +121,6 @@ async def _run(assistant: Assistant, claim: Claim, item: SessionInput) -> None:
             apply_summary(session, item, assistant.window)
     if session:
         commit.puts.append(session.put(person.id, item.origin, assistant.settings.retention.sessions))
-    await insist(assistant.store, commit)
 
 
 async def _take_message(assistant: Assistant, commit: Commit, person_id: str, spoken: Spoken) -> Session | None:
@@ -145,12 +146,16 @@ async def _fail(assistant: Assistant, claim: Claim, item: SessionInput, reason: 
         turn.say(f"turn.{reason}", trace=item.trace_id)
         turn.intend(None, {}, 0.0, "failed")
         finish(turn, item, reason)
+    elif isinstance(item, Settled) and item.resume:
+        turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
+        turn.say("turn.cannot_go_on", trace=item.trace_id)
+        Post(assistant, commit, item.trace_id).send(item.origin, turn.language, turn.replies)
     await insist(assistant.store, commit)
 
 
 def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: Spoken | Settled) -> Turn:
     language = session.language or assistant.directory.identify(item.origin).language
-    text = item.text.strip() if isinstance(item, Spoken) else session.request
+    text = item.text.strip() if isinstance(item, Spoken) else item.request
     if isinstance(item, Spoken) and not item.question_id:
         language = language_of(text, language, answering=session.working.question is not None)
     request = Request(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
@@ -160,7 +165,6 @@ def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: Spok
 def _remember(turn: Turn, spoken: Spoken) -> None:
     turn.session.language = turn.language
     if turn.brain != "command":
-        turn.session.just_carded = any(reply.expires for reply in turn.replies)
         add_exchange(turn, spoken.text)
 
 
@@ -168,18 +172,19 @@ async def _take_news(turn: Turn, news: Settled) -> None:
     """The outcome of a call joins the transcript, and the model goes on from it if it said that it would."""
     session, matcher, done = turn.session, turn.assistant.matcher, digest(news.tool, news.arguments)
     news = fit_to_keep(turn, news)
+    turn.text, turn.request = news.request, replace(turn.request, text=news.request)
     action = f"{news.tool} {to_json(news.arguments).decode()}: {news.status}"
     details = news.message or to_json(Excerpt.of(news.result).value).decode()
     opening = prompt("outcome").format(action=action, details=details)
-    session.just_carded = False
     turn.scan(details, f"the result of {news.tool}")
     if news.status == "ok" and news.tool in turn.allowed:
         matcher.observe(session.working, news.tool, news.arguments, news.result)
     if news.resume and turn.consultation and turn.person.roles:
-        offered = await turn.matching(lambda: matcher.shortlist(turn.text, session.working, allowed=turn.allowed))
+        offered, remembered = await turn.shortlist(turn.text), await Recall(turn).for_model()
+        loop = ModelLoop(turn, turn.consultation, offered, opening=opening, remembered=remembered, done_already=done)
         turn.brain = "model"
         try:
-            await ModelLoop(turn, turn.consultation, offered, opening=opening, done_already=done).run()
+            await loop.run()
         except NoModelError:
             turn.messages.clear()
             turn.say("turn.cannot_go_on", trace=news.trace_id)

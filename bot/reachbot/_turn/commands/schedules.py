@@ -13,6 +13,7 @@ from reachbot._intent import Decision
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.commands.command import Command, command
 from reachbot._turn.commands.recurrence import Recurrence, find_recurrence
+from reachbot._turn.model.loop import ModelLoop
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import find_periods
@@ -69,6 +70,7 @@ async def _make_schedule(turn: Turn, match: re.Match[str]) -> bool:
     decision = await turn.decide(turn.text)
     if not decision.continues or decision.kind not in ("act", "ask"):
         return False
+    turn.brain = "matcher"
     turn.follow_up(True)
     await _go_on(turn, decision, asked.id.removeprefix(_ASKED_FOR))
     return True
@@ -85,6 +87,8 @@ async def _begin(turn: Turn, recurrence: Recurrence) -> bool:
     decision = await turn.decide(recurrence.as_lookup)
     if recurrence.as_lookup != recurrence.request and not _is_lookup(turn, decision):
         decision = await turn.decide(recurrence.request)
+    by_model = None if recurrence.doubt or decision.direct else await _read_by_model(turn, recurrence.request)
+    decision = by_model or decision
     if decision.kind not in ("act", "ask") and not recurrence.insists:
         turn.session.working.question = asked
         return False
@@ -93,13 +97,30 @@ async def _begin(turn: Turn, recurrence: Recurrence) -> bool:
         turn.say(f"schedules.unclear_{recurrence.doubt}")
         turn.intend(decision.tool, {}, decision.confidence, "ask_user")
     else:
+        turn.brain = "model" if by_model else "matcher"
         await _go_on(turn, decision, recurrence.cron)
     return True
 
 
+async def _read_by_model(turn: Turn, request: str) -> Decision | None:
+    """It is not told the timing, which code has read, and its words reach nobody: they might promise anything."""
+    if not (turn.consultation and request):
+        return None
+    await turn.matching(lambda: turn.assistant.matcher.hear(turn.session.working, request, turn.person))
+    reading = await ModelLoop(turn, turn.consultation, await turn.shortlist(request), opening=request).read()
+    return None if reading is None or _freezes_a_date(turn, reading) else reading
+
+
+def _freezes_a_date(turn: Turn, reading: Decision) -> bool:
+    """A date that the model worked out, from no words that can be put back, would be the same at every run."""
+    kept = _kept_relative(turn, reading.tool or "", reading.params)
+    values = (str(kept.get(name)) for name in dated(turn.assistant.registry.get(reading.tool or ""), "date", "period"))
+    return any(day not in turn.text for value in values for day in re.findall(r"\d{4}-\d\d", value))
+
+
 async def _go_on(turn: Turn, decision: Decision, cron: str) -> None:
     timing, working = Timing(cron=cron, zone=turn.person.timezone.key), turn.session.working
-    turn.brain, working.question = "matcher", None
+    working.question = None
     turn.scan(turn.text, "the message")
     if decision.kind == "ask" and decision.question:
         # A click on a choice would pass the commands by and run the request once, so the choices are typed.

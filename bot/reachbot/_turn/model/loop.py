@@ -3,7 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from pydantic import JsonValue
 from pydantic_core import to_json
@@ -13,7 +16,7 @@ from reachbot._calls.door import Outcome, Terms
 from reachbot._calls.execution.results import rows_affected
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.post import Reply
-from reachbot._calls.replies.wording import argument_text
+from reachbot._calls.scheduled.schedules import dated
 from reachbot._intent import Decision
 from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
@@ -22,13 +25,23 @@ from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.model.consultation import Consultation, NoModelError
-from reachbot._turn.model.prompting import CONFIDENCE, CONTINUES, FIND_TOOLS, PAGE, SUSPICIOUS, Prompter
-from reachbot._turn.personal.sensitive import shown
+from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
+from reachbot._turn.model.reserved import (
+    CONFIDENCE,
+    CONTINUES,
+    PAGE,
+    RESERVED,
+    SUSPICIOUS,
+    confidence_of,
+    is_set,
+    page_of,
+)
+from reachbot._turn.model.statuses import must_be_said, outcome_line, status_line
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
-from reachbot._types.phrases import plain, prompt
-from reachbot._types.text import escape_markdown, localize
+from reachbot._types.phrases import prompt
+from reachbot._types.text import localize
 
 SHORTLIST = 8
 _MOST_UNATTENDED = 5
@@ -36,8 +49,7 @@ _MOST_UNATTENDED = 5
 _REMEMBERED_CALLS = 200
 _MOST_PARALLEL = 16
 _MOST_FAILURES = 3
-_LONGEST_ARGUMENTS = 80
-_MISTAKES = (INVALID_ARGUMENTS, "UNKNOWN_TOOL")
+_MISTAKES = (INVALID_ARGUMENTS, "UNKNOWN_TOOL", "UNKNOWN_RECIPIENT", "AMBIGUOUS_RECIPIENT")
 
 
 class ModelLoop:
@@ -66,7 +78,10 @@ class ModelLoop:
         self._dropped: set[str] = set()
         self._question: tuple[Decision, float] | None = None
         self._stuck = False
-        self._writes_tried: dict[str, ToolSpec] = {}
+        self._fumbles: dict[str, list[str]] = {}
+        """For each write, a line on each call that went nowhere in the last step that tried it."""
+        self._readings: list[Decision] | None = None
+        """If set, calls are noted here and not made."""
         self._confidences: dict[str, float] = {}
 
     async def run(self) -> None:
@@ -74,27 +89,45 @@ class ModelLoop:
         turn, text = self._turn, ""
         turn.session.unattended += bool(self._done_already)
         try:
-            while not self._question:
-                if self._stuck:
-                    raise NoModelError("model_stuck")
-                completion = await self._consultation.ask(partial(self._prompter.build, self._offered))
-                if not completion.calls:
-                    text = completion.text
-                    break
-                if any(_is_set((call.arguments or {}).get(SUSPICIOUS)) for call in completion.calls):
-                    turn.distrust("text that the model read", "flagged by the model")
-                results = await asyncio.gather(
-                    *(self._answer(call, index) for index, call in enumerate(completion.calls))
-                )
-                turn.messages.append(dict(completion.message))
-                for call, result in zip(completion.calls, results, strict=True):
-                    turn.messages.append({"role": "tool", "tool_call_id": call.id, "content": scrub(_encoded(result))})
+            text = await self._converse()
         except NoModelError as error:
             if not self._reached():
                 raise
             if any(outcome.ending.status != "pending" for outcome in self._reached()):
                 turn.say(f"turn.{error.reason}_midway", trace=turn.request.trace_id)
         self._conclude(text)
+
+    async def read(self) -> Decision | None:
+        """The calls that the model would start with, or the question that they raise. None of them is made."""
+        self._readings = []
+        with suppress(NoModelError):
+            await self._converse()
+        self._turn.messages.clear()
+        self._turn.outcomes.clear()
+        if self._question:
+            return self._question[0]
+        calls = tuple((each.tool or "", each.params) for each in self._readings)
+        return replace(self._readings[0], calls=calls) if calls else None
+
+    async def _converse(self) -> str:
+        """The model's last words, if it came to any."""
+        turn = self._turn
+        while not (self._question or self._readings):
+            if self._stuck:
+                raise NoModelError("model_stuck")
+            completion = await self._consultation.ask(partial(self._prompter.build, self._offered))
+            if not completion.calls:
+                return completion.text
+            if any(is_set((call.arguments or {}).get(SUSPICIOUS)) for call in completion.calls):
+                turn.distrust("text that the model read", "flagged by the model")
+            for call in completion.calls:
+                self._fumbles.pop(turn.assistant.registry.from_wire(call.name), None)
+            results = await asyncio.gather(*(self._answer(call, index) for index, call in enumerate(completion.calls)))
+            turn.messages.append(dict(completion.message))
+            for call, result in zip(completion.calls, results, strict=True):
+                content = scrub(to_json(result).decode())
+                turn.messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
+        return ""
 
     def _reached(self) -> list[Outcome]:
         """The last outcome of each distinct call, less the model's own slips, which are no news to the person."""
@@ -112,11 +145,11 @@ class ModelLoop:
         failed = [
             outcome for outcome in outcomes if (outcome.stand_in or outcome).ending.status not in ("ok", "pending")
         ]
-        if text and failed and (len(failed) < len(outcomes) or any(map(self._must_be_said, failed))):
-            turn.replies.append(Reply(text="\n".join(map(self._status_line, outcomes))))
+        if text and failed and (len(failed) < len(outcomes) or any(must_be_said(turn, each) for each in failed)):
+            turn.replies.append(Reply(text="\n".join(outcome_line(turn, outcome) for outcome in outcomes)))
         asks = text.rstrip().endswith(("?", "？"))
         if text and not asks:
-            turn.replies.append(Reply(text="\n".join(self._fumbled(outcomes))))
+            turn.replies.append(Reply(text="\n".join(chain(*self._fumbles.values()))))
         for outcome in outcomes:
             if text:
                 turn.replies += turn.door.replies(outcome, worded=True)
@@ -132,68 +165,53 @@ class ModelLoop:
             guess = turn.intent
             turn.intend(guess.tool if asks else None, {}, guess.confidence, "ask_user" if asks else "resolved")
 
-    def _must_be_said(self, failed: Outcome) -> bool:
-        """A model may claim that a refused write was done. Of a fault the door speaks itself."""
-        tool, ending = self._turn.assistant.registry.get(failed.tool), failed.ending
-        return not ending.fault and (ending.status == "denied" or (tool is not None and tool.writes))
-
-    def _fumbled(self, reached: list[Outcome]) -> list[str]:
-        """The writes that the model never managed to call, whatever it says of them."""
-        language, called = self._turn.language, {outcome.tool for outcome in reached}
-        state = plain("cards.state_error", language, reason="")
-        return [_line(tool.label(language), state) for name, tool in self._writes_tried.items() if name not in called]
-
-    def _status_line(self, outcome: Outcome) -> str:
-        turn, final = self._turn, outcome.stand_in or outcome
-        tool, language = turn.assistant.registry[outcome.tool], turn.language
-        status = "started" if final.call and final.call.state == "queued" else final.ending.status
-        state = plain(f"cards.state_{status}", language, reason=localize(final.ending.message, language))
-        about = ", ".join(
-            argument_text(tool, name, value, turn.assistant.directory, language)
-            for name, value in shown(turn, tool.name, outcome.arguments).items()
-        )
-        return _line(f"{tool.label(language)} ({about[:_LONGEST_ARGUMENTS]})" if about else tool.label(language), state)
-
     async def _answer(self, call: ModelCall, index: int) -> JsonValue:
-        turn = self._turn
+        turn, given = self._turn, call.arguments or {}
         name = turn.assistant.registry.from_wire(call.name)
-        if (tool := turn.assistant.registry.get(name)) and tool.writes and not tool.companion_of:
-            self._writes_tried[name] = tool
+        arguments = {key: value for key, value in given.items() if key not in RESERVED}
         if index >= _MOST_PARALLEL:
+            self._fumbled(name, arguments)
             return _not_run("TOO_MANY_CALLS", f"At most {_MOST_PARALLEL} calls at once.")
         if name in self._dropped:
             self._stuck = True
             return _not_run("TOOL_DROPPED", "This tool failed, or got the same call, three times.")
         if call.arguments is None:
             self._count_failure(name, "BAD_JSON")
+            self._fumbled(name, arguments)
             return _not_run(INVALID_ARGUMENTS, "The arguments were not a JSON object. Send them again.")
-        arguments = dict(call.arguments)
-        arguments.pop(SUSPICIOUS, None)
         if name == FIND_TOOLS and name not in turn.assistant.registry:
             self._count_failure(name, "REPEATED", arguments)
             return await self._find(str(arguments.get("query", "")))
-        stated, page = arguments.pop(CONFIDENCE, None), arguments.pop(PAGE, None)
-        resume = _is_set(arguments.pop(CONTINUES, None))
-        confidence = _confidence(stated, turn.assistant.config.intent.threshold)
+        confidence = confidence_of(given.get(CONFIDENCE), turn.assistant.config.intent.threshold)
+        page = page_of(given.get(PAGE))
 
         admitted = turn.door.admit(name, arguments)
-        if isinstance(admitted, Outcome):
-            outcome = admitted
-        elif objection := self._objection(admitted, arguments, confidence):
+        if isinstance(admitted, Admitted) and (objection := self._objection(admitted, arguments, confidence)):
             return objection
-        else:
-            self._count_failure(name, f"REPEATED {page}", admitted.arguments)
-            outcome = await turn.door.proceed(
-                admitted, Terms(waivable=self._waivable(admitted, arguments), resume=resume)
-            )
-        return self._report(outcome, confidence, page if isinstance(page, int) and page > 0 else 1)
+        if isinstance(admitted, Outcome) and (ending := admitted.ending).code in _MISTAKES:
+            # What was wrong with its arguments is put for the model to read.
+            reason = "" if ending.code == INVALID_ARGUMENTS else localize(ending.message, turn.language)
+            self._fumbled(name, arguments, reason)
+        elif self._readings is not None:
+            params = _with_periods_as_given(admitted, arguments) if isinstance(admitted, Admitted) else arguments
+            self._readings.append(Decision(kind="act", tool=name, params=params, confidence=confidence))
+            return None
+        if isinstance(admitted, Outcome):
+            return self._report(admitted, confidence, page)
+        self._count_failure(name, f"REPEATED {page}", admitted.arguments)
+        terms = Terms(waivable=self._waivable(admitted, arguments), resume=is_set(given.get(CONTINUES)))
+        return self._report(await turn.door.proceed(admitted, terms), confidence, page)
+
+    def _fumbled(self, name: str, arguments: Arguments, reason: str = "") -> None:
+        """Unless the model tries it again, the person is told of such a write, whatever the model says of it."""
+        if (tool := self._turn.assistant.registry.get(name)) and tool.writes and not tool.companion_of:
+            self._fumbles.setdefault(name, []).append(status_line(self._turn, tool, arguments, "error", reason))
 
     def _objection(self, admitted: Admitted, given: Arguments, confidence: float) -> JsonValue:
         """Evidence outranks the stated number."""
         turn, tool = self._turn, admitted.tool
         if digest(tool.name, admitted.arguments) == self._done_already:
             self._count_failure(tool.name, "ALREADY_DONE")
-            self._writes_tried.pop(tool.name, None)
             return _not_run("ALREADY_DONE", "This very call has just succeeded.")
         if tool.name not in turn.allowed:
             return None  # The door refuses it, and no question should suggest otherwise.
@@ -272,32 +290,14 @@ class ModelLoop:
         return {"status": "ok", "now_offered": [wire_name(name) for name in found]}
 
 
-def _line(what: str, state: str) -> str:
-    return f"- {escape_markdown(f'{what}: {state}'.strip())}"
-
-
 def _chosen_by_model(admitted: Admitted, given: Arguments) -> Arguments:
     return {name: value for name, value in admitted.arguments.items() if name in given and name not in admitted.bound}
 
 
-def _is_set(flag: object) -> bool:
-    return str(flag).lower() == "true"
-
-
-def _confidence(stated: object, unstated: float) -> float:
-    """A call that states none is judged on the evidence alone. One that states nonsense is not trusted."""
-    if stated is None:
-        return unstated
-    try:
-        number = float(str(stated))
-    except ValueError:
-        return 0.0
-    return number if 0 <= number <= 1 else number / 100 if 1 < number <= 100 else 0.0
+def _with_periods_as_given(admitted: Admitted, given: Arguments) -> Arguments:
+    periods = dated(admitted.tool, "period")
+    return {name: given[name] if name in periods else own for name, own in _chosen_by_model(admitted, given).items()}
 
 
 def _not_run(code: str, message: str) -> JsonValue:
     return {"status": "error", "code": code, "message": f"Not run. {message}"}
-
-
-def _encoded(result: JsonValue) -> str:
-    return to_json(result).decode()

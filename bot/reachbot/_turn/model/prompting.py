@@ -11,13 +11,10 @@ from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.model.consultation import Prompt
+from reachbot._turn.model.reserved import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
 from reachbot._turn.turn import Turn
 from reachbot._types.phrases import prompt
 
-CONFIDENCE = "intent_confidence"
-SUSPICIOUS = "intent_suspicious"
-CONTINUES = "intent_continues"
-PAGE = "result_page"
 FIND_TOOLS = "find_tools"
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}

@@ -33,12 +33,12 @@ def shown(turn: Turn, tool_name: str, arguments: Arguments) -> Arguments:
 
 
 def fit_to_keep(turn: Turn, news: Settled) -> Settled:
-    """The news of a call without its sensitive arguments, also where its result repeats them."""
+    """The news of a call without its sensitive arguments, also where its result or its request repeats them."""
     if not (values := _values_in(turn, news.tool, news.arguments)):
         return news
     pattern, visible = _any_of(values), shown(turn, news.tool, news.arguments)
     arguments = {name: value for name, value in news.arguments.items() if visible[name] == value}
-    told = {"result": _masked(news.result, pattern), "message": _masked(news.message, pattern)}
+    told = {field: _masked(getattr(news, field), pattern) for field in ("result", "message", "request")}
     return news.model_copy(update={"arguments": arguments, **told})
 
 

@@ -44,6 +44,7 @@ def add_exchange(turn: Turn, opening: str, action: str = "") -> None:
         {"role": "assistant", "content": scrub("\n\n".join(shown)[:_KEPT_TEXT]) or "Noted."},
     ]
     session = turn.session
+    session.just_carded = any(reply.expires for reply in turn.replies)
     session.exchanges.append(Exchange.of(messages, action, steers=session.steered and bool(steering(opening))))
     conceal(turn)
     _keep_within_window(turn)
@@ -53,7 +54,7 @@ def _keep_within_window(turn: Turn) -> None:
     session, assistant, window = turn.session, turn.assistant, turn.assistant.window
     overhead = turn.prompt_overhead or min(window * _USUAL_OVERHEAD, 3000)
     room = max(window * (FULLEST - _HEADROOM) - overhead, window * 0.1)
-    overflowed = isinstance(turn.consultation, Consultation) and turn.consultation.overflowed
+    overflowed = turn.consultation is not None and turn.consultation.overflowed
     if not (count := due_for_compression(session, min(room, session.tokens) if overflowed else room)):
         return
     if assistant.models is None or overflowed or session.tokens > window:
