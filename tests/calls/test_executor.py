@@ -255,6 +255,20 @@ def test_fifty_kilobytes_become_under_two(result):
     assert len(json.dumps(Excerpt.of(result).value, ensure_ascii=False, separators=(",", ":")).encode()) < 2000
 
 
+async def test_a_large_result_is_not_cached(tmp_path, lab):
+    runs = []
+
+    @lab.tool(action="query", cache=60)
+    async def dump(ctx: ToolContext, size: int):
+        runs.append(size)
+        return "x" * size
+
+    async with lab_bot(tmp_path) as bot:
+        for size in (10, 10, 200_000, 200_000):
+            await call(bot, "erin", "lab.dump", size=size)
+    assert runs == [10, 200_000, 200_000]
+
+
 async def test_an_unknown_tool_draws_only_permitted_neighbours(tmp_path, desk):
     async with running_bot(tmp_path, config()) as bot:
         called = await call(bot, "bob", "tickets.clos")

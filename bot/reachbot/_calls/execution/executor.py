@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.outcome import Ending
@@ -18,7 +19,7 @@ from reachbot._types.backoff import backoff
 from reachbot._types.context import BackendError, ToolContext, ToolError
 from reachbot._types.intent import Arguments
 
-_CACHED_RESULTS = 1000
+_CACHED_RESULTS, _LARGEST_CACHED = 1000, 100_000
 _LONGEST_BACKOFF = 4.0
 _NOT_TRIED = ("BREAKER_OPEN", "BUSY")
 
@@ -58,7 +59,8 @@ class Executor:
         return Ending(status="ok", result=result) if expires > self._clock() else None
 
     def keep(self, key: str, result: JsonValue, seconds: float) -> None:
-        self._cache[key] = (self._clock() + seconds, result)
+        if len(to_json(result)) <= _LARGEST_CACHED:
+            self._cache[key] = (self._clock() + seconds, result)
         if len(self._cache) > _CACHED_RESULTS:
             self._cache.popitem(last=False)
 
