@@ -14,7 +14,7 @@ from reachbot._types.origin import personal_key
 AUDIT_LOG = "audit"
 MASK = "***"
 _INDEXED = {"kind": "kind", "status": "status", "trace": "trace_id", "user": "user", "tool": "tool", "code": "code"}
-_SECRET_NAME = re.compile(r"pass(word|wd|phrase)|secret|(^|_)token$|api_?key|authorization", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"pass(word|wd|phrase)|secret|token$|(api|private)[_-]?key|authorization", re.IGNORECASE)
 
 
 class Entry(BaseModel, frozen=True):
