@@ -177,3 +177,9 @@ async def test_a_backlog_is_not_taken_for_a_flood(tmp_path, desk):
             earlier = replace(bot.assistant, clock=lambda minutes=minutes: bot.clock() - 60 * minutes)
             client = Client(earlier, "api", "bob")
             assert (await client.result(await client.send("whoami"))).refusal is None
+
+
+async def test_a_name_that_is_too_long_is_not_cut_to_someone_elses(tmp_path, desk):
+    async with running_bot(tmp_path, config().replace("type: api,", "type: api, default_roles: support,")) as bot:
+        assert (await bot.say("x" * 256, "whoami")).status == 200
+        assert (await bot.replies("x" * 257)).status == 400

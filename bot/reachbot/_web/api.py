@@ -23,7 +23,7 @@ from reachbot._turn.result import TurnResult
 from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
 from reachbot._types.phrases import in_each_language, plain
-from reachbot._web.bodies import Answer, DecisionBody, MessageBody, Replies, ReplyBody
+from reachbot._web.bodies import LONGEST_ID, Answer, DecisionBody, MessageBody, Replies, ReplyBody
 from reachbot._web.errors import HttpError
 from reachbot._web.site import SITE
 
@@ -144,8 +144,8 @@ async def _speaking_for(
 
 async def _reader(request: web.Request) -> Client:
     assistant, channel = _authenticated(request)
-    if not (user := request.query.get("user", "")[:256]):
-        raise HttpError(400, "bad_request", "user: it is required.")
+    if not 0 < len(user := request.query.get("user", "")) <= LONGEST_ID:
+        raise HttpError(400, "bad_request", f"user: it is required, and at most {LONGEST_ID} characters.")
     return await _speaking_for(assistant, channel, user)
 
 

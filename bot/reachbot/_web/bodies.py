@@ -12,7 +12,8 @@ from reachbot._turn.client import Client
 from reachbot._turn.result import CallReport, TurnResult
 from reachbot._types.intent import TaskIntent
 
-Id = Annotated[str, Field(min_length=1, max_length=256)]
+LONGEST_ID = 256
+Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 
 
 class _Body(BaseModel):

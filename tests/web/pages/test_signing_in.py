@@ -180,3 +180,27 @@ async def test_only_the_browser_that_set_out_can_come_back_from_the_provider(com
     async with own.http.get(outward.headers["Location"], allow_redirects=False) as answer:
         back = answer.headers["Location"].removeprefix(bot.url)
     assert [(await each.get(back)).status for each in (other, await visitor(bot), own, own)] == [403, 403, 200, 403]
+
+
+@pytest.mark.parametrize("domains", ['["ample.com"]', "[]"])
+async def test_a_member_is_signed_out_with_their_domain(company, visitor, domains):
+    bot, provider = company
+    alice, member = await visitor(bot), await visitor(bot)
+    await alice.get("/chat/acme/oidc")
+    provider.person = {**ALICE, "email": "new@example.com"}
+    await member.get("/chat/acme/oidc")
+    assert await signed_in(member)
+    await bot.edit('["example.com"]', domains)
+    assert (await signed_in(alice), await signed_in(member)) == (True, False)
+
+
+async def test_a_garbled_form_or_host_is_refused(company, visitor):
+    guest = await visitor(company[0])
+    for kind, body in (
+        ("multipart/form-data; boundary=a", b"--a\r\nno header\r\n\r\nx\r\n--a--\r\n"),
+        ("application/x-www-form-urlencoded; charset=none", b"token=\xff"),
+        ("application/x-www-form-urlencoded", b"a=1&" * 1000),
+    ):
+        answer = await guest.request("POST", "/chat/acme/link", data=body, headers={"Content-Type": kind})
+        assert answer.status in (400, 403), kind
+    assert (await guest.get("/chat/acme/oidc", headers={"Host": "a:b"}, allow_redirects=False)).status == 400

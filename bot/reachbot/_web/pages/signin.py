@@ -127,7 +127,10 @@ async def _provider_settings(visit: Visit) -> Oidc:
 
 
 def _callback_url(visit: Visit) -> str:
-    site = visit.assistant.config.server.public_url or str(visit.request.url.origin())
+    try:
+        site = visit.assistant.config.server.public_url or str(visit.request.url.origin())
+    except ValueError:
+        raise PageError(400, "bad_request") from None
     return f"{site.rstrip('/')}{visit.chat_url}/oidc/callback"
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from aiohttp import web
 
@@ -31,6 +31,7 @@ RENDERER = web.AppKey("renderer", Renderer)
 CSRF_HEADER = "X-Reach-Csrf"
 _LANGUAGES: Mapping[str, Language] = {"en": "en", "zh": "zh"}
 _YEAR = 365 * 86400
+_MOST_FIELDS = 20
 
 
 class PageError(Exception):
@@ -99,11 +100,12 @@ class Visit:
         )
 
     async def field(self, name: str) -> str:
+        """The pages' forms are URL-encoded UTF-8, so no other parser is put before strangers."""
+        body = (await self.request.read()).decode(errors="replace")
         try:
-            value = (await self.request.post()).get(name, "")
-        except (ValueError, LookupError):
+            return dict(parse_qsl(body, max_num_fields=_MOST_FIELDS)).get(name, "").strip()
+        except ValueError:
             raise PageError(400, "bad_request") from None
-        return value.strip() if isinstance(value, str) else ""
 
     def number(self, name: str) -> int | None:
         text = self.request.query.get(name, "")
@@ -118,7 +120,10 @@ class Visit:
         """By the config as it is now. Someone who was taken out of `users` does not live on as a stranger."""
         if found is None:
             return None
-        person = self.assistant.directory.people.get(found.person_id) or self.identify(found.account)
+        listed = self.assistant.directory.people.get(found.person_id)
+        if not (listed or self._still_a_member(found.account)):
+            return None
+        person = listed or self.identify(found.account)
         return person if person.id == found.person_id and person.roles else None
 
     async def recognise(self) -> None:
@@ -160,6 +165,13 @@ class Visit:
     def _secure(self) -> bool:
         public_url = self.assistant.config.server.public_url or ""
         return public_url.startswith("https:") or self.request.headers.get("X-Forwarded-Proto") == "https"
+
+    def _still_a_member(self, account: str) -> bool:
+        """Under another claim than `email` their address is not kept, so any domain will do."""
+        oidc = passes.web_channel(self.assistant)[1].oidc
+        return oidc is not None and any(
+            oidc.claim != "email" or account.endswith(f"@{domain.lower()}") for domain in oidc.member_domains
+        )
 
     def _cookie_name(self, name: str) -> str:
         return f"{'__Host-' if self._secure else ''}reach.{self.assistant.name}.{name}"
