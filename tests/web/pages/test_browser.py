@@ -113,6 +113,8 @@ async def test_markup_shows_as_text_and_every_page_fits_a_phone(open_as, bot):
         assert path not in turns or MARKUP in await page.locator("main").inner_text()
         assert not await page.locator("main img, main a[href*=example]").count(), path
         assert await page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), path
+        tabs = await page.locator(".console > nav a").evaluate_all("tabs => tabs.map(tab => tab.offsetTop)")
+        assert len(set(tabs)) == (path != "/chat/acme"), path
     await expect(page.get_by_role("heading", level=1)).to_have_text("权限")
 
 
