@@ -22,6 +22,7 @@ from reachbot._types.phrases import in_each_language
 INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
 _PUT_PLAINLY = ("required", "pattern", "enum", "minimum", "exclusiveMinimum", "maximum")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII)
+_PROSE = "好的，a b"
 
 
 def invalid_argument(name: str, reason: str) -> ToolError:
@@ -115,6 +116,8 @@ def _coerced(value: JsonValue, kind: object) -> JsonValue:
 
 def _as_identifier(value: str, pattern: str) -> str:
     clean = unicodedata.normalize("NFKC", value).strip()
+    if clean != value and re.search(pattern, _PROSE) and re.search(pattern, value):
+        return value  # A pattern that lets prose through, such as \S, is no identifier's.
     return next((form for form in (clean, clean.upper(), clean.lower()) if re.search(pattern, form)), value)
 
 

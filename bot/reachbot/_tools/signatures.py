@@ -6,11 +6,14 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import Any, get_type_hints
+from types import SimpleNamespace
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from reachbot._tools.arguments import invalid_argument
@@ -19,18 +22,21 @@ from reachbot._types.intent import Arguments
 from reachbot._types.json_values import MAX_DEPTH
 
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
+_PLAIN_TYPES = (str, int, float, bool)
 
 
 class Signature:
     """The parameters of a tool's function, after the context."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        hints = get_type_hints(function, include_extras=True)
+        parameters = _parameters(function)
+        self.names = {parameter.name for parameter in parameters}
+        # The types of the context and the result may be imported only for a type checker.
+        written = {each.name: each.annotation for each in parameters if each.annotation is not each.empty}
+        scope = getattr(inspect.unwrap(function), "__globals__", {})
+        hints = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
         # Fields get neutral names, so that an argument may be called `json`, `schema` or `model_name`.
-        fields: dict[str, Any] = {}
-        for index, parameter in enumerate(_parameters(function)):
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[f"argument{index}"] = (hints.get(parameter.name, str), Field(default, alias=parameter.name))
+        fields: dict[str, Any] = {f"argument{index}": _field(each, hints) for index, each in enumerate(parameters)}
         self._model: type[BaseModel] = create_model(
             "Arguments", __config__=ConfigDict(regex_engine="python-re"), **fields
         )
@@ -62,6 +68,8 @@ class FunctionHandler:
         self._signature = signature
         self._threads = threads
         self.takes = [parameter.name for parameter in _parameters(function)]
+        if unknown := sorted(set(self.takes) - signature.names):
+            raise ValueError(f"the preview {function.__name__} takes {unknown[0]}, which its tool does not")
 
     async def __call__(self, context: ToolContext, arguments: Arguments) -> JsonValue:
         values = self._signature.convert(arguments)
@@ -72,14 +80,31 @@ class FunctionHandler:
             result = await asyncio.get_running_loop().run_in_executor(
                 self._threads, contextvars.copy_context().run, call
             )
+            if inspect.isawaitable(result):  # A plain decorator hides that a function is a coroutine.
+                result = await result
         return _as_json(_ANY.dump_python(result), MAX_DEPTH)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     parameters = list(inspect.signature(function).parameters.values())
-    if not parameters or any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+    named = all(each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in parameters[1:])
+    if not (parameters and _may_be_the_context(parameters[0]) and named):
         raise ValueError(f"{function.__name__} must take the context first, and then only named arguments")
     return parameters[1:]
+
+
+def _may_be_the_context(parameter: inspect.Parameter) -> bool:
+    hint = parameter.annotation
+    is_argument = get_origin(hint) is Annotated or any(hint in (kind, kind.__name__) for kind in _PLAIN_TYPES)
+    return not is_argument and parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+
+
+def _field(parameter: inspect.Parameter, hints: Mapping[str, Any]) -> tuple[Any, Any]:
+    name, default = parameter.name, parameter.default
+    hint = hints.get(name, type(default) if type(default) in (*_PLAIN_TYPES, list, dict) else str)
+    if isinstance(default, FieldInfo):
+        return Annotated[hint, default], Field(alias=name)
+    return hint, Field(alias=name) if default is parameter.empty else Field(default, alias=name)
 
 
 def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,8 +113,12 @@ def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> di
     if "$ref" in own:
         return {**_simplified(definitions[own.pop("$ref").rpartition("/")[2]], {}), **own} if definitions else own
     options = [option for option in own.get("anyOf", ()) if option.get("type") != "null"]
-    if len(options) == 1 or [option.get("type") for option in options] == ["number", "string"]:
+    is_decimal = [option.get("type") for option in options] == ["number", "string"]
+    if len(options) == 1 or is_decimal:
         del own["anyOf"]
+        if is_decimal and isinstance(own.get("default"), str):  # Pydantic writes a decimal as text.
+            with suppress(ValueError):
+                own["default"] = float(own["default"])
         return {**_simplified(options[0], definitions), **own}
     return own
 
