@@ -109,6 +109,51 @@ async def test_openapi_31_in_json_with_a_list_for_a_body_and_twin_names(imported
     assert tools["erp.close"].properties["body"]["description"] == "订单号"
 
 
+@pytest.fixture
+def one_operation(imported, tmp_path):
+    def one_operation(keys, schemas=""):
+        paths = f"paths: {{/a: {{post: {{operationId: t, {keys}}}}}}}"
+        (tmp_path / "api.yaml").write_text(f"openapi: 3.1.0\n{paths}\ncomponents: {{schemas: {{{schemas}}}}}")
+        return imported(tmp_path / "api.yaml")
+
+    return one_operation
+
+
+@pytest.mark.parametrize(
+    ("parameter", "given", "query"),
+    [
+        ("schema: {type: integer, default: '10'}", {}, ""),
+        ("schema: {type: string, enum: [new], default: ''}", {}, ""),
+        ("schema: {type: integer, default: 10}", {}, "?q=10"),
+        ("schema: {anyOf: [type: integer, type: 'null']}", {"q": "5"}, "?q=5"),
+        ("schema: {type: [string, 'null']}", {"q": 5}, "?q=5"),
+        ("schema: {type: array, nullable: true}, explode: false", {"q": "a,b"}, "?q=a%2Cb"),
+        ("schema: {enum: [=, <]}", {"q": "="}, "?q=%3D"),
+        ("content: {application/json: {schema: {type: object}}}", {"q": "{}"}, "?q=%7B%7D"),
+        ("schema: {$ref: '#/components/schemas/Paging'}, required: true", {"size": 5}, "?size=5"),
+        ("schema: {$ref: '#/components/schemas/Paging'}, style: deepObject", {"q": {"size": 5}}, "?q%5Bsize%5D=5"),
+    ],
+)
+async def test_query_parameters_as_generators_write_them(one_operation, business, parameter, given, query):
+    paging = "Paging: {properties: {page: {type: integer}, size: {type: integer}}}"
+    tools = await one_operation(f"parameters: [{{name: q, in: query, {parameter}}}]", paging)
+    await tools.call("api.t", **given)
+    assert business.seen[0].target == f"/a{query}"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "'*/*': {schema: {$ref: '#/components/schemas/Pet'}}",
+        "application/json: {schema: {anyOf: [$ref: '#/components/schemas/Pet', type: 'null']}}",
+    ],
+)
+async def test_bodies_as_generators_write_them(one_operation, business, content):
+    tools = await one_operation(f"requestBody: {{content: {{{content}}}}}", "Pet: {properties: {name: {type: string}}}")
+    await tools.call("api.t", name="Rex")
+    assert business.seen[0].json == {"name": "Rex"}
+
+
 def with_parameter(reference):
     paths = {"/a": {"get": {"parameters": [{"$ref": reference}]}}}
     return json.dumps({"openapi": "3.1.0", "servers": [{"url": "https://example.com"}], "paths": paths})

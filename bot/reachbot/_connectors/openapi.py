@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
@@ -14,7 +15,7 @@ from reachbot._connectors.openapi_schemas import Description, Node, Schemas, uni
 from reachbot._connectors.specs import schema_fault
 
 _ACTIONS = {"get": "query", "post": "create", "put": "update", "patch": "update", "delete": "delete"}
-_ENCODINGS = {"json": "json", "x-www-form-urlencoded": "form", "form-data": "multipart"}
+_ENCODINGS = {"json": "json", "x-www-form-urlencoded": "form", "form-data": "multipart", "*": "json"}
 _SET_BY_THE_BOT = {"accept", "content-type", "authorization", "idempotency-key"}
 _VARIABLE = re.compile(r'\$(?=\{(?![{%#])[^{}"]*\})')  # Left as it is, it would read a secret into the tool.
 _ADVICE = [
@@ -120,6 +121,10 @@ class _Operation:
             raise _UnsupportedError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         if fault := schema_fault(parsed.parameters or {}):
             raise _UnsupportedError(fault[0])
+        validator = Draft202012Validator(parsed.parameters or {})
+        for part in self._properties.values():
+            if "default" in part and not validator.evolve(schema=part).is_valid(part["default"]):
+                del part["default"]  # Every call that left the argument out would be refused.
         return declaration
 
     def _add_parameter(self, place: str, key: str, parameter: Node) -> None:
@@ -128,7 +133,15 @@ class _Operation:
             raise _UnsupportedError("it needs a cookie")
         if place == "cookie" or (place == "header" and (key.lower() in _SET_BY_THE_BOT or not required)):
             return
-        schema = self._schemas.convert(parameter.child("schema")) or {"type": "string"}
+        fields, needed = self._schemas.fields(self._schemas.without_null(parameter.child("schema")))
+        if fields and place == "query" and parameter.get("style", "form") == "form" and parameter.get("explode", True):
+            for name, field in fields.items():  # Each is a parameter of its own.
+                self._add_value(place, name, Node({"schema": field.value}, field.file), required and name in needed)
+        else:
+            self._add_value(place, key, parameter, required)
+
+    def _add_value(self, place: str, key: str, parameter: Node, required: bool) -> None:
+        schema = self._schemas.convert(self._schemas.without_null(parameter.child("schema"))) or {"type": "string"}
         if parameter.get("description"):
             schema["description"] = parameter.get("description")
         repeats = place == "query" and parameter.get("explode", parameter.get("style", "form") == "form")
@@ -146,20 +159,21 @@ class _Operation:
         contents = {
             re.split("[/+]", kind.partition(";")[0])[-1]: part for kind, part in body.entries("content").items()
         }
-        if not (kind := next((kind for kind in _ENCODINGS if kind in contents), None)):
+        kind = next((kind for kind in _ENCODINGS if kind in contents), None)
+        if not kind or (kind == "*" and not self._schemas.fields(contents[kind].child("schema"))[0]):  # Or an image/*
             raise _UnsupportedError("its body is not JSON, a form or multipart")
-        node = self._description.follow(contents[kind].child("schema"))
+        node = self._schemas.without_null(contents[kind].child("schema"))
         fields, required = self._schemas.fields(node)
-        if kind != "json":
+        if _ENCODINGS[kind] != "json":
             self._http["encoding"] = _ENCODINGS[kind]
         if not fields or node.get("oneOf") or node.get("anyOf"):
-            if kind != "json":
+            if _ENCODINGS[kind] != "json":
                 raise _UnsupportedError("its form has no named fields")
             self._http["body"] = self._argument("body", self._schemas.convert(node), required=True)
             return
         self._http["body"] = {}
         for key, field in fields.items():
-            schema = self._schemas.convert(field)
+            schema = self._schemas.convert(self._schemas.without_null(field))
             if key not in required:
                 schema.pop("default", None)  # The bot would send it, and overwrite what nobody asked to change.
             part: Any = self._argument(key, schema, key in required)

@@ -26,6 +26,7 @@ class _DatesAsText(SafeConstructor):
 
 
 _DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_DatesAsText.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)  # A bare =
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +99,20 @@ class Schemas:
         self._description = description
         self._names: dict[tuple[Path, str], str] = {}
         self._count = 0
+
+    def without_null(self, node: Node) -> Node:
+        """For a whole argument, which is left out where it would be null."""
+        node = self._description.follow(node)
+        if not isinstance(node.value, dict):
+            return node
+        value = {key: item for key, item in node.value.items() if key != "nullable"}
+        if isinstance(kinds := value.get("type"), list) and len(others := set(kinds) - {"null", None}) == 1:
+            value["type"] = others.pop()
+        for key in ("anyOf", "oneOf"):
+            if len(branches := [branch for branch in node.members(key) if branch.get("type") != "null"]) == 1:
+                del value[key]
+                return self._description.follow(Node({**branches[0].value, **value}, node.file))
+        return Node(value, node.file)
 
     def fields(self, node: Node, depth: int = 0) -> tuple[dict[str, Node], set[str]]:
         """An object's writable properties and the required ones among them, with those of `allOf`."""
