@@ -48,6 +48,30 @@ async def test_a_value_cannot_become_an_option(script):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "env, /bin/sh, -c",
+        "env, LEVEL=1, sh, -c",
+        "env, sudo, -u, deploy, sh, -ec",
+        "env, bash, -euo, pipefail, -c",
+        "env, python3, -W, ignore, -c",
+    ],
+)
+async def test_a_value_cannot_become_code_however_the_interpreter_is_started(tool, mistake, command):
+    assert "would be run as code" in await mistake(tool(f"script: {{command: [{command}, 'echo {{a}}']}}"))
+
+
+async def test_a_value_may_follow_the_code(tool):
+    tools = await tool("""script: {command: [env, sh, -o, errexit, -c, 'echo "$1"', sh, '{a}']}""")
+    assert await tools.call("t", a='["$(id)"]') == ["$(id)"]
+
+
+async def test_a_word_may_be_the_name_of_an_interpreter_by_chance(script):
+    tools = await script(ECHO, "get, node, '{a}'")
+    assert (await tools.call("t", a="n1"))["argv"] == ["get", "node", "n1"]
+
+
+@pytest.mark.parametrize(
     ("code", "error"),
     [
         ("sys.exit(1)", "BACKEND_ERROR"),

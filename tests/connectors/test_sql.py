@@ -153,3 +153,8 @@ async def test_a_database_that_is_not_there_is_unreachable_and_is_not_created(to
             assert await tools.failure("t") == ("UNREACHABLE", "not run")
             assert "db-password" not in (await tools.live_problems())["tools", 0, "sql"]
     assert not (tmp_path / "missing.db").exists()
+
+
+async def test_columns_of_one_name_are_all_kept(statement):
+    tools = await statement("SELECT a.sku, b.sku FROM stock a, stock b WHERE a.on_hand = 5 AND b.on_hand = 2")
+    assert await tools.call("t") == {"rows": [{"sku": "SKU-1", "sku_2": "SKU-2"}]}

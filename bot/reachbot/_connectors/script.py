@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +30,7 @@ signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 os.execv(sys.argv[2], sys.argv[2:])
 """
 _INTERPRETER = re.compile(r"(?:ba|da|z|k)?sh|python[\d.]*|node|perl|ruby")
+_OPTIONS_BEFORE_CODE = re.compile(r"(?:(?:-[a-z]*o|-[WX]) \w\S* |-\S* )*(?:-[a-z]*[cep]|--eval)(?: --)?")
 _KEPT_OF_STDERR = 2000
 
 
@@ -72,10 +74,19 @@ def _check(settings: Script, site: Site) -> None:
             continue
         if index == 0:
             raise site.error("an argument may not choose the program", "command", index)
-        interpreted = any(_INTERPRETER.fullmatch(Path(earlier).name) for earlier in command[:index])
-        only_options = all(earlier[:1] == "-" or _INTERPRETER.fullmatch(earlier) for earlier in command[1:index])
-        if interpreted and only_options:
+        if _awaits_code(command[:index]):
             raise site.error("an argument here would be run as code; pass it after the script", "command", index)
+
+
+def _awaits_code(words: Sequence[str]) -> bool:
+    """The next word is an interpreter's code, or names its script."""
+    interpreters = [index for index, word in enumerate(words) if _INTERPRETER.fullmatch(Path(word).name)]
+    if not interpreters:
+        return False
+    if all(word[:1] == "-" or index in interpreters for index, word in enumerate(words) if index):
+        return True
+    # Further in, as in `sudo -u deploy bash -c`, only the option tells it from `kubectl get node`.
+    return bool(_OPTIONS_BEFORE_CODE.fullmatch(" ".join(words[interpreters[-1] + 1 :])))
 
 
 def _filled(templates: list[str], values: Values) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -191,8 +191,9 @@ class _Database:
     def _rows(self, cursor: sa.CursorResult[Any], most: int) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
         size = 0
-        for row in cursor.mappings():
-            rows.append({str(name): _as_json(value) for name, value in row.items()})
+        names = _told_apart(cursor.keys())
+        for row in cursor:
+            rows.append(dict(zip(names, map(_as_json, row), strict=True)))
             if (size := size + len(to_json(rows[-1]))) > MAX_BYTES:
                 raise not_run("response_too_large")
             if len(rows) == most:
@@ -223,6 +224,15 @@ class _Database:
 
     def _mapped(self, key: str, usual: ToolError) -> ToolError:
         return known(self._settings.errors[key], usual) if key in self._settings.errors else usual
+
+
+def _told_apart(columns: Iterable[str]) -> list[str]:
+    """In a join, a later table's `id` must not take the place of the first's."""
+    names: list[str] = []
+    for column in map(str, columns):
+        numbered = (f"{column}_{number}" for number in range(2, len(names) + 2))
+        names.append(next(name for name in (column, *numbered) if name not in names))
+    return names
 
 
 def _as_json(value: object) -> Any:
