@@ -126,6 +126,24 @@ async def test_secrets_in_a_log_are_neither_shown_nor_found(start, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "SECRET_KEY=s3cret",
+        "aws_secret_access_key = s3cret",
+        "Uid=me;Pwd=s3cret",
+        "Cookie: theme=dark; session=s3cret",
+        "Authorization: Token s3cret",
+        r'{"body": "{\"password\": \"s3cret\"}"}',
+        r'{"password": "a\"s3cret"}',
+    ],
+)
+def test_secrets_are_masked_as_programs_log_them(tmp_path, line):
+    (tmp_path / "app.log").write_text(f"ERROR {line}")
+    [shown] = logs.search("app", tmp_path / "app.log", ["error"]).lines
+    assert "s3cret" not in shown
+
+
+@pytest.mark.parametrize(
     ("services", "message"),
     [
         ({"a": {}}, "exactly one of"),

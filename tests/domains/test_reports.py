@@ -49,6 +49,12 @@ async def test_sales_leave_out_cancelled_orders_and_name_the_default_period(db, 
     )
 
 
+async def test_a_negative_refund_does_not_raise_the_net(sqlite, start):
+    sqlite.fill({"amount": "100", "refunded": "-30"}, {"amount": "50"})
+    report = await (await start(reports={}, orders=sqlite.settings())).call("sales")
+    assert (report["overall"]["net"], report["unreadable"]) == (50, 1)
+
+
 async def test_reports_follow_the_named_orders_and_what_they_map(sqlite, start):
     sqlite.fill(*ROWS)
     shop = sqlite.settings(use="orders", columns={"id": "order_no", "total": "amount"})

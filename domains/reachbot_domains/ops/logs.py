@@ -10,8 +10,10 @@ TAIL_BYTES = 4 * 1024 * 1024
 _SHOWN = 10
 _LINE_LENGTH = 300
 _SECRET = re.compile(
-    r"""( (?:password|passwd|secret|token|api[_-]?key|authorization|cookie) ["']? \s* [=:] \s* (?:(?:bearer|basic)\s+)?
-        | \bbearer\s+ ) (?: "[^"]*" | '[^']*' | [^\s&,]+ )
+    r"""( (?:authorization|cookie) \\?["']? \s* [=:] \s* (?:(?:bearer|basic)\s+)? ) .+  # These hold several words.
+      | ( (?:password|passwd|pwd|secret|token|(?:api|secret|access|private)[_-]?key) \\?["']? \s* [=:] \s*
+          (?:(?:bearer|basic)\s+)?
+        | \bbearer\s+ ) (?: \\".*?\\" | "(?:\\.|[^"\\])*" | '[^']*' | [^\s&,]+ )
       | (://[^\s:/@]*:) [^\s/]+ (?=@)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -38,7 +40,7 @@ def search(name: str, path: Path, keywords: Iterable[str]) -> Matches:
         return Matches(log=name, readable=False)
     wanted = re.compile("|".join(map(re.escape, keywords)), re.IGNORECASE)
     # Matched again once masked, or a secret could be guessed a letter at a time.
-    masked = (_SECRET.sub(r"\1\2***", line) for line in lines[bool(start) :] if wanted.search(line))
+    masked = (_SECRET.sub(r"\1\2\3***", line) for line in lines[bool(start) :] if wanted.search(line))
     found = [line for line in masked if wanted.search(line)]
     shown = [line if len(line) <= _LINE_LENGTH else line[:_LINE_LENGTH] + "…" for line in found[-_SHOWN:]]
     return Matches(log=name, whole=not start, count=len(found), lines=shown)

@@ -34,14 +34,14 @@ class Sales:
     by_day: defaultdict[date, Sum] = field(default_factory=lambda: defaultdict(Sum))
     cancelled: int = 0
     unreadable: int = 0
-    """Orders left out because an amount is missing or is no number."""
+    """Orders left out because an amount is missing or is no number, or the refunds are negative."""
 
     def add(self, orders: Iterable[Order]) -> None:
         spellings: dict[str, str] = {}
         for order in orders:
             if order.status == "cancelled":
                 self.cancelled += 1
-            elif order.total is None or order.refunded is None:
+            elif order.total is None or order.refunded is None or order.refunded < 0:
                 self.unreadable += 1
             else:
                 region = order.region or "-"
