@@ -1,11 +1,14 @@
+import json
 from contextlib import asynccontextmanager
 
 import pytest
+from aiohttp import web
 from pydantic import BaseModel
 
 from reachbot import Domain, ToolContext
 from reachbot._config.problems import ConfigError
 from tests.desk import config, plant, tenant
+from tests.fakes.slack import FakeSlack
 from tests.harness import Api, running_bot, until
 
 PROMOTED = ("bob: {roles: [staff]}", "bob: {roles: [support]}")
@@ -72,3 +75,20 @@ async def test_a_domains_resources_last_as_long_as_its_settings(tmp_path, desk):
         with pytest.raises(ConfigError):
             await bot.edit("name: b}", "name: c}, nope: {}")
     assert sorted(events) == ["close a", "close b", "close c", "open a", "open b", "open c"]
+
+
+async def test_a_channel_that_is_removed_while_down_leaves_no_gauge_to_alert_on(tmp_path, desk):
+    async with FakeSlack() as slack:
+        slack.answers["auth.test"] = lambda: web.json_response({"ok": False, "error": "invalid_auth"})
+        settings = {"type": "slack", "bot_token": "xoxb-revoked", "signing_secret": "signing", "api_url": slack.url}
+        entry = f"channels:\n      broken: {json.dumps(settings)}"
+        down = 'reach_channel_up{channel="broken",tenant="acme"} 0'
+        async with running_bot(tmp_path, config()) as bot:
+
+            async def shown():
+                return down in await (await bot.http.get(f"{bot.url}/metrics")).text()
+
+            await bot.edit("channels:", entry)
+            await until(shown)
+            await bot.edit(entry, "channels:")
+            assert not await shown()

@@ -25,6 +25,10 @@ class _Series(Generic[M]):
             self._known[labels] = self._metric.labels(*labels)
         return self._known[labels]
 
+    def remove(self, *labels: str) -> None:
+        if self._known.pop(labels, None):
+            self._metric.remove(*labels)
+
 
 class Metrics:
     def __init__(self) -> None:
@@ -90,6 +94,9 @@ class Metrics:
 
     def channel(self, tenant: str, channel: str, up: bool) -> None:
         self._channels(tenant, channel).set(up)
+
+    def channel_removed(self, tenant: str, channel: str) -> None:
+        self._channels.remove(tenant, channel)
 
     def config(self, in_force: bool) -> None:
         self._config.set(in_force)

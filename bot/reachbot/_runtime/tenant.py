@@ -110,6 +110,8 @@ class RunningTenant:
 
     async def close(self) -> None:
         await cancel(self._others)
+        for host in self._receiving:
+            self.fixtures.metrics.channel_removed(self.fixtures.name, host.name)
         await self._workers.abandon()
         await seal_the_rest(self.assistant())
         await self.version.resources.close()
@@ -120,6 +122,7 @@ class RunningTenant:
             self._spawn(assistant.models.main.client.warm_up())
         for host in self._receiving.keys() - hosts.values():
             self._receiving.pop(host).cancel()
+            assistant.metrics.channel_removed(assistant.name, host.name)
         for name, host in hosts.items() if self._serving else ():
             if host not in self._receiving:
                 assistant.metrics.channel(assistant.name, name, True)
