@@ -43,14 +43,22 @@ async def test_a_damaged_entry_hides_no_other(acme, tmp_path):
     assert [found.entry.status for found in await search(acme, Query())] == ["ok", "unreadable"]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\tx", "\rx", " =1", "＝1"])
 def test_in_csv_text_is_never_a_formula(text):
     (row,) = csv.DictReader(io.StringIO(as_csv([Found(1, 0, call(user=text))]), newline=""))
     assert row["user"] == f"'{text}"
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("text", ["a;=1+1;", "a; @A1;", 'a;"=1";', "a\t+1\t", "a\n=1", "a\r-1", "a,=1,", "\t=1", "\r=1"])
+def test_csv_holds_no_formula_whatever_a_spreadsheet_splits_it_on(text, separator):
+    exported = as_csv([Found(1, 0, call(user=text, arguments={"note": text}))])
+    cells = [cell for row in csv.reader(io.StringIO(exported, newline=""), delimiter=separator) for cell in row]
+    assert [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))] == []
+
+
 def test_exports_keep_what_the_entry_holds():
-    arguments = {"note": 'a "b",\n王\u2028', "amount": -5}
+    arguments = {"note": 'a "b",;=1\n王\u2028', "amount": -5}
     founds = [Found(7, 86400.5, call(user="王芳", arguments=arguments, approved_by=("carol",)))]
     (row,) = csv.DictReader(io.StringIO(as_csv(founds).encode().decode("utf-8-sig")))
     assert (row["seq"], row["user"], json.loads(row["arguments"])) == ("7", "王芳", arguments)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -12,7 +13,8 @@ from reachbot._audit.entries import Entry
 from reachbot._audit.search import Found
 
 COLUMNS = ("seq", "at", *Entry.model_fields)
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# A spreadsheet that splits on semicolons or tabs, as in much of Europe, misses our quotes and starts cells in mid-text.
+_BEFORE_FORMULA = re.compile(r'^(?=\s)|(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@＝＋－＠])')
 
 
 def as_row(found: Found) -> dict[str, JsonValue]:
@@ -38,7 +40,5 @@ def as_csv(founds: Iterable[Found], *, heading: bool = True) -> str:
 
 def _cell(value: JsonValue) -> JsonValue:
     if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False) if value else None
-    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value[:1].isspace()):
-        return f"'{value}"
-    return value
+        return json.dumps(value, ensure_ascii=False).replace(";", r"\u003b") if value else None
+    return _BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
