@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from reachbot import ToolContext
 from reachbot._turn import worker
 from reachbot._turn.client import Client
+from reachbot._turn.personal.erasing import erase
 from reachbot._web import api
 from tests.desk import config, tenant
 from tests.harness import TOKEN, Api, running_bot
@@ -137,6 +138,16 @@ async def test_a_slow_answer_is_202_and_arrives_after_the_cursor(tmp_path, desk,
         later = await bot.replies("alice", waiting["cursor"])
         assert later.text == "There are 7."
         assert (await bot.replies("alice", later["cursor"]))["replies"] == []
+
+
+async def test_an_id_repeated_after_its_person_was_erased_runs_nothing(bot, monkeypatch):
+    await bot.say("alice", "show ticket T-1", id="m1")
+    await erase(bot.assistant, "alice", by="erin")
+    with monkeypatch.context() as patch:
+        patch.setattr(api, "WAIT_SECONDS", 0.05)
+        assert (await bot.say("alice", "show ticket T-1", id="m1")).status == 202
+    await bot.say("alice", "whoami")  # In the same session, so it ends after anything that the repeat began.
+    assert len(await bot.audit("kind:turn")) == 2
 
 
 async def test_a_turn_that_breaks_still_ends_in_a_reply(bot, monkeypatch):
