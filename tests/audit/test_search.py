@@ -50,7 +50,9 @@ def test_in_csv_text_is_never_a_formula(text):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-@pytest.mark.parametrize("text", ["a;=1+1;", "a; @A1;", 'a;"=1";', "a\t+1\t", "a\n=1", "a\r-1", "a,=1,", "\t=1", "\r=1"])
+@pytest.mark.parametrize(
+    "text", ["a;=1+1;", "a; @A1;", 'a;"=1";', "a\t+1\t", "a\n=1", "a\r-1", "a,=1,", "\t=1", "\r=1"]
+)
 def test_csv_holds_no_formula_whatever_a_spreadsheet_splits_it_on(text, separator):
     exported = as_csv([Found(1, 0, call(user=text, arguments={"note": text}))])
     cells = [cell for row in csv.reader(io.StringIO(exported, newline=""), delimiter=separator) for cell in row]
