@@ -11,7 +11,7 @@ import psutil
 
 from reachbot._audit.entries import AUDIT_LOG, Entry
 from reachbot._calls.queues import TIMERS
-from reachbot._calls.scheduled.schedules import Plan, Stored, own_key
+from reachbot._calls.scheduled.schedules import ScheduledCall, StoredSchedule, own_key
 from reachbot._calls.scheduled.timing import Timing
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit
@@ -22,14 +22,14 @@ from tests.servers.redis import RedisServer
 
 WAITING, DUE, IDLE_SECONDS = 10_000, 50, 30
 MOST_CPU_PERCENT, MOST_SECONDS_LATE = 1.0, 2.0
-PLAN = Plan(owner="alice", timing=Timing(cron="0 9 1 1 *", zone="UTC"), tool="shop.takings", arguments={})
+PLAN = ScheduledCall(owner="alice", timing=Timing(cron="0 9 1 1 *", zone="UTC"), tool="shop.takings", arguments={})
 
 
 async def arm(store, dues):
     for start in range(0, len(dues), 500):
         commit = Commit()
         for name, due in list(dues.items())[start : start + 500]:
-            Stored(key=own_key("alice", name), plan=PLAN, due=due).arm(commit)
+            StoredSchedule(key=own_key("alice", name), plan=PLAN, due=due).arm(commit)
         await store.commit(commit)
 
 

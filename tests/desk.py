@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from reachbot import Domain, ToolContext, ToolError
-from reachbot._calls.door import Door
-from reachbot._calls.workspace import Request
+from reachbot._calls.tool_dispatcher import ToolDispatcher
+from reachbot._calls.workspace import RequestContext
 from reachbot._store.protocol import Commit
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
@@ -107,10 +107,10 @@ async def call(bot, user, tool, /, *, group=False, request="", **arguments):
     """One call through the door, committed, with what the person would read as `.said`."""
     origin = Origin(channel="api", chat=Chat(id="default", group=group), account=user)
     commit = Commit()
-    door = Door(bot.assistant, Request(origin=origin, language="en", text=request), commit)
-    outcome = await door.call(tool, arguments)
+    dispatcher = ToolDispatcher(bot.assistant, RequestContext(origin=origin, language="en", text=request), commit)
+    outcome = await dispatcher.call(tool, arguments)
     await bot.assistant.store.commit(commit)
-    return Called(outcome, "\n".join(reply.words for reply in door.replies(outcome)))
+    return Called(outcome, "\n".join(reply.words for reply in dispatcher.replies(outcome)))
 
 
 class Called:

@@ -14,9 +14,9 @@ from benchmarks.faults.verdict import Evidence, GivenUp
 from reachbot._audit.entries import AUDIT_LOG, said_key
 from reachbot._calls.queues import CALLS, TURNS, outbox_queue
 from reachbot._calls.replies import undelivered
+from reachbot._calls.requests.unknowns import unknown_calls
 from reachbot._calls.scheduled.schedules import CONFIGURED, listed
 from reachbot._calls.scheduled.unattended import UNATTENDED
-from reachbot._calls.stored.unknowns import unknown_calls
 from reachbot._cli.common import opened
 from reachbot._store.protocol import StoreDownError
 from tests.fakes.business import Business

@@ -1,13 +1,13 @@
 import pytest
 
-from reachbot._runtime import oversight
+from reachbot._runtime import audit_upkeep
 from reachbot._store import open_store
 from tests.servers.redis import RedisServer
 
 
 @pytest.fixture(autouse=True)
 def prompt_rounds(monkeypatch):
-    monkeypatch.setattr(oversight, "_GATHER", 0.02)
+    monkeypatch.setattr(audit_upkeep, "_GATHER", 0.02)
 
 
 @pytest.fixture

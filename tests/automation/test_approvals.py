@@ -3,12 +3,12 @@ import re
 
 import pytest
 
-from reachbot._calls.confirming.approvals import REMINDER, awaiting_approval
-from reachbot._calls.confirming.proposals import EXPIRY
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.stored import ledger
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.approvals import REMINDER, awaiting_approval
+from reachbot._calls.requests.proposals import EXPIRY
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot.testing import eventually
 from tests.automation.company import company, said_to, traced
 from tests.fakes.feishu import FakeFeishu
@@ -44,7 +44,7 @@ async def ring(bot, kind, card):
 
 
 async def open_cards(bot, user):
-    letters, _ = await Client(bot.assistant, "api", user).inbox.read(0)
+    letters, _ = await InboxClient(bot.assistant, "api", user).inbox.read(0)
     return [card for card in {each.card.id: each.card for _, each in letters if each.card}.values() if card.buttons]
 
 
@@ -161,7 +161,7 @@ async def test_an_approval_lapses_with_its_givers_role_and_new_holders_are_asked
     await bot.edit("Bob, roles: [guest]", "Bob, roles: [director]")
     await bot.decide("carol", card)
     await bot.decide("dave", card)
-    assert (await ledger.load(bot.assistant, card.partition("-")[0])).state == "approving"
+    assert (await lifecycle.load(bot.assistant, card.partition("-")[0])).state == "approving"
     await ring(bot, REMINDER, card)
     await bot.decide("bob", (await bot.heard("bob", "Approval needed"))["confirmation"]["id"])
     assert traced(tmp_path) == ["paid 5000 on B-1"]

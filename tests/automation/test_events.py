@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from reachbot._cli.sample import write_sample
 from reachbot._config.automation import Event
 from reachbot._store.protocol import StoreDownError
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._web.events import _distrust
 from tests.automation.company import SECRET, company, idle, post_event, said_to, signed, traced
 from tests.fakes.model import FakeModel
@@ -155,5 +155,5 @@ async def test_each_sample_company_has_a_secret_of_its_own_and_its_event_works(t
     async with running_bot(tmp_path / "a") as bot:
         assert (await post_event(bot, "order_late", {"order_id": "SO-2025-00003"}, secret=first))[0] == 202
         await until(lambda: idle(bot))
-        letters, _ = await Client(bot.assistant, "web", "alice").inbox.read(0)
+        letters, _ = await InboxClient(bot.assistant, "web", "alice").inbox.read(0)
         assert [letter.text for _, letter in letters] == ["Order SO-2025-00003 is late."]

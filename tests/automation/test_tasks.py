@@ -1,7 +1,7 @@
 import re
 
 from reachbot._cli.sample import write_sample
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from tests.automation.company import company, traced
 from tests.harness import running_bot, until
 
@@ -47,7 +47,7 @@ async def test_a_task_can_be_cancelled_also_after_a_restart(tmp_path):
 async def test_the_samples_large_report_arrives_with_its_chart(tmp_path):
     write_sample(tmp_path)
     async with running_bot(tmp_path) as bot:
-        client = Client(bot.assistant, "web", "alice")
+        client = InboxClient(bot.assistant, "web", "alice")
         (call,) = (await client.result(await client.send("export last month's orders"))).calls
         await client.settled(call.invocation_id, background_too=True)
         letters, _ = await client.inbox.read(0)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from reachbot import Click, ToolError
-from reachbot._calls.confirming.cards import YES
+from reachbot._calls.requests.cards import YES
 from reachbot._observe.secrets import hide
 from reachbot._turn import intake
 from tests.desk import TicketId, config

@@ -7,9 +7,9 @@ import pytest
 from pydantic import Field
 
 from reachbot import BackendError, Domain, Period, ToolContext
-from reachbot._calls.confirming.decisions import Decision, decide
+from reachbot._calls.requests.decisions import CardAnswer, decide
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._types.channel import Capabilities
 from tests.desk import TicketId, call, config, plant
 from tests.harness import running_bot
@@ -77,9 +77,9 @@ async def test_a_card_that_cannot_be_redrawn_later_says_only_what_stays_true(tmp
         links = {"api": replace(bot.assistant.links["api"], capabilities=Capabilities(redraws=False))}
 
         async def note(user, card):
-            by = Client(bot.assistant, "api", user).origin
+            by = InboxClient(bot.assistant, "api", user).origin
             clicked = await decide(
-                replace(bot.assistant, links=links), Commit(), Decision(card_id=card, by=by, yes=True)
+                replace(bot.assistant, links=links), Commit(), CardAnswer(card_id=card, by=by, yes=True)
             )
             return clicked.card.note
 
@@ -96,7 +96,7 @@ async def test_an_outdated_approval_card_does_not_claim_an_approval(tmp_path, la
         await bot.edit("roles: [admin]}}", "roles: [support]}}")
         await bot.decide("erin", f"{card}-1")
         await bot.edit("carol: {roles: [support]", "carol: {roles: [support, admin]")
-        assert "asked for anew" in (await Client(bot.assistant, "api", "carol").click(f"y:{card}-1")).card.note
+        assert "asked for anew" in (await InboxClient(bot.assistant, "api", "carol").click(f"y:{card}-1")).card.note
 
 
 async def test_a_task_is_not_called_started_while_it_awaits_approval(tmp_path, lab):

@@ -14,8 +14,8 @@ import pytest
 import yaml
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken, Timer
-from reachbot._calls.stored.ledger import CALL_PREFIX, Job
+from reachbot._calls.queues import SET_ASIDE_PREFIX, Timer, UserMessage
+from reachbot._calls.requests.lifecycle import CALL_PREFIX, CallJob
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.messages import Chat
@@ -282,10 +282,10 @@ async def test_work_that_was_set_aside_is_listed_without_its_words(reach, sample
     [stored] = await acme.list(CALL_PREFIX)
     call_id = stored.key.removeprefix(CALL_PREFIX)
     jobs = {
-        "calls": Job(call_id=call_id).model_dump_json(),
+        "calls": CallJob(call_id=call_id).model_dump_json(),
         "outbox.slack": "{",
         "timers": Timer(kind="schedule", subject="patrol").model_dump_json(),
-        "turns": Spoken(origin=origin, trace_id="t2", key="k", text="my words", received=0).model_dump_json(),
+        "turns": UserMessage(origin=origin, trace_id="t2", key="k", text="my words", received=0).model_dump_json(),
     }
     commit.puts += [Put(f"{SET_ASIDE_PREFIX}{queue}/token", job, 60) for queue, job in jobs.items()]
     audit(commit, Entry(kind="turn", status="failed", code="set_aside", user="wang", trace_id="t1"))

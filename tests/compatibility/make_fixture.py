@@ -19,14 +19,14 @@ from unittest.mock import patch
 from aiohttp.test_utils import TestClient, TestServer
 
 from reachbot import Chat, Message
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.replies.undelivered import undelivered
 from reachbot._cli.common import opened
 from reachbot._store.protocol import FORMAT_VERSION, Commit
 from reachbot._store.sqlite.store import SqliteTenant
 from reachbot._turn import intake
-from reachbot._turn.client import Client
-from reachbot._turn.personal import passes
+from reachbot._turn.client import InboxClient
+from reachbot._turn.personal import login_tokens
 from reachbot._types.origin import Origin
 from reachbot._web.app import application
 from tests.compatibility.company import EVENT_SECRET, config, plant_depot
@@ -59,7 +59,7 @@ async def use(bot, slack):
     await slack.say("U0ALICE", "whoami")
     await until(lambda: undelivered(bot.assistant))
     commit = Commit()
-    session = passes.issue(bot.assistant, commit, "sign-in", "carol", "carol", 3600)
+    session = login_tokens.issue(bot.assistant, commit, "sign-in", "carol", "carol", 3600)
     await bot.assistant.store.commit(commit)
     queued = (await bot.say("alice", "recall parcel PK-3")).confirmation
     return {"done": done.confirmation, "pending": pending.confirmation, "queued": queued, "session": session}
@@ -67,11 +67,13 @@ async def use(bot, slack):
 
 async def leave_in_the_queues(runtime, facts):
     assistant = runtime.assistant("acme")
-    await Client(assistant, "api", "alice").click(f"y:{facts['queued']}")
+    await InboxClient(assistant, "api", "alice").click(f"y:{facts['queued']}")
     chat = Chat(id="U0ALICE")
     await intake.accept(assistant, "slack", Message(key="k1", account="U0ALICE", member=True, chat=chat, text="我是谁"))
     commit = Commit()
-    Post(assistant, commit, "trace").send(Origin(channel="slack", chat=chat), "en", [Reply(text="Left in the outbox.")])
+    Notifier(assistant, commit, "trace").send(
+        Origin(channel="slack", chat=chat), "en", [Reply(text="Left in the outbox.")]
+    )
     await assistant.store.commit(commit)
     body, now = '{"id": "PK-5"}', str(int(time.time()))
     signature = hmac.digest(

@@ -11,9 +11,9 @@ import pytest
 from reachbot._audit import search, verifying
 from reachbot._audit.keys import load_keys
 from reachbot._calls.replies.undelivered import undelivered
-from reachbot._calls.stored.unknowns import unknown_calls
+from reachbot._calls.requests.unknowns import unknown_calls
 from reachbot._store import copy_store, open_store
-from reachbot._turn.personal import passes
+from reachbot._turn.personal import login_tokens
 from tests.compatibility.company import config, plant_depot
 from tests.fakes.slack import FakeSlack
 from tests.harness import running_bot, until
@@ -75,7 +75,7 @@ async def personal_records_are_read(bot):
     assert await download.text("utf-8") == "库存"
     await bot.say("alice", "count the stock")
     await bot.heard("alice", "Count 2.")
-    assert (await passes.look_up(bot.assistant, "sign-in", KNOWN["session"])).person_id == "carol"
+    assert (await login_tokens.look_up(bot.assistant, "sign-in", KNOWN["session"])).person_id == "carol"
 
 
 async def what_admins_see_is_kept(bot):

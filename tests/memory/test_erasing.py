@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.queues import SET_ASIDE_PREFIX, Spoken
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.queues import SET_ASIDE_PREFIX, UserMessage
 from reachbot._calls.replies import undelivered
-from reachbot._calls.replies.post import Delivery
-from reachbot._calls.stored import ledger
+from reachbot._calls.replies.notifier import OutboxItem
+from reachbot._calls.requests import lifecycle
 from reachbot._store.protocol import Commit, Put
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.personal.erasing import erase
 from reachbot._types.origin import personal_key
 from tests.servers.redis import RedisServer
@@ -25,10 +25,10 @@ async def leave_traces(bot, user, parcel):
     await bot.say(user, f"where are {parcel}3 and {parcel}4")
     assert (await bot.say(user, "flag it")).choices
     commit = Commit(puts=[Put(personal_key(user, "memo", str(number)), parcel, 60) for number in range(450)])
-    to = Client(bot.assistant, "api", user).origin
-    delivery = Delivery(id=user, to=to, trace_id="t", language="en", since=0, text=parcel)
+    to = InboxClient(bot.assistant, "api", user).origin
+    delivery = OutboxItem(id=user, to=to, trace_id="t", language="en", since=0, text=parcel)
     undelivered.keep(bot.assistant, commit, undelivered.Undelivered(delivery=delivery, reason="blocked"))
-    spoken = Spoken(origin=to, trace_id="t", key="k", text=parcel, received=0)
+    spoken = UserMessage(origin=to, trace_id="t", key="k", text=parcel, received=0)
     for number, job in enumerate([spoken.model_dump_json(), delivery.model_dump_json(), "a job that is no JSON"]):
         commit.puts.append(Put(f"{SET_ASIDE_PREFIX}{user}/{number}", job, 60))
     await bot.assistant.store.commit(commit)
@@ -65,13 +65,16 @@ async def test_the_command_keeps_a_write_of_unknown_outcome_and_says_so(tmp_path
         return asyncio.to_thread(subprocess.run, command, input="", capture_output=True, text=True, timeout=120)
 
     async with shop(tmp_path, models=()) as bot:
-        call, commit = await ledger.load(bot.assistant, (await bot.say("alice", "cancel PK-1")).confirmation), Commit()
-        call.state, call.ending = "ended", Ending(status="unknown")
-        ledger.save(bot.assistant, commit, call)
+        call, commit = (
+            await lifecycle.load(bot.assistant, (await bot.say("alice", "cancel PK-1")).confirmation),
+            Commit(),
+        )
+        call.state, call.ending = "ended", ToolResult(status="unknown")
+        lifecycle.save(bot.assistant, commit, call)
         await bot.assistant.store.commit(commit)
 
         kept, misspelt = await asyncio.gather(reach("alice", "--json"), reach("alcie"))
         assert (kept.returncode, json.loads(kept.stdout)["left"]) == (1, 1)
         assert "reach calls unknown" in kept.stderr
-        assert await ledger.load(bot.assistant, call.id)
+        assert await lifecycle.load(bot.assistant, call.id)
         assert (misspelt.returncode, "did you mean alice" in misspelt.stderr) == (2, True)

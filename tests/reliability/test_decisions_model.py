@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from reachbot._calls.stored.ledger import CODE_LENGTH
+from reachbot._calls.requests.lifecycle import CODE_LENGTH
 from tests.reliability.shop import PEOPLE, WORDS
 
 FINANCE = {name for name, roles in PEOPLE.items() if "finance" in roles}

@@ -3,7 +3,7 @@
 import asyncio
 
 from reachbot._calls.queues import SET_ASIDE_PREFIX
-from reachbot._calls.scheduled.unattended import UNATTENDED, Occasion
+from reachbot._calls.scheduled.unattended import UNATTENDED, UnattendedRun
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit
 from reachbot._turn.worker import Retries
@@ -97,7 +97,7 @@ async def test_a_last_try_waits_for_second_tries_and_holds_back_later_ones():
 async def test_an_event_that_keeps_killing_its_process_is_set_aside_and_the_admins_are_told(tmp_path):
     config = company(tmp_path, f"events: {{closed: {{secret: {SECRET}, run_as: alice, tool: shop.takings}}}}")
     store = await open_store("sqlite:///reach.db", folder=tmp_path)
-    occasion = Occasion(kind="event", subject="closed", trace_id="t", at=0)
+    occasion = UnattendedRun(kind="event", subject="closed", trace_id="t", at=0)
     await store.tenant("acme").commit(Commit(enqueues=[occasion.enqueue()]))
     for _ in range(5):
         await store.tenant("acme").claim(UNATTENDED, limit=1, lease=0.01)

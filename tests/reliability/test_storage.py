@@ -6,7 +6,7 @@ from contextlib import closing
 from aiohttp import web
 
 from reachbot._calls.replies.undelivered import undelivered
-from reachbot._runtime.leftovers import clear_leftovers
+from reachbot._runtime.cleanup import clear_leftovers
 from reachbot._store.backend import ItemRow, MarkRow, RecordRow
 from tests.harness import until
 from tests.reliability.shop import idle

@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from reachbot._calls.door import Door
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.closing import close
-from reachbot._calls.stored.runner import run_job
-from reachbot._calls.stored.unknowns import resolve, unknown_calls
-from reachbot._calls.workspace import Request
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.unknowns import resolve, unknown_calls
+from reachbot._calls.runner import run_job
+from reachbot._calls.tool_dispatcher import ToolDispatcher
+from reachbot._calls.workspace import RequestContext
 from reachbot._store.protocol import Claim, Commit, LeaseLostError
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from tests.harness import until
 from tests.reliability.shop import idle
 from tests.turn.shop import shop as small_shop
@@ -88,16 +88,16 @@ async def test_an_admin_lists_an_unknown_write_and_records_what_happened(shop, b
 async def test_a_stalled_replica_that_never_sent_the_write_cannot_rule_it_out(tmp_path, monkeypatch):
     async with small_shop(tmp_path, models=()) as bot:
         assistant, commit = bot.assistant, Commit()
-        request = Request(origin=Client(assistant, "api", "alice").origin, language="en")
-        call = (await Door(assistant, request, commit).call("shop.flag", {"parcel": "PK-1"})).call
+        request = RequestContext(origin=InboxClient(assistant, "api", "alice").origin, language="en")
+        call = (await ToolDispatcher(assistant, request, commit).call("shop.flag", {"parcel": "PK-1"})).call
         job = commit.enqueues.pop()
         await assistant.store.commit(commit)
 
         async def busy_while_another_takes_over(*_):
             taken_over = Commit()
-            close(assistant, taken_over, await ledger.load(assistant, call.id), Ending(status="unknown"), [])
+            close(assistant, taken_over, await lifecycle.load(assistant, call.id), ToolResult(status="unknown"), [])
             await assistant.store.commit(taken_over)
-            return Ending.failure("timeout", "BUSY", tool=call.tool)
+            return ToolResult.failure("timeout", "BUSY", tool=call.tool)
 
         async def is_empty(queue):
             return not await assistant.store.backlog(queue)
@@ -106,4 +106,4 @@ async def test_a_stalled_replica_that_never_sent_the_write_cannot_rule_it_out(tm
         with pytest.raises(LeaseLostError):
             await run_job(assistant, Claim(job.queue, job.key, "lost", job.payload, 1, 0.0))
         await until(lambda: is_empty(job.queue))
-        assert (await ledger.load(assistant, call.id)).status == "unknown"
+        assert (await lifecycle.load(assistant, call.id)).status == "unknown"

@@ -6,7 +6,7 @@ import sqlite3
 import aiohttp
 
 from reachbot import Button, Card
-from reachbot._calls.replies.post import scrubbed
+from reachbot._calls.replies.notifier import scrubbed
 from reachbot._observe.secrets import hide
 from tests.fakes.model import FakeModel
 from tests.harness import Api

@@ -11,7 +11,7 @@ from pydantic import Field
 from reachbot import BackendError, Domain, ToolError
 from reachbot._memory.session import Session
 from reachbot._turn import intake
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._types.messages import Chat, Message
 from tests.fakes.model import FakeModel
 from tests.harness import TOKEN, running_bot, until
@@ -134,7 +134,7 @@ async def shop(folder, *, provider="openai", window=32_000, models=("main",), se
 
 
 async def session_of(bot, user="alice", conversation="default"):
-    return await Session.load(bot.assistant.store, user, Client(bot.assistant, "api", user, conversation).origin)
+    return await Session.load(bot.assistant.store, user, InboxClient(bot.assistant, "api", user, conversation).origin)
 
 
 async def idle(bot):
@@ -158,5 +158,5 @@ async def say_in_group(bot, user, text):
     key = f"{user} {text}"
     message = Message(key=key, account=user, member=True, chat=Chat(id="room", group=True), text=text)
     await intake.accept(bot.assistant, "api", message)
-    result = await Client(bot.assistant, "api", user).result(key)
+    result = await InboxClient(bot.assistant, "api", user).result(key)
     return "\n".join(letter.text for letter in result.letters)

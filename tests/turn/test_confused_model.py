@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from reachbot._audit.entries import said_key
-from reachbot._calls.door import Door, Terms
-from reachbot._calls.workspace import Request
+from reachbot._calls.tool_dispatcher import CallOptions, ToolDispatcher
+from reachbot._calls.workspace import RequestContext
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from tests.fakes.model import call, calls, say
 from tests.turn.shop import idle, results, shop
 
@@ -27,9 +27,9 @@ async def test_going_on_from_one_waived_write_does_not_run_its_neighbour_again(t
 
 async def test_a_write_from_an_event_never_resumes_a_conversation(tmp_path):
     async with shop(tmp_path) as bot:
-        origin = replace(Client(bot.assistant, "api", "alice").origin, user="alice")
-        door = Door(bot.assistant, Request(origin=origin, language="en", waivable=False), Commit())
-        assert not (await door.call("shop.flag", {"parcel": "PK-1"}, Terms(resume=True))).call.resume
+        origin = replace(InboxClient(bot.assistant, "api", "alice").origin, user="alice")
+        door = ToolDispatcher(bot.assistant, RequestContext(origin=origin, language="en", waivable=False), Commit())
+        assert not (await door.call("shop.flag", {"parcel": "PK-1"}, CallOptions(resume=True))).call.resume
 
 
 async def test_a_refusal_is_repeated_under_the_tool_s_title(tmp_path):

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 from reachbot import ToolContext
 from reachbot._turn import worker
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.personal.erasing import erase
 from reachbot._web import api
 from tests.desk import config, tenant
@@ -186,7 +186,7 @@ async def test_a_backlog_is_not_taken_for_a_flood(tmp_path, desk):
     async with running_bot(tmp_path, config(top="limits: {messages_per_user: 1/min}")) as bot:
         for minutes in (10, 8, 6):
             earlier = replace(bot.assistant, clock=lambda minutes=minutes: bot.clock() - 60 * minutes)
-            client = Client(earlier, "api", "bob")
+            client = InboxClient(earlier, "api", "bob")
             assert (await client.result(await client.send("whoami"))).refusal is None
 
 

@@ -19,7 +19,7 @@ def outbox_queue(channel: str) -> str:
     return f"outbox.{channel}"
 
 
-class Spoken(BaseModel, frozen=True):
+class UserMessage(BaseModel, frozen=True):
     """A person's message, or their click on a choice."""
 
     kind: Literal["spoken"] = "spoken"
@@ -33,7 +33,7 @@ class Spoken(BaseModel, frozen=True):
     hops: int = 0
 
 
-class Settled(BaseModel, frozen=True):
+class CallEnded(BaseModel, frozen=True):
     """What became of a call that a turn left pending."""
 
     kind: Literal["settled"] = "settled"
@@ -51,7 +51,7 @@ class Settled(BaseModel, frozen=True):
     hops: int = 0
 
 
-class Summarized(BaseModel, frozen=True):
+class SummaryWritten(BaseModel, frozen=True):
     """A summary of a session's exchanges before number `upto`."""
 
     kind: Literal["summarized"] = "summarized"
@@ -62,7 +62,7 @@ class Summarized(BaseModel, frozen=True):
     summary: str
 
 
-SessionInput = Annotated[Spoken | Settled | Summarized, Field(discriminator="kind")]
+SessionInput = Annotated[UserMessage | CallEnded | SummaryWritten, Field(discriminator="kind")]
 SESSION_INPUT: TypeAdapter[SessionInput] = TypeAdapter(SessionInput)
 
 

@@ -20,7 +20,7 @@ from reachbot._types.text import Language
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Link:
+class ChannelLink:
     """What the core knows of a channel."""
 
     capabilities: Capabilities = field(default_factory=Capabilities)
@@ -46,7 +46,7 @@ class Workspace:
     config: Config
     settings: Tenant
     store: TenantStore
-    links: Mapping[str, Link]
+    links: Mapping[str, ChannelLink]
     directory: Directory
     registry: Registry
     guard: Guard
@@ -86,7 +86,7 @@ def new_trace_id() -> str:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class RequestContext:
     """On whose behalf calls are made."""
 
     origin: Origin

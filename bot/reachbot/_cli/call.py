@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from reachbot._calls.confirming import cards
-from reachbot._calls.door import Door, Outcome
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.workspace import Request
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.requests import cards
+from reachbot._calls.tool_dispatcher import CallOutcome, ToolDispatcher
+from reachbot._calls.workspace import RequestContext
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName, UserName
 from reachbot._cli.terminal import Terminal, show_markdown
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.result import CallReport
 from reachbot._types.origin import TERMINAL
 from reachbot._types.text import localize
@@ -48,16 +48,16 @@ async def _call(
         assistant = common.assistant_of(runtime, tenant)
         person = common.person_of(assistant, user)
         runtime.start(serving=False)
-        client, commit = Client(assistant, TERMINAL, user, "call"), Commit()
+        client, commit = InboxClient(assistant, TERMINAL, user, "call"), Commit()
         terminal = Terminal(lambda: assistant, user, runtime.loaded.folder / "downloads")
         await terminal.sit_down(quietly=True)
-        request = Request(origin=client.origin, language=person.language, text=" ".join([tool, *pairs]))
-        door = Door(assistant, request, commit)
-        outcome = await door.call(tool, {key: value for key, _, value in (pair.partition("=") for pair in pairs)})
-        replies = door.replies(outcome)
+        request = RequestContext(origin=client.origin, language=person.language, text=" ".join([tool, *pairs]))
+        dispatcher = ToolDispatcher(assistant, request, commit)
+        outcome = await dispatcher.call(tool, {key: value for key, _, value in (pair.partition("=") for pair in pairs)})
+        replies = dispatcher.replies(outcome)
         asks = outcome.call is not None and outcome.call.state == "pending"
         posted = [Reply(files=reply.files) for reply in replies] if asks else replies
-        Post(assistant, commit, request.trace_id).send(client.origin, person.language, posted)
+        Notifier(assistant, commit, request.trace_id).send(client.origin, person.language, posted)
         await assistant.store.commit(commit)
 
         if outcome.call and asks:
@@ -78,7 +78,7 @@ async def _call(
         return 0 if (outcome.stand_in or outcome).ending.status == "ok" else FAILED
 
 
-def _print(outcome: Outcome, request: Request) -> None:
+def _print(outcome: CallOutcome, request: RequestContext) -> None:
     ending = (outcome.stand_in or outcome).ending
     report = CallReport.of(outcome.stand_in or outcome).model_dump()
     message = localize(ending.message, request.language) or None

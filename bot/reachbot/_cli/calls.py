@@ -9,9 +9,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from reachbot._audit.search import Query, pages
 from reachbot._calls.queues import SET_ASIDE_PREFIX, TURNS
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.unknowns import resolve as record_outcome
-from reachbot._calls.stored.unknowns import unknown_calls
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.unknowns import resolve as record_outcome
+from reachbot._calls.requests.unknowns import unknown_calls
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._store.protocol import ConflictError, Record
@@ -111,7 +111,7 @@ async def _failed(assistant: Assistant, record: Record) -> dict[str, str | None]
     user = assistant.directory.identify(job.origin).id if job.origin else None
     about, trace_id = f"{job.kind} {job.subject or job.call_id}".strip(), job.trace_id
     with suppress(ValidationError):
-        if job.call_id and (call := await ledger.load(assistant, job.call_id)):
+        if job.call_id and (call := await lifecycle.load(assistant, job.call_id)):
             user, about, trace_id = call.requester, f"{call.tool} {call.id}", call.request.trace_id
     queue = record.key.removeprefix(SET_ASIDE_PREFIX).rpartition("/")[0]
     return {"queue": queue, "cause": "failed", "user": user, "about": about, "trace_id": trace_id}

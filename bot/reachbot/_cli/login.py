@@ -7,7 +7,7 @@ import typer
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, CommandError, ConfigFile, TenantName, UserName
 from reachbot._store.protocol import Commit
-from reachbot._turn.personal.passes import NoLinkError, new_link
+from reachbot._turn.personal.login_tokens import NoLinkError, new_link
 from reachbot._types.phrases import plain
 
 app = typer.Typer()

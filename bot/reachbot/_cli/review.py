@@ -8,8 +8,8 @@ from jinja2 import meta, nodes
 
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
+from reachbot._guard.rule_warnings import rule_warnings
 from reachbot._guard.rules import FACTS, matching
-from reachbot._guard.slips import slips
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._tools.templates import fields_read, parsed
@@ -121,7 +121,9 @@ def _access(assistant: Assistant, of_domains: Mapping[str, ToolSpec], unasked: C
             yield Problem(rule.path, f"this reads preview, and {', '.join(blind)} has none, so it will deny")
         holders = [role for role, granted in assistant.guard.grants.items() if not granted.isdisjoint(tools)]
         people = list(filter(rule.covers, assistant.directory.holders(holders)))
-        yield from (Problem(rule.path, slip) for slip in slips(rule, [registry[name] for name in tools], people))
+        yield from (
+            Problem(rule.path, slip) for slip in rule_warnings(rule, [registry[name] for name in tools], people)
+        )
         if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
             few = "no user holds" if approvers.count == 1 else f"fewer than {approvers.count} users hold"
             yield Problem(rule.path, f"{few} {' or '.join(approvers.roles)}, so this cannot be approved")

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import typer
 
-from reachbot._calls.replies.inbox import Letter
-from reachbot._calls.replies.post import Reply
-from reachbot._calls.stored import ledger
+from reachbot._calls.replies.inbox import InboxMessage
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.requests import lifecycle
 from reachbot._cli.common import CommandError, person_of, printable
 from reachbot._runtime.looping import cancel
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._types.messages import Card
 from reachbot._types.origin import TERMINAL
 from reachbot._types.phrases import phrase_book
@@ -36,8 +36,8 @@ class Terminal:
         self._interactive = sys.stdin.isatty()
 
     @property
-    def client(self) -> Client:
-        return Client(self._assistant(), TERMINAL, self._user)
+    def client(self) -> InboxClient:
+        return InboxClient(self._assistant(), TERMINAL, self._user)
 
     async def converse(self) -> None:
         with _line_editing() if self._interactive else nullcontext():
@@ -89,7 +89,7 @@ class Terminal:
     async def await_tasks(self) -> None:
         """Piped input ends at once, and its background tasks should still be seen through."""
         assistant = self._assistant()
-        for call in await ledger.personal(assistant, self._user, "open"):
+        for call in await lifecycle.personal(assistant, self._user, "open"):
             if call.request.origin.channel == TERMINAL:
                 await self.client.settled(call.id, background_too=True)
         await self.show_new()
@@ -121,7 +121,7 @@ class Terminal:
         typer.echo(f"You are now {person.name} ({', '.join(sorted(person.roles))}).\n")
         await self.sit_down()
 
-    async def _show(self, letter: Letter) -> None:
+    async def _show(self, letter: InboxMessage) -> None:
         card = letter.card
         if card and letter.redraw:
             self._live.pop(card.id, None)

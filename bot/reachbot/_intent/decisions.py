@@ -13,7 +13,7 @@ from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language, has_chinese
-from reachbot._types.working import Call, Option, Question
+from reachbot._types.working import Option, Question, ToolCall
 
 MAX_CHOICES = 5
 MAX_LABEL = 60
@@ -85,7 +85,7 @@ class Voice:
             )
             for value in candidates[:MAX_CHOICES]
         ]
-        call = Call(tool=entry.name, params=params)
+        call = ToolCall(tool=entry.name, params=params)
         return asking(Question(text=text, call=call, argument=slot.name, options=_distinct(options), request=request))
 
     def ask_whether(
@@ -103,7 +103,7 @@ class Voice:
         text = self._say("did_you_mean", request=first.label) if len(options) == 1 else self._say("which_request")
         text = self._say(preface, words=_clipped(", ".join(words))) + text if preface else text
         return asking(
-            Question(text=text, call=Call(tool=first.tool, params=first.params), options=options, request=request)
+            Question(text=text, call=ToolCall(tool=first.tool, params=first.params), options=options, request=request)
         )
 
     def _described(self, entry: Entry, params: Arguments) -> str:

@@ -17,7 +17,7 @@ from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import find_periods, parse_period, period_before
-from reachbot._types.working import Call, Option, Question
+from reachbot._types.working import Option, Question, ToolCall
 
 _SHORT_REPLY = 6
 _A_YEAR = re.compile(r"(?<![\d-])20\d\d(?!\d|-\d{3})|last year|[去前]年")
@@ -168,7 +168,7 @@ class _Answer:
         name = self.reply.removeprefix("to ").removeprefix("发 ").removeprefix("给 ").removesuffix(" please")
         return [self.talk.me] if name in ("me", "myself", "我", "我 自 己") else [*self.talk.catalog.finder.named(name)]
 
-    def _resume(self, call: Call, filling: Filling) -> Decision | None:
+    def _resume(self, call: ToolCall, filling: Filling) -> Decision | None:
         entry = self.talk.catalog.entries.get(call.tool)
         if not entry:
             return None
@@ -217,7 +217,7 @@ def _follow_up(talk: Conversation, reading: Reading, reply: str) -> Decision | N
     return _continued(talk, entry, changes, "")
 
 
-def _paging(talk: Conversation, entry: Entry, last: Call, reply: str) -> Filling | None:
+def _paging(talk: Conversation, entry: Entry, last: ToolCall, reply: str) -> Filling | None:
     for slot in entry.slots if cues.BEFORE_THAT.fullmatch(reply) else ():
         period = parse_period(str(last.params.get(slot.name)), talk.today) if slot.kind == "period" else None
         if period and (earlier := period_before(period, reply)):
@@ -231,7 +231,7 @@ def _paging(talk: Conversation, entry: Entry, last: Call, reply: str) -> Filling
     return None
 
 
-def _other_name(talk: Conversation, entry: Entry, last: Call, reading: Reading) -> Filling | None:
+def _other_name(talk: Conversation, entry: Entry, last: ToolCall, reading: Reading) -> Filling | None:
     """A name may have no capitals to show it, but 那…呢 or "what about" after a search by name does."""
     searched = [slot.name for slot in entry.slots if slot.kind == "text" and last.params.get(slot.name)]
     about = cues.WHAT_ABOUT.fullmatch(reading.plain) if len(searched) == 1 and not reading.mentions else None

@@ -12,7 +12,7 @@ from reachbot._intent.mentions import EMAIL, ME, TOKEN, Mention
 from reachbot._intent.slots import ID_NAME, Slot
 from reachbot._intent.words import COMMON, fold, visible
 from reachbot._types.intent import Arguments
-from reachbot._types.working import MAX_EVIDENCE, Call, WorkingMemory
+from reachbot._types.working import MAX_EVIDENCE, ToolCall, WorkingMemory
 
 _MAX_SCALARS = 2000
 _MAX_TEXT = 50_000
@@ -83,7 +83,7 @@ def remember_call(
     for type_, values in subjects.items():
         _move_focus(working, type_, (working.focus.get(type_, []) if working.turn_has_calls else []) + values)
     working.turn_has_calls = True
-    working.last_call = Call(
+    working.last_call = ToolCall(
         tool=tool, params={name: value for name, value in params.items() if len(str(value)) <= 500}
     )
     working.tools_in_play = list(dict.fromkeys([tool, *working.tools_in_play]))[:_MAX_TOOLS_IN_PLAY]

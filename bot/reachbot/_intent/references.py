@@ -10,7 +10,7 @@ from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, unexplained
-from reachbot._types.working import Call, WorkingMemory
+from reachbot._types.working import ToolCall, WorkingMemory
 
 _MOST_MEANT_BY_THEM = 3
 """A longer list may be one page of many, so "them" is asked about."""
@@ -42,7 +42,7 @@ def refer_back(catalog: Catalog, entry: Entry, reading: Reading, filling: Fillin
     return filling.given != given
 
 
-def _carry_over(catalog: Catalog, last: Call, entry: Entry, reading: Reading, filling: Filling) -> None:
+def _carry_over(catalog: Catalog, last: ToolCall, entry: Entry, reading: Reading, filling: Filling) -> None:
     """After "East sales in May", the East and May still hold for "export" and "and the orders?"."""
     before, plain, given = catalog.entries[last.tool], reading.plain, filling.given
     kept = [slot for slot in before.slots if slot.name in last.params.keys() - given and slot.kind != "page"]

@@ -9,7 +9,7 @@ from reachbot._model.tokens import estimate_tokens
 from reachbot._store.protocol import Put, TenantStore
 from reachbot._types.origin import Origin, personal_key
 from reachbot._types.text import Language
-from reachbot._types.working import Call, WorkingMemory
+from reachbot._types.working import ToolCall, WorkingMemory
 
 
 class Exchange(BaseModel):
@@ -35,7 +35,7 @@ class Summary(BaseModel, frozen=True):
     story: str = ""
 
 
-class Paging(Call):
+class Paging(ToolCall):
     """A long result of a tool that has no pages of its own."""
 
     page: int

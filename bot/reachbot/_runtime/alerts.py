@@ -10,7 +10,7 @@ from reachbot._audit.chain import BATCH
 from reachbot._audit.entries import AUDIT_LOG, Entry, audit
 from reachbot._audit.search import Found
 from reachbot._audit.stats import Bucket
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._config.alerts import Alerts
 from reachbot._observe.logs import request_log
@@ -42,7 +42,7 @@ class Recent(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Measurement:
     subject: str
     count: int
     bad: bool
@@ -85,22 +85,22 @@ def _judge(workspace: Workspace, commit: Commit, recent: Recent) -> None:
             _announce(workspace, commit, reading)
 
 
-def _readings(settings: Alerts, slices: Sequence[Bucket]) -> Iterator[Reading]:
+def _readings(settings: Alerts, slices: Sequence[Bucket]) -> Iterator[Measurement]:
     if (longest := settings.reply_time) and (turns := sum(each.turns for each in slices)):
         mean = sum(each.reply_seconds for each in slices) / turns
-        yield Reading(
+        yield Measurement(
             _REPLY_TIME, turns, mean > longest, f"{mean:.3g}" if mean < 100 else f"{mean:.0f}", f"{longest:g}"
         )
     if least := settings.tool_success:
         for tool in sorted({tool for each in slices for tool in each.tools}):
             calls, failures = map(sum, zip(*(each.tools.get(tool, (0, 0)) for each in slices), strict=True))
             good = calls - failures
-            yield Reading(tool, calls, good / calls < least, f"{100 * good // calls}%", f"{100 * least:g}%")
+            yield Measurement(tool, calls, good / calls < least, f"{100 * good // calls}%", f"{100 * least:g}%")
 
 
-def _announce(workspace: Workspace, commit: Commit, reading: Reading) -> None:
+def _announce(workspace: Workspace, commit: Commit, reading: Measurement) -> None:
     what, news = "tool" if reading.subject else "reply_time", "alert" if reading.bad else "recovered"
-    phrase, post = f"alerts.{what}_{news}", Post(workspace, commit, new_trace_id())
+    phrase, post = f"alerts.{what}_{news}", Notifier(workspace, commit, new_trace_id())
     values = {
         "tenant": workspace.name,
         "tool": reading.subject,

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.scheduled.scheduling import scheduling_tool
-from reachbot._calls.workspace import Link
+from reachbot._calls.workspace import ChannelLink
 from reachbot._config.loader import LoadedConfig
 from reachbot._config.models import ModelSettings
 from reachbot._config.problems import ConfigError, KeyPath, Problem
@@ -34,7 +34,7 @@ from reachbot._store.protocol import TenantStore
 from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import Instance, open_domain
 from reachbot._tools.registry import Registry
-from reachbot._turn.assistant import Assistant, Model, Models
+from reachbot._turn.assistant import Assistant, Model, TenantModels
 from reachbot._types.channel import Channel
 from reachbot._types.origin import TERMINAL
 from reachbot._types.settings import Settings
@@ -46,7 +46,7 @@ _INBOX_TYPES: Mapping[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSet
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Fixtures:
+class TenantServices:
     """What a tenant keeps whatever its config becomes."""
 
     name: str
@@ -58,7 +58,7 @@ class Fixtures:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Version:
+class TenantVersion:
     loaded: LoadedConfig
     assistant: Assistant
     hosts: Mapping[str, Host]
@@ -66,10 +66,10 @@ class Version:
     resources: Resources
 
 
-class Assembly:
+class TenantBuilder:
     def __init__(
         self,
-        fixtures: Fixtures,
+        fixtures: TenantServices,
         loaded: LoadedConfig,
         finder: DomainFinder,
         embedder: Embedder | None,
@@ -84,7 +84,7 @@ class Assembly:
         self._path: KeyPath = ("tenants", fixtures.name)
         self._problems: list[Problem] = []
 
-    async def assemble(self) -> Version:
+    async def assemble(self) -> TenantVersion:
         """Raises `ConfigError`, with as many problems as can be seen at once."""
         fixtures, tenant = self._fixtures, self._tenant
         links, hosts, channel_settings = await self._channels()
@@ -119,12 +119,12 @@ class Assembly:
         )
         if problems := await asyncio.to_thread(list, automation_problems(assistant, self._path)):
             raise ConfigError(*problems)
-        return Version(
+        return TenantVersion(
             loaded=self._loaded, assistant=assistant, hosts=hosts, declared=declared, resources=self._resources
         )
 
-    async def _channels(self) -> tuple[dict[str, Link], dict[str, Host], dict[str, BaseModel]]:
-        links, hosts, validated = {TERMINAL: Link()}, {}, {}
+    async def _channels(self) -> tuple[dict[str, ChannelLink], dict[str, Host], dict[str, BaseModel]]:
+        links, hosts, validated = {TERMINAL: ChannelLink()}, {}, {}
         for name, entry in self._tenant.channels.items():
             path = (*self._path, "channels", name)
             try:
@@ -139,11 +139,11 @@ class Assembly:
             if kind:
                 opening = partial(_open_channel, kind, settings, self._fixtures.new_host(name))
                 host = hosts[name] = await self._resources.get((name, kind, settings), opening)
-                links[name] = Link(capabilities=host.channel.capabilities, direct_chat=host.channel.direct_chat)
+                links[name] = ChannelLink(capabilities=host.channel.capabilities, direct_chat=host.channel.direct_chat)
             elif isinstance(settings, ApiSettings):
-                links[name] = Link(users=settings.users, approves=settings.approvals)
+                links[name] = ChannelLink(users=settings.users, approves=settings.approvals)
             else:
-                links[name] = Link()
+                links[name] = ChannelLink()
         return links, hosts, validated
 
     def _accounts(self, hosts: Mapping[str, Host]) -> dict[str, dict[str, str]]:
@@ -192,13 +192,13 @@ class Assembly:
         fit = partial(Matcher, tools, directory.recipients, threshold=threshold, embedder=self._embedder)
         return await self._resources.get((tools, directory.recipients, threshold, self._embedder), lambda: made(fit))
 
-    async def _models(self) -> Models | None:
+    async def _models(self) -> TenantModels | None:
         async def opened(settings: ModelSettings) -> Model:
             return await self._resources.get(settings, lambda: _open_model(settings, self._fixtures.clock))
 
         if not (models := self._tenant.models or self._loaded.config.models):
             return None
-        return Models(
+        return TenantModels(
             await opened(models.main),
             await opened(models.light) if models.light else None,
             await opened(models.fallback) if models.fallback else None,

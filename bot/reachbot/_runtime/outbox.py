@@ -7,8 +7,8 @@ from typing import Any
 from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.committing import hold, insist
-from reachbot._calls.replies.post import Delivery
+from reachbot._calls.commits import commit_with_retry, confirm_lease
+from reachbot._calls.replies.notifier import OutboxItem
 from reachbot._calls.replies.undelivered import Undelivered, keep
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import request_log
@@ -27,11 +27,11 @@ _QUICK_TO_RENDER = 4000
 
 
 async def deliver(workspace: Workspace, channel: Channel[Any] | None, claim: Claim) -> None:
-    delivery = Delivery.model_validate_json(claim.payload)
+    delivery = OutboxItem.model_validate_json(claim.payload)
     # A claim that ran out may have died after sending.
     if claim.attempt > 1 and not delivery.redraw:
         delivery = delivery.model_copy(update={"doubts": delivery.doubts + claim.attempt - 1})
-    sending = _Sending(workspace, Commit(fence=claim, outcome=Finish()), delivery)
+    sending = _SendAttempt(workspace, Commit(fence=claim, outcome=Finish()), delivery)
     with logger.contextualize(trace=delivery.trace_id):
         if channel is None:
             sending.give_up("the channel is no longer configured")
@@ -39,13 +39,13 @@ async def deliver(workspace: Workspace, channel: Channel[Any] | None, claim: Cla
             sending.give_up("it may have arrived: two sends went unanswered")
         else:
             if time.monotonic() >= claim.fresh_until:
-                await hold(workspace.store, claim, workspace.config.server.lease)
+                await confirm_lease(workspace.store, claim, workspace.config.server.lease)
             await sending.attempt(channel)
-        await insist(workspace.store, sending.commit)
+        await commit_with_retry(workspace.store, sending.commit)
 
 
-class _Sending:
-    def __init__(self, workspace: Workspace, commit: Commit, delivery: Delivery) -> None:
+class _SendAttempt:
+    def __init__(self, workspace: Workspace, commit: Commit, delivery: OutboxItem) -> None:
         self._workspace = workspace
         self._delivery = delivery
         self.commit = commit

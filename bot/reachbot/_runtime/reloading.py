@@ -5,12 +5,12 @@ from contextlib import suppress
 from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.replies.post import Post
+from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.workspace import new_trace_id
 from reachbot._config.loader import InvalidConfigError, LoadedConfig
 from reachbot._config.problems import ConfigError
 from reachbot._config.watch import watch_config
-from reachbot._runtime.oversight import note_config
+from reachbot._runtime.audit_upkeep import note_config
 from reachbot._runtime.runtime import Runtime
 from reachbot._store.protocol import ABSENT, Commit, ConflictError, Put, StoreDownError
 from reachbot._turn.assistant import Assistant
@@ -55,7 +55,7 @@ async def _refuse(runtime: Runtime, report: str, places: list[str]) -> None:
     for tenant in runtime.tenants.values():
         commit, assistant = Commit(), tenant.assistant()
         audit(commit, Entry(kind="config", status="refused", detail={"places": lines}))
-        Post(assistant, commit, new_trace_id()).tell_admins("turn.config_broken", places=lines)
+        Notifier(assistant, commit, new_trace_id()).tell_admins("turn.config_broken", places=lines)
         await _once(assistant, commit, digest(report))
 
 

@@ -15,8 +15,8 @@ from reachbot._config.loader import LoadedConfig
 from reachbot._config.problems import ConfigError, Problem
 from reachbot._model.embedding import Embedder
 from reachbot._observe.metrics import Metrics
-from reachbot._runtime.assembly import Assembly, Version, made
-from reachbot._runtime.leftovers import keep_clearing
+from reachbot._runtime.assembly import TenantBuilder, TenantVersion, made
+from reachbot._runtime.cleanup import keep_clearing
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.replicas import Roster
 from reachbot._runtime.resources import Resources
@@ -131,7 +131,7 @@ class Runtime:
 
     async def _assemble(
         self, loaded: LoadedConfig, tenants: dict[str, RunningTenant], shared: Resources
-    ) -> dict[str, Version]:
+    ) -> dict[str, TenantVersion]:
         finder = await asyncio.to_thread(DomainFinder, loaded.config.domain_paths)
         embedder = await _embedder(loaded, shared)
         earlier = {name: tenant.version.resources for name, tenant in self.tenants.items()}
@@ -142,7 +142,7 @@ class Runtime:
                 if name in earlier:
                     tenant.version.declared.changed.clear()
                 try:
-                    versions[name] = await Assembly(
+                    versions[name] = await TenantBuilder(
                         tenant.fixtures, loaded, finder, embedder, resources[name]
                     ).assemble()
                 except ConfigError as error:

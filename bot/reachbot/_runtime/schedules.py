@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from loguru import logger
 
-from reachbot._calls.committing import finish_job, insist, until_unopposed
-from reachbot._calls.replies.post import Post
-from reachbot._calls.scheduled.schedules import CONFIGURED, Plan, Stored, listed, run_schedule
+from reachbot._calls.commits import commit_with_retry, finish_job, retry_on_conflict
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.scheduled.schedules import CONFIGURED, ScheduledCall, StoredSchedule, listed, run_schedule
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.scheduled.unattended import Occasion
+from reachbot._calls.scheduled.unattended import UnattendedRun
 from reachbot._runtime.workers import MOST_FAILURES, setting_aside
 from reachbot._store.protocol import ABSENT, Claim, Commit, Put
 from reachbot._turn.assistant import Assistant
@@ -20,7 +20,7 @@ _RECHECK_SECONDS = 300
 
 async def follow_config(current: Callable[[], Assistant]) -> None:
     assistant = current()
-    await until_unopposed(lambda: _reconcile(assistant))
+    await retry_on_conflict(lambda: _reconcile(assistant))
     for _ in range(_RECHECK_SECONDS):
         if current() is not assistant:
             return
@@ -33,7 +33,9 @@ async def _reconcile(assistant: Assistant) -> None:
     for name, entry in assistant.settings.schedules.items():
         zone = entry.timezone or assistant.directory.people[entry.run_as].timezone.key
         timing = Timing(cron=entry.cron, every=entry.every, zone=zone)
-        plan = Plan(owner=entry.run_as, timing=timing, tool=entry.tool, arguments=entry.args, destination=entry.to)
+        plan = ScheduledCall(
+            owner=entry.run_as, timing=timing, tool=entry.tool, arguments=entry.args, destination=entry.to
+        )
         stored = found.pop(name, None)
         if stored and stored.plan == plan:
             continue
@@ -41,19 +43,21 @@ async def _reconcile(assistant: Assistant) -> None:
             stored.model_copy(update={"plan": plan, "paused": False}).save(commit)
         else:
             due = timing.after(assistant.clock())
-            Stored(key=CONFIGURED + name, plan=plan, due=due, version=stored.version if stored else ABSENT).arm(commit)
+            StoredSchedule(key=CONFIGURED + name, plan=plan, due=due, version=stored.version if stored else ABSENT).arm(
+                commit
+            )
     commit.puts += [Put(each.key, None, None, each.version) for each in found.values()]
     if commit.puts:
         await assistant.store.commit(commit)
 
 
 async def carry_out(assistant: Assistant, claim: Claim) -> None:
-    occasion = Occasion.model_validate_json(claim.payload)
-    with logger.contextualize(trace=occasion.trace_id):
+    run = UnattendedRun.model_validate_json(claim.payload)
+    with logger.contextualize(trace=run.trace_id):
         if claim.attempt <= MOST_FAILURES:
-            run = run_event if occasion.kind == "event" else run_schedule
-            return await finish_job(assistant.store, claim, lambda commit: run(assistant, commit, occasion))
-        commit, what = setting_aside(claim), f"{occasion.kind} {occasion.subject.rpartition('/')[2]}"
+            handle = run_event if run.kind == "event" else run_schedule
+            return await finish_job(assistant.store, claim, lambda commit: handle(assistant, commit, run))
+        commit, what = setting_aside(claim), f"{run.kind} {run.subject.rpartition('/')[2]}"
         logger.error("the {} stopped its worker each time, and is set aside", what)
-        Post(assistant, commit, occasion.trace_id).tell_admins("calls.keeps_crashing", tool=what)
-        return await insist(assistant.store, commit)
+        Notifier(assistant, commit, run.trace_id).tell_admins("calls.keeps_crashing", tool=what)
+        return await commit_with_retry(assistant.store, commit)

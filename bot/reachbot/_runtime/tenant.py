@@ -9,19 +9,19 @@ from typing import Any
 from loguru import logger
 
 from reachbot._calls.execution.executor import Executor
-from reachbot._calls.queues import CALLS, TIMERS, TURNS, Spoken, outbox_queue
+from reachbot._calls.queues import CALLS, TIMERS, TURNS, UserMessage, outbox_queue
+from reachbot._calls.runner import run_job
 from reachbot._calls.scheduled.unattended import UNATTENDED
-from reachbot._calls.stored.runner import run_job
 from reachbot._observe.metrics import Metrics
-from reachbot._runtime.assembly import Fixtures, Version
-from reachbot._runtime.duties import DUTIES
+from reachbot._runtime.assembly import TenantServices, TenantVersion
+from reachbot._runtime.audit_upkeep import note_config, seal_the_rest
 from reachbot._runtime.host import Host
+from reachbot._runtime.housekeeping import HOUSEKEEPING
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.outbox import deliver
-from reachbot._runtime.oversight import note_config, seal_the_rest
 from reachbot._runtime.schedules import carry_out
 from reachbot._runtime.timers import fire
-from reachbot._runtime.workers import Lane, Workers
+from reachbot._runtime.workers import QueueWorker, Workers
 from reachbot._store.protocol import Claim, TenantStore
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.personal.transcript import SUMMARIES, write_summary
@@ -35,7 +35,7 @@ _LAST_SENDS = 20
 
 
 class RunningTenant:
-    version: Version
+    version: TenantVersion
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class RunningTenant:
         lease: float,
         retries: Retries,
     ) -> None:
-        self.fixtures = Fixtures(
+        self.fixtures = TenantServices(
             name=name,
             store=store,
             executor=Executor(clock, partial(metrics.breaker, name)),
@@ -74,20 +74,20 @@ class RunningTenant:
     def start(self, *, serving: bool) -> None:
         """A command that is not `serving` takes only the terminal's work."""
         self._serving = serving
-        turns = Lane(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
+        turns = QueueWorker(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
         lanes = [turns, self._lane(CALLS, run_job, 200), self._lane(SUMMARIES, write_summary, 10)]
-        own = [Lane(f"{lane.queue}.{TERMINAL}", lane.handle, lane.limit) for lane in lanes]
+        own = [QueueWorker(f"{lane.queue}.{TERMINAL}", lane.handle, lane.limit) for lane in lanes]
         lanes += [self._lane(TIMERS, fire, 50), self._lane(UNATTENDED, carry_out, 50)]
         for lane in [*own, *lanes] if serving else own:
             self._claiming.append(self._spawn(forever(lane.queue, partial(self._workers.serve, lane))))
         self._spawn(self._workers.keep_leases())
-        for name, duty in DUTIES.items() if serving else ():
+        for name, duty in HOUSEKEEPING.items() if serving else ():
             self._claiming.append(self._spawn(forever(name, partial(duty, self.assistant))))
         if not serving:
             self._spawn(note_config(self.assistant()))
         self._follow_version()
 
-    def adopt(self, version: Version) -> None:
+    def adopt(self, version: TenantVersion) -> None:
         earlier = getattr(self, "version", None)
         self.version = version
         if earlier:
@@ -131,7 +131,7 @@ class RunningTenant:
                 self._outboxes.add(name)
                 self._spawn(forever(f"the outbox of {name}", partial(self._send_outbox, name)))
 
-    async def _retire(self, earlier: Version, later: Version) -> None:
+    async def _retire(self, earlier: TenantVersion, later: TenantVersion) -> None:
         try:
             await self._workers.finished()
         finally:
@@ -144,11 +144,11 @@ class RunningTenant:
 
         # `reach check --live` also takes a single socket's lease, and must leave its replies alone.
         if self._serving:
-            await self._workers.serve(Lane(outbox_queue(channel), send, lambda: 200, sends=True))
+            await self._workers.serve(QueueWorker(outbox_queue(channel), send, lambda: 200, sends=True))
 
     async def _turn(self, claim: Claim) -> None:
         item, timer = parse(claim), None
-        if isinstance(item, Spoken) and (host := self.version.hosts.get(item.origin.channel)):
+        if isinstance(item, UserMessage) and (host := self.version.hosts.get(item.origin.channel)):
             timer = asyncio.get_running_loop().call_later(_SLOW_TURN, lambda: self._spawn(_show_progress(host, item)))
         try:
             await run_turn(self.assistant(), claim, item, self._retries)
@@ -156,8 +156,8 @@ class RunningTenant:
             if timer:
                 timer.cancel()
 
-    def _lane(self, queue: str, handle: Callable[[Assistant, Claim], Awaitable[None]], limit: int) -> Lane:
-        return Lane(queue, lambda claim: handle(self.assistant(), claim), lambda: limit)
+    def _lane(self, queue: str, handle: Callable[[Assistant, Claim], Awaitable[None]], limit: int) -> QueueWorker:
+        return QueueWorker(queue, lambda claim: handle(self.assistant(), claim), lambda: limit)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         with logger.contextualize(tenant=self.fixtures.name):
@@ -167,6 +167,6 @@ class RunningTenant:
         return task
 
 
-async def _show_progress(host: Host, spoken: Spoken) -> None:
+async def _show_progress(host: Host, incoming: UserMessage) -> None:
     with suppress(Exception):
-        await host.channel.show_progress(spoken.origin.chat)
+        await host.channel.show_progress(incoming.origin.chat)

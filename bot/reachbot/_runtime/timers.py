@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from reachbot._calls.committing import finish_job
-from reachbot._calls.confirming.approvals import REMINDER, remind
-from reachbot._calls.confirming.decisions import expire
-from reachbot._calls.confirming.proposals import EXPIRY
+from reachbot._calls.commits import finish_job
 from reachbot._calls.queues import Timer, due_time
+from reachbot._calls.requests.approvals import REMINDER, remind
+from reachbot._calls.requests.decisions import expire
+from reachbot._calls.requests.proposals import EXPIRY
 from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
 from reachbot._store.protocol import Claim, Commit
 from reachbot._turn.assistant import Assistant

@@ -18,7 +18,7 @@ _SET_ASIDE_LIFE = 30 * 86400.0
 
 
 @dataclass(frozen=True, slots=True)
-class Lane:
+class QueueWorker:
     queue: str
     handle: Callable[[Claim], Awaitable[None]]
     limit: Callable[[], int]
@@ -35,10 +35,10 @@ class Workers:
     def __init__(self, store: TenantStore, lease: float) -> None:
         self._store = store
         self._lease = lease
-        self._jobs: dict[asyncio.Task[None], tuple[Lane, Claim]] = {}
+        self._jobs: dict[asyncio.Task[None], tuple[QueueWorker, Claim]] = {}
         self._claimers: set[asyncio.Task[Any]] = set()
 
-    async def serve(self, lane: Lane) -> NoReturn:
+    async def serve(self, lane: QueueWorker) -> NoReturn:
         claimer = asyncio.current_task()
         assert claimer
         self._claimers.add(claimer)
@@ -50,7 +50,7 @@ class Workers:
     async def stop_claiming(self) -> None:
         await cancel(self._claimers)
 
-    async def _claim(self, lane: Lane) -> NoReturn:
+    async def _claim(self, lane: QueueWorker) -> NoReturn:
         running, has_room = 0, asyncio.Event()
 
         def finished(task: asyncio.Task[None]) -> None:
@@ -96,7 +96,7 @@ class Workers:
         await cancel(self._jobs)
         await asyncio.gather(*map(self._store.release, claims), return_exceptions=True)
 
-    async def _work(self, lane: Lane, claim: Claim) -> None:
+    async def _work(self, lane: QueueWorker, claim: Claim) -> None:
         try:
             await lane.handle(claim)
         except LeaseLostError:

@@ -24,7 +24,7 @@ class Model:
 
 
 @dataclass(frozen=True, slots=True)
-class Models:
+class TenantModels:
     main: Model
     light: Model | None
     fallback: Model | None
@@ -34,7 +34,7 @@ class Models:
 class Assistant(Workspace):
     matcher: Matcher
     embedder: Embedder | None
-    models: Models | None
+    models: TenantModels | None
     channel_settings: Mapping[str, BaseModel]
     """Each channel's own keys, validated."""
 

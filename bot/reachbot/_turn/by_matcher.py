@@ -2,8 +2,8 @@
 
 import asyncio
 
-from reachbot._calls.door import Outcome, Terms
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.tool_dispatcher import CallOptions, CallOutcome
 from reachbot._intent import Decision
 from reachbot._memory.session import Paging
 from reachbot._turn.turn import Turn
@@ -29,8 +29,8 @@ async def answer_by_matcher(turn: Turn, decision: Decision) -> None:
 
 
 async def run_calls(turn: Turn, calls: tuple[tuple[str, Arguments], ...], confidence: float, page: int = 1) -> None:
-    terms = Terms(waivable=not turn.session.steered)
-    running = [turn.door.call(tool, arguments, terms) for tool, arguments in calls]
+    terms = CallOptions(waivable=not turn.session.steered)
+    running = [turn.dispatcher.call(tool, arguments, terms) for tool, arguments in calls]
     outcomes = await asyncio.gather(*running) if len(running) > 1 else [await running[0]]
     for outcome in outcomes:
         turn.note(outcome)
@@ -40,8 +40,8 @@ async def run_calls(turn: Turn, calls: tuple[tuple[str, Arguments], ...], confid
     turn.intend(first.tool, first.arguments, confidence, "resolved" if succeeded else "failed")
 
 
-def tell(turn: Turn, outcome: Outcome, page: int = 1) -> None:
-    replies = turn.door.replies(outcome, page=page)
+def tell(turn: Turn, outcome: CallOutcome, page: int = 1) -> None:
+    replies = turn.dispatcher.replies(outcome, page=page)
     turn.replies += replies
     if outcome.ending.status == "ok" and not any(reply.text or reply.card or reply.files for reply in replies):
         turn.say("turn.nothing_to_report")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from reachbot._calls.queues import Spoken, for_session
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.queues import UserMessage, for_session
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.messages import Button, Card, ClickResult
@@ -56,7 +56,7 @@ async def choose(workspace: Workspace, commit: Commit, value: str, by: Origin) -
     closed = replace(asked.card, buttons=(), note=plain("turn.chosen", asked.language, label=label))
     answered = asked.model_copy(update={"card": closed}).model_dump_json()
     commit.puts.append(Put(record.key, answered, workspace.settings.retention.sessions, record.version))
-    answer = Spoken(
+    answer = UserMessage(
         origin=asked.origin,
         trace_id=new_trace_id(),
         key=value,
@@ -66,5 +66,5 @@ async def choose(workspace: Workspace, commit: Commit, value: str, by: Origin) -
     )
     commit.enqueues.append(for_session(answer))
     commit.critical = True
-    Post(workspace, commit, answer.trace_id).redraw(asked.origin, closed)
+    Notifier(workspace, commit, answer.trace_id).redraw(asked.origin, closed)
     return ClickResult(status="accepted", notice=closed.note, card=closed)

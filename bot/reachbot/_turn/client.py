@@ -5,11 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from reachbot._calls.confirming import cards
-from reachbot._calls.execution.results import rows_affected
-from reachbot._calls.replies.inbox import Inbox, Letter
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import Call
+from reachbot._calls.execution.result_checks import rows_affected
+from reachbot._calls.replies.inbox import Inbox, InboxMessage
+from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.workspace import Workspace
 from reachbot._memory.session import Session
 from reachbot._turn import intake
@@ -24,7 +23,7 @@ _MOST_RESENDS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class InboxClient:
     """Its waits have no limit of their own."""
 
     workspace: Workspace
@@ -74,7 +73,7 @@ class Client:
         letters = await self._letters_about(call) if own else []
         if not letters:
             state = cards.standing(call, request.language) if call.ending else clicked.notice
-            letters = [Letter(trace_id=request.trace_id, conversation="", text=state)]
+            letters = [InboxMessage(trace_id=request.trace_id, conversation="", text=state)]
         intent = TaskIntent(tool=call.tool, params=call.audited_arguments, confidence=1.0, status="resolved")
         return TurnResult(
             trace_id=request.trace_id,
@@ -89,17 +88,17 @@ class Client:
             letters=tuple(letters),
         )
 
-    async def settled(self, call_id: str, *, background_too: bool = False) -> Call | None:
+    async def settled(self, call_id: str, *, background_too: bool = False) -> StoredCall | None:
         """Wait until it has ended or waits for a person. A background call need only have started."""
 
-        async def read() -> tuple[Call | None] | None:
-            call = await ledger.load(self.workspace, call_id)
+        async def read() -> tuple[StoredCall | None] | None:
+            call = await lifecycle.load(self.workspace, call_id)
             running = call and (
                 call.state == "queued" or (call.state == "started" and (background_too or not call.background))
             )
             return None if running else (call,)
 
-        return (await self._until(ledger.topic(call_id), read))[0]
+        return (await self._until(lifecycle.topic(call_id), read))[0]
 
     async def _key_for(self, message_id: str) -> str:
         """A message that was refused for the rate was never read, so its id is good for another try."""
@@ -114,7 +113,7 @@ class Client:
     def _result_key(self, key: str) -> str:
         return result_key(self.workspace.directory.identify(self.origin).id, self.channel, key)
 
-    async def _letters_about(self, call: Call) -> list[Letter]:
+    async def _letters_about(self, call: StoredCall) -> list[InboxMessage]:
         keys = call.last_letters if call.request.origin.channel == self.channel else ()
         return await self.inbox.letters(keys)
 
@@ -127,7 +126,7 @@ class Client:
                 await changed.wait()
 
 
-def _report(call: Call) -> CallReport:
+def _report(call: StoredCall) -> CallReport:
     ending = call.ending
     return CallReport(
         tool=call.tool,

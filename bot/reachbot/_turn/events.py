@@ -10,10 +10,10 @@ from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.door import Door
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.scheduled.unattended import Occasion, acting_as, report
-from reachbot._calls.workspace import Request, new_trace_id
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.scheduled.unattended import UnattendedRun, acting_as, report
+from reachbot._calls.tool_dispatcher import ToolDispatcher
+from reachbot._calls.workspace import RequestContext, new_trace_id
 from reachbot._config.automation import Event
 from reachbot._memory.session import Session
 from reachbot._store.protocol import Commit
@@ -22,7 +22,7 @@ from reachbot._tools.templates import expression, markdown_template, plain_templ
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.finishing import merged, turn_entry
 from reachbot._turn.intake import LONGEST_MESSAGE
-from reachbot._turn.model.consultation import NoModelError
+from reachbot._turn.model.caller import NoModelError
 from reachbot._turn.model.loop import ModelLoop
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
@@ -56,48 +56,48 @@ def prepare(event: Event, payload: Mapping[str, JsonValue]) -> tuple[dict[Langua
 
 
 async def accept_event(assistant: Assistant, name: str, event_id: str, payload: dict[str, JsonValue]) -> None:
-    occasion = Occasion(kind="event", subject=name, trace_id=new_trace_id(), at=assistant.clock(), payload=payload)
+    run = UnattendedRun(kind="event", subject=name, trace_id=new_trace_id(), at=assistant.clock(), payload=payload)
     remembered = max(assistant.settings.retention.dedupe, 2 * TOLERANCE)
-    item = replace(occasion.enqueue(), dedupe=digest("event", name, event_id), dedupe_ttl=remembered)
+    item = replace(run.enqueue(), dedupe=digest("event", name, event_id), dedupe_ttl=remembered)
     await assistant.store.commit(Commit(enqueues=[item], critical=True))
 
 
-async def run_event(assistant: Assistant, commit: Commit, occasion: Occasion) -> None:
-    name, post = occasion.subject, Post(assistant, commit, occasion.trace_id)
-    entry = Entry(kind="event", status="handled", trace_id=occasion.trace_id, detail={"event": name})
+async def run_event(assistant: Assistant, commit: Commit, run: UnattendedRun) -> None:
+    name, notifier = run.subject, Notifier(assistant, commit, run.trace_id)
+    entry = Entry(kind="event", status="handled", trace_id=run.trace_id, detail={"event": name})
     try:
         if not (event := assistant.settings.events.get(name)):
             raise PayloadError("the event is no longer in the config")
-        texts, arguments = await asyncio.to_thread(prepare, event, occasion.payload)
+        texts, arguments = await asyncio.to_thread(prepare, event, run.payload)
     except PayloadError as error:
         audit(commit, entry.model_copy(update={"status": "dropped"}))
-        return post.tell_admins("events.dropped", name=name, reason=error, trace=occasion.trace_id)
+        return notifier.tell_admins("events.dropped", name=name, reason=error, trace=run.trace_id)
     audit(commit, entry.model_copy(update={"user": event.run_as, "tool": event.tool}))
     for recipient in dict.fromkeys(event.notify):
         language = _language_of(assistant, recipient)
-        post.tell(recipient, language, Reply(text=texts[language]))
+        notifier.tell(recipient, language, Reply(text=texts[language]))
     if not event.run_as:
         return None
-    request = Request(
+    request = RequestContext(
         origin=acting_as(assistant, event.run_as, event.to),
         language=_language_of(assistant, event.to or event.run_as),
         text=event.instruction or "",
-        trace_id=occasion.trace_id,
+        trace_id=run.trace_id,
         waivable=False,
     )
     if event.tool:
-        door = Door(assistant, request, commit)
-        replies = door.replies(await door.call(event.tool, arguments))
+        dispatcher = ToolDispatcher(assistant, request, commit)
+        replies = dispatcher.replies(await dispatcher.call(event.tool, arguments))
     else:
-        replies = await _by_model(Turn(assistant, commit, Session.new(assistant.name), request), occasion)
-    return report(post, request, say("events.heading", request.language, name=name), replies)
+        replies = await _by_model(Turn(assistant, commit, Session.new(assistant.name), request), run)
+    return report(notifier, request, say("events.heading", request.language, name=name), replies)
 
 
-async def _by_model(turn: Turn, occasion: Occasion) -> list[Reply]:
-    assert turn.consultation, "the config refuses an instruction without a model"
+async def _by_model(turn: Turn, run: UnattendedRun) -> list[Reply]:
+    assert turn.model_caller, "the config refuses an instruction without a model"
     if not turn.person.roles:
         return [Reply(text=say("events.no_role", turn.language, name=turn.person.name))]
-    matcher, working, data = turn.assistant.matcher, turn.session.working, _as_data(occasion.payload)
+    matcher, working, data = turn.assistant.matcher, turn.session.working, _as_data(run.payload)
 
     def read() -> list[str]:
         offered = matcher.shortlist(turn.text, working, allowed=turn.allowed)
@@ -105,14 +105,14 @@ async def _by_model(turn: Turn, occasion: Occasion) -> list[Reply]:
         return offered
 
     offered = await asyncio.to_thread(read)
-    turn.scan(data, f"the payload of {occasion.subject}")
-    opening = prompt("event").format(name=occasion.subject, instruction=turn.text, payload=data)
+    turn.scan(data, f"the payload of {run.subject}")
+    opening = prompt("event").format(name=run.subject, instruction=turn.text, payload=data)
     turn.brain = "model"
     try:
-        await ModelLoop(turn, turn.consultation, offered, opening=opening).run()
+        await ModelLoop(turn, turn.model_caller, offered, opening=opening).run()
     except NoModelError:
         turn.intend(None, {}, 0.0, "failed")
-        turn.say("events.no_model", trace=occasion.trace_id)
+        turn.say("events.no_model", trace=run.trace_id)
     if question := working.question:
         # The question was the last thing said, and there is no conversation in which to answer it.
         turn.replies[-1] = Reply(text=say("events.unsure", turn.language, question=question.text))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from reachbot._audit.entries import Entry, Said, audit, keep_words
-from reachbot._calls.door import Outcome
-from reachbot._calls.queues import Spoken
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.queues import UserMessage
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.tool_dispatcher import CallOutcome
 from reachbot._observe.logs import request_log
 from reachbot._store.protocol import Put
 from reachbot._turn.personal.sensitive import without_secrets
@@ -16,7 +16,7 @@ from reachbot._types.intent import Arguments
 _KEPT_WORDS = 4000
 
 
-def finish(turn: Turn, spoken: Spoken, refused: str | None) -> None:
+def finish(turn: Turn, incoming: UserMessage, refused: str | None) -> None:
     assistant, commit, origin = turn.assistant, turn.commit, turn.origin
     calls = [each for outcome in turn.outcomes for each in _with_consequences(outcome)]
     running = (*turn.released, *(each.call.id for each in calls if each.call and _runs_at_once(each)))
@@ -24,13 +24,13 @@ def finish(turn: Turn, spoken: Spoken, refused: str | None) -> None:
     if not (replies or running):
         turn.say("turn.nothing_to_report")
         replies = merged(turn.replies)
-    letters = Post(assistant, commit, spoken.trace_id).send(origin, turn.language, replies)
+    letters = Notifier(assistant, commit, incoming.trace_id).send(origin, turn.language, replies)
 
-    seconds = max(0.0, assistant.clock() - spoken.received)
+    seconds = max(0.0, assistant.clock() - incoming.received)
     audit(commit, turn_entry(turn, seconds, refused))
-    words = without_secrets(turn, [spoken.text, *(reply.words for reply in replies)])
+    words = without_secrets(turn, [incoming.text, *(reply.words for reply in replies)])
     said = Said(message=words[0][:_KEPT_WORDS], replies=tuple(text[:_KEPT_WORDS] for text in words[1:]))
-    keep_words(commit, turn.person.id, spoken.trace_id, said, ttl=assistant.settings.retention.audit)
+    keep_words(commit, turn.person.id, incoming.trace_id, said, ttl=assistant.settings.retention.audit)
     assistant.metrics.turn(assistant.name, origin.channel, turn.brain, turn.intent.status, seconds)
     request_log.info(
         "{} on {}: {} {} by {} in {:.0f} ms",
@@ -39,22 +39,22 @@ def finish(turn: Turn, spoken: Spoken, refused: str | None) -> None:
 
     if (link := assistant.links.get(origin.channel)) and link.inbox:
         result = TurnResult(
-            trace_id=spoken.trace_id,
+            trace_id=incoming.trace_id,
             session_id=turn.session.id,
             intent=turn.intent,
             calls=tuple(map(CallReport.of, calls)),
             letters=tuple(letters),
             refusal=refused,
             running=running,
-            tokens=turn.consultation.meter.spent["tokens"] if turn.consultation else 0,
+            tokens=turn.model_caller.meter.spent["tokens"] if turn.model_caller else 0,
         )
-        key, retention = result_key(turn.person.id, origin.channel, spoken.key), assistant.settings.retention
+        key, retention = result_key(turn.person.id, origin.channel, incoming.key), assistant.settings.retention
         commit.puts.append(Put(key, result.model_dump_json(), retention.dedupe))
         commit.signals.append(key)
 
 
 def turn_entry(turn: Turn, seconds: float | None, refused: str | None) -> Entry:
-    intent, used = turn.intent, turn.consultation
+    intent, used = turn.intent, turn.model_caller
     detail: Arguments = {"brain": turn.brain, "confidence": intent.confidence, "session": turn.session.id}
     if used and used.steps:
         detail |= used.spend
@@ -71,11 +71,11 @@ def turn_entry(turn: Turn, seconds: float | None, refused: str | None) -> Entry:
     )
 
 
-def _runs_at_once(outcome: Outcome) -> bool:
+def _runs_at_once(outcome: CallOutcome) -> bool:
     return outcome.call is not None and outcome.call.state == "queued" and not outcome.call.background
 
 
-def _with_consequences(outcome: Outcome) -> Iterator[Outcome]:
+def _with_consequences(outcome: CallOutcome) -> Iterator[CallOutcome]:
     yield outcome
     for later in filter(None, (outcome.stand_in, *outcome.follow_ups)):
         yield from _with_consequences(later)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from reachbot._calls.committing import until_unopposed
-from reachbot._calls.confirming import cards
-from reachbot._calls.confirming.decisions import Decision, decide
-from reachbot._calls.queues import Spoken, for_session
-from reachbot._calls.replies.post import scrubbed
+from reachbot._calls.commits import retry_on_conflict
+from reachbot._calls.queues import UserMessage, for_session
+from reachbot._calls.replies.notifier import scrubbed
+from reachbot._calls.requests import cards
+from reachbot._calls.requests.decisions import CardAnswer, decide
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
 from reachbot._turn.choices import CHOICE, choose
@@ -25,7 +25,7 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
     )
     too_long = len(message.text) > LONGEST_MESSAGE
     text = (message.text[:200] if too_long else message.text).encode(errors="replace").decode()
-    spoken = Spoken(
+    incoming = UserMessage(
         origin=origin,
         trace_id=new_trace_id(),
         key=message.key,
@@ -34,7 +34,7 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
         too_long=too_long,
         hops=hops,
     )
-    item = for_session(spoken, dedupe=digest(channel, message.key), dedupe_ttl=workspace.settings.retention.dedupe)
+    item = for_session(incoming, dedupe=digest(channel, message.key), dedupe_ttl=workspace.settings.retention.dedupe)
     await workspace.store.commit(Commit(enqueues=[item], critical=True))
 
 
@@ -49,11 +49,13 @@ async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: s
         if value.startswith(CHOICE):
             result = await choose(workspace, commit, value, by)
         else:
-            decision = Decision(card_id=value.partition(":")[2], by=by, yes=value.startswith(cards.YES), reason=reason)
+            decision = CardAnswer(
+                card_id=value.partition(":")[2], by=by, yes=value.startswith(cards.YES), reason=reason
+            )
             result = await decide(workspace, commit, decision)
         if commit.puts or commit.appends:
             await workspace.store.commit(commit)
         # A channel draws this card itself, so it does not pass through the outbox.
         return replace(result, card=result.card and scrubbed(result.card))
 
-    return await until_unopposed(settle)
+    return await retry_on_conflict(settle)

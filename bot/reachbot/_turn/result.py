@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
-from reachbot._calls.door import Outcome
-from reachbot._calls.execution.results import rows_affected
-from reachbot._calls.replies.inbox import Letter
+from reachbot._calls.execution.result_checks import rows_affected
+from reachbot._calls.replies.inbox import InboxMessage
+from reachbot._calls.tool_dispatcher import CallOutcome
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus, TaskIntent
 from reachbot._types.origin import personal_key
@@ -21,7 +21,7 @@ class CallReport(BaseModel, frozen=True):
     rows_affected: int | None = None
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "CallReport":
+    def of(cls, outcome: CallOutcome) -> "CallReport":
         return cls(
             tool=outcome.tool,
             params=outcome.arguments,
@@ -38,7 +38,7 @@ class TurnResult(BaseModel, frozen=True):
     session_id: str
     intent: TaskIntent
     calls: tuple[CallReport, ...]
-    letters: tuple[Letter, ...]
+    letters: tuple[InboxMessage, ...]
     refusal: str | None = None
     running: tuple[str, ...] = ()
     """The calls that this turn set going, whose end is part of its answer."""

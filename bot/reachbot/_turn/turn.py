@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeVar
 from pydantic_core import to_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.door import Door, Outcome
-from reachbot._calls.replies.post import Reply
-from reachbot._calls.workspace import Request
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.tool_dispatcher import CallOutcome, ToolDispatcher
+from reachbot._calls.workspace import RequestContext
 from reachbot._intent import Decision, steering
 from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session
@@ -19,7 +19,7 @@ from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
 from reachbot._turn import choices
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.model.consultation import Consultation
+from reachbot._turn.model.caller import ModelCaller
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import say
 from reachbot._types.text import escape_markdown
@@ -33,7 +33,7 @@ _REMEMBERED_REQUEST = 4000
 
 
 class Turn:
-    def __init__(self, assistant: Assistant, commit: Commit, session: Session, request: Request) -> None:
+    def __init__(self, assistant: Assistant, commit: Commit, session: Session, request: RequestContext) -> None:
         self.assistant = assistant
         self.commit = commit
         self.session = session
@@ -43,12 +43,12 @@ class Turn:
         self.origin = request.origin
         self.person = assistant.directory.identify(request.origin)
         self.allowed = assistant.guard.offered(self.person, group=request.origin.chat.group)
-        self.consultation = Consultation(assistant, assistant.models, self.person.id) if assistant.models else None
+        self.model_caller = ModelCaller(assistant, assistant.models, self.person.id) if assistant.models else None
 
         self.brain: Literal["none", "command", "matcher", "direct", "model"] = "none"
         self.understood = True
         self.intent = TaskIntent(raw_message=self.text)
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[CallOutcome] = []
         self.replies: list[Reply] = []
         self.released: list[str] = []
         """Calls that a typed code decided on, which tell the person themselves what became of them."""
@@ -58,19 +58,19 @@ class Turn:
         """The tokens of the last prompt that were not history."""
         self.notebook: Notebook | None = None
         """The person's memories, once they have been read."""
-        self._door: Door | None = None
+        self._dispatcher: ToolDispatcher | None = None
 
     @property
-    def door(self) -> Door:
-        self._door = self._door or Door(self.assistant, self.request, self.commit)
-        return self._door
+    def dispatcher(self) -> ToolDispatcher:
+        self._dispatcher = self._dispatcher or ToolDispatcher(self.assistant, self.request, self.commit)
+        return self._dispatcher
 
     def follow_up(self, continues: bool) -> None:
         """Rules see a request whole, also when it took several messages. Call this before using the door."""
         session = self.session
         earlier = session.request if continues else ""
         self.request = replace(self.request, text=f"{earlier}\n{self.text}".strip())
-        self._door = None
+        self._dispatcher = None
         whole = self.request.text
         half = _REMEMBERED_REQUEST // 2
         session.request = whole if len(whole) <= _REMEMBERED_REQUEST else f"{whole[:half]}\n{whole[-half:]}"
@@ -135,7 +135,7 @@ class Turn:
             decision.tool, decision.params, decision.confidence if confidence is None else confidence, "ask_user"
         )
 
-    def note(self, outcome: Outcome) -> None:
+    def note(self, outcome: CallOutcome) -> None:
         self.outcomes.append(outcome)
         if outcome.tool in self.allowed:
             result = (outcome.stand_in or outcome).ending.result

@@ -10,11 +10,11 @@ from loguru import logger
 from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
-from reachbot._calls.committing import finish_job, insist
-from reachbot._calls.queues import SESSION_INPUT, SessionInput, Settled, Spoken
+from reachbot._calls.commits import commit_with_retry, finish_job
+from reachbot._calls.queues import SESSION_INPUT, CallEnded, SessionInput, UserMessage
 from reachbot._calls.replies.excerpts import Excerpt
-from reachbot._calls.replies.post import Post
-from reachbot._calls.workspace import Request
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.workspace import RequestContext
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
@@ -32,7 +32,7 @@ from reachbot._turn.answering import answer, count_message, refusal
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.finishing import finish, merged, turn_entry
 from reachbot._turn.language import language_of
-from reachbot._turn.model.consultation import NoModelError
+from reachbot._turn.model.caller import NoModelError
 from reachbot._turn.model.loop import ModelLoop
 from reachbot._turn.personal.recall import Recall, notebook_for_model
 from reachbot._turn.personal.sensitive import fit_to_keep
@@ -96,7 +96,7 @@ async def _begin_last_try(store: TenantStore, claim: Claim) -> bool:
     key = f"last-try/{digest(claim.payload)}"
     if record := await store.get(key):
         return int(record.value) == claim.attempt
-    await insist(store, Commit(fence=claim, puts=[Put(key, str(claim.attempt), _LAST_TRY_LIFE)]))
+    await commit_with_retry(store, Commit(fence=claim, puts=[Put(key, str(claim.attempt), _LAST_TRY_LIFE)]))
     return True
 
 
@@ -112,10 +112,10 @@ async def _guarded(assistant: Assistant, claim: Claim, item: SessionInput) -> No
 
 async def _take(assistant: Assistant, item: SessionInput, commit: Commit) -> None:
     person = assistant.directory.identify(item.origin)
-    if isinstance(item, Spoken):
+    if isinstance(item, UserMessage):
         session = await _take_message(assistant, commit, person.id, item)
     elif session := await Session.load(assistant.store, person.id, item.origin):
-        if isinstance(item, Settled):
+        if isinstance(item, CallEnded):
             await _take_news(_turn_for(assistant, commit, session, item), item)
         else:
             apply_summary(session, item, assistant.window)
@@ -123,52 +123,52 @@ async def _take(assistant: Assistant, item: SessionInput, commit: Commit) -> Non
         commit.puts.append(session.put(person.id, item.origin, assistant.settings.retention.sessions))
 
 
-async def _take_message(assistant: Assistant, commit: Commit, person_id: str, spoken: Spoken) -> Session | None:
+async def _take_message(assistant: Assistant, commit: Commit, person_id: str, incoming: UserMessage) -> Session | None:
     """The session to store, unless the message was refused."""
     session, counted, notebook = await asyncio.gather(  # Together they are one trip to the store.
-        Session.load(assistant.store, person_id, spoken.origin),
-        count_message(assistant, person_id, spoken),
-        notebook_for_model(assistant, person_id, spoken.origin),
+        Session.load(assistant.store, person_id, incoming.origin),
+        count_message(assistant, person_id, incoming),
+        notebook_for_model(assistant, person_id, incoming.origin),
     )
-    turn = _turn_for(assistant, commit, session or Session.new(assistant.name), spoken)
+    turn = _turn_for(assistant, commit, session or Session.new(assistant.name), incoming)
     turn.notebook = notebook
-    if not (refused := refusal(turn, spoken, counted)):
-        await answer(turn, spoken)
-        _remember(turn, spoken)
-    finish(turn, spoken, refused)
+    if not (refused := refusal(turn, incoming, counted)):
+        await answer(turn, incoming)
+        _remember(turn, incoming)
+    finish(turn, incoming, refused)
     return None if refused else turn.session
 
 
 async def _fail(assistant: Assistant, claim: Claim, item: SessionInput, reason: str) -> None:
     commit = Commit(fence=claim, outcome=Finish())
-    if isinstance(item, Spoken):
+    if isinstance(item, UserMessage):
         turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
         turn.say(f"turn.{reason}", trace=item.trace_id)
         turn.intend(None, {}, 0.0, "failed")
         finish(turn, item, reason)
-    elif isinstance(item, Settled) and item.resume:
+    elif isinstance(item, CallEnded) and item.resume:
         turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
         turn.say("turn.cannot_go_on", trace=item.trace_id)
-        Post(assistant, commit, item.trace_id).send(item.origin, turn.language, turn.replies)
-    await insist(assistant.store, commit)
+        Notifier(assistant, commit, item.trace_id).send(item.origin, turn.language, turn.replies)
+    await commit_with_retry(assistant.store, commit)
 
 
-def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: Spoken | Settled) -> Turn:
+def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: UserMessage | CallEnded) -> Turn:
     language = session.language or assistant.directory.identify(item.origin).language
-    text = item.text.strip() if isinstance(item, Spoken) else item.request
-    if isinstance(item, Spoken) and not item.question_id:
+    text = item.text.strip() if isinstance(item, UserMessage) else item.request
+    if isinstance(item, UserMessage) and not item.question_id:
         language = language_of(text, language, answering=session.working.question is not None)
-    request = Request(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
+    request = RequestContext(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
     return Turn(assistant, commit, session, request)
 
 
-def _remember(turn: Turn, spoken: Spoken) -> None:
+def _remember(turn: Turn, incoming: UserMessage) -> None:
     turn.session.language = turn.language
     if turn.brain != "command":
-        add_exchange(turn, spoken.text)
+        add_exchange(turn, incoming.text)
 
 
-async def _take_news(turn: Turn, news: Settled) -> None:
+async def _take_news(turn: Turn, news: CallEnded) -> None:
     """The outcome of a call joins the transcript, and the model goes on from it if it said that it would."""
     session, matcher, done = turn.session, turn.assistant.matcher, digest(news.tool, news.arguments)
     news = fit_to_keep(turn, news)
@@ -179,15 +179,15 @@ async def _take_news(turn: Turn, news: Settled) -> None:
     turn.scan(details, f"the result of {news.tool}")
     if news.status == "ok" and news.tool in turn.allowed:
         matcher.observe(session.working, news.tool, news.arguments, news.result)
-    if news.resume and turn.consultation and turn.person.roles:
+    if news.resume and turn.model_caller and turn.person.roles:
         offered, remembered = await turn.shortlist(turn.text), await Recall(turn).for_model()
-        loop = ModelLoop(turn, turn.consultation, offered, opening=opening, remembered=remembered, done_already=done)
+        loop = ModelLoop(turn, turn.model_caller, offered, opening=opening, remembered=remembered, done_already=done)
         turn.brain = "model"
         try:
             await loop.run()
         except NoModelError:
             turn.messages.clear()
             turn.say("turn.cannot_go_on", trace=news.trace_id)
-        Post(turn.assistant, turn.commit, news.trace_id).send(turn.origin, turn.language, merged(turn.replies))
+        Notifier(turn.assistant, turn.commit, news.trace_id).send(turn.origin, turn.language, merged(turn.replies))
         audit(turn.commit, turn_entry(turn, None, None))
     add_exchange(turn, opening, action)

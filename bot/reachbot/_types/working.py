@@ -11,12 +11,12 @@ MAX_VALUES = 10
 MAX_EVIDENCE = 500
 
 
-class Call(BaseModel):
+class ToolCall(BaseModel):
     tool: str
     params: Arguments = Field(default_factory=dict)
 
 
-class Option(Call):
+class Option(ToolCall):
     """One of a question's choices, and the call that it stands for."""
 
     label: str
@@ -27,7 +27,7 @@ class Question(BaseModel):
 
     id: str = Field(default_factory=lambda: token_hex(8))
     text: str = ""
-    call: Call
+    call: ToolCall
     argument: str | None = None
     options: list[Option] = Field(default_factory=list)
     request: str = ""
@@ -45,7 +45,7 @@ class WorkingMemory(BaseModel):
     """What "the other one" can mean."""
     evidence: list[int] = Field(default_factory=list)
     """Checksums of the values that the person wrote or a tool returned, the latest first."""
-    last_call: Call | None = None
+    last_call: ToolCall | None = None
     tools_in_play: list[str] = Field(default_factory=list)
     turn_has_calls: bool = False
     question: Question | None = None

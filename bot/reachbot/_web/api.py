@@ -12,18 +12,18 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.confirming import cards
+from reachbot._calls.requests import cards
 from reachbot._config.schema import ApiSettings
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.result import TurnResult
 from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
 from reachbot._types.phrases import in_each_language, plain
-from reachbot._web.bodies import LONGEST_ID, Answer, DecisionBody, MessageBody, Replies, ReplyBody
+from reachbot._web.bodies import LONGEST_ID, AnswerBody, DecisionBody, MessageBody, Replies, ReplyBody
 from reachbot._web.errors import HttpError
 from reachbot._web.site import SITE
 
@@ -126,8 +126,8 @@ def _authenticated(request: web.Request) -> tuple[Assistant, str]:
 
 async def _speaking_for(
     assistant: Assistant, channel: str, user: str, conversation: str = "", *, any_role: bool = True
-) -> Client:
-    client = Client(assistant, channel, user, conversation)
+) -> InboxClient:
+    client = InboxClient(assistant, channel, user, conversation)
     person = assistant.directory.identify(client.origin)
     if not assistant.links[channel].speaks_for(person.id if person.id in assistant.directory.people else user):
         code, message = "forbidden_user", "This token may not speak for that person."
@@ -142,14 +142,14 @@ async def _speaking_for(
     raise HttpError(403, code, message)
 
 
-async def _reader(request: web.Request) -> Client:
+async def _reader(request: web.Request) -> InboxClient:
     assistant, channel = _authenticated(request)
     if not 0 < len(user := request.query.get("user", "")) <= LONGEST_ID:
         raise HttpError(400, "bad_request", f"user: it is required, and at most {LONGEST_ID} characters.")
     return await _speaking_for(assistant, channel, user)
 
 
-async def _answer(client: Client, waiting: Awaitable[TurnResult], cursor: int) -> web.Response:
+async def _answer(client: InboxClient, waiting: Awaitable[TurnResult], cursor: int) -> web.Response:
     """The request is stored by now, so whatever keeps its answer, the answer will reach the inbox."""
     try:
         async with asyncio.timeout(WAIT_SECONDS):
@@ -159,7 +159,7 @@ async def _answer(client: Client, waiting: Awaitable[TurnResult], cursor: int) -
     if result.refusal == "rate_limited":
         seconds = client.workspace.config.limits.messages_per_user.seconds
         raise HttpError(429, result.refusal, result.letters[0].text, {"Retry-After": f"{seconds:.0f}"})
-    return _json(Answer.of(result, client))
+    return _json(AnswerBody.of(result, client))
 
 
 def _number(text: str | None, name: str) -> int:

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from reachbot._calls.replies.inbox import Letter
-from reachbot._calls.replies.post import Reply
-from reachbot._turn.client import Client
+from reachbot._calls.replies.inbox import InboxMessage
+from reachbot._calls.replies.notifier import Reply
+from reachbot._turn.client import InboxClient
 from reachbot._turn.result import CallReport, TurnResult
 from reachbot._types.intent import TaskIntent
 
@@ -60,7 +60,7 @@ class ReplyBody(_Body):
     trace_id: str
 
     @classmethod
-    def of(cls, letter: Letter, client: Client) -> "ReplyBody":
+    def of(cls, letter: InboxMessage, client: InboxClient) -> "ReplyBody":
         card, files = letter.card, f"/v1/{client.workspace.name}/files"
         confirmation = None
         if card and letter.expires:
@@ -83,7 +83,7 @@ class ReplyBody(_Body):
         )
 
 
-class Answer(_Body):
+class AnswerBody(_Body):
     trace_id: str
     session_id: str
     intent: TaskIntent
@@ -91,7 +91,7 @@ class Answer(_Body):
     replies: list[ReplyBody]
 
     @classmethod
-    def of(cls, result: TurnResult, client: Client) -> "Answer":
+    def of(cls, result: TurnResult, client: InboxClient) -> "AnswerBody":
         return cls(
             trace_id=result.trace_id,
             session_id=result.session_id,
@@ -107,10 +107,10 @@ class Replies(_Body):
     """Pass it as `after` to get what comes next."""
 
 
-class Problem(_Body):
+class ErrorDetail(_Body):
     code: str
     message: str
 
 
 class Failure(_Body):
-    error: Problem
+    error: ErrorDetail

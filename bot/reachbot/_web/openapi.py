@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from reachbot._web.bodies import Answer, DecisionBody, Failure, MessageBody, Replies
+from reachbot._web.bodies import AnswerBody, DecisionBody, Failure, MessageBody, Replies
 
 _ERRORS = {
     400: "The body or a parameter is malformed.",
@@ -25,12 +25,12 @@ _ERRORS = {
 
 @cache
 def document() -> dict[str, Any]:
-    models = (MessageBody, DecisionBody, Answer, Replies, Failure)
+    models = (MessageBody, DecisionBody, AnswerBody, Replies, Failure)
     _, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
     answers = {
-        "200": {"description": "The outcome.", **_content(Answer)},
+        "200": {"description": "The outcome.", **_content(AnswerBody)},
         "202": {"description": "No outcome within 25 seconds. Fetch it with the cursor.", **_content(Replies)},
     }
     replies = {"200": {"description": "Up to 100 replies, oldest first.", **_content(Replies)}}

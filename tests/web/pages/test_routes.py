@@ -11,11 +11,11 @@ import yaml
 from reachbot import ToolContext
 from reachbot._audit.entries import Entry, audit
 from reachbot._audit.stats import Bucket
-from reachbot._calls.replies.inbox import Letter, file_letter
+from reachbot._calls.replies.inbox import InboxMessage, add_to_inbox
 from reachbot._calls.replies.undelivered import undelivered
-from reachbot._calls.stored.unknowns import unknown_calls
+from reachbot._calls.requests.unknowns import unknown_calls
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._types.messages import File
 from reachbot._web.app import application
 from reachbot._web.pages.chat import Polls
@@ -39,9 +39,9 @@ def hanging(desk):
 
 
 async def attach(assistant, user, content):
-    commit, origin = Commit(), Client(assistant, "web", user).origin
+    commit, origin = Commit(), InboxClient(assistant, "web", user).origin
     file = File(name="a.html", media_type="text/html", content=content)
-    letter = file_letter(assistant, commit, origin, Letter(trace_id="", conversation="", text=""), [file])
+    letter = add_to_inbox(assistant, commit, origin, InboxMessage(trace_id="", conversation="", text=""), [file])
     await assistant.store.commit(commit)
     return letter.files[0].id
 

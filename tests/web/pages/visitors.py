@@ -6,10 +6,10 @@ import secrets
 
 import aiohttp
 
-from reachbot._calls.replies.post import Delivery
+from reachbot._calls.replies.notifier import OutboxItem
 from reachbot._calls.replies.undelivered import Undelivered, keep
 from reachbot._store.protocol import Commit
-from reachbot._turn.personal.passes import new_link
+from reachbot._turn.personal.login_tokens import new_link
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
 from tests.harness import TOKEN
@@ -44,7 +44,7 @@ async def link_for(assistant, user):
 
 async def lose_reply(assistant, text):
     to, commit = Origin(channel="slack", chat=Chat(id="C1")), Commit()
-    delivery = Delivery(id=secrets.token_hex(16), to=to, trace_id="lost", language="en", since=1e9, text=text)
+    delivery = OutboxItem(id=secrets.token_hex(16), to=to, trace_id="lost", language="en", since=1e9, text=text)
     keep(assistant, commit, Undelivered(delivery=delivery, reason="channel_not_found"))
     await assistant.store.commit(commit)
     return delivery.id

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from reachbot._calls.execution.outcome import Effects, Sent
-from reachbot._calls.workspace import Request, Workspace
+from reachbot._calls.execution.tool_result import Effects, OutgoingMessage
+from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
@@ -29,7 +29,7 @@ def memo_key(person: Person, tool: str, key: str) -> str:
 @dataclass(slots=True)
 class CallContext:
     _workspace: Workspace
-    _request: Request
+    _request: RequestContext
     _tool: ToolSpec
     _read: Callable[[str, Arguments], Awaitable[JsonValue]]
     user: Person
@@ -79,7 +79,7 @@ class CallContext:
         if not self._workspace.addresses_of(to.id):
             raise ToolError("UNREACHABLE", in_each_language("calls.unreachable", name=to.name))
         # A retried call sends the same again.
-        if (sent := Sent(to.id, text, tuple(map(_within_limit, files)))) not in self.effects.sent:
+        if (sent := OutgoingMessage(to.id, text, tuple(map(_within_limit, files)))) not in self.effects.sent:
             self.effects.sent.append(sent)
 
     def attach(self, file: File) -> None:

@@ -9,8 +9,8 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from reachbot._calls.execution.breaker import Breaker
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.execution.results import ResultChecker
+from reachbot._calls.execution.result_checks import ResultChecker
+from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.logs import tool_log
 from reachbot._store.protocol import StoreDownError
@@ -25,7 +25,7 @@ _NOT_TRIED = ("BREAKER_OPEN", "BUSY")
 
 
 @dataclass(slots=True)
-class _Gate:
+class _ToolLimits:
     tool: ToolSpec
     breaker: Breaker
     slots: asyncio.Semaphore
@@ -38,7 +38,7 @@ class Write:
 
     before_sending: Callable[[], Awaitable[None]]
     """Runs before each try, when nothing else can delay it. If it raises, nothing is sent."""
-    unfinished: "asyncio.Task[Ending] | None" = field(default=None, init=False)
+    unfinished: "asyncio.Task[ToolResult] | None" = field(default=None, init=False)
     """The last try, if it outlived its timeout and may still bring a result."""
 
 
@@ -48,15 +48,15 @@ class Executor:
     def __init__(self, clock: Callable[[], float], on_breaker: Callable[[str, bool], None]) -> None:
         self._clock = clock
         self._on_breaker = on_breaker
-        self._gates: dict[str, _Gate] = {}
+        self._gates: dict[str, _ToolLimits] = {}
         self._cache: OrderedDict[str, tuple[float, JsonValue]] = OrderedDict()
 
     def open_breakers(self, among: Collection[str]) -> list[str]:
         return sorted(name for name, gate in self._gates.items() if gate.breaker.is_open and name in among)
 
-    def cached(self, key: str) -> Ending | None:
+    def cached(self, key: str) -> ToolResult | None:
         expires, result = self._cache.get(key, (0.0, None))
-        return Ending(status="ok", result=result) if expires > self._clock() else None
+        return ToolResult(status="ok", result=result) if expires > self._clock() else None
 
     def keep(self, key: str, result: JsonValue, seconds: float) -> None:
         if len(to_json(result)) <= _LARGEST_CACHED:
@@ -64,13 +64,13 @@ class Executor:
         if len(self._cache) > _CACHED_RESULTS:
             self._cache.popitem(last=False)
 
-    async def preview(self, tool: ToolSpec, handler: Handler, context: ToolContext, arguments: Arguments) -> Ending:
+    async def preview(self, tool: ToolSpec, handler: Handler, context: ToolContext, arguments: Arguments) -> ToolResult:
         reading = replace(tool, name=f"{tool.name} (preview)", action="query", run=handler, returns=None, fields=())
         return await self.run(reading, context, arguments)
 
     async def run(
         self, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None = None
-    ) -> Ending:
+    ) -> ToolResult:
         if tool.writes and write is None:
             raise RuntimeError("a write runs only from the ledger")
         gate = self._gate(tool)
@@ -85,23 +85,23 @@ class Executor:
                 ending = again
         return ending
 
-    def _gate(self, tool: ToolSpec) -> _Gate:
+    def _gate(self, tool: ToolSpec) -> _ToolLimits:
         gate = self._gates.get(tool.name)
         if gate is None or (gate.tool is not tool and _limits(gate.tool) != _limits(tool)):
-            gate = _Gate(tool, Breaker(self._clock), asyncio.Semaphore(tool.concurrency), ResultChecker(tool))
+            gate = _ToolLimits(tool, Breaker(self._clock), asyncio.Semaphore(tool.concurrency), ResultChecker(tool))
             self._gates[tool.name] = gate
         return gate
 
     async def _try(
-        self, gate: _Gate, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None
-    ) -> Ending:
+        self, gate: _ToolLimits, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None
+    ) -> ToolResult:
         if not gate.breaker.admits():
-            return Ending.failure("error", "BREAKER_OPEN", tool=tool.name)
+            return ToolResult.failure("error", "BREAKER_OPEN", tool=tool.name)
         try:
             async with asyncio.timeout(tool.timeout):
                 await gate.slots.acquire()
         except TimeoutError:
-            return Ending.failure("timeout", "BUSY", tool=tool.name)
+            return ToolResult.failure("timeout", "BUSY", tool=tool.name)
         if write and tool.writes:
             ending = await self._write(gate, tool, context, arguments, write)
         else:
@@ -114,21 +114,21 @@ class Executor:
         return ending
 
     async def _read(
-        self, gate: _Gate, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None
-    ) -> Ending:
+        self, gate: _ToolLimits, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None
+    ) -> ToolResult:
         try:
             if write:
                 await write.before_sending()
             async with asyncio.timeout(tool.timeout):
                 return await _invoke(gate, tool, context, arguments)
         except TimeoutError:
-            return Ending.failure("timeout", "TIMEOUT", tool=tool.name, seconds=tool.timeout)
+            return ToolResult.failure("timeout", "TIMEOUT", tool=tool.name, seconds=tool.timeout)
         finally:
             gate.slots.release()
 
     async def _write(
-        self, gate: _Gate, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write
-    ) -> Ending:
+        self, gate: _ToolLimits, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write
+    ) -> ToolResult:
         if write.unfinished:
             write.unfinished.cancel()
         try:
@@ -144,25 +144,25 @@ class Executor:
         if tool.stops_on_timeout:
             task.cancel()
             write.unfinished = None
-        return Ending.failure("unknown", "TIMEOUT", tool=tool.name, seconds=tool.timeout)
+        return ToolResult.failure("unknown", "TIMEOUT", tool=tool.name, seconds=tool.timeout)
 
 
 def _limits(tool: ToolSpec) -> tuple[object, ...]:
     return tool.definition, tool.concurrency, tool.returns, tool.fields, tool.sensitive
 
 
-async def _invoke(gate: _Gate, tool: ToolSpec, context: ToolContext, arguments: Arguments) -> Ending:
+async def _invoke(gate: _ToolLimits, tool: ToolSpec, context: ToolContext, arguments: Arguments) -> ToolResult:
     try:
         result = await gate.checker.checked(await tool.run(context, arguments))
     except BackendError as error:
-        return Ending.refusal("unknown" if tool.writes and error.may_have_run else "error", error, fault=True)
+        return ToolResult.refusal("unknown" if tool.writes and error.may_have_run else "error", error, fault=True)
     except DeniedError as error:
-        return Ending.refusal("denied", error)
+        return ToolResult.refusal("denied", error)
     except ToolError as error:
-        return Ending.refusal("error", error)
+        return ToolResult.refusal("error", error)
     except (Exception, SystemExit) as error:
         if isinstance(error, StoreDownError) and not tool.writes:
             raise
         tool_log.opt(exception=error).error("{} raised", tool.name)
-        return Ending.failure("unknown" if tool.writes else "error", "TOOL_FAILED", tool=tool.name)
-    return Ending(status="ok", result=result)
+        return ToolResult.failure("unknown" if tool.writes else "error", "TOOL_FAILED", tool=tool.name)
+    return ToolResult(status="ok", result=result)

@@ -28,7 +28,7 @@ class Attachment:
     size: int
 
 
-class Letter(BaseModel, frozen=True):
+class InboxMessage(BaseModel, frozen=True):
     id: str = Field(default_factory=lambda: secrets.token_hex(12))
     trace_id: str
     conversation: str
@@ -41,7 +41,9 @@ class Letter(BaseModel, frozen=True):
     files: tuple[Attachment, ...] = ()
 
 
-def file_letter(workspace: Workspace, commit: Commit, to: Origin, letter: Letter, files: Sequence[File]) -> Letter:
+def add_to_inbox(
+    workspace: Workspace, commit: Commit, to: Origin, letter: InboxMessage, files: Sequence[File]
+) -> InboxMessage:
     inbox, ttl = Inbox(workspace, to), workspace.settings.retention.results
     attachments = [Attachment(secrets.token_hex(16), file.name, file.media_type, len(file.content)) for file in files]
     for attachment, file in zip(attachments, files, strict=True):
@@ -72,21 +74,23 @@ class Inbox:
         newest = await self._store.read(REPLIES_LOG, tags=[self.topic], limit=1, newest_first=True)
         return newest[0].seq if newest else 0
 
-    async def read(self, after: int, *, limit: int = 100, latest: bool = False) -> tuple[list[tuple[int, Letter]], int]:
+    async def read(
+        self, after: int, *, limit: int = 100, latest: bool = False
+    ) -> tuple[list[tuple[int, InboxMessage]], int]:
         """The first or `latest` letters after a cursor, in order and each with its place, and the next cursor."""
         entries = await self._store.read(REPLIES_LOG, tags=[self.topic], after=after, limit=limit, newest_first=latest)
         entries = sorted(entries, key=lambda entry: entry.seq)
         records = await asyncio.gather(*(self._store.get(entry.body) for entry in entries))
         letters = [
-            (entry.seq, Letter.model_validate_json(record.value))
+            (entry.seq, InboxMessage.model_validate_json(record.value))
             for entry, record in zip(entries, records, strict=True)
             if record
         ]
         return letters, entries[-1].seq if entries else after
 
-    async def letters(self, ids: Sequence[str]) -> list[Letter]:
+    async def letters(self, ids: Sequence[str]) -> list[InboxMessage]:
         records = [await self._store.get(self.key("letter", letter_id)) for letter_id in ids]
-        return [Letter.model_validate_json(record.value) for record in records if record]
+        return [InboxMessage.model_validate_json(record.value) for record in records if record]
 
     async def file(self, file_id: str) -> File | None:
         if not (record := await self._store.get(self.key("file", file_id))):

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.replies.post import Delivery
+from reachbot._calls.replies.notifier import OutboxItem
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put
 
@@ -11,7 +11,7 @@ UNDELIVERED_PREFIX = "undelivered/"
 
 
 class Undelivered(BaseModel, frozen=True):
-    delivery: Delivery
+    delivery: OutboxItem
     reason: str
 
 

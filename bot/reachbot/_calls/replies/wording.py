@@ -9,7 +9,7 @@ from jinja2 import Template
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked
-from reachbot._calls.execution.outcome import Ending
+from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._guard.directory import Directory
 from reachbot._observe.logs import tool_log
@@ -72,7 +72,7 @@ def argument_text(tool: ToolSpec, name: str, value: JsonValue, directory: Direct
     return directory.name_of(text) if kind == "recipient" else text
 
 
-def failure_text(ending: Ending, language: Language, trace_id: str) -> str:
+def failure_text(ending: ToolResult, language: Language, trace_id: str) -> str:
     reason = localize(ending.message, language)
     if ending.status == "unknown":
         return say("calls.unknown", language, reason=reason, trace=trace_id)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pydantic import BaseModel, JsonValue
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.door import Door
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.replies.wording import argument_text
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.scheduled.unattended import Occasion, acting_as, report
-from reachbot._calls.workspace import Request, Workspace, new_trace_id
+from reachbot._calls.scheduled.unattended import UnattendedRun, acting_as, report
+from reachbot._calls.tool_dispatcher import ToolDispatcher
+from reachbot._calls.workspace import RequestContext, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put, Record
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.intent import Arguments
@@ -28,7 +28,7 @@ LEAST_INTERVAL = 300.0
 _LATE = 60.0
 
 
-class Plan(BaseModel, frozen=True):
+class ScheduledCall(BaseModel, frozen=True):
     """What a schedule does."""
 
     owner: str
@@ -36,7 +36,7 @@ class Plan(BaseModel, frozen=True):
     tool: str
     arguments: Arguments
     """As they were asked for: periods are still words, and nothing is bound."""
-    request: Request | None = None
+    request: RequestContext | None = None
     """The one that made it, if that was in chat."""
     destination: str | None = None
 
@@ -50,9 +50,9 @@ class Plan(BaseModel, frozen=True):
         return f"{tool.label(language)} ({', '.join(facts)})" if facts else tool.label(language)
 
 
-class Stored(BaseModel):
+class StoredSchedule(BaseModel):
     key: str
-    plan: Plan
+    plan: ScheduledCall
     due: float
     last_due: float = 0.0
     paused: bool = False
@@ -60,7 +60,7 @@ class Stored(BaseModel):
     version: int = ABSENT
 
     @classmethod
-    def of(cls, record: Record) -> "Stored":
+    def of(cls, record: Record) -> "StoredSchedule":
         return cls.model_validate_json(record.value).model_copy(update={"version": record.version})
 
     @property
@@ -91,10 +91,10 @@ def own_key(person_id: str, code: str = "") -> str:
     return personal_key(person_id, SCHEDULE, code.upper())
 
 
-async def listed(workspace: Workspace, prefix: str) -> list[Stored]:
-    found: list[Stored] = []
+async def listed(workspace: Workspace, prefix: str) -> list[StoredSchedule]:
+    found: list[StoredSchedule] = []
     while page := await workspace.store.list(prefix, after=found[-1].key if found else ""):
-        found += map(Stored.of, page)
+        found += map(StoredSchedule.of, page)
     return found
 
 
@@ -109,33 +109,33 @@ async def come_due(workspace: Workspace, commit: Commit, subject: str) -> None:
     stored.last_due, stored.due = stored.due, following if following > now else timing.after(now)
     stored.arm(commit)
     if now - stored.last_due < _LATE or stored.due - now >= LEAST_INTERVAL:
-        occasion = Occasion(kind="schedule", subject=key, trace_id=new_trace_id(), at=stored.last_due)
-        commit.enqueues.append(occasion.enqueue())
+        run = UnattendedRun(kind="schedule", subject=key, trace_id=new_trace_id(), at=stored.last_due)
+        commit.enqueues.append(run.enqueue())
 
 
-async def run_schedule(workspace: Workspace, commit: Commit, occasion: Occasion) -> None:
-    stored = await _load(workspace, occasion.subject)
+async def run_schedule(workspace: Workspace, commit: Commit, run: UnattendedRun) -> None:
+    stored = await _load(workspace, run.subject)
     # Runs that queued behind a slow one give way to the latest.
-    if stored is None or stored.last_due != occasion.at:
+    if stored is None or stored.last_due != run.at:
         return None
-    plan, post = stored.plan, Post(workspace, commit, occasion.trace_id)
-    request = replace(plan.request or _configured_request(workspace, plan), trace_id=occasion.trace_id)
+    plan, notifier = stored.plan, Notifier(workspace, commit, run.trace_id)
+    request = replace(plan.request or _configured_request(workspace, plan), trace_id=run.trace_id)
     if not _still_permitted(workspace, plan, request.origin):
-        return _stop(post, stored, request)
+        return _stop(notifier, stored, request)
     if stored.paused:
         stored.paused = False
         stored.save(commit)
     request = replace(request, origin=replace(request.origin, user=plan.owner))
-    door = Door(workspace, request, commit)
+    dispatcher = ToolDispatcher(workspace, request, commit)
     stored.audit(commit, "schedule_ran", request.trace_id)
-    outcome = await door.call(plan.tool, for_today(door, plan.tool, plan.arguments))
+    outcome = await dispatcher.call(plan.tool, for_today(dispatcher, plan.tool, plan.arguments))
     heading = say("schedules.heading", request.language, name=stored.name, what=plan.what(workspace, request.language))
-    return report(post, request, heading, door.replies(outcome))
+    return report(notifier, request, heading, dispatcher.replies(outcome))
 
 
-def for_today(door: Door, name: str, arguments: Mapping[str, JsonValue]) -> Arguments:
+def for_today(dispatcher: ToolDispatcher, name: str, arguments: Mapping[str, JsonValue]) -> Arguments:
     """The door works out a period by itself, but takes a single date only in digits."""
-    tool, today = door.workspace.registry.get(name), door.workspace.now(door.person).date()
+    tool, today = dispatcher.workspace.registry.get(name), dispatcher.workspace.now(dispatcher.person).date()
     days = {key: parse_period(str(arguments[key]), today) for key in dated(tool, "date") if key in arguments}
     return {**arguments, **{key: str(day.first) for key, day in days.items() if day and day.first == day.last}}
 
@@ -144,18 +144,18 @@ def dated(tool: ToolSpec | None, *formats: str) -> list[str]:
     return [name for name, schema in tool.properties.items() if schema.get("format") in formats] if tool else []
 
 
-async def _load(workspace: Workspace, key: str) -> Stored | None:
+async def _load(workspace: Workspace, key: str) -> StoredSchedule | None:
     record = await workspace.store.get(key)
-    return Stored.of(record) if record else None
+    return StoredSchedule.of(record) if record else None
 
 
-def _configured_request(workspace: Workspace, plan: Plan) -> Request:
+def _configured_request(workspace: Workspace, plan: ScheduledCall) -> RequestContext:
     origin = acting_as(workspace, plan.owner, plan.destination)
     language = workspace.settings.language if plan.destination else workspace.directory.identify(origin).language
-    return Request(origin=origin, language=language)
+    return RequestContext(origin=origin, language=language)
 
 
-def _still_permitted(workspace: Workspace, plan: Plan, origin: Origin) -> bool:
+def _still_permitted(workspace: Workspace, plan: ScheduledCall, origin: Origin) -> bool:
     person, entry = workspace.directory.identify(origin), workspace.settings.channels.get(origin.channel)
     link = workspace.links.get(origin.channel)
     if not (link and link.speaks_for(person.id) and person.id == plan.owner and person.roles):
@@ -166,22 +166,22 @@ def _still_permitted(workspace: Workspace, plan: Plan, origin: Origin) -> bool:
     return server_is_down or plan.tool in workspace.guard.offered(person, group=origin.chat.group)
 
 
-def _stop(post: Post, stored: Stored, request: Request) -> None:
+def _stop(notifier: Notifier, stored: StoredSchedule, request: RequestContext) -> None:
     """One from chat ends. One from the config is the admin's to remove, so it waits for its permissions."""
-    workspace, plan, language = post.workspace, stored.plan, request.language
+    workspace, plan, language = notifier.workspace, stored.plan, request.language
     if plan.request:
-        stored.end(post.commit, "schedule_stopped", request.trace_id)
+        stored.end(notifier.commit, "schedule_stopped", request.trace_id)
         told = Reply(text=say("schedules.stopped", language, name=stored.name, what=plan.what(workspace, language)))
         origin = request.origin
         still_theirs = plan.owner in (workspace.directory.identify(origin).id, f"{origin.channel}:{origin.account}")
         if still_theirs and origin.channel in workspace.links:
-            post.send(origin, language, [told])
+            notifier.send(origin, language, [told])
         else:
-            post.tell(plan.owner, language, told)
+            notifier.tell(plan.owner, language, told)
     elif not stored.paused:
         stored.paused = True
-        stored.save(post.commit)
-        stored.audit(post.commit, "schedule_stopped", request.trace_id)
+        stored.save(notifier.commit)
+        stored.audit(notifier.commit, "schedule_stopped", request.trace_id)
         values = {"name": stored.name, "user": plan.owner, "tool": plan.tool}
-        post.tell(plan.owner, language, Reply(text=say("schedules.paused", language, **values)))
-        post.tell_admins("schedules.paused", but=plan.owner, **values)
+        notifier.tell(plan.owner, language, Reply(text=say("schedules.paused", language, **values)))
+        notifier.tell_admins("schedules.paused", but=plan.owner, **values)

@@ -4,12 +4,19 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from reachbot._calls.committing import insist
-from reachbot._calls.door import Door
+from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.execution.context import CallContext
-from reachbot._calls.scheduled.schedules import LEAST_INTERVAL, Plan, Stored, for_today, listed, own_key
+from reachbot._calls.requests.lifecycle import CODE_LENGTH
+from reachbot._calls.scheduled.schedules import (
+    LEAST_INTERVAL,
+    ScheduledCall,
+    StoredSchedule,
+    for_today,
+    listed,
+    own_key,
+)
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.stored.ledger import CODE_LENGTH
+from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import ANYONE
 from reachbot._store.protocol import Commit
@@ -57,10 +64,10 @@ def scheduling_tool(others: Iterable[ToolSpec]) -> ToolSpec:
 async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
     workspace, plan = _plan(context, arguments)
     assert plan.request
-    door = Door(workspace, plan.request, Commit())
-    admitted = door.checkpoint.admit(plan.tool, for_today(door, plan.tool, plan.arguments))
+    dispatcher = ToolDispatcher(workspace, plan.request, Commit())
+    admitted = dispatcher.authorizer.admit(plan.tool, for_today(dispatcher, plan.tool, plan.arguments))
     # Rules with a `when` are left to each run: it may be too late today for what is fine at nine.
-    workspace.guard.require_offered(admitted.tool, door.person, group=plan.request.origin.chat.group)
+    workspace.guard.require_offered(admitted.tool, dispatcher.person, group=plan.request.origin.chat.group)
     first = plan.timing.after(workspace.clock())
     if plan.timing.after(first) - first < LEAST_INTERVAL:
         raise ToolError("TOO_OFTEN", in_each_language("schedules.too_often", minutes=f"{LEAST_INTERVAL / 60:g}"))
@@ -82,15 +89,15 @@ async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
 async def _create(context: ToolContext, arguments: Arguments) -> JsonValue:
     workspace, plan = _plan(context, arguments)
     key, commit = own_key(plan.owner, context.invocation_id[:CODE_LENGTH]), Commit(critical=True)
-    stored = Stored(key=key, plan=plan, due=plan.timing.after(workspace.clock()))
+    stored = StoredSchedule(key=key, plan=plan, due=plan.timing.after(workspace.clock()))
     stored.arm(commit)
-    await insist(workspace.store, commit)
+    await commit_with_retry(workspace.store, commit)
     return plain("schedules.made", context.language, name=stored.name, first=plan.timing.shown(stored.due))
 
 
-def _plan(context: ToolContext, arguments: Arguments) -> tuple[Workspace, Plan]:
+def _plan(context: ToolContext, arguments: Arguments) -> tuple[Workspace, ScheduledCall]:
     assert isinstance(context, CallContext) and isinstance(arguments["arguments"], dict)
-    return context._workspace, Plan(
+    return context._workspace, ScheduledCall(
         owner=context.user.id,
         timing=Timing(cron=str(arguments["cron"]), zone=str(arguments["timezone"])),
         tool=str(arguments["tool"]),
@@ -99,5 +106,5 @@ def _plan(context: ToolContext, arguments: Arguments) -> tuple[Workspace, Plan]:
     )
 
 
-def _gist(plan: Plan) -> tuple[object, ...]:
+def _gist(plan: ScheduledCall) -> tuple[object, ...]:
     return plan.timing, plan.tool, plan.arguments, plan.request and plan.request.origin.session_key

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.workspace import Request, Workspace
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._store.protocol import Enqueue
 from reachbot._types.messages import Chat
 from reachbot._types.origin import TERMINAL, Origin
@@ -16,7 +16,7 @@ UNATTENDED = "unattended"
 """A queue apart from the timers', so that a slow tool makes no timer late."""
 
 
-class Occasion(BaseModel, frozen=True):
+class UnattendedRun(BaseModel, frozen=True):
     """One run of a schedule, or one event."""
 
     kind: Literal["schedule", "event"]
@@ -43,14 +43,14 @@ def card_addresses(workspace: Workspace, origin: Origin) -> list[Origin]:
     return workspace.addresses_of(origin.user) if origin.user and not origin.account else [origin]
 
 
-def report(post: Post, request: Request, heading: str, replies: Sequence[Reply]) -> None:
+def report(notifier: Notifier, request: RequestContext, heading: str, replies: Sequence[Reply]) -> None:
     """Send what there is to say, if anything. A card goes to the one person who can answer it."""
     origin = request.origin
     news = [reply for reply in replies if not reply.card and (reply.text.strip() or reply.files)]
     cards = [reply for reply in replies if reply.card]
-    own = card_addresses(post.workspace, origin)
+    own = card_addresses(notifier.workspace, origin)
     letters = [(own, [*news, *cards])] if not origin.chat.group else [([origin], news), (own, cards)]
     for addresses, contents in letters:
         for address in addresses if contents else ():
             first = replace(contents[0], text=f"{heading}\n\n{contents[0].text}")
-            post.send(address, request.language, [first, *contents[1:]])
+            notifier.send(address, request.language, [first, *contents[1:]])

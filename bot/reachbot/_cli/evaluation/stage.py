@@ -10,10 +10,10 @@ from datetime import date
 from pydantic import JsonValue
 
 from reachbot._audit.entries import AUDIT_LOG, Entry
-from reachbot._calls.confirming import cards
 from reachbot._calls.queues import CALLS, TURNS
-from reachbot._calls.replies.inbox import Letter
-from reachbot._calls.replies.post import card_as_markdown
+from reachbot._calls.replies.inbox import InboxMessage
+from reachbot._calls.replies.notifier import card_as_markdown
+from reachbot._calls.requests import cards
 from reachbot._cli.evaluation.suite import Conversation, Step, Stub
 from reachbot._runtime.resources import Resources
 from reachbot._runtime.runtime import Runtime
@@ -22,7 +22,7 @@ from reachbot._tools.registry import Registry
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.choices import CHOICE
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.personal.transcript import SUMMARIES
 from reachbot._turn.result import TurnResult
 from reachbot._turn.worker import Retries
@@ -91,7 +91,7 @@ def _stubbed(tool: ToolSpec, stub: Stub) -> ToolSpec:
     return replace(tool, reply=None, returns=None) if stub.result is None else tool
 
 
-class _GroupClient(Client):
+class _GroupClient(InboxClient):
     @property
     def origin(self) -> Origin:
         alone = super().origin
@@ -105,7 +105,7 @@ class Stage:
 
     async def play(self, conversation: Conversation, step: Step) -> Seen:
         assistant, user = self._assistant, step.user or conversation.user
-        client = (_GroupClient if conversation.group else Client)(assistant, TERMINAL, user)
+        client = (_GroupClient if conversation.group else InboxClient)(assistant, TERMINAL, user)
         seen = Seen(today=assistant.now(assistant.directory.people[user]).date())
         cursor = await client.inbox.cursor()
         try:
@@ -124,7 +124,7 @@ class Stage:
         await self._read_audit(seen)
         return seen
 
-    async def _click(self, client: Client, owner: Client, label: str, seen: Seen) -> TurnResult | None:
+    async def _click(self, client: InboxClient, owner: InboxClient, label: str, seen: Seen) -> TurnResult | None:
         """Someone who was sent no such card clicks the owner's, as a bystander in a group could."""
         if not (button := await _button(client, label) or await _button(owner, label)):
             seen.broke = f"no card has the button {label}"
@@ -154,7 +154,7 @@ class Stage:
         seen.writes = {tool.name for tool in tools if tool and tool.writes and not tool.companion_of}
 
 
-async def _button(client: Client, label: str) -> Button | None:
+async def _button(client: InboxClient, label: str) -> Button | None:
     """On the latest card that has it, settled or not, so that a second click can be tested."""
     letters, _ = await client.inbox.read(0, latest=True)
     wanted = label.casefold()
@@ -167,7 +167,7 @@ async def _button(client: Client, label: str) -> Button | None:
     return None
 
 
-def _words(letter: Letter) -> str:
+def _words(letter: InboxMessage) -> str:
     card = letter.card
     shown = [card_as_markdown(card), *(f"[{button.label}]" for button in card.buttons)] if card else []
     return "\n".join(filter(None, [letter.text, *shown, *(file.name for file in letter.files)]))

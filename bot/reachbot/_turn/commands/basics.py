@@ -2,7 +2,7 @@
 
 import re
 
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
 from reachbot._memory.session import Session
 from reachbot._turn.by_matcher import run_calls
 from reachbot._turn.commands.command import command

@@ -3,10 +3,10 @@
 import math
 import re
 
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
 from reachbot._config.schema import ApiSettings
 from reachbot._turn.commands.command import command
-from reachbot._turn.personal import passes
+from reachbot._turn.personal import login_tokens
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import TERMINAL
 from reachbot._types.phrases import say
@@ -17,7 +17,7 @@ class _LinkReply(Reply):
     @property
     def words(self) -> str:
         """Admins read a turn's words, and must not be able to sign in with them."""
-        return passes.without_tokens(self.text)
+        return login_tokens.without_tokens(self.text)
 
 
 @command("(?:log|sign)[ -]?(?:me )?in(?: link)?", "登[录陆](?:链接|网页版?|控制台)?")
@@ -25,25 +25,25 @@ async def login(turn: Turn, match: re.Match[str]) -> bool:
     try:
         _require_privacy(turn)
         by, trace_id = turn.origin.channel, turn.request.trace_id
-        link = passes.new_link(turn.assistant, turn.commit, turn.person, by=by, trace_id=trace_id)
-    except passes.NoLinkError as error:
+        link = login_tokens.new_link(turn.assistant, turn.commit, turn.person, by=by, trace_id=trace_id)
+    except login_tokens.NoLinkError as error:
         turn.say(str(error))
     else:
-        minutes = math.ceil(passes.web_channel(turn.assistant)[1].link_life / 60)
+        minutes = math.ceil(login_tokens.web_channel(turn.assistant)[1].link_life / 60)
         turn.replies.append(_LinkReply(text=say("web.link", turn.language, url=Markdown(f"<{link}>"), minutes=minutes)))
     return True
 
 
 def _require_privacy(turn: Turn) -> None:
-    origin, (channel, settings) = turn.origin, passes.web_channel(turn.assistant)
+    origin, (channel, settings) = turn.origin, login_tokens.web_channel(turn.assistant)
     if origin.chat.group or origin.chat.shared:
-        raise passes.NoLinkError("web.link_in_group")
+        raise login_tokens.NoLinkError("web.link_in_group")
     if origin.channel == channel:
         # A session that could make links could renew itself for ever, without the identity provider.
-        raise passes.NoLinkError("web.link_needless")
+        raise login_tokens.NoLinkError("web.link_needless")
     source = "api" if isinstance(turn.assistant.channel_settings.get(origin.channel), ApiSettings) else "chat"
     if turn.request.hops or (origin.channel != TERMINAL and source not in settings.links_from):
-        raise passes.NoLinkError("web.link_not_here")
+        raise login_tokens.NoLinkError("web.link_not_here")
 
 
 COMMANDS = (login,)

@@ -57,7 +57,7 @@ async def list_memories(turn: Turn, match: re.Match[str]) -> bool:
     "|你?还?记得(?=.+吗$)|你记不记得) ?(?P<subject>.+)"
 )
 async def ask_about(turn: Turn, match: re.Match[str]) -> bool:
-    if turn.consultation:
+    if turn.model_caller:
         return False  # The answer may be in this conversation, which the model sees as well.
     recall = Recall(turn)
     if _in_private(turn):

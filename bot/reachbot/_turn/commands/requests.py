@@ -2,14 +2,13 @@
 
 import re
 
-from reachbot._calls.confirming import cards
-from reachbot._calls.confirming.approvals import may_approve
-from reachbot._calls.confirming.decisions import Decision, decide, withdraw
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.approvals import may_approve
+from reachbot._calls.requests.decisions import CardAnswer, decide, withdraw
+from reachbot._calls.requests.lifecycle import CODE_PATTERN, StoredCall
+from reachbot._calls.requests.tasks import ask_to_stop, progress_of
 from reachbot._calls.scheduled.schedules import own_key
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import CODE_PATTERN, Call
-from reachbot._calls.stored.tasks import ask_to_stop, progress_of
 from reachbot._turn.commands.command import command
 from reachbot._turn.turn import Turn
 from reachbot._types.phrases import say
@@ -73,7 +72,7 @@ async def pending(turn: Turn, match: re.Match[str]) -> bool:
     own = await _waiting(turn)
     awaited = [
         call
-        for call in await ledger.personal(assistant, person.id, "awaited")
+        for call in await lifecycle.personal(assistant, person.id, "awaited")
         if call.waits(assistant.clock()) and may_approve(assistant, call, person, call.needs)
     ]
     if own:
@@ -97,7 +96,7 @@ async def withdraw_request(turn: Turn, match: re.Match[str]) -> bool:
 
 @command(rf"(?:(?:cancel|stop) (?:my |the |that )?task|(?:取消|停止)任务)[ :]*{_CODE}?")
 async def cancel_task(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await ledger.personal(turn.assistant, turn.person.id, "open", match["code"] or "")
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "open", match["code"] or "")
     await _take_back_one(turn, [call for call in calls if call.background], "turn.no_running_task")
     return True
 
@@ -108,7 +107,7 @@ async def cancel_task(turn: Turn, match: re.Match[str]) -> bool:
     "(?: going| status| ?(?:怎么样了?|的?(?:状态|进度)))?"
 )
 async def tasks(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await ledger.personal(turn.assistant, turn.person.id, "tasks", match["code"] or "")
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "tasks", match["code"] or "")
     calls = sorted(_fit_for_here(turn, calls), key=lambda call: call.state == "ended")
     turn.say("turn.tasks" if calls else "turn.no_tasks")
     await _list(turn, calls)
@@ -123,28 +122,28 @@ async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> N
         turn.say("cards.click_no_role" if "-" in card_id else "cards.click_not_yours")
         return
     result = await decide(
-        turn.assistant, turn.commit, Decision(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
+        turn.assistant, turn.commit, CardAnswer(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
     )
-    call = await ledger.load(turn.assistant, card_id) if result.status == "accepted" else None
+    call = await lifecycle.load(turn.assistant, card_id) if result.status == "accepted" else None
     if call and call.request.origin.session_key == turn.origin.session_key and not call.background:
         turn.released.append(call.id)
     else:
         turn.replies.append(Reply(text=escape_markdown(result.notice)))
 
 
-async def _with_code(turn: Turn, code: str) -> list[Call]:
+async def _with_code(turn: Turn, code: str) -> list[StoredCall]:
     """Ended calls too, after the open ones: a code that is typed late must not read as "ask again"."""
-    records = await turn.assistant.store.list(ledger.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
-    calls = [Call.of(record) for record in records]
+    records = await turn.assistant.store.list(lifecycle.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
+    calls = [StoredCall.of(record) for record in records]
     return sorted(calls, key=lambda call: call.state == "ended")
 
 
-async def _waiting(turn: Turn) -> list[Call]:
-    calls = await ledger.personal(turn.assistant, turn.person.id, "open")
+async def _waiting(turn: Turn) -> list[StoredCall]:
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "open")
     return _fit_for_here(turn, [call for call in calls if call.waits(turn.assistant.clock())])
 
 
-def _fit_for_here(turn: Turn, calls: list[Call]) -> list[Call]:
+def _fit_for_here(turn: Turn, calls: list[StoredCall]) -> list[StoredCall]:
     """A group hears only of what was asked in it."""
     here = turn.origin
     return [
@@ -155,7 +154,7 @@ def _fit_for_here(turn: Turn, calls: list[Call]) -> list[Call]:
     ]
 
 
-async def _take_back_one(turn: Turn, calls: list[Call], if_none: str) -> None:
+async def _take_back_one(turn: Turn, calls: list[StoredCall], if_none: str) -> None:
     if len(calls) == 1:
         _take_back(turn, calls[0])
         return
@@ -163,7 +162,7 @@ async def _take_back_one(turn: Turn, calls: list[Call], if_none: str) -> None:
     await _list(turn, _fit_for_here(turn, calls))
 
 
-def _take_back(turn: Turn, call: Call) -> None:
+def _take_back(turn: Turn, call: StoredCall) -> None:
     if call.state != "started":
         withdraw(turn.assistant, turn.commit, call, turn.origin)
         turn.say("cards.withdrawn")
@@ -174,7 +173,7 @@ def _take_back(turn: Turn, call: Call) -> None:
         turn.say("turn.too_late_to_withdraw")
 
 
-async def _list(turn: Turn, calls: list[Call]) -> None:
+async def _list(turn: Turn, calls: list[StoredCall]) -> None:
     language, lines = turn.language, []
     for call in calls[:_MOST_LISTED]:
         description, own = call.description[language], call.requester == turn.person.id

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from reachbot._calls.door import Terms
-from reachbot._calls.replies.post import Reply
-from reachbot._calls.scheduled.schedules import CONFIGURED, Stored, dated, listed, own_key
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.requests.lifecycle import CODE_PATTERN
+from reachbot._calls.scheduled.schedules import CONFIGURED, StoredSchedule, dated, listed, own_key
 from reachbot._calls.scheduled.scheduling import CREATE
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.stored.ledger import CODE_PATTERN
+from reachbot._calls.tool_dispatcher import CallOptions
 from reachbot._intent import Decision
 from reachbot._turn.by_matcher import tell
 from reachbot._turn.commands.command import Command, command
@@ -104,10 +104,10 @@ async def _begin(turn: Turn, recurrence: Recurrence) -> bool:
 
 async def _read_by_model(turn: Turn, request: str) -> Decision | None:
     """It is not told the timing, which code has read, and its words reach nobody: they might promise anything."""
-    if not (turn.consultation and request):
+    if not (turn.model_caller and request):
         return None
     await turn.matching(lambda: turn.assistant.matcher.hear(turn.session.working, request, turn.person))
-    reading = await ModelLoop(turn, turn.consultation, await turn.shortlist(request), opening=request).read()
+    reading = await ModelLoop(turn, turn.model_caller, await turn.shortlist(request), opening=request).read()
     return None if reading is None or _freezes_a_date(turn, reading) else reading
 
 
@@ -136,7 +136,7 @@ async def _go_on(turn: Turn, decision: Decision, cron: str) -> None:
         arguments: Arguments = {"owner": turn.person.id, "cron": cron, "timezone": timing.zone, "tool": tool}
         arguments["arguments"] = _kept_relative(turn, tool, params)
         turn.request = replace(turn.request, waivable=turn.request.waivable and not turn.session.steered)
-        outcome = await turn.door.call(CREATE, arguments, Terms(waivable=False, depth=1))
+        outcome = await turn.dispatcher.call(CREATE, arguments, CallOptions(waivable=False, depth=1))
         turn.note(outcome)
         tell(turn, outcome)
         turn.intend(CREATE, arguments, decision.confidence, "resolved" if outcome.call else "failed")
@@ -158,7 +158,7 @@ def _kept_relative(turn: Turn, tool: str, params: Arguments) -> Arguments:
     return {name: words.get(str(value), value) if name in names else value for name, value in params.items()}
 
 
-async def _schedules_here(turn: Turn) -> list[Stored]:
+async def _schedules_here(turn: Turn) -> list[StoredSchedule]:
     """A group hears only of what was made in it."""
     own, here = await listed(turn.assistant, own_key(turn.person.id)), turn.origin
     if here.chat.group:
@@ -167,7 +167,7 @@ async def _schedules_here(turn: Turn) -> list[Stored]:
     return own + [each for each in await listed(turn.assistant, CONFIGURED) if each.plan.owner == turn.person.id]
 
 
-def _show(turn: Turn, schedules: list[Stored]) -> None:
+def _show(turn: Turn, schedules: list[StoredSchedule]) -> None:
     lines = [
         say(
             "schedules.line" + ("" if each.plan.request else "_paused" if each.paused else "_configured"),
@@ -183,7 +183,7 @@ def _show(turn: Turn, schedules: list[Stored]) -> None:
     turn.replies.append(Reply(text="\n".join(lines)))
 
 
-def _cancel(turn: Turn, stored: Stored) -> None:
+def _cancel(turn: Turn, stored: StoredSchedule) -> None:
     if stored.plan.request:
         stored.end(turn.commit, "schedule_cancelled", turn.request.trace_id)
         turn.say("schedules.cancelled", name=stored.name, what=stored.plan.what(turn.assistant, turn.language))

@@ -11,12 +11,12 @@ from itertools import chain
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from reachbot._calls.checkpoint import Admitted
-from reachbot._calls.door import Outcome, Terms
-from reachbot._calls.execution.results import rows_affected
+from reachbot._calls.authorizer import AdmittedCall
+from reachbot._calls.execution.result_checks import rows_affected
 from reachbot._calls.replies.excerpts import Excerpt
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
 from reachbot._calls.scheduled.schedules import dated
+from reachbot._calls.tool_dispatcher import CallOptions, CallOutcome
 from reachbot._intent import Decision
 from reachbot._model.client import ModelCall
 from reachbot._observe.secrets import scrub
@@ -24,7 +24,7 @@ from reachbot._tools.arguments import INVALID_ARGUMENTS
 from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.by_matcher import tell
-from reachbot._turn.model.consultation import Consultation, NoModelError
+from reachbot._turn.model.caller import ModelCaller, NoModelError
 from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
 from reachbot._turn.model.reserved import (
     CONFIDENCE,
@@ -56,7 +56,7 @@ class ModelLoop:
     def __init__(
         self,
         turn: Turn,
-        consultation: Consultation,
+        model_caller: ModelCaller,
         offered: Sequence[str],
         *,
         opening: str,
@@ -69,7 +69,7 @@ class ModelLoop:
             done_already: The signature of the write whose outcome this turn goes on from.
         """
         self._turn = turn
-        self._consultation = consultation
+        self._model_caller = model_caller
         self._offered = list(offered)
         self._prompter = Prompter(turn, opening, remembered)
         self._remembered = remembered
@@ -115,7 +115,7 @@ class ModelLoop:
         while not (self._question or self._readings):
             if self._stuck:
                 raise NoModelError("model_stuck")
-            completion = await self._consultation.ask(partial(self._prompter.build, self._offered))
+            completion = await self._model_caller.ask(partial(self._prompter.build, self._offered))
             if not completion.calls:
                 return completion.text
             if any(is_set((call.arguments or {}).get(SUSPICIOUS)) for call in completion.calls):
@@ -129,7 +129,7 @@ class ModelLoop:
                 turn.messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return ""
 
-    def _reached(self) -> list[Outcome]:
+    def _reached(self) -> list[CallOutcome]:
         """The last outcome of each distinct call, less the model's own slips, which are no news to the person."""
         latest = {digest(outcome.tool, outcome.arguments): outcome for outcome in self._turn.outcomes}
         first_notices = [outcome for outcome in self._turn.outcomes if outcome.notices and outcome.call]
@@ -138,7 +138,7 @@ class ModelLoop:
 
     def _conclude(self, text: str) -> None:
         turn, outcomes = self._turn, self._reached()
-        if self._consultation.used_fallback:
+        if self._model_caller.used_fallback:
             turn.say("turn.fallback_model")
         if text:
             turn.replies.append(Reply(text=text))
@@ -152,7 +152,7 @@ class ModelLoop:
             turn.replies.append(Reply(text="\n".join(chain(*self._fumbles.values()))))
         for outcome in outcomes:
             if text:
-                turn.replies += turn.door.replies(outcome, worded=True)
+                turn.replies += turn.dispatcher.replies(outcome, worded=True)
             else:
                 tell(turn, outcome)
         if self._question:
@@ -185,29 +185,29 @@ class ModelLoop:
         confidence = confidence_of(given.get(CONFIDENCE), turn.assistant.config.intent.threshold)
         page = page_of(given.get(PAGE))
 
-        admitted = turn.door.admit(name, arguments)
-        if isinstance(admitted, Admitted) and (objection := self._objection(admitted, arguments, confidence)):
+        admitted = turn.dispatcher.admit(name, arguments)
+        if isinstance(admitted, AdmittedCall) and (objection := self._objection(admitted, arguments, confidence)):
             return objection
-        if isinstance(admitted, Outcome) and (ending := admitted.ending).code in _MISTAKES:
+        if isinstance(admitted, CallOutcome) and (ending := admitted.ending).code in _MISTAKES:
             # What was wrong with its arguments is put for the model to read.
             reason = "" if ending.code == INVALID_ARGUMENTS else localize(ending.message, turn.language)
             self._fumbled(name, arguments, reason)
         elif self._readings is not None:
-            params = _with_periods_as_given(admitted, arguments) if isinstance(admitted, Admitted) else arguments
+            params = _with_periods_as_given(admitted, arguments) if isinstance(admitted, AdmittedCall) else arguments
             self._readings.append(Decision(kind="act", tool=name, params=params, confidence=confidence))
             return None
-        if isinstance(admitted, Outcome):
+        if isinstance(admitted, CallOutcome):
             return self._report(admitted, confidence, page)
         self._count_failure(name, f"REPEATED {page}", admitted.arguments)
-        terms = Terms(waivable=self._waivable(admitted, arguments), resume=is_set(given.get(CONTINUES)))
-        return self._report(await turn.door.proceed(admitted, terms), confidence, page)
+        terms = CallOptions(waivable=self._waivable(admitted, arguments), resume=is_set(given.get(CONTINUES)))
+        return self._report(await turn.dispatcher.proceed(admitted, terms), confidence, page)
 
     def _fumbled(self, name: str, arguments: Arguments, reason: str = "") -> None:
         """Unless the model tries it again, the person is told of such a write, whatever the model says of it."""
         if (tool := self._turn.assistant.registry.get(name)) and tool.writes and not tool.companion_of:
             self._fumbles.setdefault(name, []).append(status_line(self._turn, tool, arguments, "error", reason))
 
-    def _objection(self, admitted: Admitted, given: Arguments, confidence: float) -> JsonValue:
+    def _objection(self, admitted: AdmittedCall, given: Arguments, confidence: float) -> JsonValue:
         """Evidence outranks the stated number."""
         turn, tool = self._turn, admitted.tool
         if digest(tool.name, admitted.arguments) == self._done_already:
@@ -238,7 +238,7 @@ class ModelLoop:
             return matcher.guesses(tool, own, with_memories)
         return guessed
 
-    def _waivable(self, admitted: Admitted, given: Arguments) -> bool:
+    def _waivable(self, admitted: AdmittedCall, given: Arguments) -> bool:
         """Not after steering, in a long unattended run, for a repeat, or for a value that only a memory vouches for."""
         session, matcher = self._turn.session, self._turn.assistant.matcher
         repeat = digest(admitted.tool.name, admitted.arguments) in session.proposed
@@ -247,7 +247,7 @@ class ModelLoop:
         own = _chosen_by_model(admitted, given)
         return not (self._remembered and admitted.tool.writes and matcher.guesses(admitted.tool, own, session.working))
 
-    def _report(self, outcome: Outcome, confidence: float, page: int) -> JsonValue:
+    def _report(self, outcome: CallOutcome, confidence: float, page: int) -> JsonValue:
         session = self._turn.session
         self._turn.note(outcome)
         if outcome.call:
@@ -290,11 +290,11 @@ class ModelLoop:
         return {"status": "ok", "now_offered": [wire_name(name) for name in found]}
 
 
-def _chosen_by_model(admitted: Admitted, given: Arguments) -> Arguments:
+def _chosen_by_model(admitted: AdmittedCall, given: Arguments) -> Arguments:
     return {name: value for name, value in admitted.arguments.items() if name in given and name not in admitted.bound}
 
 
-def _with_periods_as_given(admitted: Admitted, given: Arguments) -> Arguments:
+def _with_periods_as_given(admitted: AdmittedCall, given: Arguments) -> Arguments:
     periods = dated(admitted.tool, "period")
     return {name: given[name] if name in periods else own for name, own in _chosen_by_model(admitted, given).items()}
 

@@ -10,7 +10,7 @@ from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
-from reachbot._turn.model.consultation import Prompt
+from reachbot._turn.model.caller import Prompt
 from reachbot._turn.model.reserved import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
 from reachbot._turn.turn import Turn
 from reachbot._types.phrases import prompt

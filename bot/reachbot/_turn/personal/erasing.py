@@ -9,13 +9,13 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.committing import until_unopposed
-from reachbot._calls.confirming.decisions import withdraw
+from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.queues import SET_ASIDE_PREFIX
 from reachbot._calls.replies.undelivered import UNDELIVERED_PREFIX, Undelivered
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import CALL_PREFIX
-from reachbot._calls.stored.tasks import ask_to_stop
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.decisions import withdraw
+from reachbot._calls.requests.lifecycle import CALL_PREFIX
+from reachbot._calls.requests.tasks import ask_to_stop
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put, Record, TenantStore
 from reachbot._types.messages import Chat
@@ -35,7 +35,7 @@ class Erasure:
     """Calls that are running, or whose outcome is unknown. Erasing one would hide a write that may have happened."""
 
 
-class _Job(BaseModel, frozen=True):
+class _AddressedItem(BaseModel, frozen=True):
     """A session's input, or a reply on its way out."""
 
     origin: Origin = Field(validation_alias=AliasChoices("origin", "to"))
@@ -49,7 +49,7 @@ async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
     fates: Counter[str] = Counter()
     async for page in _pages(store, CALL_PREFIX):
         for call in (call for record in page if (call := from_json(record.value))["requester"] == person_id):
-            fates[await until_unopposed(partial(_erase_call, workspace, call["id"]))] += 1
+            fates[await retry_on_conflict(partial(_erase_call, workspace, call["id"]))] += 1
     async for page in _pages(store, "choice/"):
         records += await _delete(store, (each.key for each in page if from_json(each.value)["person_id"] == person_id))
     async for page in _pages(store, SET_ASIDE_PREFIX):
@@ -73,7 +73,7 @@ async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
 
 
 async def _erase_call(workspace: Workspace, call_id: str) -> str:
-    call, commit = await ledger.load(workspace, call_id), Commit()
+    call, commit = await lifecycle.load(workspace, call_id), Commit()
     if call and (call.state == "started" or call.status == "unknown"):
         if call.background and call.state == "started":
             ask_to_stop(workspace, commit, call)
@@ -93,7 +93,7 @@ def _addressee(workspace: Workspace, record: Record) -> str:
 
 def _job_owner(workspace: Workspace, record: Record) -> str | None:
     try:
-        return workspace.directory.identify(_Job.model_validate_json(record.value).origin).id
+        return workspace.directory.identify(_AddressedItem.model_validate_json(record.value).origin).id
     except ValidationError:
         return None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from reachbot._calls.replies.post import Reply
+from reachbot._calls.replies.notifier import Reply
 from reachbot._intent import steering
 from reachbot._memory.notebook import LONGEST_NOTE, Note, Notebook
 from reachbot._memory.preferences import stated_preferences

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked_arguments
-from reachbot._calls.queues import Settled
+from reachbot._calls.queues import CallEnded
 from reachbot._memory.session import Session, Summary
 from reachbot._observe.secrets import scrub
 from reachbot._tools.arguments import sensitive_names
@@ -32,7 +32,7 @@ def shown(turn: Turn, tool_name: str, arguments: Arguments) -> Arguments:
     return masked_arguments(arguments, sensitive_names(tool) if tool else ())
 
 
-def fit_to_keep(turn: Turn, news: Settled) -> Settled:
+def fit_to_keep(turn: Turn, news: CallEnded) -> CallEnded:
     """The news of a call without its sensitive arguments, also where its result or its request repeats them."""
     if not (values := _values_in(turn, news.tool, news.arguments)):
         return news

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.committing import insist
-from reachbot._calls.queues import Summarized, for_session
+from reachbot._calls.commits import commit_with_retry
+from reachbot._calls.queues import SummaryWritten, for_session
 from reachbot._intent import steering
 from reachbot._memory.compression import FULLEST, compress, due_for_compression, summary_room, summary_text
 from reachbot._memory.session import Exchange, Session
@@ -15,7 +15,7 @@ from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.model.consultation import Consultation, NoModelError, Prompt
+from reachbot._turn.model.caller import ModelCaller, NoModelError, Prompt
 from reachbot._turn.personal.sensitive import conceal
 from reachbot._turn.turn import Turn
 from reachbot._types.origin import Origin
@@ -54,7 +54,7 @@ def _keep_within_window(turn: Turn) -> None:
     session, assistant, window = turn.session, turn.assistant, turn.assistant.window
     overhead = turn.prompt_overhead or min(window * _USUAL_OVERHEAD, 3000)
     room = max(window * (FULLEST - _HEADROOM) - overhead, window * 0.1)
-    overflowed = turn.consultation is not None and turn.consultation.overflowed
+    overflowed = turn.model_caller is not None and turn.model_caller.overflowed
     if not (count := due_for_compression(session, min(room, session.tokens) if overflowed else room)):
         return
     if assistant.models is None or overflowed or session.tokens > window:
@@ -76,30 +76,30 @@ async def write_summary(assistant: Assistant, claim: Claim) -> None:
     if session and session.id == request.session_id and request.upto > session.compressed:
         story = ""
         if assistant.models:
-            consultation = Consultation(assistant, assistant.models, person.id)
-            story = await _story(consultation, session, request.upto - session.compressed)
+            model_caller = ModelCaller(assistant, assistant.models, person.id)
+            story = await _story(model_caller, session, request.upto - session.compressed)
             entry = Entry(
                 kind="turn",
                 status="resolved" if story else "failed",
                 trace_id=request.trace_id,
                 user=person.id,
                 channel=request.origin.channel,
-                detail={"brain": "summary", "session": session.id, **consultation.spend},
+                detail={"brain": "summary", "session": session.id, **model_caller.spend},
             )
             audit(commit, entry)
-        commit.enqueues.append(for_session(Summarized(**dict(request), summary=story)))
-    await insist(assistant.store, commit)
+        commit.enqueues.append(for_session(SummaryWritten(**dict(request), summary=story)))
+    await commit_with_retry(assistant.store, commit)
 
 
-def apply_summary(session: Session, summarized: Summarized, window: int) -> None:
+def apply_summary(session: Session, summarized: SummaryWritten, window: int) -> None:
     if session.id == summarized.session_id and summarized.upto > session.compressed:
         compress(session, summarized.upto - session.compressed, window, summarized.summary or None)
 
 
-async def _story(consultation: Consultation, session: Session, count: int) -> str:
+async def _story(model_caller: ModelCaller, session: Session, count: int) -> str:
     """A summary goes into the system message, so one that tries to steer is dropped."""
     try:
-        story = (await consultation.ask(lambda window: _prompt(session, count, window), light=True)).text
+        story = (await model_caller.ask(lambda window: _prompt(session, count, window), light=True)).text
     except NoModelError:
         return ""
     return "" if steering(story) else story

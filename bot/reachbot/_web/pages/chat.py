@@ -8,9 +8,9 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from reachbot._calls.replies.inbox import Letter, file_letter
+from reachbot._calls.replies.inbox import InboxMessage, add_to_inbox
 from reachbot._store.protocol import Commit
-from reachbot._turn.client import Client
+from reachbot._turn.client import InboxClient
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._web.api import download, read_body
 from reachbot._web.pages.visit import PageError, Routes, Visit
@@ -97,8 +97,8 @@ async def send(visit: Visit) -> web.Response:
     if len(message.text) > LONGEST_MESSAGE:
         raise PageError(413, "too_long")
     if not await client.inbox.letters([message.id]):
-        own = Letter(id=message.id, trace_id="", conversation=_OWN_WORDS, text=message.text)
-        file_letter(visit.assistant, commit, client.origin, own, ())
+        own = InboxMessage(id=message.id, trace_id="", conversation=_OWN_WORDS, text=message.text)
+        add_to_inbox(visit.assistant, commit, client.origin, own, ())
         await visit.assistant.store.commit(commit)
     await client.send(message.text, message_id=message.id)
     return web.json_response({}, status=202)
@@ -118,6 +118,6 @@ async def file(visit: Visit) -> web.Response:
     return download(found)
 
 
-def _client(visit: Visit) -> Client:
+def _client(visit: Visit) -> InboxClient:
     assert visit.channel
-    return Client(visit.assistant, visit.channel, visit.account)
+    return InboxClient(visit.assistant, visit.channel, visit.account)

@@ -5,11 +5,11 @@ import asyncio
 from aiohttp import web
 
 from reachbot._audit.stats import hourly
-from reachbot._calls.confirming.approvals import awaiting_approval
 from reachbot._calls.replies.undelivered import resend, undelivered
-from reachbot._calls.stored.unknowns import resolve, unknown_calls
+from reachbot._calls.requests.approvals import awaiting_approval
+from reachbot._calls.requests.unknowns import resolve, unknown_calls
 from reachbot._store.protocol import ConflictError
-from reachbot._turn.personal.passes import without_tokens
+from reachbot._turn.personal.login_tokens import without_tokens
 from reachbot._types.people import Person
 from reachbot._web.pages.plots import plots, tool_totals
 from reachbot._web.pages.visit import PageError, Routes, Visit, redirect

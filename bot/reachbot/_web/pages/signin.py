@@ -12,7 +12,7 @@ from reachbot._audit.entries import Entry, audit
 from reachbot._config.web import Oidc
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
-from reachbot._turn.personal import passes
+from reachbot._turn.personal import login_tokens
 from reachbot._types.people import Person
 from reachbot._web.pages.visit import PageError, Routes, Visit, redirect
 
@@ -24,7 +24,7 @@ routes = Routes("/{area:chat|admin}/{tenant}", "anyone")
 @routes.add("GET", "/sign-in")
 async def ways_in(visit: Visit) -> web.Response:
     people = [each for each in visit.assistant.directory.people.values() if each.roles] if visit.demo else []
-    settings = passes.web_channel(visit.assistant)[1]
+    settings = login_tokens.web_channel(visit.assistant)[1]
     onward = _own_page(visit, visit.request.query.get("next", ""))
     return await visit.page("sign_in.html", people=people, settings=settings, next=onward)
 
@@ -36,7 +36,7 @@ async def offer_link(visit: Visit) -> web.Response:
 
 @routes.add("POST", "/link")
 async def use_link(visit: Visit) -> web.Response:
-    found = await passes.look_up(visit.assistant, "link", await visit.field("token"), use_up=True)
+    found = await login_tokens.look_up(visit.assistant, "link", await visit.field("token"), use_up=True)
     if not (person := visit.holder(found)):
         security_log.warning("a sign-in link for {} was refused", visit.assistant.name)
         raise PageError(403, "link")
@@ -85,16 +85,16 @@ async def from_provider(visit: Visit) -> web.Response:
 
 @routes.add("POST", "/sign-out", "signed in")
 async def sign_out(visit: Visit) -> web.Response:
-    await passes.look_up(visit.assistant, "sign-in", visit.cookie("session"), use_up=True)
+    await login_tokens.look_up(visit.assistant, "sign-in", visit.cookie("session"), use_up=True)
     response = redirect(f"{visit.home}/sign-in")
     visit.set_cookie(response, "session", "", 0)
     return response
 
 
 async def _sign_in(visit: Visit, person: Person, account: str, way: str, onward: str) -> web.Response:
-    assistant, commit, life = visit.assistant, Commit(), passes.web_channel(visit.assistant)[1].session_life
-    await passes.look_up(assistant, "sign-in", visit.cookie("session"), use_up=True)
-    token = passes.issue(assistant, commit, "sign-in", person.id, account, life)
+    assistant, commit, life = visit.assistant, Commit(), login_tokens.web_channel(visit.assistant)[1].session_life
+    await login_tokens.look_up(assistant, "sign-in", visit.cookie("session"), use_up=True)
+    token = login_tokens.issue(assistant, commit, "sign-in", person.id, account, life)
     audit(commit, Entry(kind="security", status="signed_in", user=person.id, channel=visit.channel, code=way))
     await assistant.store.commit(commit)
     response = redirect(onward)
@@ -119,7 +119,7 @@ def _named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[Person,
 
 
 async def _provider_settings(visit: Visit) -> Oidc:
-    if not (settings := passes.web_channel(visit.assistant)[1].oidc):
+    if not (settings := login_tokens.web_channel(visit.assistant)[1].oidc):
         raise PageError(404, "not_found")
     # authlib is slow to import, and the loop must not wait for it.
     await asyncio.to_thread(import_module, f"{__package__}.oidc")

@@ -13,8 +13,8 @@ from aiohttp import web
 from reachbot._config.web import is_loopback
 from reachbot._observe.logs import security_log
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.client import Client
-from reachbot._turn.personal import passes
+from reachbot._turn.client import InboxClient
+from reachbot._turn.personal import login_tokens
 from reachbot._types.channel import UnavailableError
 from reachbot._types.digest import digest
 from reachbot._types.people import Person
@@ -55,7 +55,7 @@ class Visit:
 
     @property
     def channel(self) -> str | None:
-        return passes.web_channel(self.assistant)[0]
+        return login_tokens.web_channel(self.assistant)[0]
 
     @property
     def admin(self) -> bool:
@@ -114,9 +114,9 @@ class Visit:
         return int(text) if text else None
 
     def identify(self, account: str) -> Person:
-        return self.assistant.directory.identify(Client(self.assistant, self.channel or "", account).origin)
+        return self.assistant.directory.identify(InboxClient(self.assistant, self.channel or "", account).origin)
 
-    def holder(self, found: passes.Pass | None) -> Person | None:
+    def holder(self, found: login_tokens.LoginToken | None) -> Person | None:
         """By the config as it is now. Someone who was taken out of `users` does not live on as a stranger."""
         if found is None:
             return None
@@ -128,7 +128,7 @@ class Visit:
 
     async def recognise(self) -> None:
         self.assistant = self.request.app[SITE].assistant(self.assistant.name) or self.assistant
-        found = await passes.look_up(self.assistant, "sign-in", self.cookie("session"))
+        found = await login_tokens.look_up(self.assistant, "sign-in", self.cookie("session"))
         self.person, self.account = self.holder(found), found.account if found else ""
 
     async def require(self, access: Access) -> None:
@@ -168,7 +168,7 @@ class Visit:
 
     def _still_a_member(self, account: str) -> bool:
         """Under another claim than `email` their address is not kept, so any domain will do."""
-        oidc = passes.web_channel(self.assistant)[1].oidc
+        oidc = login_tokens.web_channel(self.assistant)[1].oidc
         return oidc is not None and any(
             oidc.claim != "email" or account.endswith(f"@{domain.lower()}") for domain in oidc.member_domains
         )

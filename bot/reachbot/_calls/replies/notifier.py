@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel, ConfigDict
 
 from reachbot._calls.queues import outbox_queue
-from reachbot._calls.replies.inbox import Letter, file_letter
+from reachbot._calls.replies.inbox import InboxMessage, add_to_inbox
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Commit, Enqueue
@@ -40,7 +40,7 @@ class Reply:
         return "\n\n".join(filter(None, [self.text, card, *(escape_markdown(file.name) for file in self.files)]))
 
 
-class Delivery(BaseModel):
+class OutboxItem(BaseModel):
     """One item of the outbox: a text, a card, a file or a redraw."""
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
@@ -71,14 +71,14 @@ def card_as_markdown(card: Card, typed_hint: str = "") -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
+class Notifier:
     """Writes into one commit, under one trace id."""
 
     workspace: Workspace
     commit: Commit
     trace_id: str
 
-    def send(self, to: Origin, language: Language, replies: Iterable[Reply]) -> list[Letter]:
+    def send(self, to: Origin, language: Language, replies: Iterable[Reply]) -> list[InboxMessage]:
         """Returns the replies as they were filed, if they went to an inbox."""
         link = self.workspace.links.get(to.channel)
         fit = [_fit_to_send(reply, language) for reply in replies if reply.text.strip() or reply.card or reply.files]
@@ -124,7 +124,7 @@ class Post:
         file: File | None = None,
         redraw: bool = False,
     ) -> None:
-        delivery = Delivery(
+        delivery = OutboxItem(
             id=secrets.token_hex(16),
             to=to,
             trace_id=self.trace_id,
@@ -137,8 +137,8 @@ class Post:
         )
         self.commit.enqueues.append(delivery.enqueue())
 
-    def _file(self, to: Origin, reply: Reply, *, redraw: bool = False) -> Letter:
-        letter = Letter(
+    def _file(self, to: Origin, reply: Reply, *, redraw: bool = False) -> InboxMessage:
+        letter = InboxMessage(
             trace_id=self.trace_id,
             conversation=to.chat.id,
             text=reply.text,
@@ -146,7 +146,7 @@ class Post:
             expires=reply.expires,
             redraw=redraw,
         )
-        return file_letter(self.workspace, self.commit, to, letter, reply.files)
+        return add_to_inbox(self.workspace, self.commit, to, letter, reply.files)
 
 
 def _fit_to_send(reply: Reply, language: Language) -> Reply:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.confirming import cards
-from reachbot._calls.confirming.proposals import EXPIRY
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import Call, Copy, Need
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.lifecycle import ApprovalRequirement, ApproverCard, StoredCall
+from reachbot._calls.requests.proposals import EXPIRY
 from reachbot._calls.workspace import Workspace
 from reachbot._config.access import Rule
 from reachbot._guard.guard import DeniedError
@@ -25,7 +24,7 @@ _MOST_ASKED = 50
 """For one rule. Other holders of the role get no card."""
 
 
-def needs_of(rules: Sequence[Rule]) -> tuple[Need, ...]:
+def needs_of(rules: Sequence[Rule]) -> tuple[ApprovalRequirement, ...]:
     def reason(rule: Rule, roles: Sequence[str], language: Language) -> str:
         if rule.message:
             return localize(rule.message, language)
@@ -33,7 +32,7 @@ def needs_of(rules: Sequence[Rule]) -> tuple[Need, ...]:
         return plain(phrase, language, roles=", ".join(roles), when=rule.when)
 
     return tuple(
-        Need(
+        ApprovalRequirement(
             roles=rule.approvers.roles,
             count=rule.approvers.count,
             reason={"en": reason(rule, rule.approvers.roles, "en"), "zh": reason(rule, rule.approvers.roles, "zh")},
@@ -43,20 +42,22 @@ def needs_of(rules: Sequence[Rule]) -> tuple[Need, ...]:
     )
 
 
-def may_approve(workspace: Workspace, call: Call, person: Person, needs: Sequence[Need]) -> bool:
+def may_approve(workspace: Workspace, call: StoredCall, person: Person, needs: Sequence[ApprovalRequirement]) -> bool:
     """Only a listed person, since an unlisted account could be the requester's second one."""
     requester = {call.requester, workspace.directory.identify(call.request.origin).id}
     listed = person.id in workspace.directory.people
     return listed and person.id not in requester and any(not person.roles.isdisjoint(need.roles) for need in needs)
 
 
-def unmet(workspace: Workspace, call: Call, needs: Sequence[Need]) -> list[Need]:
+def unmet(workspace: Workspace, call: StoredCall, needs: Sequence[ApprovalRequirement]) -> list[ApprovalRequirement]:
     """An approval counts only while its giver still holds the role."""
     givers = [workspace.directory.people[key] for key in call.approved_by if key in workspace.directory.people]
     return [need for need in needs if sum(may_approve(workspace, call, each, [need]) for each in givers) < need.count]
 
 
-def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple[Need, ...]) -> None:
+def ask_approvers(
+    workspace: Workspace, commit: Commit, call: StoredCall, needs: tuple[ApprovalRequirement, ...]
+) -> None:
     """Raises `DeniedError`, with nothing staged, if a rule could never be met."""
     asked: dict[str, Person] = {}
     for need in unmet(workspace, call, needs):
@@ -70,23 +71,25 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
         asked.update((each.id, each) for each in chosen if each.id not in call.approved_by)
 
     now, life = workspace.clock(), workspace.settings.retention.approvals
-    post, request = Post(workspace, commit, call.request.trace_id), call.request
+    notifier, request = Notifier(workspace, commit, call.request.trace_id), call.request
     for copy in call.copies:
-        post.redraw(copy.address, cards.superseded_approval(call, copy.language))
+        notifier.redraw(copy.address, cards.superseded_approval(call, copy.language))
     call.state, call.needs, call.expires = "approving", needs, now + life
     call.approval_round += 1
     call.copies = tuple(
-        Copy(approver=person.id, address=address, language=person.language)
+        ApproverCard(approver=person.id, address=address, language=person.language)
         for person in asked.values()
         for address in workspace.addresses(person)
     )
     for copy in call.copies:
-        post.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
-    cards.redraw_all(post, call)
+        notifier.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
+    cards.redraw_all(notifier, call)
     names = ", ".join(person.name for person in asked.values())
     told = say("cards.sent_for_approval", request.language, names=names, code=call.code)
-    call.last_letters = tuple(letter.id for letter in post.send(request.origin, request.language, [Reply(text=told)]))
-    ledger.save(workspace, commit, call)
+    call.last_letters = tuple(
+        letter.id for letter in notifier.send(request.origin, request.language, [Reply(text=told)])
+    )
+    lifecycle.save(workspace, commit, call)
     commit.puts.append(Put(_AWAITING + call.id, call.id, life))
 
     set_timer(commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
@@ -104,39 +107,39 @@ def ask_approvers(workspace: Workspace, commit: Commit, call: Call, needs: tuple
     audit(commit, entry)
 
 
-async def awaiting_approval(workspace: Workspace) -> list[Call]:
+async def awaiting_approval(workspace: Workspace) -> list[StoredCall]:
     """Everyone's, the soonest to expire first."""
-    calls = await ledger.indexed(workspace, _AWAITING, limit=1000)
+    calls = await lifecycle.indexed(workspace, _AWAITING, limit=1000)
     return sorted((call for call in calls if call.state == "approving"), key=lambda call: call.expires)
 
 
-def stop_awaiting(commit: Commit, call: Call) -> None:
+def stop_awaiting(commit: Commit, call: StoredCall) -> None:
     if call.state == "approving":
         commit.puts.append(Put(_AWAITING + call.id, None, None))
 
 
 async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
-    call = await ledger.load(workspace, call_id)
+    call = await lifecycle.load(workspace, call_id)
     if call is None or call.state != "approving" or not call.waits(workspace.clock()):
         return
-    post, needs = Post(workspace, commit, call.request.trace_id), unmet(workspace, call, call.needs)
+    notifier, needs = Notifier(workspace, commit, call.request.trace_id), unmet(workspace, call, call.needs)
     involved = {*call.approved_by, *(copy.approver for copy in call.copies)}
     if unmet(workspace, call.model_copy(update={"approved_by": tuple(involved)}), needs):
         # Too few of those asked still hold the role. The runner asks its present holders, or refuses the call.
         stop_awaiting(commit, call)
         call.state = "queued"
-        ledger.save(workspace, commit, call)
-        ledger.enqueue(commit, call)
+        lifecycle.save(workspace, commit, call)
+        lifecycle.enqueue(commit, call)
         return
     for copy in call.copies:
         person = workspace.directory.people.get(copy.approver)
         if person and person.id not in call.approved_by and may_approve(workspace, call, person, needs):
             what = call.description[copy.language].headline
             text = say("cards.reminder", copy.language, name=call.requester_name, what=what, code=call.code)
-            post.send(copy.address, copy.language, [Reply(text=text)])
+            notifier.send(copy.address, copy.language, [Reply(text=text)])
 
 
-def _can_answer(workspace: Workspace, call: Call, address: Origin) -> bool:
+def _can_answer(workspace: Workspace, call: StoredCall, address: Origin) -> bool:
     """Nobody watches the terminal's inbox, unless the request came from a terminal too."""
     watched = address.channel != TERMINAL or call.request.origin.channel == TERMINAL
     return watched and workspace.links[address.channel].approves

@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.confirming import cards
-from reachbot._calls.confirming.approvals import may_approve, stop_awaiting, unmet
-from reachbot._calls.confirming.proposals import task_notice
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.approvals import may_approve, stop_awaiting, unmet
+from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.requests.proposals import task_notice
 from reachbot._calls.scheduled.unattended import acting_as
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.closing import close
-from reachbot._calls.stored.ledger import Call
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
@@ -26,18 +25,18 @@ _LONGEST_REASON = 500
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Decision:
+class CardAnswer:
     card_id: str
     by: Origin
     yes: bool
     reason: str = ""
 
 
-async def decide(workspace: Workspace, commit: Commit, decision: Decision) -> ClickResult:
+async def decide(workspace: Workspace, commit: Commit, decision: CardAnswer) -> ClickResult:
     """Stage a decision. The commit fails with a conflict if another came first."""
     person = workspace.directory.identify(decision.by)
     call_id, _, approval_round = decision.card_id.partition("-")
-    call = await ledger.load(workspace, call_id)
+    call = await lifecycle.load(workspace, call_id)
     if call is None or (approval_round and not call.copies) or not (approval_round or call.carded):
         return ClickResult(status="unknown", notice=plain("cards.click_unknown", person.language))
     verdict = _Verdict(workspace, commit, call, person, decision)
@@ -52,29 +51,29 @@ async def decide(workspace: Workspace, commit: Commit, decision: Decision) -> Cl
     return result
 
 
-def withdraw(workspace: Workspace, commit: Commit, call: Call, by: Origin) -> None:
+def withdraw(workspace: Workspace, commit: Commit, call: StoredCall, by: Origin) -> None:
     """The requester takes back a call that has not started."""
     _audit_decision(commit, call, "withdrawn", call.requester, by)
     stop_awaiting(commit, call)
-    close(workspace, commit, call, Ending.aborted("WITHDRAWN"), [])
+    close(workspace, commit, call, ToolResult.aborted("WITHDRAWN"), [])
 
 
 async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:
-    call = await ledger.load(workspace, call_id)
+    call = await lifecycle.load(workspace, call_id)
     if call and call.state in ("pending", "approving") and not call.waits(workspace.clock()):
         language = call.request.language
         told = say("cards.approval_expired", language, what=call.description[language].headline)
         stop_awaiting(commit, call)
-        close(workspace, commit, call, Ending.aborted("EXPIRED"), [Reply(text=told)] if call.copies else [])
+        close(workspace, commit, call, ToolResult.aborted("EXPIRED"), [Reply(text=told)] if call.copies else [])
 
 
 @dataclass(frozen=True, slots=True)
 class _Verdict:
     workspace: Workspace
     commit: Commit
-    call: Call
+    call: StoredCall
     person: Person
-    decision: Decision
+    decision: CardAnswer
 
     def of_requester(self) -> ClickResult:
         call, language = self.call, self.call.request.language
@@ -93,7 +92,7 @@ class _Verdict:
             call.confirmed = True
             self._queue()
         else:
-            ending = Ending.aborted("CANCELLED")
+            ending = ToolResult.aborted("CANCELLED")
             close(self.workspace, self.commit, call, ending, [Reply(text=localize(ending.message, language))])
         return ClickResult(
             status="accepted", notice=cards.standing(call, language), card=cards.closed_confirmation(call)
@@ -122,18 +121,18 @@ class _Verdict:
         call, request = self.call, self.call.request
         call.approved_by += (self.person.id,)
         told = say("cards.approved_by", request.language, name=self.person.name, code=call.code)
-        self._post.send(request.origin, request.language, [Reply(text=told)])
+        self._notifier.send(request.origin, request.language, [Reply(text=told)])
         if not unmet(self.workspace, call, call.needs):
             self._queue()
             return
-        ledger.save(self.workspace, self.commit, call)
+        lifecycle.save(self.workspace, self.commit, call)
         for copy in call.copies:
             if copy.approver == self.person.id:
-                self._post.redraw(copy.address, cards.closed_approval(call, copy.language))
+                self._notifier.redraw(copy.address, cards.closed_approval(call, copy.language))
 
     def _reject(self) -> None:
         reason, language = self.decision.reason.strip()[:_LONGEST_REASON], self.call.request.language
-        ending = Ending.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
+        ending = ToolResult.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
         what = self.call.description[language].headline
         told = say("cards.about", language, news=localize(ending.message, language), what=what)
         stop_awaiting(self.commit, self.call)
@@ -143,16 +142,16 @@ class _Verdict:
         call = self.call
         stop_awaiting(self.commit, call)
         call.state = "queued"
-        ledger.enqueue(self.commit, call)
-        cards.redraw_all(self._post, call)
+        lifecycle.enqueue(self.commit, call)
+        cards.redraw_all(self._notifier, call)
         if call.background and (call.approved_by or not call.needs_approval):
-            letters = self._post.send(call.request.origin, call.request.language, [task_notice(call)])
+            letters = self._notifier.send(call.request.origin, call.request.language, [task_notice(call)])
             call.last_letters = tuple(letter.id for letter in letters)
-        ledger.save(self.workspace, self.commit, call)
+        lifecycle.save(self.workspace, self.commit, call)
 
     @property
-    def _post(self) -> Post:
-        return Post(self.workspace, self.commit, self.call.request.trace_id)
+    def _notifier(self) -> Notifier:
+        return Notifier(self.workspace, self.commit, self.call.request.trace_id)
 
     def _expired(self) -> bool:
         ending = self.call.ending
@@ -171,7 +170,7 @@ class _Verdict:
         _audit_decision(self.commit, self.call, status, self.person.id, self.decision.by)
 
 
-def _audit_decision(commit: Commit, call: Call, status: str, person_id: str, by: Origin) -> None:
+def _audit_decision(commit: Commit, call: StoredCall, status: str, person_id: str, by: Origin) -> None:
     trace_id = call.request.trace_id
     security_log.bind(trace=trace_id).info("{} of {}: {} by {}", call.code, call.tool, status, person_id)
     entry = Entry(

@@ -10,14 +10,14 @@ from functools import partial
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, Entry, audit, masked_arguments
-from reachbot._calls.checkpoint import Admitted, Checkpoint
-from reachbot._calls.confirming.proposals import Proposals
+from reachbot._calls.authorizer import AdmittedCall, CallAuthorizer
 from reachbot._calls.execution.context import CallContext, memo_key
-from reachbot._calls.execution.outcome import Effects, Ending
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.execution.tool_result import Effects, ToolResult
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.replies.wording import failure_text, result_text
-from reachbot._calls.stored.ledger import Call
-from reachbot._calls.workspace import Request, Workspace
+from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.requests.proposals import Proposals
+from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.logs import security_log, tool_log
 from reachbot._observe.spans import span
@@ -41,30 +41,30 @@ def epoch_key(target: str) -> str:
 
 
 @dataclass(slots=True, kw_only=True)
-class Outcome:
+class CallOutcome:
     tool: str
     arguments: Arguments
-    ending: Ending
+    ending: ToolResult
     invocation_id: str = field(default_factory=lambda: secrets.token_hex(12))
     seconds: float = 0.0
-    call: Call | None = None
+    call: StoredCall | None = None
     """Set if it was stored, to be confirmed or run later."""
     notices: list[Reply] = field(default_factory=list)
     """Cards and files, which reach the person whoever words the answer."""
-    follow_ups: list["Outcome"] = field(default_factory=list)
+    follow_ups: list["CallOutcome"] = field(default_factory=list)
     """The writes that the tool proposed."""
-    stand_in: "Outcome | None" = None
+    stand_in: "CallOutcome | None" = None
     """The fallback tool's."""
     has_more: bool = False
 
 
 class _PreviewError(Exception):
-    def __init__(self, ending: Ending) -> None:
+    def __init__(self, ending: ToolResult) -> None:
         self.ending = ending
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class CallOptions:
     """How one call was made."""
 
     waivable: bool = True
@@ -72,35 +72,37 @@ class Terms:
     depth: int = 0
 
 
-class Door:
+class ToolDispatcher:
     """For one request. Whatever must be stored, audit entries included, is staged in its commit."""
 
-    def __init__(self, workspace: Workspace, request: Request, commit: Commit) -> None:
+    def __init__(self, workspace: Workspace, request: RequestContext, commit: Commit) -> None:
         self.workspace = workspace
         self.request = request
-        self.checkpoint = Checkpoint(workspace, request)
-        self.person = self.checkpoint.person
+        self.authorizer = CallAuthorizer(workspace, request)
+        self.person = self.authorizer.person
         self._commit = commit
-        self._proposals = Proposals(workspace, request, self.checkpoint, commit)
+        self._proposals = Proposals(workspace, request, self.authorizer, commit)
 
-    async def call(self, name: str, given: Mapping[str, JsonValue], terms: Terms | None = None) -> Outcome:
+    async def call(self, name: str, given: Mapping[str, JsonValue], terms: CallOptions | None = None) -> CallOutcome:
         admitted = self.admit(name, given, companions=bool(terms and terms.depth))
-        return admitted if isinstance(admitted, Outcome) else await self.proceed(admitted, terms or Terms())
+        return admitted if isinstance(admitted, CallOutcome) else await self.proceed(admitted, terms or CallOptions())
 
-    def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> Admitted | Outcome:
+    def admit(
+        self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False
+    ) -> AdmittedCall | CallOutcome:
         """The first half of `call`, for a caller that wants to see the final arguments before going on."""
         try:
-            return self.checkpoint.admit(name, given, companions=companions)
+            return self.authorizer.admit(name, given, companions=companions)
         except ToolError as error:
-            return self._recorded(Outcome(tool=name[:200], arguments=_storable(given), ending=refused(error)))
+            return self._recorded(CallOutcome(tool=name[:200], arguments=_storable(given), ending=refused(error)))
 
-    async def proceed(self, admitted: Admitted, terms: Terms) -> Outcome:
+    async def proceed(self, admitted: AdmittedCall, terms: CallOptions) -> CallOutcome:
         tool, started = admitted.tool, time.perf_counter()
-        outcome = Outcome(tool=tool.name, arguments=admitted.arguments, ending=Ending(status="pending"))
+        outcome = CallOutcome(tool=tool.name, arguments=admitted.arguments, ending=ToolResult(status="pending"))
         try:
             preview = await self.preview(admitted, terms.depth)
-            verdict = self.checkpoint.judge(admitted, preview)
-            await self.checkpoint.charge(verdict)
+            verdict = self.authorizer.judge(admitted, preview)
+            await self.authorizer.charge(verdict)
             if tool.writes or tool.background or verdict.confirm or verdict.approvals:
                 waivable = terms.waivable and self.request.waivable
                 resume = terms.resume and self.request.waivable
@@ -118,12 +120,12 @@ class Door:
         await self.fall_back(tool, outcome, terms.depth)
         return outcome
 
-    async def preview(self, admitted: Admitted, depth: int = 0) -> JsonValue:
+    async def preview(self, admitted: AdmittedCall, depth: int = 0) -> JsonValue:
         """Raises one of `REFUSALS`."""
         tool = admitted.tool
         if tool.preview is None:
             return None
-        self.checkpoint.judge_early(admitted)
+        self.authorizer.judge_early(admitted)
         if isinstance(tool.preview, str):
             given = _taken_by(self.workspace.registry.get(tool.preview), admitted.arguments)
             ending = await self._read_for_tool(tool.preview, given, depth + 1, previewing=True)
@@ -138,11 +140,11 @@ class Door:
         read = partial(self._read_through, depth=depth + 1)
         return CallContext(self.workspace, self.request, tool, read, self.person, invocation_id)
 
-    async def apply(self, tool: ToolSpec, effects: Effects, outcome: Outcome, depth: int = 0) -> None:
+    async def apply(self, tool: ToolSpec, effects: Effects, outcome: CallOutcome, depth: int = 0) -> None:
         """Stage what a call that succeeded asked of its context."""
-        post = Post(self.workspace, self._commit, self.request.trace_id)
+        notifier = Notifier(self.workspace, self._commit, self.request.trace_id)
         for sent in effects.sent:
-            post.tell(
+            notifier.tell(
                 sent.recipient_id, self.request.language, Reply(text=escape_markdown(sent.text), files=sent.files)
             )
         ttl = self.workspace.settings.retention.unresolved
@@ -151,17 +153,17 @@ class Door:
         if effects.attached:
             outcome.notices.append(Reply(files=tuple(effects.attached)))
         for name, arguments in effects.proposed if depth < _DEEPEST else ():
-            outcome.follow_ups.append(await self.call(name, arguments, Terms(waivable=False, depth=depth + 1)))
+            outcome.follow_ups.append(await self.call(name, arguments, CallOptions(waivable=False, depth=depth + 1)))
 
-    async def fall_back(self, tool: ToolSpec, outcome: Outcome, depth: int = 0) -> None:
+    async def fall_back(self, tool: ToolSpec, outcome: CallOutcome, depth: int = 0) -> None:
         """Never for a call that the rules did not pass, or that may have happened and would then happen twice."""
         ending = outcome.ending
         failed = ending.fault and ending.status != "unknown" and not ending.of_preview
         if failed and tool.fallback_tool and depth < _DEEPEST and self.workspace.guard.may_fall_back(tool, self.person):
             given = _taken_by(self.workspace.registry.get(tool.fallback_tool), outcome.arguments)
-            outcome.stand_in = await self.call(tool.fallback_tool, given, Terms(waivable=False, depth=depth + 1))
+            outcome.stand_in = await self.call(tool.fallback_tool, given, CallOptions(waivable=False, depth=depth + 1))
 
-    def replies(self, outcome: Outcome, *, page: int | None = None, worded: bool = False) -> list[Reply]:
+    def replies(self, outcome: CallOutcome, *, page: int | None = None, worded: bool = False) -> list[Reply]:
         """What to tell the person. If a model has `worded` the answer, only what it must not be trusted to say.
 
         `page` is given by a caller that can answer "more".
@@ -176,7 +178,7 @@ class Door:
             if tool and tool.fallback_message and ending.fault:
                 text = f"{escape_markdown(localize(tool.fallback_message, language))}\n\n{text}"
         elif ending.status == "ok" and tool and not worded:
-            known = self.checkpoint.known(tool, outcome.arguments)
+            known = self.authorizer.known(tool, outcome.arguments)
             text, outcome.has_more = result_text(tool, ending.result, known, language, page)
         return [
             Reply(text=text),
@@ -185,7 +187,7 @@ class Door:
             *(reply for follow_up in outcome.follow_ups for reply in self.replies(follow_up)),
         ]
 
-    async def _run_read(self, admitted: Admitted, outcome: Outcome, depth: int, *, fresh: bool = False) -> None:
+    async def _run_read(self, admitted: AdmittedCall, outcome: CallOutcome, depth: int, *, fresh: bool = False) -> None:
         tool, executor, cache_key = admitted.tool, self.workspace.executor, None
         if tool.cache and not fresh:
             epoch = await self.workspace.store.get(epoch_key(tool.target))
@@ -214,33 +216,33 @@ class Door:
             raise ToolError(ending.code or "", ending.message)
         return ending.result
 
-    async def _read_for_tool(self, name: str, given: Arguments, depth: int, *, previewing: bool) -> Ending:
+    async def _read_for_tool(self, name: str, given: Arguments, depth: int, *, previewing: bool) -> ToolResult:
         """A preview is part of a call that is charged and confirmed itself, and it must see the present state."""
         admitted = self.admit(name, given)
-        if isinstance(admitted, Outcome):
+        if isinstance(admitted, CallOutcome):
             return admitted.ending
-        outcome = Outcome(tool=name, arguments=admitted.arguments, ending=Ending(status="pending"))
+        outcome = CallOutcome(tool=name, arguments=admitted.arguments, ending=ToolResult(status="pending"))
         started = time.perf_counter()
         try:
             if admitted.tool.writes or depth > _DEEPEST:
                 raise DeniedError("NEEDS_PERSON", tool=name)
-            verdict = self.checkpoint.judge(admitted, await self.preview(admitted, depth))
+            verdict = self.authorizer.judge(admitted, await self.preview(admitted, depth))
             if verdict.approvals or (verdict.confirm and not previewing):
                 raise DeniedError("NEEDS_PERSON", tool=name)
             if not previewing:
-                await self.checkpoint.charge(verdict)
+                await self.authorizer.charge(verdict)
             await self._run_read(admitted, outcome, _DEEPEST if previewing else depth, fresh=previewing)
         except (ToolError, _PreviewError) as error:
             outcome.ending = refused(error)
         outcome.seconds = time.perf_counter() - started
         return self._recorded(outcome).ending
 
-    def _overruled(self, admitted: Admitted, name: str) -> Reply:
+    def _overruled(self, admitted: AdmittedCall, name: str) -> Reply:
         tool, language = admitted.tool, self.request.language
         value = MASK if name in sensitive_names(tool) else admitted.arguments[name]
         return Reply(text=say("guard.overruled", language, name=tool.argument_label(name, language), value=value))
 
-    def _recorded(self, outcome: Outcome) -> Outcome:
+    def _recorded(self, outcome: CallOutcome) -> CallOutcome:
         tool, ending = self.workspace.registry.get(outcome.tool), outcome.ending
         entry = Entry(
             kind="call",
@@ -261,13 +263,13 @@ class Door:
 REFUSALS = (ToolError, _PreviewError)
 
 
-def refused(error: ToolError | _PreviewError) -> Ending:
+def refused(error: ToolError | _PreviewError) -> ToolResult:
     if isinstance(error, _PreviewError):
         return replace(error.ending, of_preview=True)
-    return Ending.refusal("denied" if isinstance(error, DeniedError) else "error", error)
+    return ToolResult.refusal("denied" if isinstance(error, DeniedError) else "error", error)
 
 
-def record_call(workspace: Workspace, commit: Commit, entry: Entry, ending: Ending) -> None:
+def record_call(workspace: Workspace, commit: Commit, entry: Entry, ending: ToolResult) -> None:
     """The audit entry, the log line and the metric of one call."""
     entry = entry.model_copy(update={"detail": {**entry.detail, "fault": True}}) if ending.fault else entry
     audit(commit, entry)

@@ -24,7 +24,7 @@ class NoLinkError(Exception):
     """Its argument is the phrase that says why."""
 
 
-class Pass(BaseModel, frozen=True):
+class LoginToken(BaseModel, frozen=True):
     person_id: str
     account: str
     """What the web channel knows them by."""
@@ -39,12 +39,12 @@ def web_channel(assistant: Assistant) -> tuple[str | None, WebSettings]:
 
 def issue(assistant: Assistant, commit: Commit, kind: Kind, person_id: str, account: str, life: float) -> str:
     token = f"{person_id.encode().hex()}-{secrets.token_hex(24)}"
-    issued = Pass(person_id=person_id, account=account, expires=assistant.clock() + life)
+    issued = LoginToken(person_id=person_id, account=account, expires=assistant.clock() + life)
     commit.puts.append(Put(_key(kind, token), issued.model_dump_json(), life))
     return token
 
 
-async def look_up(assistant: Assistant, kind: Kind, token: str, *, use_up: bool = False) -> Pass | None:
+async def look_up(assistant: Assistant, kind: Kind, token: str, *, use_up: bool = False) -> LoginToken | None:
     """Of several who use up one pass at once, one gets it."""
     if not (_TOKEN.fullmatch(token) and (record := await assistant.store.get(_key(kind, token)))):
         return None
@@ -53,7 +53,7 @@ async def look_up(assistant: Assistant, kind: Kind, token: str, *, use_up: bool 
             await assistant.store.commit(Commit(puts=[Put(record.key, None, None, record.version)], critical=True))
         except ConflictError:
             return None
-    found = Pass.model_validate_json(record.value)
+    found = LoginToken.model_validate_json(record.value)
     return found if assistant.clock() < found.expires else None
 
 

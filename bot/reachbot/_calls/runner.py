@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from loguru import logger
 
-from reachbot._calls.checkpoint import Admitted
-from reachbot._calls.committing import hold, insist, until_unopposed
-from reachbot._calls.confirming.approvals import ask_approvers, needs_of, unmet
-from reachbot._calls.door import REFUSALS, Door, Outcome, refused
+from reachbot._calls.authorizer import AdmittedCall
+from reachbot._calls.commits import commit_with_retry, confirm_lease, retry_on_conflict
 from reachbot._calls.execution.context import CallContext
 from reachbot._calls.execution.executor import Write
-from reachbot._calls.execution.outcome import Effects, Ending
-from reachbot._calls.replies.post import Reply
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.closing import close
-from reachbot._calls.stored.ledger import Call, Job
-from reachbot._calls.stored.tasks import supervised
-from reachbot._calls.stored.unknowns import keep_other_doubts, was_ruled_out
+from reachbot._calls.execution.tool_result import Effects, ToolResult
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.approvals import ask_approvers, needs_of, unmet
+from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.lifecycle import CallJob, StoredCall
+from reachbot._calls.requests.tasks import supervised
+from reachbot._calls.requests.unknowns import keep_other_doubts, was_ruled_out
+from reachbot._calls.tool_dispatcher import REFUSALS, CallOutcome, ToolDispatcher, refused
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._observe.spans import span
@@ -31,31 +31,31 @@ _LATE_RESULT_WAIT = 300.0
 
 
 async def run_job(workspace: Workspace, claim: Claim) -> None:
-    job = Job.model_validate_json(claim.payload)
+    job = CallJob.model_validate_json(claim.payload)
 
     async def read_and_run() -> None:
         commit = Commit(fence=claim, outcome=Finish())
-        if call := await ledger.load(workspace, job.call_id):
+        if call := await lifecycle.load(workspace, job.call_id):
             trace = call.request.trace_id
             with logger.contextualize(trace=trace), span("job", tenant=workspace.name, trace=trace):
-                await _Run(workspace, claim, commit, call).go(job)
+                await _CallRun(workspace, claim, commit, call).go(job)
         else:
-            await insist(workspace.store, commit)
+            await commit_with_retry(workspace.store, commit)
 
     # The requester can withdraw a queued call under our feet.
-    await until_unopposed(read_and_run)
+    await retry_on_conflict(read_and_run)
 
 
-class _Run:
-    def __init__(self, workspace: Workspace, claim: Claim, commit: Commit, call: Call) -> None:
+class _CallRun:
+    def __init__(self, workspace: Workspace, claim: Claim, commit: Commit, call: StoredCall) -> None:
         self._workspace = workspace
         self._claim = claim
         self._commit = commit
         self._call = call
-        self._door = Door(workspace, call.request, commit)
+        self._dispatcher = ToolDispatcher(workspace, call.request, commit)
         self._sent = False
 
-    async def go(self, job: Job) -> None:
+    async def go(self, job: CallJob) -> None:
         call = self._call
         if job.late:
             if call.status == "unknown" or (job.late.status == "ok" and was_ruled_out(call)):
@@ -63,28 +63,28 @@ class _Run:
                 await self._end(job.late, job.effects, preface=preface)
                 await keep_other_doubts(self._workspace, self._commit, call)
         elif call.state == "started" and call.writes:
-            await self._end(Ending.failure("unknown", "INTERRUPTED", tool=call.tool))
+            await self._end(ToolResult.failure("unknown", "INTERRUPTED", tool=call.tool))
         elif call.state in ("queued", "started") and self._claim.attempt > _MOST_ATTEMPTS:
-            await self._end(Ending.failure("error", "KEEPS_CRASHING", tool=call.tool))
+            await self._end(ToolResult.failure("error", "KEEPS_CRASHING", tool=call.tool))
         elif call.state in ("queued", "started") and (admitted := await self._judged_again()):
             return await self._execute(admitted)
-        return await insist(self._workspace.store, self._commit)
+        return await commit_with_retry(self._workspace.store, self._commit)
 
-    async def _judged_again(self) -> Admitted | None:
+    async def _judged_again(self) -> AdmittedCall | None:
         """None if the call was refused, or sent for approval."""
-        call, door = self._call, self._door
+        call, dispatcher = self._call, self._dispatcher
         try:
             tool = self._workspace.registry.get(call.tool)
-            if not tool or (tool.definition, tool.writes, door.person.id) != (
+            if not tool or (tool.definition, tool.writes, dispatcher.person.id) != (
                 call.definition,
                 call.writes,
                 call.requester,
             ):
                 raise DeniedError("CHANGED")
-            admitted = door.checkpoint.admit(call.tool, call.arguments, companions=True)
+            admitted = dispatcher.authorizer.admit(call.tool, call.arguments, companions=True)
             if (admitted.arguments, admitted.bound) != (call.arguments, call.bound):
                 raise DeniedError("CHANGED")
-            verdict = door.checkpoint.judge(admitted, await door.preview(admitted))
+            verdict = dispatcher.authorizer.judge(admitted, await dispatcher.preview(admitted))
             if verdict.confirm and not call.confirmed:
                 raise DeniedError("CHANGED")
             needs = needs_of(verdict.approvals)
@@ -95,9 +95,9 @@ class _Run:
             await self._end(refused(error))
         return None
 
-    async def _execute(self, admitted: Admitted) -> None:
+    async def _execute(self, admitted: AdmittedCall) -> None:
         workspace, call, tool = self._workspace, self._call, admitted.tool
-        context, write = self._door.context(tool, call.id), Write(self._record_start)
+        context, write = self._dispatcher.context(tool, call.id), Write(self._record_start)
         context.may_send = tool.writes
         started = time.perf_counter()
         try:
@@ -118,44 +118,44 @@ class _Run:
         if call.state == "queued":
             commit = Commit(fence=self._claim)
             call.state = "started"
-            ledger.save(workspace, commit, call)
-            await insist(workspace.store, commit)
+            lifecycle.save(workspace, commit, call)
+            await commit_with_retry(workspace.store, commit)
             # From here on only the holder of this mailbox changes the call.
             call.version = None
-        await hold(workspace.store, self._claim, workspace.config.server.lease)
+        await confirm_lease(workspace.store, self._claim, workspace.config.server.lease)
         self._sent = True
 
-    async def _end_surely(self, ending: Ending, effects: Effects, seconds: float) -> None:
+    async def _end_surely(self, ending: ToolResult, effects: Effects, seconds: float) -> None:
         """If this replica stalled and another called the write unknown, the true ending follows as a late result."""
         try:
             await self._end(ending, effects, seconds=seconds)
-            await insist(self._workspace.store, self._commit)
+            await commit_with_retry(self._workspace.store, self._commit)
         except (LeaseLostError, StoreDownError):
             if self._call.writes and self._sent:  # A try that sent nothing says nothing of the other replica's.
                 await self._report_late(ending, effects)
             raise
 
-    async def _await_late_result(self, unfinished: "asyncio.Task[Ending]", context: CallContext) -> None:
+    async def _await_late_result(self, unfinished: "asyncio.Task[ToolResult]", context: CallContext) -> None:
         await asyncio.wait([unfinished], timeout=_LATE_RESULT_WAIT)
         if unfinished.done() and not unfinished.cancelled():
             await self._report_late(unfinished.result(), context.effects)
 
-    async def _report_late(self, ending: Ending, effects: Effects) -> None:
+    async def _report_late(self, ending: ToolResult, effects: Effects) -> None:
         if ending.status != "unknown":
             commit = Commit(critical=True)
-            ledger.enqueue(commit, self._call, Job(call_id=self._call.id, late=ending, effects=effects))
-            await insist(self._workspace.store, commit)
+            lifecycle.enqueue(commit, self._call, CallJob(call_id=self._call.id, late=ending, effects=effects))
+            await commit_with_retry(self._workspace.store, commit)
 
     async def _end(
-        self, ending: Ending, effects: Effects | None = None, *, seconds: float = 0.0, preface: Reply | None = None
+        self, ending: ToolResult, effects: Effects | None = None, *, seconds: float = 0.0, preface: Reply | None = None
     ) -> None:
-        call, door = self._call, self._door
-        outcome = Outcome(tool=call.tool, arguments=call.arguments, ending=ending, invocation_id=call.id)
+        call, dispatcher = self._call, self._dispatcher
+        outcome = CallOutcome(tool=call.tool, arguments=call.arguments, ending=ending, invocation_id=call.id)
         if tool := self._workspace.registry.get(call.tool):
             if effects and ending.status == "ok":
-                await door.apply(tool, effects, outcome)
-            await door.fall_back(tool, outcome)
-        replies = door.replies(outcome)
+                await dispatcher.apply(tool, effects, outcome)
+            await dispatcher.fall_back(tool, outcome)
+        replies = dispatcher.replies(outcome)
         if call.background:
             preface = Reply(text=say("calls.task_ended", call.request.language, code=call.code))
         elif call.confirmed and not any(reply.words for reply in replies):

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from reachbot._model.client import Completion, ModelError
 from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
-from reachbot._turn.assistant import Assistant, Model, Models
+from reachbot._turn.assistant import Assistant, Model, TenantModels
 from reachbot._turn.model.budget import Meter, amounts, expected
 
 _LIGHT_FROM = 0.7
@@ -29,10 +29,10 @@ class NoModelError(Exception):
         self.reason = reason
 
 
-class Consultation:
+class ModelCaller:
     """One turn's use of models."""
 
-    def __init__(self, assistant: Assistant, models: Models, person_id: str) -> None:
+    def __init__(self, assistant: Assistant, models: TenantModels, person_id: str) -> None:
         self._assistant = assistant
         self._models = models
         self._failed: list[Model] = []

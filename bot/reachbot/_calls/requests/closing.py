@@ -4,15 +4,14 @@ import secrets
 from collections.abc import Sequence
 
 from reachbot._audit.entries import Entry
-from reachbot._calls.confirming import cards
-from reachbot._calls.door import epoch_key, record_call
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.execution.results import rows_affected
-from reachbot._calls.queues import Settled, for_session
+from reachbot._calls.execution.result_checks import rows_affected
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.queues import CallEnded, for_session
 from reachbot._calls.replies.excerpts import Excerpt
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import Call
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.tool_dispatcher import epoch_key, record_call
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.text import localize
@@ -21,35 +20,42 @@ _SMALL_RESULT = 20_000
 
 
 def close(
-    workspace: Workspace, commit: Commit, call: Call, ending: Ending, replies: Sequence[Reply], seconds: float = 0.0
+    workspace: Workspace,
+    commit: Commit,
+    call: StoredCall,
+    ending: ToolResult,
+    replies: Sequence[Reply],
+    seconds: float = 0.0,
 ) -> None:
     """Store the ending, redraw the cards, and tell the requester, their session and the audit log."""
     request, corrects = call.request, call.ending is not None
     kept = ending.result if len(str(ending.result)) < _SMALL_RESULT else Excerpt.of(ending.result).value
     call.state = "ended"
-    call.ending = Ending(
+    call.ending = ToolResult(
         status=ending.status, result=kept, code=ending.code, message=ending.message, fault=ending.fault
     )
-    post = Post(workspace, commit, request.trace_id)
-    cards.redraw_all(post, call)
-    call.last_letters = tuple(letter.id for letter in post.send(request.origin, request.language, replies))
+    notifier = Notifier(workspace, commit, request.trace_id)
+    cards.redraw_all(notifier, call)
+    call.last_letters = tuple(letter.id for letter in notifier.send(request.origin, request.language, replies))
     call.latency_ms = round(seconds * 1000, 2)
-    ledger.save(workspace, commit, call)
+    lifecycle.save(workspace, commit, call)
 
     if ending.status == "unknown":
         values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
-        post.tell_admins("calls.admin_unknown", but=call.requester, **values)
+        notifier.tell_admins("calls.admin_unknown", but=call.requester, **values)
     elif corrects:
-        commit.puts.append(Put(ledger.UNKNOWN_PREFIX + call.id, None, None))
-        commit.puts.append(Put(ledger.doubt_key(call.signature), None, None))
-        post.tell_admins("calls.admin_resolved", but=call.requester, tool=call.tool, call=call.id, status=ending.status)
+        commit.puts.append(Put(lifecycle.UNKNOWN_PREFIX + call.id, None, None))
+        commit.puts.append(Put(lifecycle.doubt_key(call.signature), None, None))
+        notifier.tell_admins(
+            "calls.admin_resolved", but=call.requester, tool=call.tool, call=call.id, status=ending.status
+        )
 
     tool = workspace.registry.get(call.tool)
     if tool and call.writes and tool.target in workspace.registry.cached_targets:
         commit.puts.append(Put(epoch_key(tool.target), secrets.token_hex(8), workspace.settings.retention.unresolved))
 
     resume = call.resume and ending.status == "ok" and not corrects
-    news = Settled(
+    news = CallEnded(
         origin=request.origin,
         trace_id=request.trace_id,
         tool=call.tool,

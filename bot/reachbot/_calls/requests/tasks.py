@@ -5,10 +5,10 @@ from collections.abc import Coroutine
 from typing import Any
 
 from reachbot._calls.execution.context import CallContext
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.replies.post import Post, Reply
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.ledger import Call
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Claim, Commit, Put, StoreDownError
 from reachbot._types.origin import personal_key
@@ -19,23 +19,23 @@ _QUIET_SECONDS = 15.0
 """The least time between two progress messages in chat. Asking for the task's state shows the very latest."""
 
 
-def ask_to_stop(workspace: Workspace, commit: Commit, call: Call) -> None:
+def ask_to_stop(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     commit.puts.append(Put(f"stop/{call.id}", call.id, workspace.settings.retention.results))
-    commit.signals.append(ledger.topic(call.id))
+    commit.signals.append(lifecycle.topic(call.id))
 
 
-async def progress_of(workspace: Workspace, call: Call) -> str:
+async def progress_of(workspace: Workspace, call: StoredCall) -> str:
     record = await workspace.store.get(_progress_key(call))
     return record.value if record and call.state == "started" else ""
 
 
 async def supervised(
-    workspace: Workspace, claim: Claim, call: Call, context: CallContext, running: Coroutine[Any, Any, Ending]
-) -> Ending:
+    workspace: Workspace, claim: Claim, call: StoredCall, context: CallContext, running: Coroutine[Any, Any, ToolResult]
+) -> ToolResult:
     task = asyncio.create_task(running)
     reporter, resumed = _Reporter(workspace, claim, call), call.state == "started"
     try:
-        async with workspace.store.watch(ledger.topic(call.id)) as changed:
+        async with workspace.store.watch(lifecycle.topic(call.id)) as changed:
             changed.set()
             while not (await asyncio.wait([task], timeout=_TICK))[0]:
                 try:
@@ -51,15 +51,17 @@ async def supervised(
                 return task.result()
     finally:
         task.cancel()
-    return Ending.failure("unknown", "STOPPED", tool=call.tool) if call.writes else Ending.aborted("TASK_STOPPED")
+    return (
+        ToolResult.failure("unknown", "STOPPED", tool=call.tool) if call.writes else ToolResult.aborted("TASK_STOPPED")
+    )
 
 
-def _progress_key(call: Call) -> str:
+def _progress_key(call: StoredCall) -> str:
     return personal_key(call.requester, "progress", call.id)
 
 
 class _Reporter:
-    def __init__(self, workspace: Workspace, claim: Claim, call: Call) -> None:
+    def __init__(self, workspace: Workspace, claim: Claim, call: StoredCall) -> None:
         self._workspace = workspace
         self._claim = claim
         self._call = call
@@ -74,6 +76,6 @@ class _Reporter:
         if workspace.clock() >= self._quiet_until:
             self._quiet_until = workspace.clock() + _QUIET_SECONDS
             reply = Reply(text=say("calls.task_progress", request.language, code=call.code, progress=text))
-            Post(workspace, commit, request.trace_id).send(request.origin, request.language, [reply])
+            Notifier(workspace, commit, request.trace_id).send(request.origin, request.language, [reply])
         await workspace.store.commit(commit)
         self._stored = text

@@ -13,7 +13,7 @@ from reachbot._types.text import Language
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Ending:
+class ToolResult:
     status: CallStatus
     result: JsonValue = None
     code: str | None = None
@@ -24,23 +24,23 @@ class Ending:
     """The call got no further than its preview, so the rules have not let it pass."""
 
     @classmethod
-    def refusal(cls, status: CallStatus, error: ToolError, *, fault: bool = False) -> "Ending":
+    def refusal(cls, status: CallStatus, error: ToolError, *, fault: bool = False) -> "ToolResult":
         """A tool's own words are stored with the call and drawn on its card, so they must hold no secret."""
         said = error.message
         message = scrub(said) if isinstance(said, str) else {language: scrub(text) for language, text in said.items()}
         return cls(status=status, code=error.code, message=message, fault=fault)
 
     @classmethod
-    def failure(cls, status: CallStatus, code: str, **values: object) -> "Ending":
+    def failure(cls, status: CallStatus, code: str, **values: object) -> "ToolResult":
         return cls(status=status, code=code, message=in_each_language(f"calls.{code.lower()}", **values), fault=True)
 
     @classmethod
-    def aborted(cls, code: str, **values: object) -> "Ending":
+    def aborted(cls, code: str, **values: object) -> "ToolResult":
         return cls(status="aborted", code=code, message=in_each_language(f"cards.{code.lower()}", **values))
 
 
 @dataclass(frozen=True, slots=True)
-class Sent:
+class OutgoingMessage:
     recipient_id: str
     text: str
     files: tuple[File, ...]
@@ -51,6 +51,6 @@ class Effects:
     """What a tool asked of its context. None of it happens unless the call succeeds."""
 
     attached: list[File] = field(default_factory=list)
-    sent: list[Sent] = field(default_factory=list)
+    sent: list[OutgoingMessage] = field(default_factory=list)
     proposed: list[tuple[str, Arguments]] = field(default_factory=list)
     remembered: dict[str, JsonValue] = field(default_factory=dict)

@@ -11,7 +11,7 @@ _PAUSE = 0.25
 _CONFLICT_TRIES = 20
 
 
-async def insist(store: TenantStore, commit: Commit) -> None:
+async def commit_with_retry(store: TenantStore, commit: Commit) -> None:
     """Repeat until the store answers, which is harmless as a commit applies once. A lost lease ends it."""
     while True:
         try:
@@ -20,7 +20,7 @@ async def insist(store: TenantStore, commit: Commit) -> None:
             await asyncio.sleep(_PAUSE)
 
 
-async def hold(store: TenantStore, claim: Claim, lease: float) -> None:
+async def confirm_lease(store: TenantStore, claim: Claim, lease: float) -> None:
     """The last step before what cannot be taken back. Raises `LeaseLostError`."""
     loop = asyncio.get_running_loop()
     while True:
@@ -37,7 +37,7 @@ async def hold(store: TenantStore, claim: Claim, lease: float) -> None:
             return
 
 
-async def until_unopposed(read_and_commit: Callable[[], Awaitable[T]]) -> T:
+async def retry_on_conflict(read_and_commit: Callable[[], Awaitable[T]]) -> T:
     """Run again whenever someone else changed the record in between."""
     for _ in range(_CONFLICT_TRIES):
         try:
@@ -53,6 +53,6 @@ async def finish_job(store: TenantStore, claim: Claim, stage: Callable[[Commit],
     async def once() -> None:
         commit = Commit(fence=claim, outcome=Finish())
         await stage(commit)
-        await insist(store, commit)
+        await commit_with_retry(store, commit)
 
-    await until_unopposed(once)
+    await retry_on_conflict(once)

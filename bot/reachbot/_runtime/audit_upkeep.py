@@ -11,7 +11,7 @@ from reachbot._audit import sealing
 from reachbot._audit.changes import record_change
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
-from reachbot._calls.committing import until_unopposed
+from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.workspace import Workspace
 from reachbot._runtime.alerts import SLICES, tally
 from reachbot._runtime.looping import exclusively
@@ -92,7 +92,7 @@ async def seal_the_rest(workspace: Workspace) -> None:
 
 async def _note(workspace: Workspace, keys: Keys | None) -> None:
     if keys:
-        await until_unopposed(lambda: record_change(workspace.store, keys, workspace.config, workspace.name))
+        await retry_on_conflict(lambda: record_change(workspace.store, keys, workspace.config, workspace.name))
 
 
 async def _holding_lease(workspace: Workspace, work: Callable[[Lease], Awaitable[None]]) -> None:

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from reachbot._calls.replies.post import Post, Reply
+from reachbot._calls.replies.notifier import Notifier, Reply
 from reachbot._calls.replies.wording import argument_text, rendered
+from reachbot._calls.requests.lifecycle import CardContent, StoredCall
 from reachbot._calls.scheduled.unattended import card_addresses
-from reachbot._calls.stored.ledger import Call, Description
 from reachbot._guard.directory import Directory
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import plain_template
@@ -25,7 +25,7 @@ _DAY_AND_TIME = "%Y-%m-%d %H:%M"
 
 def describe(
     tool: ToolSpec, arguments: Arguments, known: Mapping[str, Any], directory: Directory, language: Language
-) -> Description:
+) -> CardContent:
     """Every argument is shown, whatever the tool's own text leaves out, except a companion's, which are code's."""
     text, preview = rendered(tool, tool.confirm_text, language, plain_template, known), known["preview"]
     said = (arguments if tool.companion_of else _named_in(text, tool, arguments)) if text else ()
@@ -41,14 +41,14 @@ def describe(
         (tool.argument_label(name, language), argument_text(tool, name, value, directory, language))
         for name, value in listed
     ]
-    return Description(
+    return CardContent(
         title=tool.label(language),
         text=text or plain("cards.run", language, tool=tool.name),
         facts=tuple((label[:1].upper() + label[1:], value) for label, value in facts),
     )
 
 
-def confirmation(call: Call, zone: ZoneInfo) -> Reply:
+def confirmation(call: StoredCall, zone: ZoneInfo) -> Reply:
     language = call.request.language
     buttons = (
         Button(label=plain("cards.confirm", language), value=YES + call.id, style="primary"),
@@ -60,12 +60,12 @@ def confirmation(call: Call, zone: ZoneInfo) -> Reply:
     return Reply(card=card, typed_hint=plain("cards.typed_confirm", language, code=call.code), expires=call.expires)
 
 
-def closed_confirmation(call: Call) -> Card:
+def closed_confirmation(call: StoredCall) -> Card:
     language = call.request.language
     return _card(call.id, call.description[language], standing(call, language))
 
 
-def approval(call: Call, language: Language, zone: ZoneInfo) -> Reply:
+def approval(call: StoredCall, language: Language, zone: ZoneInfo) -> Reply:
     card_id = approval_id(call)
     buttons = (
         Button(label=plain("cards.approve", language), value=YES + card_id, style="primary"),
@@ -76,20 +76,20 @@ def approval(call: Call, language: Language, zone: ZoneInfo) -> Reply:
     return Reply(card=card, typed_hint=plain("cards.typed_approve", language, code=call.code), expires=call.expires)
 
 
-def closed_approval(call: Call, language: Language) -> Card:
+def closed_approval(call: StoredCall, language: Language) -> Card:
     note = plain("cards.you_approved", language) if call.state == "approving" else standing(call, language)
     return _card(approval_id(call), _for_approver(call, language), note)
 
 
-def superseded_approval(call: Call, language: Language) -> Card:
+def superseded_approval(call: StoredCall, language: Language) -> Card:
     return _card(approval_id(call), _for_approver(call, language), plain("cards.asked_again", language))
 
 
-def approval_id(call: Call) -> str:
+def approval_id(call: StoredCall) -> str:
     return f"{call.id}-{call.approval_round}"
 
 
-def standing(call: Call, language: Language) -> str:
+def standing(call: StoredCall, language: Language) -> str:
     """Where a call stands, in a few words."""
     if call.ending is None:
         state = "approved" if call.state == "queued" and call.approved_by else call.state
@@ -99,12 +99,12 @@ def standing(call: Call, language: Language) -> str:
     return plain(f"cards.state_{call.ending.status}", language, reason=localize(call.ending.message, language)).strip()
 
 
-def redraw_all(post: Post, call: Call) -> None:
-    for address in card_addresses(post.workspace, call.request.origin) if call.carded else ():
-        post.redraw(address, closed_confirmation(call))
+def redraw_all(notifier: Notifier, call: StoredCall) -> None:
+    for address in card_addresses(notifier.workspace, call.request.origin) if call.carded else ():
+        notifier.redraw(address, closed_confirmation(call))
     if call.state != "approving":
         for copy in call.copies:
-            post.redraw(copy.address, closed_approval(call, copy.language))
+            notifier.redraw(copy.address, closed_approval(call, copy.language))
 
 
 def _named_in(text: str, tool: ToolSpec, arguments: Arguments) -> list[str]:
@@ -116,7 +116,7 @@ def _named_in(text: str, tool: ToolSpec, arguments: Arguments) -> list[str]:
     return names if re.search(whole, text, re.ASCII) else []
 
 
-def _for_approver(call: Call, language: Language) -> Description:
+def _for_approver(call: StoredCall, language: Language) -> CardContent:
     own = call.description[language]
     words = " ".join(call.request.text.split()) if call.arguments == call.audited_arguments else ""
     facts = (
@@ -125,10 +125,10 @@ def _for_approver(call: Call, language: Language) -> Description:
         *([(plain("cards.their_words", language), words[:_QUOTED_REQUEST])] if words else []),
         *((plain("cards.why", language), need.reason[language]) for need in call.needs),
     )
-    return Description(title=plain("cards.approval_title", language, title=own.title), text=own.text, facts=facts)
+    return CardContent(title=plain("cards.approval_title", language, title=own.title), text=own.text, facts=facts)
 
 
-def _card(card_id: str, description: Description, note: str, buttons: tuple[Button, ...] = ()) -> Card:
+def _card(card_id: str, description: CardContent, note: str, buttons: tuple[Button, ...] = ()) -> Card:
     return Card(
         id=card_id, title=description.title, text=description.text, facts=description.facts, note=note, buttons=buttons
     )

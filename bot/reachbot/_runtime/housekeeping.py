@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from reachbot._calls.replies.inbox import REPLIES_LOG
-from reachbot._runtime import oversight, schedules
+from reachbot._runtime import audit_upkeep, schedules
 from reachbot._turn.assistant import Assistant
 
 
@@ -16,9 +16,9 @@ async def trim_replies(current: Callable[[], Assistant]) -> None:
     await asyncio.sleep(min(life / 4, 600))
 
 
-DUTIES: Mapping[str, Callable[[Callable[[], Assistant]], Awaitable[None]]] = {
+HOUSEKEEPING: Mapping[str, Callable[[Callable[[], Assistant]], Awaitable[None]]] = {
     "trimming replies": trim_replies,
-    "overseeing the audit log": oversight.oversee,
+    "overseeing the audit log": audit_upkeep.oversee,
     "following the schedules": schedules.follow_config,
 }
 """Each gets a way to its tenant's present version, and is started again a second after it returns."""

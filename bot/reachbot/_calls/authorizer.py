@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from reachbot._calls.workspace import Request, Workspace
+from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import DeniedError, Verdict
 from reachbot._guard.rules import facts
 from reachbot._tools.arguments import settle
@@ -20,7 +20,7 @@ _BINDING_ROUNDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Admitted:
+class AdmittedCall:
     """A call that a role grants, with its final arguments. The rules have yet to judge it."""
 
     tool: ToolSpec
@@ -30,10 +30,10 @@ class Admitted:
     """The bound arguments for which something else was asked."""
 
 
-class Checkpoint:
+class CallAuthorizer:
     """Every method raises `DeniedError` for what is forbidden, and `ToolError` for what is malformed."""
 
-    def __init__(self, workspace: Workspace, request: Request) -> None:
+    def __init__(self, workspace: Workspace, request: RequestContext) -> None:
         self._workspace = workspace
         self._guard = workspace.guard
         self._group = request.origin.chat.group
@@ -44,7 +44,7 @@ class Checkpoint:
     def known(self, tool: ToolSpec, arguments: Mapping[str, JsonValue], **more: JsonValue) -> dict[str, Any]:
         return {**self._facts, "args": {**dict.fromkeys(tool.properties), **arguments}, **more}
 
-    def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> Admitted:
+    def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> AdmittedCall:
         tool = self._workspace.registry.get(name)
         if tool is None or (tool.companion_of and not companions):
             nearest = self._workspace.registry.nearest(name, self._guard.offered(self.person, group=self._group))
@@ -59,14 +59,14 @@ class Checkpoint:
             every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
             if every == bound:
                 overruled = (name for name in bound if asked.get(name) not in (None, str(arguments[name]).casefold()))
-                return Admitted(tool, arguments, bound, tuple(overruled))
+                return AdmittedCall(tool, arguments, bound, tuple(overruled))
             given, bound = arguments, every
         raise DeniedError("UNBOUND", name=", ".join(bound))
 
-    def judge_early(self, call: Admitted) -> None:
+    def judge_early(self, call: AdmittedCall) -> None:
         self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)
 
-    def judge(self, call: Admitted, preview: JsonValue) -> Verdict:
+    def judge(self, call: AdmittedCall, preview: JsonValue) -> Verdict:
         if parent := self._workspace.registry.get(call.tool.companion_of or ""):
             self._guard.require_offered(parent, self.person, group=self._group)
         seen = {} if call.tool.preview is None else {"preview": preview}

@@ -12,9 +12,9 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
-from reachbot._calls.execution.outcome import Effects, Ending
+from reachbot._calls.execution.tool_result import Effects, ToolResult
 from reachbot._calls.queues import CALLS
-from reachbot._calls.workspace import Request, Workspace
+from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._store.protocol import Commit, Enqueue, Put, Record
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus
@@ -35,7 +35,7 @@ def new_call_id() -> str:
     return "".join(map(secrets.choice, [_ALPHABET[:8], _ALPHABET[8:], *[_ALPHABET] * 20]))
 
 
-class Description(BaseModel, frozen=True):
+class CardContent(BaseModel, frozen=True):
     """What a call will do, in one language, as its cards show it."""
 
     title: str
@@ -47,7 +47,7 @@ class Description(BaseModel, frozen=True):
         return self.text.partition("\n")[0]
 
 
-class Need(BaseModel, frozen=True):
+class ApprovalRequirement(BaseModel, frozen=True):
     """One rule's demand for approval."""
 
     roles: tuple[str, ...]
@@ -55,7 +55,7 @@ class Need(BaseModel, frozen=True):
     reason: dict[Language, str]
 
 
-class Copy(BaseModel, frozen=True):
+class ApproverCard(BaseModel, frozen=True):
     """Where an approver was sent the card."""
 
     approver: str
@@ -63,7 +63,7 @@ class Copy(BaseModel, frozen=True):
     language: Language
 
 
-class Call(BaseModel):
+class StoredCall(BaseModel):
     id: str
     tool: str
     writes: bool
@@ -76,8 +76,8 @@ class Call(BaseModel):
     """Calls about one thing share it, so that each one's preview sees what the one before did."""
     requester: str
     requester_name: str
-    request: Request
-    description: dict[Language, Description]
+    request: RequestContext
+    description: dict[Language, CardContent]
     resume: bool = False
 
     state: State
@@ -87,10 +87,10 @@ class Call(BaseModel):
     needs_approval: bool = False
     """As the rules stood when it was asked for. They are judged again when it is to run."""
     approval_round: int = 0
-    needs: tuple[Need, ...] = ()
-    copies: tuple[Copy, ...] = ()
+    needs: tuple[ApprovalRequirement, ...] = ()
+    copies: tuple[ApproverCard, ...] = ()
     approved_by: tuple[str, ...] = ()
-    ending: Ending | None = None
+    ending: ToolResult | None = None
     latency_ms: float | None = None
     last_letters: tuple[str, ...] = ()
     """What the requester was last told of it, if that went to an inbox."""
@@ -99,7 +99,7 @@ class Call(BaseModel):
     """As it was read. It is no part of what is stored."""
 
     @classmethod
-    def of(cls, record: Record) -> "Call":
+    def of(cls, record: Record) -> "StoredCall":
         call = cls.model_validate_json(record.value)
         call.version = record.version
         return call
@@ -120,11 +120,11 @@ class Call(BaseModel):
         return self.state in ("pending", "approving") and now < self.expires
 
 
-class Job(BaseModel):
+class CallJob(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     call_id: str
-    late: Ending | None = None
+    late: ToolResult | None = None
     """A result that came after the call was given up as unknown."""
     effects: Effects | None = None
 
@@ -137,12 +137,12 @@ def doubt_key(signature: str) -> str:
     return f"doubt/{signature}"
 
 
-def enqueue(commit: Commit, call: Call, job: Job | None = None) -> None:
-    payload = (job or Job(call_id=call.id)).model_dump_json()
+def enqueue(commit: Commit, call: StoredCall, job: CallJob | None = None) -> None:
+    payload = (job or CallJob(call_id=call.id)).model_dump_json()
     commit.enqueues.append(Enqueue(call.request.origin.queue(CALLS), call.mailbox, payload))
 
 
-def save(workspace: Workspace, commit: Commit, call: Call) -> None:
+def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     """Stage the call, on condition that nobody has changed it since it was read, and the indexes that find it."""
     retention = workspace.settings.retention
     unknown = call.status == "unknown"
@@ -168,12 +168,12 @@ def save(workspace: Workspace, commit: Commit, call: Call) -> None:
     commit.critical |= call.state != "pending"
 
 
-async def load(workspace: Workspace, call_id: str) -> Call | None:
+async def load(workspace: Workspace, call_id: str) -> StoredCall | None:
     record = await workspace.store.get(CALL_PREFIX + call_id)
-    return Call.of(record) if record else None
+    return StoredCall.of(record) if record else None
 
 
-async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> list[Call]:
+async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> list[StoredCall]:
     records = await workspace.store.list(prefix, limit=limit)
     calls = await asyncio.gather(*(load(workspace, record.value) for record in records))
     return [call for call in calls if call]
@@ -181,6 +181,6 @@ async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> lis
 
 async def personal(
     workspace: Workspace, person_id: str, index: Literal["open", "tasks", "awaited"], code: str = ""
-) -> list[Call]:
+) -> list[StoredCall]:
     """A person's own unfinished calls, their background tasks, or what awaits their approval."""
     return await indexed(workspace, personal_key(person_id, index, code.upper()))

@@ -1,11 +1,11 @@
 """Writes whose outcome is unknown, until an admin has looked and recorded what happened."""
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.execution.outcome import Ending
-from reachbot._calls.replies.post import Reply
-from reachbot._calls.stored import ledger
-from reachbot._calls.stored.closing import close
-from reachbot._calls.stored.ledger import Call
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.phrases import say
@@ -13,13 +13,13 @@ from reachbot._types.phrases import say
 _RULED_OUT = "DID_NOT_HAPPEN"
 
 
-async def unknown_calls(workspace: Workspace, id_or_code: str = "") -> list[Call]:
-    return await ledger.indexed(workspace, ledger.UNKNOWN_PREFIX + id_or_code.upper(), limit=1000)
+async def unknown_calls(workspace: Workspace, id_or_code: str = "") -> list[StoredCall]:
+    return await lifecycle.indexed(workspace, lifecycle.UNKNOWN_PREFIX + id_or_code.upper(), limit=1000)
 
 
-async def resolve(workspace: Workspace, call: Call, *, happened: bool, note: str, by: str) -> None:
+async def resolve(workspace: Workspace, call: StoredCall, *, happened: bool, note: str, by: str) -> None:
     """Raises `ConflictError` if a late result or another admin came first."""
-    ending = Ending(status="ok") if happened else Ending(status="error", code=_RULED_OUT, message=note)
+    ending = ToolResult(status="ok") if happened else ToolResult(status="error", code=_RULED_OUT, message=note)
     told = say(f"calls.resolved_{ending.status}", call.request.language, code=call.code, note=note)
     commit = Commit()
     entry = Entry(
@@ -37,15 +37,15 @@ async def resolve(workspace: Workspace, call: Call, *, happened: bool, note: str
     await workspace.store.commit(commit)
 
 
-def was_ruled_out(call: Call) -> bool:
+def was_ruled_out(call: StoredCall) -> bool:
     """An admin found that it had not happened, which a late result can still prove wrong."""
     return call.ending is not None and call.ending.code == _RULED_OUT
 
 
-async def keep_other_doubts(workspace: Workspace, commit: Commit, settled: Call) -> None:
+async def keep_other_doubts(workspace: Workspace, commit: Commit, settled: StoredCall) -> None:
     """A repeat's card goes on warning for as long as any identical call is unknown."""
     for other in await unknown_calls(workspace):
         if other.id != settled.id and other.signature == settled.signature:
             commit.puts.append(
-                Put(ledger.doubt_key(other.signature), other.id, workspace.settings.retention.unresolved)
+                Put(lifecycle.doubt_key(other.signature), other.id, workspace.settings.retention.unresolved)
             )

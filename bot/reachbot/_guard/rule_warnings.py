@@ -17,7 +17,7 @@ from reachbot._types.text import caseless
 _MOST_NAMED = 5
 
 
-def slips(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequence[Person]) -> Iterator[str]:
+def rule_warnings(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequence[Person]) -> Iterator[str]:
     """`tools` and `people` are those that the rule can apply to."""
     for source in filter(None, (rule.rule.when, *rule.rule.bind.values())):
         tree = parsed("{{ " + bare(source) + " }}")

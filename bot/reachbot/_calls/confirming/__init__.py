@@ -1,1 +1,0 @@
-"""From a proposed call to a decided one: cards, clicks and approvals."""
