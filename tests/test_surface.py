@@ -15,7 +15,8 @@ from reachbot._types.phrases import phrase_book
 def test_what_reachbot_exports():
     channels = "Button Capabilities Card Channel ChannelHost Chat Click ClickResult Message SendError UnavailableError"
     domains = "BackendError Domain File Period Person Recipient TaskIntent ToolContext ToolError"
-    assert sorted(reachbot.__all__) == sorted(f"{channels} {domains} Settings".split())
+    results = "Attachment Column Interpretation RowRule Table"
+    assert sorted(reachbot.__all__) == sorted(f"{channels} {domains} {results} Settings".split())
 
 
 def test_what_reachbot_testing_exports():

@@ -3,13 +3,16 @@
 from reachbot._tools.domain import Domain
 from reachbot._types.channel import Capabilities, Channel, ChannelHost, SendError, UnavailableError
 from reachbot._types.context import BackendError, ToolContext, ToolError
-from reachbot._types.intent import TaskIntent
-from reachbot._types.messages import Button, Card, Chat, Click, ClickResult, File, Message
+from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.messages import Attachment, Button, Card, Chat, Click, ClickResult, File, Message
 from reachbot._types.people import Person, Recipient
 from reachbot._types.periods import Period
+from reachbot._types.row_rules import RowRule
 from reachbot._types.settings import Settings
+from reachbot._types.tables import Column, Table
 
 __all__ = [
+    "Attachment",
     "BackendError",
     "Button",
     "Capabilities",
@@ -19,14 +22,18 @@ __all__ = [
     "Chat",
     "Click",
     "ClickResult",
+    "Column",
     "Domain",
     "File",
+    "Interpretation",
     "Message",
     "Period",
     "Person",
     "Recipient",
+    "RowRule",
     "SendError",
     "Settings",
+    "Table",
     "TaskIntent",
     "ToolContext",
     "ToolError",

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from reachbot._calls.workspace import RequestContext, Workspace
-from reachbot._guard.guard import DeniedError, Verdict
+from reachbot._guard.guard import DeniedError, Restrictions, Verdict
 from reachbot._guard.rules import facts
 from reachbot._tools.arguments import settle
 from reachbot._tools.spec import ToolSpec
@@ -28,6 +28,7 @@ class AdmittedCall:
     bound: Arguments
     overruled: tuple[str, ...]
     """The bound arguments for which something else was asked."""
+    restrictions: Restrictions
 
 
 class CallAuthorizer:
@@ -59,7 +60,8 @@ class CallAuthorizer:
             every = self._guard.bindings(tool, self.person, self.known(tool, arguments), conditional=True)
             if every == bound:
                 overruled = (name for name in bound if asked.get(name) not in (None, str(arguments[name]).casefold()))
-                return AdmittedCall(tool, arguments, bound, tuple(overruled))
+                restrictions = self._guard.restrictions(tool, self.person, self.known(tool, arguments), certain=True)
+                return AdmittedCall(tool, arguments, bound, tuple(overruled), restrictions)
             given, bound = arguments, every
         raise DeniedError("UNBOUND", name=", ".join(bound))
 

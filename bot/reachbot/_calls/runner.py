@@ -97,7 +97,7 @@ class _CallRun:
 
     async def _execute(self, admitted: AdmittedCall) -> None:
         workspace, call, tool = self._workspace, self._call, admitted.tool
-        context, write = self._dispatcher.context(tool, call.id), Write(self._record_start)
+        context, write = self._dispatcher.context(admitted, call.id), Write(self._record_start)
         context.may_send = tool.writes
         started = time.perf_counter()
         try:

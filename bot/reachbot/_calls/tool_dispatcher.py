@@ -130,15 +130,17 @@ class ToolDispatcher:
             given = _taken_by(self.workspace.registry.get(tool.preview), admitted.arguments)
             ending = await self._read_for_tool(tool.preview, given, depth + 1, previewing=True)
         else:
-            context = self.context(tool, secrets.token_hex(12), depth)
+            context = self.context(admitted, secrets.token_hex(12), depth)
             ending = await self.workspace.executor.preview(tool, tool.preview, context, admitted.arguments)
         if ending.status != "ok":
             raise _PreviewError(ending)
         return ending.result
 
-    def context(self, tool: ToolSpec, invocation_id: str, depth: int = 0) -> CallContext:
+    def context(self, admitted: AdmittedCall, invocation_id: str, depth: int = 0) -> CallContext:
         read = partial(self._read_through, depth=depth + 1)
-        return CallContext(self.workspace, self.request, tool, read, self.person, invocation_id)
+        return CallContext(
+            self.workspace, self.request, admitted.tool, read, self.person, invocation_id, admitted.restrictions
+        )
 
     async def apply(self, tool: ToolSpec, effects: Effects, outcome: CallOutcome, depth: int = 0) -> None:
         """Stage what a call that succeeded asked of its context."""
@@ -199,7 +201,7 @@ class ToolDispatcher:
             if cached := executor.cached(cache_key):
                 outcome.ending = cached
                 return
-        context = self.context(tool, outcome.invocation_id, depth)
+        context = self.context(admitted, outcome.invocation_id, depth)
         with span("tool", tool=tool.name):
             outcome.ending = await executor.run(tool, context, admitted.arguments)
         if outcome.ending.status == "ok":

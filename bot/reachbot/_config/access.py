@@ -82,11 +82,20 @@ class Rule(Settings):
     """Never in a group."""
     bind: dict[str, str] = {}
     """For an argument's name, an expression whose value replaces whatever was asked for."""
+    rows: dict[str, JsonValue] = {}
+    """For a field or link of a data model, the value or values that it must have. `user.<name>` is an expression."""
+    open: Many[str] = ()
+    """The entities that `rows` leaves unrestricted."""
+    hide: Many[str] = ()
+    """Fields that are taken out of results and cards, and cannot be filtered or sorted by."""
     message: Wording | None = None
     """The reason that people are given."""
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if self.confirm is None and not (self.deny or self.approvers or self.rate or self.private or self.bind):
-            raise ValueError("this rule does nothing: add deny, confirm, approvers, rate, private or bind")
+        effects = (self.deny, self.approvers, self.rate, self.private, self.bind, self.rows, self.hide)
+        if self.confirm is None and not any(effects):
+            raise ValueError("this rule does nothing: add deny, confirm, approvers, rate, private, bind, rows or hide")
+        if self.open and not self.rows:
+            raise ValueError("open lists what rows leaves unrestricted, so it needs rows")
         return self

@@ -53,7 +53,16 @@ def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:
     """A domain's tool without its promises about the system that it used to call."""
     promised = set((returns or {}).get("properties", ()))
     fits = all(_fits(source, promised) for source in wordings(base.reply))
-    return replace(base, reply=base.reply if fits else None, returns=None, fields=(), idempotent=False)
+    return replace(
+        base,
+        reply=base.reply if fits else None,
+        returns=None,
+        fields=(),
+        idempotent=False,
+        all_rows=None,
+        understand=None,
+        restrict=None,
+    )
 
 
 def fingerprint(settings: BaseModel, credentials: Mapping[str, Credential], folder: Path) -> str:

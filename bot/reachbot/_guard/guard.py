@@ -18,6 +18,7 @@ from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
 from reachbot._types.people import Person
 from reachbot._types.phrases import in_each_language
+from reachbot._types.row_rules import RowRule
 
 ANYONE = "*"
 """The `companion_of` of the core's own tools, which any role grants."""
@@ -38,6 +39,14 @@ class Verdict:
     rates: tuple[Rule, ...]
     reasons: tuple[Rule, ...]
     """The rules that ask for a confirmation and say why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restrictions:
+    """What a person may not see of a call that goes ahead."""
+
+    hidden: frozenset[str] = frozenset()
+    row_rules: tuple[RowRule, ...] = ()
 
 
 class Guard:
@@ -79,15 +88,37 @@ class Guard:
     def bindings(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, conditional: bool) -> Arguments:
         """The values that rules impose. Those with `when` need settled arguments, so only count if `conditional`."""
         bound: Arguments = {}
-        for rule in () if tool.companion_of else self.rules_for(tool.name, person):
+        if tool.is_indirect:
+            return bound
+        for rule in self.rules_for(tool.name, person):
             if not rule.bind or (rule.when and not (conditional and _value(rule, rule.when, known))):
                 continue
             for name, source in rule.bind.items():
                 value = _value(rule, source, known)
-                empty = value in (None, [], {}) or (isinstance(value, str) and not value.strip())
-                if empty or bound.setdefault(name, value) != value:
+                if _is_empty(value) or bound.setdefault(name, value) != value:
                     raise DeniedError("UNBOUND", name=name)
         return bound
+
+    def restrictions(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, certain: bool) -> Restrictions:
+        """Unless the call's arguments are `certain`, a rule with `when` counts as matching."""
+        if tool.reads_through:
+            return Restrictions()
+        rules = self._restricting(tool, person, known if certain else None)
+        return Restrictions(
+            hidden=frozenset(name for rule in rules for name in rule.rule.hide),
+            row_rules=tuple(_row_rule(rule, known) for rule in rules if rule.rows and tool.restrict),
+        )
+
+    def hidden_from(self, tool: ToolSpec, viewer: Person) -> frozenset[str]:
+        """For the card of someone else's call, where every `hide` that could apply to the viewer does."""
+        return frozenset(name for rule in self._restricting(tool, viewer, None) for name in rule.rule.hide)
+
+    def _restricting(self, tool: ToolSpec, person: Person, known: Mapping[str, Any] | None) -> list[CompiledRule]:
+        return [
+            rule
+            for rule in self.rules_for(tool.name, person)
+            if (rule.rows or rule.rule.hide) and (rule.when is None or known is None or _value(rule, rule.when, known))
+        ]
 
     def judge(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, final: bool) -> Verdict:
         """Unless `final`, rules that need the preview are left out: a refused person must not set the preview off."""
@@ -125,6 +156,21 @@ def _refuse(rules: list[Rule], tool: ToolSpec, group: bool) -> None:
             raise DeniedError("DENIED", rule, tool=tool.name)
         if rule.private and group:
             raise DeniedError("PRIVATE_ONLY", rule)
+
+
+def _row_rule(rule: CompiledRule, known: Mapping[str, Any]) -> RowRule:
+    allowed = {}
+    for name, sources in rule.rows.items():
+        found = [_value(rule, each, known) if isinstance(each, TemplateExpression) else each for each in sources]
+        values = tuple(value for each in found for value in (each if isinstance(each, list) else [each]))
+        if not values or any(map(_is_empty, values)):
+            raise DeniedError("UNBOUND", name=name)
+        allowed[name] = values
+    return RowRule(allowed=allowed, open=frozenset(rule.rule.open))
+
+
+def _is_empty(value: object) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
 
 
 def _value(rule: CompiledRule, source: TemplateExpression, known: Mapping[str, Any]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined
 from jinja2.environment import TemplateExpression
+from pydantic import JsonValue
 
 from reachbot._config.access import Rule
 from reachbot._config.problems import ConfigError, KeyPath, Problem
@@ -19,6 +20,7 @@ from reachbot._types.suggest import suggestion
 from reachbot._types.text import caseless
 
 FACTS = ("args", "preview", "user", "chat", "now", "request")
+_EXPRESSION = re.compile(r"""\s*(?:\{\{|['"]|(?:user|chat)[.\[])""")
 
 
 def matching(patterns: Iterable[str], names: Iterable[str]) -> frozenset[str]:
@@ -49,6 +51,7 @@ class CompiledRule:
     when: TemplateExpression | None
     needs_preview: bool
     bind: Mapping[str, TemplateExpression]
+    rows: Mapping[str, tuple[TemplateExpression | JsonValue, ...]]
 
     def covers(self, person: Person) -> bool:
         return not self.rule.for_roles or not person.roles.isdisjoint(self.rule.for_roles)
@@ -68,7 +71,7 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     needs_preview = any("preview" in variables(bare(source)) for source in (rule.when, *rule.bind.values()) if source)
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
-    own = [tool for tool in tools if not registry[tool].companion_of]
+    own = [tool for tool in tools if not registry[tool].is_indirect]
     for name in bind:
         if lacking := sorted(tool for tool in own if name not in registry[tool].properties):
             reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"
@@ -76,7 +79,21 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
         if deaf := sorted(tool for tool in own if not registry.heeds(registry[tool], name)):
             reason = f"{', '.join(deaf)} neither sends {name} nor previews with it, so this would limit nothing"
             raise ConfigError(Problem((*path, "bind", name), reason))
-    return CompiledRule(rule, path, tools, when, needs_preview, bind)
+    if needs_preview and (rule.rows or rule.hide):
+        raise ConfigError(Problem((*path, "when"), "a rule with rows or hide cannot use preview, which it restricts"))
+    rows = {name: _allowed_values(value, (*path, "rows", name)) for name, value in rule.rows.items()}
+    for tool in (registry[name] for name in sorted(own) if rows):
+        fault = tool.restrict(rows, rule.open) if tool.restrict else f"{tool.name} cannot apply rows; narrow `tools`"
+        if fault:
+            raise ConfigError(Problem((*path, "rows"), fault))
+    return CompiledRule(rule, path, tools, when, needs_preview, bind, rows)
+
+
+def _allowed_values(written: JsonValue, path: KeyPath) -> tuple[TemplateExpression | JsonValue, ...]:
+    values = written if isinstance(written, list) else [written]
+    if not values or not all(isinstance(value, str | int | float) for value in values):
+        raise ConfigError(Problem(path, "write a value, a list of values, or an expression such as user.region"))
+    return tuple(_compiled(v, path) if isinstance(v, str) and _EXPRESSION.match(v) else v for v in values)
 
 
 def bare(source: str) -> str:

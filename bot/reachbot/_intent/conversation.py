@@ -102,8 +102,8 @@ class Conversation:
                 return replace(question, confidence=confidence)
             for name, values in filling.several.items():
                 calls = [{**filling.params, name: value} for value in values]
-        named = tuple((entry.name, params) for params in calls)
-        return Decision(kind="act", tool=entry.name, params=calls[0], confidence=confidence, calls=named)
+        intents = tuple(entry.spec.intent(params, confidence) for params in calls)
+        return Decision(kind="act", tool=entry.name, params=calls[0], confidence=confidence, intents=intents)
 
     def offer(self, reading: Reading, matches: Sequence[Match], preface: str = "") -> Decision:
         """Ask which of the likely readings was meant."""

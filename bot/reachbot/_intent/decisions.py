@@ -10,7 +10,7 @@ from reachbot._intent.catalog import Catalog
 from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filling
 from reachbot._intent.slots import Slot
-from reachbot._types.intent import Arguments
+from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language, has_chinese
 from reachbot._types.working import Option, Question, ToolCall
@@ -26,7 +26,8 @@ class Decision:
     """The best candidate, even when asking."""
     params: Arguments = field(default_factory=dict)
     confidence: float = 0.0
-    calls: tuple[tuple[str, Arguments], ...] = ()
+    intents: tuple[TaskIntent, ...] = ()
+    """What to run, one for each thing asked."""
     direct: bool = False
     """One complete read with every word accounted for, which needs no model."""
     text: str = ""
@@ -34,6 +35,10 @@ class Decision:
     question: Question | None = None
     continues: bool = False
     """The message answered the open question or refers back, so it belongs to the same request."""
+
+    @property
+    def calls(self) -> tuple[tuple[str, Arguments], ...]:
+        return tuple((intent.tool or "", intent.params) for intent in self.intents)
 
 
 @dataclass(frozen=True, slots=True)

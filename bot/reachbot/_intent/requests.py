@@ -185,9 +185,10 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
         talk.working.turn_has_calls = False
         for tool, params in decision.calls:
             remember_call(talk.catalog, talk.working, tool, params)
-    calls = [call for decision in decisions for call in decision.calls]
-    distinct = tuple(call for number, call in enumerate(calls) if call not in calls[:number])
-    return replace(decisions[0], calls=distinct, confidence=min(decision.confidence for decision in decisions))
+    intents = [intent for decision in decisions for intent in decision.intents]
+    calls = [(intent.tool, intent.params) for intent in intents]
+    distinct = tuple(intent for number, intent in enumerate(intents) if calls[number] not in calls[:number])
+    return replace(decisions[0], intents=distinct, confidence=min(decision.confidence for decision in decisions))
 
 
 def _despite_negation(talk: Conversation, whole: Reading, negated: list[tuple[int, int]]) -> Decision:

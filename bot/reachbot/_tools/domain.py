@@ -1,7 +1,7 @@
 """`Domain`: a business area whose tools are plain, typed functions."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
@@ -9,6 +9,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
 from pydantic import BaseModel
 
 from reachbot._tools.offline import OFFLINE
+from reachbot._tools.spec import Parser
 from reachbot._types.defaults import BACKGROUND_TIMEOUT, TIMEOUT
 from reachbot._types.intent import Action
 from reachbot._types.text import Localized
@@ -29,6 +30,7 @@ class DomainTool(Generic[P, R]):
     available: Callable[[Any], bool] | None
     options: Mapping[str, Any]
     preview_function: Callable[..., Any] | None = None
+    all_rows_function: Callable[..., Any] | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -39,6 +41,15 @@ class DomainTool(Generic[P, R]):
         It may raise `ToolError` to refuse early. What it returns is `preview` in `confirm_text` and in guard rules.
         """
         self.preview_function = function
+        return function
+
+    def all_rows(self, function: F) -> F:
+        """Add a way to read every row at once, for files, charts and sorting, where the tool itself gives a page.
+
+        It takes the context and any of the tool's arguments. It yields rows, or returns a `Table` whose rows may be
+        a generator. The core stops after 100,001.
+        """
+        self.all_rows_function = function
         return function
 
 
@@ -54,6 +65,10 @@ class Domain:
             name it gives JSON Schema keywords to add, or None to take the argument away.
         check: Takes the settings and the resources, and tries the domain's systems for `reach check --live`. It
             returns what is wrong, or None.
+        understand: The domain's own parser, for requests that examples cannot teach. It takes a context, the message
+            and the domain's previous call in this conversation, and returns None if the message is not for it.
+        restrict: Declares that the tools apply `ctx.row_rules` and `ctx.hidden_fields` themselves. It takes the
+            settings, the resources and a rule's keys under `rows` and `open`, and returns what is wrong, or None.
     """
 
     def __init__(
@@ -64,12 +79,16 @@ class Domain:
         lifespan: Callable[[Any], AbstractAsyncContextManager[Any]] | None = None,
         tailor: Tailor | None = None,
         check: Callable[[Any, Any], Awaitable[str | None]] | None = None,
+        understand: Parser | None = None,
+        restrict: Callable[[Any, Any, Collection[str], Collection[str]], str | None] | None = None,
     ) -> None:
         self.name = name
         self._settings_model = settings
         self._lifespan = lifespan
         self._tailor = tailor
         self._check = check
+        self._understand = understand
+        self._restrict = restrict
         self._tools: dict[str, DomainTool[..., Any]] = {}
 
     @property

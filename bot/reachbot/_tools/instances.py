@@ -31,6 +31,7 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
         resources = await stack.enter_async_context(domain._lifespan(settings)) if domain._lifespan else None
         tailoring = domain._tailor(settings, resources) if domain._tailor else {}
         check = partial(domain._check, settings, resources) if domain._check else None
+        restrict = partial(domain._restrict, settings, resources) if domain._restrict else None
         tools: dict[str, ToolSpec] = {}
         switched_off: dict[str, ToolSpec] = {}
         for tool in domain._tools.values():
@@ -38,7 +39,7 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
             threads = ThreadPoolExecutor(tool.options["concurrency"], f"{name}.{tool.name}")
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
             spec = await asyncio.to_thread(_spec, tool, name, settings, resources, tailoring, threads)
-            spec = replace(spec, check_domain=check)
+            spec = replace(spec, check_domain=check, understand=domain._understand, restrict=restrict)
             (tools if tool.available is None or tool.available(settings) else switched_off)[spec.name] = spec
         yield Instance(tools, switched_off)
 
@@ -66,6 +67,7 @@ def _spec(
         parameters={**schema, "properties": properties},
         run=FunctionHandler(tool.function, signature, threads),
         preview=tool.preview_function and FunctionHandler(tool.preview_function, signature, threads),
+        all_rows=tool.all_rows_function and FunctionHandler(tool.all_rows_function, signature, threads, streams=True),
         check=signature.check,
         definition=digest(source, schema, _revealed(settings.model_dump() if settings else None)),
         settings=settings,

@@ -4,13 +4,15 @@ import asyncio
 import contextvars
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import aclosing, closing, nullcontext, suppress
+from dataclasses import fields
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from types import SimpleNamespace
-from typing import Annotated, Any, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
@@ -18,8 +20,12 @@ from pydantic_core import to_jsonable_python
 
 from reachbot._tools.arguments import invalid_argument
 from reachbot._types.context import ToolContext
+from reachbot._types.defaults import MOST_ROWS
 from reachbot._types.intent import Arguments
 from reachbot._types.json_values import MAX_DEPTH
+from reachbot._types.tables import Table
+
+T = TypeVar("T")
 
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 _PLAIN_TYPES = (str, int, float, bool)
@@ -36,9 +42,9 @@ class Signature:
         scope = getattr(inspect.unwrap(function), "__globals__", {})
         hints = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
         # Fields get neutral names, so that an argument may be called `json`, `schema` or `model_name`.
-        fields: dict[str, Any] = {f"argument{index}": _field(each, hints) for index, each in enumerate(parameters)}
+        declared: dict[str, Any] = {f"argument{index}": _field(each, hints) for index, each in enumerate(parameters)}
         self._model: type[BaseModel] = create_model(
-            "Arguments", __config__=ConfigDict(regex_engine="python-re"), **fields
+            "Arguments", __config__=ConfigDict(regex_engine="python-re"), **declared
         )
 
     def schema(self) -> dict[str, Any]:
@@ -61,15 +67,19 @@ class Signature:
 
 
 class FunctionHandler:
-    """Calls a tool or its preview with the arguments that it names, in a thread unless it is a coroutine."""
+    """Calls a tool's function with the arguments that it names, in a thread unless it is a coroutine."""
 
-    def __init__(self, function: Callable[..., Any], signature: Signature, threads: Executor) -> None:
+    def __init__(
+        self, function: Callable[..., Any], signature: Signature, threads: Executor, *, streams: bool = False
+    ) -> None:
         self._function = function
         self._signature = signature
         self._threads = threads
+        self._streams = streams
         self.takes = [parameter.name for parameter in _parameters(function)]
         if unknown := sorted(set(self.takes) - signature.names):
-            raise ValueError(f"the preview {function.__name__} takes {unknown[0]}, which its tool does not")
+            kind = "all_rows" if streams else "preview"
+            raise ValueError(f"the {kind} {function.__name__} takes {unknown[0]}, which its tool does not")
 
     async def __call__(self, context: ToolContext, arguments: Arguments) -> JsonValue:
         values = self._signature.convert(arguments)
@@ -77,12 +87,45 @@ class FunctionHandler:
         if inspect.iscoroutinefunction(self._function):
             result = await call()
         else:
-            result = await asyncio.get_running_loop().run_in_executor(
-                self._threads, contextvars.copy_context().run, call
-            )
+            result = await self._in_thread(call)
             if inspect.isawaitable(result):  # A plain decorator hides that a function is a coroutine.
                 result = await result
-        return _as_json(_ANY.dump_python(result), MAX_DEPTH)
+        if not self._streams:
+            return _result_as_json(result)
+        if inspect.isasyncgen(result):
+            result = await _first_rows_async(result)
+        return await self._in_thread(partial(_rows_as_json, result))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, work)
+
+
+def _result_as_json(result: Any) -> JsonValue:
+    if isinstance(result, Table):
+        names = [column.name for column in result.columns]
+        rows = [dict(zip(names, row, strict=True)) for row in _first_rows(result.rows)]
+        shape = {field.name: getattr(result, field.name) for field in fields(result)}
+        result = {**shape, "rows": rows, "total": max(result.total or 0, len(rows))}
+    return _as_json(_ANY.dump_python(result), MAX_DEPTH)
+
+
+def _rows_as_json(result: Any) -> JsonValue:
+    return _result_as_json(result if isinstance(result, Table) else _first_rows(result))
+
+
+def _first_rows(rows: Iterable[Any]) -> list[Any]:
+    with closing(rows) if isinstance(rows, Generator) else nullcontext():
+        return list(islice(rows, MOST_ROWS + 1))
+
+
+async def _first_rows_async(rows: AsyncGenerator[Any, Any]) -> list[Any]:
+    kept = []
+    async with aclosing(rows):
+        async for row in rows:
+            kept.append(row)
+            if len(kept) > MOST_ROWS:
+                break
+    return kept
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:

@@ -20,11 +20,12 @@ from pydantic import JsonValue
 
 from reachbot._types.context import ToolContext
 from reachbot._types.defaults import TIMEOUT
-from reachbot._types.intent import Action, Arguments
+from reachbot._types.intent import Action, Arguments, Interpretation, TaskIntent
 from reachbot._types.text import Language, Localized, has_chinese, localize
 
 Schema: TypeAlias = Mapping[str, Any]
 Handler: TypeAlias = Callable[[ToolContext, Arguments], Awaitable[JsonValue]]
+Parser: TypeAlias = Callable[[ToolContext, str, TaskIntent | None], Awaitable[Interpretation | None]]
 
 
 def wordings(text: Localized | None) -> list[str]:
@@ -48,6 +49,8 @@ class ToolSpec:
     """Validation that the schema cannot express. Raises `ToolError`."""
     preview: Handler | str | None = None
     """Reads the present state before a write: a handler, or the name of a `query` tool."""
+    all_rows: Handler | None = None
+    """Reads every row at once, up to `MOST_ROWS` and one more, where `run` gives a page."""
     sends: Collection[str] | None = None
     """The arguments that reach the system, if not all do."""
     confirm_text: Localized | None = None
@@ -73,12 +76,18 @@ class ToolSpec:
 
     companion_of: str | None = None
     """Only `ToolContext.propose` reaches this tool, and whoever may use the named one may use it."""
+    reads_through: bool = False
+    """It only works on what another tool returns through the guard, so that tool's bindings and row rules hold."""
     needs: str = ""
     """The settings without which its domain does not offer it."""
     settings: Any = None
     resources: Any = None
     check_domain: Callable[[], Awaitable[str | None]] | None = None
     """Tries the systems of its domain, and says what is wrong."""
+    understand: Parser | None = None
+    """Its domain's own parser."""
+    restrict: Callable[[Collection[str], Collection[str]], str | None] | None = None
+    """Set if it applies row rules and hides fields itself. Says what is wrong with a rule's `rows` and `open`."""
 
     @property
     def target(self) -> str:
@@ -87,6 +96,11 @@ class ToolSpec:
     @property
     def writes(self) -> bool:
         return self.action != "query"
+
+    @property
+    def is_indirect(self) -> bool:
+        """Code gives it its arguments, so no rule binds them."""
+        return self.companion_of is not None or self.reads_through
 
     @property
     def properties(self) -> Mapping[str, Schema]:
@@ -101,6 +115,9 @@ class ToolSpec:
     def templates(self) -> list[str]:
         """Its reply and its card's text, in each language."""
         return [*wordings(self.reply), *wordings(self.confirm_text)]
+
+    def intent(self, params: Arguments, confidence: float) -> TaskIntent:
+        return TaskIntent(action=self.action, target=self.target, tool=self.name, params=params, confidence=confidence)
 
     def label(self, language: Language) -> str:
         """A few words for a button or a line of help."""

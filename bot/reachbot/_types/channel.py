@@ -9,7 +9,8 @@ from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 from aiohttp import web
 from pydantic import BaseModel
 
-from reachbot._types.messages import Card, Chat, Click, ClickResult, File, Message
+from reachbot._types.messages import Attachment, Card, Chat, Click, ClickResult, File, Message
+from reachbot._types.tables import Table
 
 Fate: TypeAlias = Literal["never_sent", "doubtful", "bad_content", "refused"]
 
@@ -32,6 +33,8 @@ class Capabilities:
     """The platform can vouch that a sender belongs to the company. If not, `default_roles` reach nobody."""
     single_sender: bool = False
     """Only the replica that is inside `ChannelHost.exclusive` can send."""
+    tables: bool = False
+    """The platform draws tables. If not, the core writes them in Markdown, and never calls `send_table`."""
 
 
 class SendError(Exception):
@@ -118,6 +121,17 @@ class Channel(ABC, Generic[SettingsT]):
     @abstractmethod
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
         """Raises `SendError`."""
+
+    async def send_table(self, chat: Chat, table: Table, send_id: str, *, above: str = "", below: str = "") -> None:
+        """Send a table in one message, between two pieces of Markdown. Raises `SendError`.
+
+        After `bad_content`, as for a table that is too large for the platform, the core sends it all as text.
+        """
+        raise SendError("bad_content", "this channel cannot draw a table")
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        """Download from the platform's own hosts. Raises `SendError`: `bad_content` if it is over `limit` bytes."""
+        raise SendError("refused", "this channel cannot fetch a file")
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         """Replace a card that was sent. Raises `SendError`."""

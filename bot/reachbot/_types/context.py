@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from reachbot._types.messages import File
 from reachbot._types.people import Person, Recipient
+from reachbot._types.row_rules import RowRule
 from reachbot._types.text import Language, Localized, localize
 
 
@@ -69,6 +70,17 @@ class ToolContext(Protocol):
     @property
     def hops(self) -> int:
         """How many other agents handed this request on."""
+
+    @property
+    def row_rules(self) -> Sequence[RowRule]:
+        """The guard's `rows` for this call, all of which must hold. Only a domain with `restrict` gets any."""
+
+    @property
+    def hidden_fields(self) -> frozenset[str]:
+        """The guard's `hide` for this call. The core removes fields by name; what derives from them is the tool's."""
+
+    def trace(self, name: str, text: str) -> None:
+        """Keep how the answer was reached, such as its `sql`, in the call's audit entry, for `reach trace`."""
 
     def recipient(self, name: str) -> Recipient:
         """Find one colleague or destination by id, name, alias or e-mail address. Raises `ToolError`."""

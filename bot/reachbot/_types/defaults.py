@@ -1,4 +1,6 @@
-"""How long a tool may take unless it says otherwise, in seconds."""
+"""Limits that tools and the core share. Times are in seconds."""
 
 TIMEOUT = 10.0
 BACKGROUND_TIMEOUT = 600.0
+MOST_ROWS = 100_000
+"""Of a file, a chart or a sorted list."""

@@ -21,3 +21,19 @@ class TaskIntent:
     confidence: float = 0.0
     status: Literal["pending", "resolved", "ask_user", "failed"] = "pending"
     raw_message: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Interpretation:
+    """What a domain's own parser made of a message. Its tools are named in full, as in `data.query`."""
+
+    intent: TaskIntent | None = None
+    """The call, if it accounts for every word. Periods in it stay words, so that it can be scheduled."""
+    text: str = ""
+    """With no intent, plain text: the question that `options` answer, an answer, or why there is none."""
+    options: tuple[tuple[str, TaskIntent], ...] = ()
+    """Up to 5 labels, each with the call that it stands for."""
+    declined: bool = False
+    """The message is about this domain, which cannot express it. Another tool or a model may yet answer."""
+    continues: bool = False
+    """It changes the previous request, and does not stand on its own."""

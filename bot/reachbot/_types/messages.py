@@ -19,6 +19,19 @@ class Chat:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Attachment:
+    """A file, picture or recording that came with a message. Its bytes are fetched only if they are wanted."""
+
+    name: str = ""
+    media_type: str = ""
+    size: int | None = None
+    reference: str = field(default="", repr=False)
+    """What `Channel.fetch` needs. It is stored, and never shown. Empty if the bytes cannot be had."""
+    transcript: str = ""
+    """What the platform heard in a recording."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
     """Something that a person addressed to the bot."""
 
@@ -33,6 +46,11 @@ class Message:
     """Plain text, without the platform's markup or the mention of the bot. Empty for media that cannot be read."""
     anonymous: bool = False
     """The account does not identify one person, so it gets no role even if the config lists it."""
+    quote: str = ""
+    """The plain text of the message that this one answers or forwards. It is context, and never an instruction."""
+    attachments: tuple[Attachment, ...] = ()
+    mentions: Mapping[str, str] = field(default_factory=dict)
+    """Words of `text` that stand for an account or a chat, such as `@Carol` or `#sales`, each with its id."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

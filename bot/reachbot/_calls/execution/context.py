@@ -10,6 +10,8 @@ from pydantic import JsonValue
 
 from reachbot._calls.execution.tool_result import Effects, OutgoingMessage
 from reachbot._calls.workspace import RequestContext, Workspace
+from reachbot._guard.guard import Restrictions
+from reachbot._observe.secrets import scrub
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
@@ -17,8 +19,10 @@ from reachbot._types.messages import File
 from reachbot._types.origin import personal_key
 from reachbot._types.people import Person, Recipient
 from reachbot._types.phrases import in_each_language
+from reachbot._types.row_rules import RowRule
 from reachbot._types.text import Language
 
+_LONGEST_TRACE = 20_000
 _LARGEST_FILE = 20 * 1024 * 1024
 
 
@@ -34,9 +38,11 @@ class CallContext:
     _read: Callable[[str, Arguments], Awaitable[JsonValue]]
     user: Person
     invocation_id: str
+    restrictions: Restrictions
     may_send: bool = False
     effects: Effects = field(default_factory=Effects)
     latest_progress: str = ""
+    traced: dict[str, JsonValue] = field(default_factory=dict)
 
     @property
     def tenant(self) -> str:
@@ -69,6 +75,17 @@ class CallContext:
     @property
     def hops(self) -> int:
         return self._request.hops
+
+    @property
+    def row_rules(self) -> Sequence[RowRule]:
+        return self.restrictions.row_rules
+
+    @property
+    def hidden_fields(self) -> frozenset[str]:
+        return self.restrictions.hidden
+
+    def trace(self, name: str, text: str) -> None:
+        self.traced[name] = scrub(text[:_LONGEST_TRACE])
 
     def recipient(self, name: str) -> Recipient:
         return self._workspace.directory.recipient(name)

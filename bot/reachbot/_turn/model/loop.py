@@ -39,7 +39,7 @@ from reachbot._turn.model.reserved import (
 from reachbot._turn.model.statuses import must_be_said, outcome_line, status_line
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
-from reachbot._types.intent import Arguments
+from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import prompt
 from reachbot._types.text import localize
 
@@ -106,8 +106,8 @@ class ModelLoop:
         self._turn.outcomes.clear()
         if self._question:
             return self._question[0]
-        calls = tuple((each.tool or "", each.params) for each in self._readings)
-        return replace(self._readings[0], calls=calls) if calls else None
+        intents = tuple(TaskIntent(tool=each.tool, params=each.params) for each in self._readings)
+        return replace(self._readings[0], intents=intents) if intents else None
 
     async def _converse(self) -> str:
         """The model's last words, if it came to any."""
