@@ -209,7 +209,7 @@ async def test_a_compressed_answer_comes_over_tls_that_the_environment_trusts(tr
     await server.start_server(ssl=tls)
     async with server, client_of({"base_url": str(server.make_url("/v1")), "name": "m"}) as client:
         problem = await client.check()
-    assert problem is None if trusted else "CERTIFICATE_VERIFY_FAILED" in problem
+    assert problem == [] if trusted else "CERTIFICATE_VERIFY_FAILED" in problem[0]
 
 
 async def test_the_environments_proxy_applies(monkeypatch):
@@ -226,9 +226,9 @@ async def test_the_environments_proxy_applies(monkeypatch):
 async def test_check_names_the_fix_and_not_the_key():
     async with talking(api_key="sk-the-wrong-one") as (fake, client):
         fake.say("OK")
-        assert await client.check() is None
+        assert await client.check() == []
         fake.api_key = "sk-right"
-        assert await client.check() == "HTTP 401 (check api_key): Incorrect API key provided: [hidden]"
+        assert await client.check() == ["HTTP 401 (check api_key): Incorrect API key provided: [hidden]"]
 
 
 async def test_a_thousand_calls_are_in_flight_together():

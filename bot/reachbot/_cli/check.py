@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from reachbot._cli import common
+from reachbot._cli.check_models import model_checks
 from reachbot._cli.common import BAD_USAGE, DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._cli.review import path_of, review
 from reachbot._config.loader import InvalidConfigError, LoadedConfig, load_config
@@ -113,9 +114,7 @@ async def _try_everything(tenant: RunningTenant) -> list[Problem]:
     tries = [_tried((*base, "channels", name), host.channel.check()) for name, host in version.hosts.items()]
     domains = {tool.target: tool.check_domain for tool in assistant.registry.values() if tool.check_domain}
     tries += [_tried((*base, "domains", name), check()) for name, check in domains.items()]
-    for role in ("main", "light", "fallback") if assistant.models else ():
-        if model := getattr(assistant.models, role):
-            tries.append(_tried((*(base if assistant.settings.models else ()), "models", role), model.client.check()))
+    tries += [_tried(path, trying) for path, trying in model_checks(assistant).items()]
     return [problem for found in await asyncio.gather(*tries, version.declared.check_live()) for problem in found]
 
 

@@ -26,6 +26,8 @@ RETRY_SECONDS = 0.5
 _LONGEST_PAUSE = 10
 _PASSING = {0, 408, 409, 429}
 _ADVICE = {401: "check api_key", 403: "check api_key", 404: "check name, and base_url, which often ends in /v1"}
+_TOOLS_IN_A_CHECK = 64
+_SAY_OK = [{"role": "user", "content": "Say OK."}]
 _PROBE = {"name": "ping", "description": "Never needed.", "parameters": {"type": "object", "properties": {}}}
 
 
@@ -35,6 +37,7 @@ class ModelClient:
         self._profile = profile_for(settings)
         self._transport: Transport | None = None
         self._opening = asyncio.Lock()
+        self._checking = asyncio.Semaphore(4)
         if settings.api_key:
             hide(settings.api_key.get_secret_value(), lasting=True)
 
@@ -55,13 +58,29 @@ class ModelClient:
             raise ModelError("timeout", f"no answer within {settings.timeout:g} s") from None
         return read_completion(answer, messages, tools, settings.price)
 
-    async def check(self) -> str | None:
-        """What is wrong, if anything. It offers a tool, since some servers refuse tools unless started with a flag."""
+    async def check(self, tools: Sequence[Json] = ()) -> list[str]:
+        """What is wrong, if anything. Every tool is offered once, and one that the provider refuses is named."""
+        probe = [{"type": "function", "function": _PROBE}]
+        first, *rest = _batches(tools, self.settings.context_window // 2) or [probe]
         try:
-            await self.complete([{"role": "user", "content": "Say OK."}], [{"type": "function", "function": _PROBE}])
+            await self.complete(_SAY_OK, first)
         except ModelError as error:
-            return str(error)
-        return None
+            # A wrong key, or a server that takes no tools at all, refuses the plainest tool too.
+            if error.kind not in ("refused", "overflow") or first is probe or await self._refusals(probe):
+                return [str(error)]
+            rest.append(first)
+        return [refusal for found in await asyncio.gather(*map(self._refusals, rest)) for refusal in found]
+
+    async def _refusals(self, tools: Sequence[Json]) -> list[str]:
+        try:
+            async with self._checking:
+                await self.complete(_SAY_OK, tools)
+        except ModelError as error:
+            if len(tools) == 1 or error.kind not in ("refused", "overflow"):
+                return [f"when offered {', '.join(tool['function']['name'] for tool in tools[:3])}: {error}"]
+            half = len(tools) // 2
+            return await self._refusals(tools[:half]) + await self._refusals(tools[half:])
+        return []
 
     async def close(self) -> None:
         async with self._opening:
@@ -95,6 +114,18 @@ class ModelClient:
                 raise error
             retried = True
             await asyncio.sleep(pause)
+
+
+def _batches(tools: Sequence[Json], most_tokens: int) -> list[list[Json]]:
+    batches: list[list[Json]] = []
+    room = 0
+    for tool in tools:
+        if (tokens := estimate_tokens(tool)) > room or not batches or len(batches[-1]) == _TOOLS_IN_A_CHECK:
+            batches.append([])
+            room = most_tokens
+        batches[-1].append(tool)
+        room -= tokens
+    return batches
 
 
 def _open(settings: ModelSettings) -> Transport:

@@ -7,6 +7,7 @@ from typing import Any
 from reachbot._memory.compression import FULLEST, oldest_beyond, summarized, summary_text
 from reachbot._memory.session import Summary
 from reachbot._model.tokens import estimate_tokens
+from reachbot._model.tools import tool_definition
 from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
 from reachbot._tools.spec import ToolSpec
@@ -18,7 +19,6 @@ from reachbot._types.phrases import prompt
 FIND_TOOLS = "find_tools"
 
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
-_KNOWN_VALUES = 20
 _FINDER = {
     "type": "function",
     "function": {
@@ -84,7 +84,7 @@ class Prompter:
 
 @lru_cache(maxsize=2048)
 def _definition(tool: ToolSpec, hidden: frozenset[str]) -> tuple[dict[str, Any], int]:
-    properties = {name: _for_model(schema) for name, schema in tool.properties.items() if name not in hidden}
+    properties = {name: schema for name, schema in tool.properties.items() if name not in hidden}
     properties |= {CONFIDENCE: {"type": "number"}, SUSPICIOUS: {"type": "boolean"}}
     if tool.writes:
         properties[CONTINUES] = {"type": "boolean"}
@@ -92,22 +92,5 @@ def _definition(tool: ToolSpec, hidden: frozenset[str]) -> tuple[dict[str, Any],
         properties[PAGE] = {"type": "integer"}
     required = [name for name in tool.parameters.get("required", ()) if name not in hidden]
     parameters = {**tool.parameters, "properties": properties, "required": required}
-    function = {"name": wire_name(tool.name), "description": tool.description, "parameters": parameters}
-    definition = {"type": "function", "function": function}
+    definition = tool_definition(wire_name(tool.name), tool.description, parameters)
     return definition, estimate_tokens([definition])
-
-
-def _for_model(schema: Any) -> Any:
-    """Some providers refuse keywords and formats that they do not know."""
-    if not isinstance(schema, dict):
-        return schema
-    own = {key: value for key, value in schema.items() if not key.startswith("x-")}
-    own |= {key: _for_model(own[key]) for key in own.keys() & {"items", "additionalProperties"}}
-    own |= {key: list(map(_for_model, own[key])) for key in own.keys() & {"anyOf", "oneOf", "allOf"}}
-    if "properties" in own:
-        own["properties"] = {name: _for_model(inner) for name, inner in own["properties"].items()}
-    if own.get("format") in ("period", "recipient"):
-        del own["format"]
-    if (known := list(schema.get("x-values", ()))[:_KNOWN_VALUES]) and "enum" not in own:
-        own["description"] = f"{own.get('description', '')} Such as: {', '.join(map(str, known))}.".strip()
-    return own
