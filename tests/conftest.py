@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from reachbot._observe import secrets
 
+pytest_plugins = ["tests.servers.databases"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+from reachbot._types.cancellation import cancellable
+
 T = TypeVar("T")
 
 
@@ -30,5 +32,6 @@ class Threads:
                 loop.call_soon_threadsafe(self._free.release)
 
         await self._free.acquire()
-        threading.Thread(target=work, name="connector", daemon=True).start()
-        return await asyncio.wrap_future(outcome)
+        with cancellable() as context:
+            threading.Thread(target=context.run, args=[work], name="connector", daemon=True).start()
+            return await asyncio.wrap_future(outcome)

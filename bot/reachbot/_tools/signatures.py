@@ -1,7 +1,5 @@
 """A typed Python function as a JSON Schema and a handler."""
 
-import asyncio
-import contextvars
 import inspect
 import math
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
@@ -12,20 +10,19 @@ from decimal import Decimal
 from functools import partial
 from itertools import islice
 from types import SimpleNamespace
-from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from reachbot._tools.arguments import invalid_argument
+from reachbot._types.cancellation import in_thread
 from reachbot._types.context import ToolContext
 from reachbot._types.defaults import MOST_ROWS
 from reachbot._types.intent import Arguments
 from reachbot._types.json_values import MAX_DEPTH
 from reachbot._types.tables import Table
-
-T = TypeVar("T")
 
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 _PLAIN_TYPES = (str, int, float, bool)
@@ -87,17 +84,14 @@ class FunctionHandler:
         if inspect.iscoroutinefunction(self._function):
             result = await call()
         else:
-            result = await self._in_thread(call)
+            result = await in_thread(call, self._threads)
             if inspect.isawaitable(result):  # A plain decorator hides that a function is a coroutine.
                 result = await result
         if not self._streams:
             return _result_as_json(result)
         if inspect.isasyncgen(result):
             result = await _first_rows_async(result)
-        return await self._in_thread(partial(_rows_as_json, result))
-
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, work)
+        return await in_thread(partial(_rows_as_json, result), self._threads)
 
 
 def _result_as_json(result: Any) -> JsonValue:
