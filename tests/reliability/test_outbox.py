@@ -5,7 +5,8 @@ import time
 import pytest
 from aiohttp import web
 
-from reachbot._calls.replies.undelivered import undelivered
+from reachbot._calls.replies.undelivered import resend, undelivered
+from reachbot._cli import outbox as outbox_command
 from reachbot._runtime.outbox import deliver
 from reachbot._store.protocol import LeaseLostError
 from tests.harness import until
@@ -122,6 +123,24 @@ async def test_a_sender_that_wakes_after_its_lease_sends_nothing(shop, unsent):
     assert shop.texts("bob") == []
 
 
+async def test_resending_all_passes_over_a_reply_that_someone_else_has_just_resent(shop, monkeypatch, capsys):
+    bot = await shop.bot()
+    shop.slack.fail_next_send("refused")
+    await ask(shop, 1)
+    await idle(bot)
+
+    async def listed_and_overtaken(workspace, **options):
+        (kept,) = await undelivered(workspace, **options)
+        await resend(bot.assistant, kept.delivery.id, by="erin")
+        return [kept]
+
+    monkeypatch.setattr("reachbot._calls.replies.undelivered.undelivered", listed_and_overtaken)
+    await outbox_command._resend([], shop.path, None, everything=True)
+    assert capsys.readouterr().out == "Put 0 back in the outbox.\n"
+    await idle(bot)
+    assert shop.texts("bob") == ["PK-1: answer 1"]
+
+
 async def test_an_admin_lists_and_resends_beside_a_running_server(shop):
     bot = await shop.bot()
     shop.slack.fail_next_send("refused")
@@ -130,7 +149,8 @@ async def test_an_admin_lists_and_resends_beside_a_running_server(shop):
     (row,) = json.loads(await shop.reach("outbox", "list", "--json"))
     assert (row["channel"], row["reason"]) == ("slack", "chat.postMessage: channel_not_found")
 
-    await asyncio.gather(shop.reach("outbox", "resend", "--all"), shop.reach("outbox", "resend", "--all"))
+    said = await asyncio.gather(shop.reach("outbox", "resend", "--all"), shop.reach("outbox", "resend", "--all"))
+    assert sorted(said) == ["Put 0 back in the outbox.\n", "Put 1 back in the outbox.\n"]
     await idle(bot)
     assert shop.texts("bob") == ["PK-1: answer 1"]
     assert await undelivered(bot.assistant) == []

@@ -57,11 +57,14 @@ async def _resend(ids: list[str], config: Path, tenant: str | None, *, everythin
     async with common.opened(common.offline(config)) as runtime:
         assistant = common.assistant_of(runtime, tenant)
         ids = ids or [each.delivery.id for each in await undelivered.undelivered(assistant, limit=_ALL)]
-        missing = []
-        for delivery_id in ids:
+        resent, missing = 0, []
+        for delivery_id in dict.fromkeys(ids):
             with suppress(ConflictError):
-                if not await undelivered.resend(assistant, delivery_id, by=common.operator()):
+                if await undelivered.resend(assistant, delivery_id, by=common.operator()):
+                    resent += 1
+                else:
                     missing.append(delivery_id)
-    typer.echo(f"Put {len(ids) - len(missing)} back in the outbox.")
-    if missing:
+    typer.echo(f"Put {resent} back in the outbox.")
+    # With --all, one that has gone since it was listed was resent by someone else, or expired.
+    if missing and not everything:
         raise CommandError(f"Not among the undelivered: {', '.join(missing)}", FAILED)
