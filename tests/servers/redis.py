@@ -1,5 +1,6 @@
 """Real Redis servers on free loopback ports."""
 
+import asyncio
 import shutil
 import signal
 import socket
@@ -105,6 +106,44 @@ class RedisServer:
         self.kill()
         if self._scratch:
             self._scratch.cleanup()
+
+
+class LateAnswers:
+    """`async with LateAnswers(server) as proxy`: a way to Redis on which a command runs and its answer never comes."""
+
+    def __init__(self, server):
+        self._server, self._marker, self._writers = server, None, []
+
+    def withhold(self, marker):
+        """From the next command that holds these bytes."""
+        self._marker = marker
+
+    async def __aenter__(self):
+        self._listener = await asyncio.start_server(self._relay, "127.0.0.1", 0)
+        self.url = f"redis://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}/0"
+        return self
+
+    async def __aexit__(self, *_):
+        self._listener.close()
+        for writer in self._writers:
+            writer.close()
+
+    async def _relay(self, from_client, to_client):
+        from_redis, to_redis = await asyncio.open_connection("127.0.0.1", self._server.port)
+        self._writers += [to_client, to_redis]
+        silent = False
+
+        async def pump(reader, writer):
+            nonlocal silent
+            with suppress(ConnectionError):
+                while data := await reader.read(1 << 16):
+                    if writer is to_redis and self._marker and self._marker in data:
+                        silent, self._marker = True, None
+                    if writer is to_redis or not silent:
+                        writer.write(data)
+            writer.close()
+
+        await asyncio.gather(pump(from_client, to_redis), pump(from_redis, to_client))
 
 
 class SentinelSet:

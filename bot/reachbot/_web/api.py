@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import secrets
 from codecs import BOM_UTF8
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -24,7 +25,7 @@ from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
 from reachbot._types.phrases import in_each_language, plain
 from reachbot._web.bodies import LONGEST_ID, AnswerBody, DecisionBody, MessageBody, Replies, ReplyBody
-from reachbot._web.errors import HttpError
+from reachbot._web.errors import MAY_BE_STORED, RETRY_SOON, HttpError, unavailable
 from reachbot._web.site import SITE
 
 B = TypeVar("B", bound=BaseModel)
@@ -44,10 +45,16 @@ async def post_message(request: web.Request) -> web.Response:
     if not body.text.strip():
         raise HttpError(400, "bad_request", "text: it is empty.")
     client = await _speaking_for(assistant, channel, body.user, body.conversation or "default")
-    cursor = await client.inbox.cursor()
-    key = await client.send(
-        body.text, message_id=body.id, hops=_number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
-    )
+    message_id, hops = body.id or secrets.token_hex(16), _number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
+    try:
+        cursor = await client.inbox.cursor()
+        key = await client.send(body.text, message_id=message_id, hops=hops)
+    except UnavailableError as error:
+        if body.id:
+            raise
+        # No Retry-After: a client that repeats the same body by itself would send a second message.
+        advice = f'Send it again with "id": "{message_id}", and it will run only once.'
+        raise unavailable(request, error, f"{MAY_BE_STORED} {advice}", {"X-Reach-Message-Id": message_id}) from None
     return await _answer(client, client.result(key), cursor)
 
 
@@ -57,7 +64,12 @@ async def post_decision(request: web.Request) -> web.Response:
     body = await read_body(request, DecisionBody)
     client, card_id = await _speaking_for(assistant, channel, body.user, any_role=False), request.match_info["id"]
     cursor = await client.inbox.cursor()
-    clicked = await client.click((cards.YES if body.decision == "confirm" else cards.NO) + card_id, reason=body.reason)
+    value = (cards.YES if body.decision == "confirm" else cards.NO) + card_id
+    try:
+        clicked = await client.click(value, reason=body.reason)
+    except UnavailableError as error:
+        advice = "Send the decision again: a 409 then means that it is already decided, and /replies has the outcome."
+        raise unavailable(request, error, f"{MAY_BE_STORED} {advice}", RETRY_SOON) from None
     if clicked.status != "accepted":
         no_approver = clicked.notice in in_each_language("cards.click_no_role").values()
         barred = no_approver and not assistant.links[channel].approves

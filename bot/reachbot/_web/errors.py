@@ -10,12 +10,19 @@ from reachbot._calls.workspace import new_trace_id
 from reachbot._types.channel import UnavailableError
 
 _NO_ROUTE = "There is no such route. The pages are /chat/<tenant> and /admin/<tenant>; /openapi.json has the API."
+MAY_BE_STORED = "The store did not answer, so this may or may not have been stored."
+RETRY_SOON = {"Retry-After": "1"}
 
 
 class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.response = web.json_response({"error": {"code": code, "message": message}}, status=status, headers=headers)
+
+
+def unavailable(request: web.Request, cause: UnavailableError, message: str, headers: Mapping[str, str]) -> HttpError:
+    logger.warning("answered 503 on {}: {}", request.path, cause)
+    return HttpError(503, "unavailable", message, headers)
 
 
 @web.middleware
@@ -25,8 +32,10 @@ async def as_json_errors(request: web.Request, handler: Handler) -> web.StreamRe
     except HttpError as error:
         return error.response
     except UnavailableError as error:
-        logger.warning("answered 503 on {}: {}", request.path, error)
-        return HttpError(503, "unavailable", "Nothing was stored. Please try again.", {"Retry-After": "1"}).response
+        if request.method in ("GET", "HEAD"):
+            return unavailable(request, error, "The store did not answer. Please try again.", RETRY_SOON).response
+        advice = "Send it again with the same id, and it will run only once."
+        return unavailable(request, error, f"{MAY_BE_STORED} {advice}", RETRY_SOON).response
     except web.HTTPRequestEntityTooLarge:
         return HttpError(413, "too_large", "The body is over 1 MiB.").response
     except web.RequestPayloadError:
