@@ -71,7 +71,7 @@ def test_a_filter_that_is_only_pointed_at_is_asked_for(chat, text):
     assert chat.asked(text) == ("orders.list", "customer")
 
 
-@pytest.mark.parametrize("text", ["10月前的订单", "orders before October"])
+@pytest.mark.parametrize("text", ["10月前的订单", "orders until October"])
 def test_the_time_before_a_month_is_not_that_month(chat, text):
     assert chat.asked(text) == ("orders.list", "period")
 

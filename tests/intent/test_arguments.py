@@ -66,7 +66,7 @@ def test_amounts(chat, typed, amount):
 
 
 @pytest.mark.parametrize(
-    "typed", ["half", "50%", "2 items", "20 or 30", "12,50", "1.200,50", "twenty dollars", "一半", "2件"]
+    "typed", ["half", "50%", "2 items", "20 or 30", "12,50", "1.200,50", "twenty or thirty dollars", "一半", "2件"]
 )
 def test_an_amount_that_could_be_misread_is_asked_for(chat, typed):
     assert chat.asked(f"refund {typed} on order {A}") == ("orders.refund", "amount")
@@ -215,7 +215,7 @@ def test_the_period_before_follows_up_a_read(chat, first, then, period):
 
 
 @pytest.mark.parametrize(
-    "text", ["sales before May", "sales up to last month", "sales last few days", "上月底的订单", "去年同期的销售额"]
+    "text", ["sales until May", "sales up to last month", "sales last few days", "上月底的订单", "去年同期的销售额"]
 )
 def test_a_period_with_no_clear_ends_is_asked_about(chat, text):
     assert chat.asked(text)[1] == "period"

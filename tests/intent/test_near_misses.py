@@ -38,7 +38,7 @@ def test_no_write_is_proposed(chat, talk):
     assert chat.writes(*talk.split(" >> ")) == []
 
 
-@pytest.mark.parametrize("text", ["未签收的订单", "非华东的订单", "sales in the north east", "今年前三个月的销售额"])
+@pytest.mark.parametrize("text", ["未签收的订单", "非华东的订单", "sales in the north east", "上周前两天的销售额"])
 def test_a_filter_is_not_made_from_part_of_a_phrase(chat, text):
     assert chat.calls(text) == []
 

@@ -17,7 +17,7 @@ from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained, vocabulary
 from reachbot._types.intent import Arguments
-from reachbot._types.number_words import read_number
+from reachbot._types.number_words import find_numbers, read_number
 from reachbot._types.period_words import find_periods, parse_period
 
 _BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
@@ -170,7 +170,13 @@ class Filler:
         values = [self._value(slot, mention) for mention in mentions]
         if slot.kind == "number" and any(values):
             # In "a partial refund of 15", the vague word gives way.
-            mentions = [m for m, value in zip(mentions, values, strict=True) if value is not None or m.currency]
+            text = self.reading.text.lower()
+            shares = [m for m in mentions if m.value is None and not find_numbers(text[m.start : m.end])]
+            mentions = [
+                m
+                for m, value in zip(mentions, values, strict=True)
+                if m not in shares and (value is not None or m.currency or not m.unit)
+            ]
             values = [self._value(slot, mention) for mention in mentions]
         distinct = [value for number, value in enumerate(values) if value not in values[:number]]
         filling.used |= spans

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal
 from itertools import chain
 
 from pydantic import JsonValue
 
 from reachbot._intent.lexicon import Lexicon
 from reachbot._intent.slots import Shape, Slot
-from reachbot._intent.words import COMMON, EVERYDAY, WORD, key, word_set
-from reachbot._types.number_words import CHINESE_DIGITS, CHINESE_NUMBER, read_number
+from reachbot._intent.words import COMMON, EVERYDAY, WORD, key
+from reachbot._types.number_words import FoundNumber, find_numbers, is_in_currency, read_number
 from reachbot._types.people import Recipient
-from reachbot._types.period_words import find_periods
+from reachbot._types.period_words import find_periods, find_unclear_periods
 
 ME = "me"
 CODE = "code"
@@ -25,46 +25,14 @@ ANY_DAY = date(2400, 12, 31)
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
 _QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
-_DOLLARS = "$ dollar dollars bucks 刀"
-_CURRENCIES = tuple(
-    word_set(names)
-    for names in (
-        *(f"usd us$ 美元 美金 {_DOLLARS}", f"hkd hk$ 港币 港元 {_DOLLARS}", f"cad 加元 {_DOLLARS}"),
-        *(f"aud 澳元 {_DOLLARS}", f"sgd 新币 {_DOLLARS}", f"nzd {_DOLLARS}", f"twd nt$ 台币 {_DOLLARS}"),
-        *("eur € euro euros 欧元 欧", "gbp £ pound pounds quid 英镑", "chf francs", "inr ₹ rupees", "krw ₩ 韩元"),
-        *("cny rmb ¥ yuan 人民币 元人民币 块人民币 元", "jpy ¥ yen 日元"),
-    )
-)
-_ANY_MONEY = word_set("元 块 块钱")
-"""Said of whichever currency is in use."""
-_CURRENCY = "|".join(map(re.escape, sorted(_ANY_MONEY.union(*_CURRENCIES), key=lambda name: (-len(name), name))))
 _A_LIMIT = re.compile(r"(?:\b(?:over|under|above|below|than|least)|[<>]=?|超过|[大小高低多少]于|金额) ?$")
-_NUMERAL = re.compile(f"[0-9{CHINESE_DIGITS}]")
-_NUMBER = re.compile(
-    rf"""(?<![a-z0-9#]) (?<![a-z0-9][-_/]) (?<!\d[.,:])
-    (?P<minus>(?<!\S)-)? (?:(?![元块刀欧])(?P<sign>{_CURRENCY})\ ?)?
-    (?: (?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:\.\d{{1,6}})? | (?<![^\s$])\.\d\d?)
-        (?P<scale>k\b|[千万])?
-      | (?<![第这那统]) (?![千万]|一[个次]) (?P<chinese>{CHINESE_NUMBER}) (?=[个件条台次行天]|{_CURRENCY}|$) )
-    (?: \ ?(?P<currency>{_CURRENCY}) (?P<tenths>(?<=块)[1-9一二三四五六七八九](?![\d下个])[毛角]?)? )?
-    (?![a-z0-9]|[-./:_,]\d)""",
-    re.VERBOSE | re.ASCII,
+_DIGIT = re.compile("[0-9]")
+_SHARE = re.compile(r"\b(?:half|partial(?:ly)?|part of|some of|hundreds?|thousands?)\b|一半|部分", re.ASCII)
+_COUNTED = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成号点月日周]|分钟|小时)")
+_NO_COUNT = re.compile(
+    r"one\b|[a-z]+ (?:of|minutes|hours)\b"
+    "|一[个次]|[零〇一二两三四五六七八九十壹贰叁肆伍陆柒捌玖拾](?![个件条台次行天]|$)"
 )
-_VAGUE_NUMBER = re.compile(
-    r"\b(?:[a-z]+ (?:dollars|bucks)|half|partial(?:ly)?|part of|some of|ten|hundred|thousand"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen))\b|一半|部分|\d+(?:[.,]\d+)+",
-    re.ASCII,
-)
-_VAGUE_PERIOD = re.compile(
-    r"\b(?:last|past) (?:(?:few|several|couple(?: of)?) (?:day|week|month)s|\d+ hours)\b"
-    r"|(?:最近|近|这|前)几个?[天周月]|(?:去年)?同期",
-    re.ASCII,
-)
-# "Before May" and 5月底 are not May.
-_EDGE_BEFORE = re.compile(
-    r"\b(?:before|until|till|up to|prior to|(?:start|end|middle) of|mid|early|late|every)[- ]$|每个?$"
-)
-_EDGE_AFTER = re.compile("[底初末]|[之以]前|前(?=的|$)|为止")
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
 _PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
 _SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
@@ -99,8 +67,7 @@ class Mention:
 
     def is_in(self, currency: str) -> bool:
         """False only if the sum is plainly in some other currency."""
-        named = {self.currency, currency.lower()}
-        return "" in named or self.currency in _ANY_MONEY or any(named <= names for names in _CURRENCIES)
+        return is_in_currency(self.currency, currency)
 
 
 class Finder:
@@ -177,15 +144,13 @@ class Finder:
     def _periods(self, text: str, lower: str) -> Iterator[Mention]:
         if "period" not in self.types:
             return
-        yield from (Mention(*match.span(), "period", None) for match in _VAGUE_PERIOD.finditer(lower))
-        for start, end, _ in find_periods(lower, ANY_DAY):
-            before, after = _EDGE_BEFORE.search(lower, max(0, start - 24), start), _EDGE_AFTER.match(lower, end)
-            span = before.start() if before else start, after.end() if after else end
-            yield Mention(*span, "period", None if before or after else text[start:end])
+        yield from (Mention(*span, "period", None) for span in find_unclear_periods(lower, ANY_DAY))
+        yield from (Mention(start, end, "period", text[start:end]) for start, end, _ in find_periods(lower, ANY_DAY))
 
     def _pages(self, lower: str) -> Iterator[Mention]:
         for match in _PAGE.finditer(lower) if "page" in self.types else ():
-            yield Mention(*match.span(), "page", read_number(match[1] or match[2]))
+            with suppress(ValueError):
+                yield Mention(*match.span(), "page", read_number(match[1] or match[2]))
 
     def _phrases(self, text: str, lower: str, tool_words: frozenset[str]) -> list[Mention]:
         known = self.people.meanings or self.choices.meanings
@@ -222,19 +187,22 @@ class Finder:
             elif "text" in self.types:
                 yield Mention(start, match.end(), "text", None, "name")
 
-    def _long_number(self, match: re.Match[str]) -> Iterator[Mention]:
+    def _long_number(self, digits: str, start: int, end: int) -> Iterator[Mention]:
         """It is likelier an identifier than an amount, perhaps with its letters left off."""
         for type_, shape in (*self.loose, *self._distinctive):
-            if value := shape.settle(shape.prefix + match[0]):
-                yield Mention(*match.span(), type_, value)
+            if value := shape.settle(shape.prefix + digits):
+                yield Mention(start, end, type_, value)
 
     def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
-        numerals = _NUMERAL.search(lower)
-        for match in _NUMBER.finditer(lower) if numerals else ():
-            number = _number(match)
-            if match[0].isdigit() and len(match[0]) > 4 and number.unit != "money":
-                yield from self._long_number(match)
-            if match["digits"] or "number" in self.types:
+        numerals = _DIGIT.search(lower)
+        for found in find_numbers(lower) if numerals or "number" in self.types else ():
+            number, written = _number(found, lower), lower[found.start : found.end]
+            if written.isdigit() and len(written) > 4 and number.unit != "money":
+                yield from self._long_number(written, found.start, found.end)
+            no_count = (word := _NO_COUNT.match(lower, found.start)) and word.end() >= found.end
+            if written.isdigit() and found.value is None:
+                continue
+            if not found.in_words or ("number" in self.types and not no_count):
                 yield number
         for match in TOKEN.finditer(text) if numerals or self.loose or "_" in text else ():
             token = match[0]
@@ -251,7 +219,7 @@ class Finder:
             for type_, shape in self.loose:
                 if (coded or token.isdigit() or (token.isalpha() and not shape.settle("x0"))) and shape.settle(token):
                     yield Mention(*match.span(), type_, shape.settle(token))
-        for match in _VAGUE_NUMBER.finditer(lower) if "number" in self.types else ():
+        for match in _SHARE.finditer(lower) if "number" in self.types else ():
             yield Mention(*match.span(), "number", None)
 
 
@@ -282,14 +250,8 @@ def _names_someone(text: str, lower: str, start: int, end: int, tool_words: froz
     return capital and name not in tool_words and _ADDRESSING.search(before) is not None
 
 
-def _number(match: re.Match[str]) -> Mention:
-    amount = Decimal(match["digits"].replace(",", "") if match["digits"] else read_number(match["chinese"]))
-    amount *= {"k": 1000, "千": 1000, "万": 10_000}.get(match["scale"], 1)
-    amount += Decimal(read_number(match["tenths"][0])) / 10 if match["tenths"] else 0
-    amount *= -1 if match["minus"] else 1
-    counted = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成号点月日周]|分钟|小时)").match(match.string, match.end())
+def _number(found: FoundNumber, lower: str) -> Mention:
+    counted = _COUNTED.match(lower, found.end)
     unit = counted[1] if counted and (counted[1] not in COMMON or not counted[1].isascii()) else ""
-    value = int(amount) if amount == int(amount) else float(amount)
-    currency = match["currency"] or match["sign"] or ""
-    money = currency or (not unit and _A_LIMIT.search(match.string, max(0, match.start() - 8), match.start()))
-    return Mention(*match.span(), "number", value, "money" if money else unit, currency)
+    money = found.currency or (not unit and _A_LIMIT.search(lower, max(0, found.start - 8), found.start))
+    return Mention(found.start, found.end, "number", found.value, "money" if money else unit, found.currency)

@@ -8,7 +8,7 @@ from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, split, stem, strange_places, word_set
-from reachbot._types.number_words import ENGLISH_NUMBERS
+from reachbot._types.language_packs import pattern
 
 _MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
 _MEASURING = re.compile(r"\b(?:from|in|since|at|last|top|first) $")
@@ -45,9 +45,9 @@ def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
 
 
 def in_words(slot: Slot, reading: Reading) -> re.Match[str] | None:
-    """A small count that is spelt out before its unit or at the end, as in "two days"."""
+    """A number in words that is a count only before the argument's own unit, as in "one day"."""
     units = "|".join(re.escape(stem(word)) for label in slot.labels for word in label.split())
-    spelt = rf"\b({'|'.join(ENGLISH_NUMBERS)})(?= (?:{units})|(?<!one)\W*$)"
+    spelt = rf"\b({pattern('numbers.values').pattern})(?= (?:{units}))"
     return None if _is_a_sum(slot) else re.search(spelt, reading.plain)
 
 

@@ -9,6 +9,8 @@ Language: TypeAlias = Literal["en", "zh"]
 Localized: TypeAlias = str | Mapping[Language, str]
 """One text for everybody, or one for each language."""
 
+LETTER = r"[^\W\d_\u3005-\u9fff]"
+"""A regular expression for a letter of any script that puts spaces between its words."""
 _CHINESE = re.compile(r"[\u3400-\u9fff]")
 # Only what could start markup is escaped, so that the source stays readable to API clients.
 _MARKUP = re.compile(

@@ -158,6 +158,8 @@ def find_recurrence(text: str) -> Recurrence | None:
         return Recurrence(re.sub(r"一[次遍下份]", "", request), _cron(kind, _parts(repeat), _parts(clock)))
     except _UnclearError as unclear:
         return Recurrence(request, doubt=unclear.doubt)
+    except ValueError:
+        return Recurrence(request, doubt="time")
 
 
 def _names_a_thing(text: str, repeat: re.Match[str]) -> bool:
