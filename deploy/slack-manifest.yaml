@@ -14,7 +14,9 @@ oauth_config:
   scopes:
     bot:
       - app_mentions:read
+      - channels:read
       - chat:write
+      - files:read
       - files:write
       - im:history
       - im:write

@@ -6,6 +6,20 @@ import pytest
 
 from reachbot import SendError
 from reachbot.testing import MemoryHost
+from reachbot_channels.dingtalk import DingTalkChannel
+from reachbot_channels.feishu import FeishuChannel
+from reachbot_channels.slack import SlackChannel
+from reachbot_channels.telegram import TelegramChannel
+from reachbot_channels.wecom import WeComChannel, WeComRobotChannel
+
+CHANNELS = {
+    "slack": SlackChannel,
+    "telegram": TelegramChannel,
+    "feishu": FeishuChannel,
+    "wecom": WeComChannel,
+    "wecom_robot": WeComRobotChannel,
+    "dingtalk": DingTalkChannel,
+}
 
 
 def unstarted(channel_class, fake, host=None, **changes):

@@ -8,7 +8,7 @@ from uuid import uuid4
 import pytest
 
 from reachbot import SendError
-from reachbot.testing import ChannelContract, running
+from reachbot.testing import AttachmentContract, ChannelContract, running
 from reachbot_channels.slack import SlackChannel
 from tests.fakes.slack import FakeSlack
 
@@ -40,6 +40,16 @@ def sends_only_the_first_piece(bot):
     bot.channel.render = lambda markdown: render(markdown)[:1]
 
 
+def cuts_a_table_short(bot):
+    send = bot.channel.send_table
+    bot.channel.send_table = lambda chat, table, *rest: send(chat, replace(table, rows=table.rows[:99]), *rest)
+
+
+def ignores_the_limit(bot):
+    fetch = bot.channel.fetch
+    bot.channel.fetch = lambda attachment, limit: fetch(attachment, 2**30)
+
+
 def resends_by_itself(bot):
     send = bot.channel.send_text
 
@@ -63,6 +73,11 @@ def resends_by_itself(bot):
         (escapes_nothing, ChannelContract.test_text_pings_nobody_and_hides_no_link),
         (escapes_nothing, ChannelContract.test_markdown_is_legible),
         (sends_only_the_first_piece, ChannelContract.test_a_long_reply_is_split_and_loses_nothing),
+        (cuts_a_table_short, ChannelContract.test_a_large_table_arrives_whole_or_not_at_all),
+        (
+            ignores_the_limit,
+            AttachmentContract.test_an_attachment_over_the_limit_is_bad_content_whatever_size_it_claims,
+        ),
         (resends_by_itself, ChannelContract.test_a_send_that_may_have_arrived_is_not_repeated_behind_the_outbox),
     ],
 )

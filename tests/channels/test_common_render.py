@@ -80,7 +80,7 @@ def test_a_table_lines_up_with_chinese_in_it_and_numbers_to_the_right():
 
 @pytest.mark.parametrize("dialect", [Dialect(), Dialect(marks=FENCED.marks, grid_width=10)])
 def test_a_table_with_no_room_to_line_up_is_a_list(dialect):
-    assert drawn(TABLE, dialect) == "• 区域: 华东地区 · Sales: $1,204.50 · Note: up\n• 区域: West · Sales: $87.00"
+    assert drawn(TABLE, dialect) == "区域 · Sales · Note\n• 华东地区 · $1,204.50 · up\n• West · $87.00 · –"
 
 
 def test_markup_cannot_be_assembled_from_spans_that_are_drawn_plain():

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from reachbot import Button, Card, Chat, Click, File
-from reachbot.testing import ChannelContract, MemoryHost, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.dingtalk import DingTalkChannel, stream
 from tests.channels.helpers import failure
 from tests.fakes.dingtalk import GROUP, MESSAGES, FakeDingTalk, old_answer
@@ -21,7 +21,7 @@ OPEN = "/v1.0/gateway/connections/open"
 NEW_CARD = "/v1.0/card/instances/createAndDeliver"
 
 
-class TestWithTemplate(ChannelContract):
+class TestWithTemplate(AttachmentContract, ChannelContract):
     channel_class = DingTalkChannel
     lacks = frozenset({"webhook", "redelivery", "progress"})
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
-from reachbot.testing import ChannelContract, MemoryHost, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.feishu import FeishuChannel, directory
 from reachbot_channels.feishu.settings import FeishuSettings
 from tests.channels.helpers import failure, problems, stop, unstarted
@@ -92,7 +92,7 @@ class OnBothTransports:
         assert not bot.host.clicks[0].member
 
 
-class TestWebhook(OnBothTransports, ChannelContract):
+class TestWebhook(OnBothTransports, AttachmentContract, ChannelContract):
     transport, lacks = "webhook", frozenset({"connection"})
 
     async def test_the_url_check_is_answered_unsigned_but_only_with_the_token(self, bot, platform):

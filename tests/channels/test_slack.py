@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
 from reachbot.testing import MemoryHost, eventually, running
 from reachbot_channels.slack import SlackChannel, directory, markup
-from reachbot_channels.slack.channel import SCOPES
+from reachbot_channels.slack.channel import OPTIONAL_SCOPES, SCOPES
 from reachbot_channels.slack.settings import SlackSettings
 from tests.fakes.slack import BOT, GROUP, FakeSlack
 from tests.fakes.slack_messages import read_message
@@ -491,7 +491,7 @@ def test_slack_takes_any_card(title, text, fact, note, label):
 
 def test_the_manifest_asks_for_what_the_channel_uses():
     manifest = YAML(typ="safe").load(Path(__file__).parents[2] / "deploy/slack-manifest.yaml")
-    assert set(manifest["oauth_config"]["scopes"]["bot"]) == set(SCOPES)
+    assert set(manifest["oauth_config"]["scopes"]["bot"]) == {*SCOPES, *OPTIONAL_SCOPES}
     events = manifest["settings"]["event_subscriptions"]["bot_events"]
     assert events == ["app_mention", "message.im", "app_uninstalled", "tokens_revoked"]
     assert manifest["settings"]["interactivity"]["is_enabled"]

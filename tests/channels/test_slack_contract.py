@@ -1,11 +1,11 @@
 import pytest
 
-from reachbot.testing import ChannelContract
+from reachbot.testing import AttachmentContract, ChannelContract
 from reachbot_channels.slack import SlackChannel
 from tests.fakes.slack import FakeSlack
 
 
-class TestSlackWebhook(ChannelContract):
+class TestSlackWebhook(AttachmentContract, ChannelContract):
     channel_class = SlackChannel
     lacks = frozenset({"connection", "tokens"})
 

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from reachbot import Button, Card, Chat, ClickResult, File
-from reachbot.testing import ChannelContract, MemoryHost, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.telegram import TelegramChannel, send
 from reachbot_channels.telegram.settings import TelegramSettings
 from tests.channels.helpers import failure, problems, stop, unstarted
@@ -27,7 +27,7 @@ CARD = Card(
 channel = partial(unstarted, TelegramChannel)
 
 
-class TestWebhook(ChannelContract):
+class TestWebhook(AttachmentContract, ChannelContract):
     channel_class = TelegramChannel
     lacks = frozenset({"connection", "tokens"})
 

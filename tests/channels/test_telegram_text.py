@@ -67,11 +67,6 @@ def test_someone_elses_words_are_not_the_senders_order(origin):
     assert heard(text="cancel SO-1", **origin).text == ""
 
 
-def test_an_album_draws_one_polite_line_and_its_caption_is_still_heard():
-    first, second = (heard(number, photo=[], media_group_id="a") for number in (1, 2))
-    assert first.key == second.key != heard(3, photo=[], media_group_id="a", caption="these").key
-
-
 def test_a_chain_of_replies_is_no_topic_but_a_private_chat_can_have_one():
     assert heard(chat=GROUP, text="/help", message_thread_id=8).chat.thread is None
     assert heard(text="hello", message_thread_id=8, is_topic_message=True).chat.thread == "8"

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
-from reachbot.testing import ChannelContract, MemoryHost, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, running
 from reachbot_channels.wecom import WeComChannel
 from reachbot_channels.wecom.app_api import AppApi
 from tests.channels.helpers import failure, problems, unstarted
@@ -15,7 +15,7 @@ CARD = Card(id="c-1", title="Cancel SO-1", text="It cannot be undone", buttons=(
 ALICE = Chat(id="alice")
 
 
-class TestApp(ChannelContract):
+class TestApp(AttachmentContract, ChannelContract):
     channel_class, lacks = WeComChannel, frozenset({"connection", "groups", "progress"})
 
     @pytest.fixture

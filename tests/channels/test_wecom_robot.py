@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
-from reachbot.testing import ChannelContract, MemoryHost, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, eventually, running
 from reachbot_channels.wecom import WeComRobotChannel, robot, robot_socket
 from tests.channels.helpers import stop, unstarted
 from tests.fakes.wecom_robot import FakeWeComRobot
@@ -24,7 +24,7 @@ async def idle(platform, host):
         await channel.close()
 
 
-class TestRobot(ChannelContract):
+class TestRobot(AttachmentContract, ChannelContract):
     channel_class = WeComRobotChannel
     lacks = frozenset({"webhook", "redelivery", "outsiders", "redraws", "tokens"})
 

@@ -61,6 +61,8 @@ class FakeDingTalk(FakePlatform):
                 web.get("/connect", self._connect),
                 web.post("/v1.0/oauth2/accessToken", self._token),
                 web.post("/robot/sendBySession", self._by_session),
+                web.post("/v1.0/robot/messageFiles/download", self._locate),
+                web.get("/ddmedia/{key}", self._download),
                 web.post("/media/upload", self._upload),
                 web.post("/v1.0/robot/groupMessages/send", self._to_group),
                 web.post("/v1.0/robot/oToMessages/batchSend", self._to_people),
@@ -126,6 +128,17 @@ class FakeDingTalk(FakePlatform):
         delivery = Delivery(chat=GROUP if group else account, payload=json.dumps(post).encode())
         if addressed or not group:  # DingTalk keeps the rest of a group's talk to itself.
             await self.redeliver(delivery)
+        return delivery
+
+    async def attach(self, account, file, *, caption=""):
+        code = {"downloadCode": self.keep(file)}
+        kind, content = (
+            ("picture", code) if file.media_type.startswith("image/") else ("file", code | {"fileName": file.name})
+        )
+        if caption:
+            kind, content = "richText", {"richText": [{"text": caption}, code | {"type": "picture"}]}
+        post = self.message(account, "", media=True) | {"msgtype": kind, "content": content}
+        await self.redeliver(delivery := Delivery(chat=account, payload=json.dumps(post).encode()))
         return delivery
 
     async def redeliver(self, delivery):
@@ -248,6 +261,19 @@ class FakeDingTalk(FakePlatform):
         file = File(name=unquote(form["media"].filename), media_type=form["media"].content_type, content=content)
         self._media[media_id := f"@media{self.number()}"] = file
         return old_answer(media_id=media_id)
+
+    async def _locate(self, request):
+        body = await self._admit(request, "qyapi_robot_sendmsg")
+        require(body["robotCode"] == self.client_id, "invalidParameter.robotCode.notExsit")
+        require(body["downloadCode"] in self.attached, "invalidParameter.robotCode.downloadCode")
+        return web.json_response({"downloadUrl": f"{self.url}/ddmedia/{body['downloadCode']}?Signature=a%2F%3D"})
+
+    async def _download(self, request):
+        require(request.raw_path.endswith("a%2F%3D"), "SignatureDoesNotMatch", 403)
+        assert "x-acs-dingtalk-access-token" not in request.headers, "the token went to the file store"
+        return await self.serve(
+            request, request.match_info["key"], media_type="application/octet-stream", name="1.file"
+        )
 
     async def _to_group(self, request):
         body = await self._admit(request, "qyapi_robot_sendmsg")

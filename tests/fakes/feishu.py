@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 import json
 import os
 import re
@@ -22,6 +23,7 @@ SCOPES = (
     "im:message.p2p_msg:readonly",
     "im:message.group_at_msg:readonly",
     "im:message.reactions:write_only",
+    "im:message:readonly",
     "im:chat:read",
     "im:resource",
 )
@@ -55,6 +57,9 @@ class FakeFeishu(FakePlatform):
         self.quoted = {}
         """The message that each of the bot's replies answers, by the reply's id."""
         self._messages, self._by_uuid, self._files, self._awaited = {}, {}, {}, {}
+        self.merged = {}
+        """The texts in each merged forward, by its id."""
+        self._stored = {}
         self._sent_at = defaultdict(list)
         self.app.middlewares.append(self._gateway)
         messages = "/open-apis/im/v1/messages"
@@ -64,6 +69,8 @@ class FakeFeishu(FakePlatform):
                 web.get("/open-apis/bot/v3/info", self._bot_info),
                 web.get("/open-apis/application/v6/scopes", self._list_scopes),
                 web.get("/open-apis/im/v1/chats/{chat}", self._chat_info),
+                web.get(messages + "/{message}", self._get),
+                web.get(messages + "/{message}/resources/{key}", self._resource),
                 web.post(messages, self._create),
                 web.post(messages + "/{message}/reply", self._reply),
                 web.patch(messages + "/{message}", self._patch),
@@ -107,6 +114,18 @@ class FakeFeishu(FakePlatform):
         if outsider:
             event["event"]["sender"]["tenant_key"] = "tenant-other"
         return await self.deliver(event)
+
+    async def attach(self, account, file, *, caption=""):
+        key = self.keep(file)
+        kind, content = "file", {"file_key": key, "file_name": file.name}
+        if caption:
+            kind, content = (
+                "post",
+                {"content": [[{"tag": "text", "text": caption}], [{"tag": "img", "image_key": key}]]},
+            )
+        elif file.media_type.startswith("image/"):
+            kind, content = "image", {"image_key": key}
+        return await self.deliver(self.message(account, kind, content))
 
     async def redeliver(self, delivery):
         event = json.loads(delivery.payload)
@@ -182,6 +201,7 @@ class FakeFeishu(FakePlatform):
             "content": json.dumps(content, ensure_ascii=False),
         } | {name: value for name, value in fields.items() if value is not None}
         self._messages[message["message_id"]] = message["chat_id"], message.get("thread_id")
+        self._stored[message["message_id"]] = kind, message["content"], "user"
         if "root_id" in message:
             self._messages[message["root_id"]] = message["chat_id"], message.get("thread_id")
         sender = {"sender_id": {"open_id": account, "user_id": None}, "sender_type": "user", "tenant_key": TENANT}
@@ -289,6 +309,32 @@ class FakeFeishu(FakePlatform):
             raise Refusal(232010, "Operator and chat can NOT be in different tenants.")
         return _ok(external=request.match_info["chat"] == EXTERNAL_GROUP)
 
+    async def _get(self, request):
+        self._authorize(request, "im:message:readonly")
+        if (name := request.match_info["message"]) not in self._stored:
+            raise Refusal(230001, "No such message")
+        kind, content, sender = self._stored[name]
+        if kind == "interactive" and request.query.get("card_msg_content_type") != "user_card_content":
+            content = json.dumps({"elements": [[{"tag": "text", "text": "Upgrade the app to see this"}]]})
+        item = {"message_id": name, "msg_type": kind, "sender": {"sender_type": sender}, "body": {"content": content}}
+        inner = (
+            {
+                "message_id": "om_0",
+                "upper_message_id": name,
+                "msg_type": "text",
+                "body": {"content": json.dumps({"text": text})},
+            }
+            for text in self.merged.get(name, ())
+        )
+        return _ok(items=[item, *inner])
+
+    async def _resource(self, request):
+        self._authorize(request, "im:message:readonly")
+        key, content = request.match_info["key"], self._stored[request.match_info["message"]][1]
+        if key not in self.attached or f'"{request.query["type"]}_key": "{key}"' not in content:
+            raise Refusal(234003, "File not in message")
+        return await self.serve(request, key)
+
     async def _create(self, request):
         self._authorize(request, "im:message:send_as_bot")
         kind, to = request.query["receive_id_type"], (await request.json())["receive_id"]
@@ -325,6 +371,7 @@ class FakeFeishu(FakePlatform):
             raise Refusal(_FAULTS[fault])
         kind, fields = self._view(body["msg_type"], json.loads(body["content"]))
         shown = self.show(kind, chat, thread=thread, id=f"om_{self.number()}", **fields)
+        self._stored[shown.id] = body["msg_type"], body["content"], "app"
         self._sent_at[chat].append(self.clock())
         self._messages[shown.id], self.quoted[shown.id] = (chat, thread), request.match_info.get("message")
         if uuid:
@@ -333,7 +380,8 @@ class FakeFeishu(FakePlatform):
 
     def _view(self, kind, content):
         if kind == "interactive":
-            return "card", view_card(content)
+            tabular = any(element["tag"] == "table" for element in content["body"]["elements"])
+            return "text" if tabular else "card", view_card(content)
         if kind == "file":
             return "file", {"file": self._files[content["file_key"]]}
         if kind == "text":
@@ -386,12 +434,16 @@ def view_post(post):
 def view_card(card):
     if card.get("schema") != "2.0" or not card["config"]["update_multi"]:
         raise Refusal(230099, "Not a shared 2.0 card")
+    tables = [element for element in card["body"]["elements"] if element["tag"] == "table"]
+    if len(tables) > 5:
+        raise Refusal(230099, "11310: too many tables")
     view = {"text": "", "buttons": {}, "effects": []}
 
     def words(text):
-        if text["tag"] != "plain_text":
-            view["effects"] += _LIVE_MARKUP.findall(text["content"])
-        return text["content"]
+        if text["tag"] == "plain_text":
+            return text["content"]
+        view["effects"] += _LIVE_MARKUP.findall(text["content"])
+        return html.unescape(re.sub(r"(\*\*?|~~)(\S(?:.*?\S)?)\1", r"\2", text["content"]))
 
     def lines(elements):
         for element in elements:
@@ -401,6 +453,8 @@ def view_card(card):
                 case {"tag": "button", "behaviors": [{"type": "callback", "value": dict(value)}]}:
                     assert element["type"] in ("primary", "danger", "default") and len(words(element["text"])) <= 100
                     view["buttons"][words(element["text"])] = json.dumps(value)
+                case {"tag": "table"} if element in tables:  # Only at the root.
+                    yield from view_table(element)
                 case {"tag": "div", "text": text} | ({"tag": "markdown"} as text):
                     yield words(text)
                 case _:
@@ -409,6 +463,17 @@ def view_card(card):
     title = [words(card["header"]["title"])] if "header" in card else []
     view["text"] = "\n".join([*title, *lines(card["body"]["elements"])])
     return view
+
+
+def view_table(table):
+    columns, rows = table["columns"], table["rows"]
+    names = [column["name"] for column in columns]
+    if not (0 < len(set(names)) == len(names) <= 50 and 1 <= table.get("page_size", 5) <= 10):
+        raise Refusal(230099, "Too many columns, or too many rows a page")
+    assert all(column["data_type"] == "text" for column in columns), "only text is shown as it is"
+    assert all(row.keys() <= set(names) and all(isinstance(cell, str) for cell in row.values()) for row in rows)
+    header = [column["display_name"] for column in columns]
+    return [" | ".join(row) for row in (header, *([row.get(name, "") for name in names] for row in rows))]
 
 
 def _ok(**data):

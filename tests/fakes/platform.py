@@ -3,6 +3,7 @@
 import itertools
 import zlib
 from collections import deque
+from urllib.parse import quote
 
 import aiohttp
 from aiohttp import web
@@ -23,6 +24,10 @@ class FakePlatform:
         self.shown = []
         self.sockets = []
         self.revoked = False
+        self.attached = {}
+        """The files that people have sent, by key."""
+        self.on_download = None
+        """A handler that answers a request for a file in place of the real one."""
         self._faults = deque()
         self._webhook_urls = ()
         self._turns = itertools.count()
@@ -62,7 +67,22 @@ class FakePlatform:
     def expire_tokens(self):
         raise NotImplementedError("this platform has no access tokens")
 
+    def expire_files(self):
+        self.attached.clear()
+
     # For subclasses
+
+    def keep(self, file):
+        self.attached[key := f"F{self.number():08}"] = file
+        return key
+
+    async def serve(self, request, key, *, content=None, media_type=None, name=None):
+        if self.on_download:
+            return await self.on_download(request)
+        if not (file := self.attached.get(key)):
+            raise web.HTTPNotFound
+        headers = {"Content-Disposition": f'attachment; filename="{quote(name or file.name)}"'}
+        return web.Response(body=content or file.content, content_type=media_type or file.media_type, headers=headers)
 
     def connected(self):
         """Override it for a transport that has no socket, such as polling."""

@@ -24,6 +24,9 @@ SCOPES = {
     "chat.postEphemeral": "chat:write",
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
+    "conversations.info": "channels:read",
+    "conversations.replies": "im:history",
+    "files.info": "files:read",
     "conversations.open": "im:write",
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
@@ -38,12 +41,15 @@ class FakeSlack(FakePlatform):
         super().__init__(transport)
         self.team, self.enterprise = team, enterprise
         self.bot_token, self.app_token, self.signing_secret = f"xoxb-1-{team}", f"xapp-1-{team}", f"signing-{team}"
-        self.scopes = {*SCOPES.values(), "app_mentions:read", "im:history"}
+        self.scopes = {*SCOPES.values(), "app_mentions:read"}
         self.channels = {GROUP, SHARED}
         """Those that the bot has joined."""
         self.not_joined = set()
         """People who can read the channels without being in them."""
         self.guests = set()
+        self.names = {GROUP: "sales"}
+        """Of people and channels, by id."""
+        self._history = []
         self.calls = Counter()
         self.answers = {}
         """By method, what to call for an answer in place of the real one."""
@@ -54,6 +60,7 @@ class FakeSlack(FakePlatform):
         self._epoch = int(time.time())
         self.app.router.add_post("/api/{method}", self._api)
         self.app.router.add_post("/upload/{file}", self._upload)
+        self.app.router.add_get("/files-pri/{file}", self._download)
         self.app.router.add_get("/link", self._socket)
 
     @property
@@ -82,9 +89,19 @@ class FakeSlack(FakePlatform):
             event |= {"team": "T0OTHER", "user_team": "T0OTHER"}
         if group and addressed:
             event = self.as_mention(event)
+        self._history.append(event)
         payload = self.envelope(event, is_ext_shared_channel=outsider)
         delivery = Delivery(chat=event["channel"], thread=thread or (event["ts"] if group else None), payload=payload)
         await self._deliver(delivery)
+        return delivery
+
+    async def attach(self, account, file, *, caption="", connect=False):
+        key = self.keep(file)
+        described = (
+            {"id": key, "file_access": "check_file_info"} if connect else self._files_info({"file": key})["file"]
+        )
+        event = self.message(account, caption, subtype="file_share", files=[described])
+        await self._deliver(delivery := Delivery(chat=event["channel"], payload=self.envelope(event)))
         return delivery
 
     def message(self, account, text, **fields):
@@ -218,7 +235,7 @@ class FakeSlack(FakePlatform):
             return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers={"Retry-After": "1"})
         try:
             self._admit(method, request.headers.get("Authorization"), fault)
-            if as_json and method in ("files.getUploadURLExternal", "users.info"):
+            if as_json and method.endswith(("getUploadURLExternal", ".replies", ".info")):
                 raise RefusedError("invalid_arguments")
             result = {
                 "ok": True,
@@ -248,7 +265,33 @@ class FakeSlack(FakePlatform):
 
     def _users_info(self, arguments):
         account = arguments["user"]
-        return {"user": {"id": account, "team_id": self.team, "is_restricted": account in self.guests}}
+        user = {"id": account, "team_id": self.team, "is_restricted": account in self.guests}
+        return {"user": user | {"real_name": self.names.get(account, ""), "profile": {"display_name": ""}}}
+
+    def _conversations_info(self, arguments):
+        return {"channel": {"id": (chat := self._chat(arguments["channel"])), "name": self.names.get(chat, "")}}
+
+    def _conversations_replies(self, arguments):
+        chat, ts = self._chat(arguments["channel"]), arguments["ts"]
+        if chat[0] != "D" and "channels:history" not in self.scopes:
+            raise RefusedError("missing_scope")
+        thread = [
+            post for post in self._history if post["channel"] == chat and ts in (post["ts"], post.get("thread_ts"))
+        ]
+        if not thread:
+            raise RefusedError("thread_not_found")
+        return {"messages": [post for post in thread if post["ts"] < arguments["latest"]][: int(arguments["limit"])]}
+
+    def _files_info(self, arguments):
+        if not (file := self.attached.get(key := arguments["file"])):
+            raise RefusedError("file_not_found")
+        described = {"id": key, "name": file.name, "mimetype": file.media_type, "size": len(file.content)}
+        return {"file": described | {"url_private_download": f"{self.url}/files-pri/{key}"}}
+
+    async def _download(self, request):
+        if request.headers.get("Authorization") != f"Bearer {self.bot_token}" or "files:read" not in self.scopes:
+            return web.Response(text="<!DOCTYPE html><title>Sign in | Slack</title>", content_type="text/html")
+        return await self.serve(request, request.match_info["file"])
 
     def _apps_connections_open(self, _):
         self._tickets.add(ticket := f"ticket-{self.number()}")
@@ -256,15 +299,17 @@ class FakeSlack(FakePlatform):
 
     def _chat_post_message(self, arguments):
         chat, seen = self._chat(arguments.get("channel"), by_person=True), read_message(arguments)
-        kind = "card" if arguments.get("blocks") else "text"
+        types = {block["type"] for block in arguments.get("blocks", ())}
+        kind = "card" if types and "table" not in types else "text"
         shown = self.show(kind, chat, thread=arguments.get("thread_ts"), id=self._ts(), **seen)
         self._messages[chat, shown.id] = shown
+        self._history.append(arguments | {"channel": chat, "ts": shown.id, "user": BOT})
         return {"channel": chat, "ts": shown.id}
 
     def _chat_update(self, arguments):
         if not (shown := self._messages.get((self._chat(arguments.get("channel")), arguments.get("ts")))):
             raise RefusedError("message_not_found")
-        seen = read_message(arguments, can_stop_previews=False)
+        seen = read_message(arguments, can_stop_previews=False, update=True)
         shown.text, shown.redraws = seen["text"], shown.redraws + 1
         shown.effects += seen["effects"]
         if "blocks" in arguments:

@@ -13,12 +13,14 @@ class RefusedError(Exception):
     """Its text is Slack's error code."""
 
 
-def read_message(arguments, *, can_stop_previews=True):
+def read_message(arguments, *, can_stop_previews=True, update=False):
     """The `text`, `buttons` and `effects` of a `Shown`."""
     text, blocks = arguments.get("text") or "", arguments.get("blocks") or []
     if not text.strip() and not blocks:
         raise RefusedError("no_text")
     if stored_size(text) > 4000:  # `chat.postMessage` would split it where it pleased.
+        raise RefusedError("msg_too_long")
+    if update and len(text.encode()) > 4000:
         raise RefusedError("msg_too_long")
     effects = [f"live token: {token}" for token in TOKEN.findall(text)]
     if not (can_stop_previews and arguments.get("unfurl_links") is False and arguments.get("unfurl_media") is False):
@@ -33,9 +35,14 @@ def read_message(arguments, *, can_stop_previews=True):
 
 def read_blocks(blocks, effects):
     require(len(blocks) <= 50)
+    tables = [block for block in blocks if block.get("type") == "table"]
+    if len(tables) > 1:
+        raise RefusedError("only_one_table_allowed")
     lines, buttons = [], {}
     for block in blocks:
-        if block.get("type") == "actions":
+        if block in tables:
+            lines += read_table(block)
+        elif block.get("type") == "actions":
             elements = block["elements"]
             require(0 < len(elements) <= 25 and len({button["action_id"] for button in elements}) == len(elements))
             for button in elements:
@@ -47,9 +54,20 @@ def read_blocks(blocks, effects):
             texts = block["elements"] if block["type"] == "context" else [block["text"]]
             require(0 < len(texts) <= 10)
             lines += [read_text(text, LIMITS[block["type"]], effects) for text in texts]
-    if stored_size(json.dumps(blocks, ensure_ascii=False)) > 13_000:
+    counted = [read_table(block) if block in tables else block for block in blocks]
+    if stored_size(json.dumps(counted, ensure_ascii=False)) > 13_000:
         raise RefusedError("msg_blocks_too_long")
     return lines, buttons
+
+
+def read_table(table):
+    rows, settings = table["rows"], table.get("column_settings", [])
+    cells = [cell for row in rows for cell in row]
+    require(0 < len(rows) <= 100 and all(0 < len(row) <= 20 for row in rows) and len(settings) <= 20)
+    require(all(cell["type"] == "raw_text" and cell["text"] for cell in cells))
+    require(sum(len(cell["text"]) for cell in cells) <= 10_000)
+    require(all(setting.get("align", "left") in ("left", "center", "right") for setting in settings))
+    return [" | ".join(cell["text"].strip() for cell in row) for row in rows]
 
 
 def read_text(text, limit, effects):

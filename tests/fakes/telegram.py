@@ -118,6 +118,7 @@ class FakeTelegram(FakePlatform):
         self._poll, self._polled = None, False
         self._news = asyncio.Event()
         self.app.router.add_post("/bot{token}/{method}", self._api)
+        self.app.router.add_get("/file/bot{token}/documents/{key}", self._download)
 
     @property
     def settings(self):
@@ -178,6 +179,15 @@ class FakeTelegram(FakePlatform):
     async def say(self, account, text, *, group=False, addressed=True, media=False, outsider=False):
         post = self.message(account, text, group=group, addressed=addressed, media=media)
         return await self.deliver({"message": post}, str(post["chat"]["id"]), str(TOPIC) if group else None)
+
+    async def attach(self, account, file, *, caption=""):
+        post, upload = self.message(account, caption, media=True), {"file_id": self.keep(file)}
+        if file.media_type.startswith("image/"):
+            post["photo"].append(upload | {"file_size": len(file.content)})
+        else:
+            del post["photo"]
+            post["document"] = upload | {"file_name": file.name, "mime_type": file.media_type}
+        return await self.deliver({"message": post}, account)
 
     async def click(self, account, card, label):
         press = {
@@ -249,6 +259,16 @@ class FakeTelegram(FakePlatform):
 
     def _getMe(self, form):
         return {**BOT, "can_join_groups": True, "can_read_all_group_messages": True}
+
+    def _getFile(self, form):
+        require(file := self.attached.get(form["file_id"]), "wrong file_id or the file is temporarily unavailable")
+        require(len(file.content) <= 20 * 2**20, "file is too big")
+        return {"file_id": form["file_id"], "file_unique_id": "u", "file_path": f"documents/{form['file_id']}"}
+
+    async def _download(self, request):
+        if self.revoked or request.match_info["token"] != self.token:
+            raise web.HTTPNotFound
+        return await self.serve(request, request.match_info["key"], media_type="application/octet-stream")
 
     def _setWebhook(self, form):
         require(re.fullmatch(r"[A-Za-z0-9_-]{1,256}", form["secret_token"]), "secret token contains illegal characters")

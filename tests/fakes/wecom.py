@@ -92,6 +92,7 @@ class FakeWeCom(FakeWeComBase):
                 web.get("/cgi-bin/agent/get", self._agent),
                 web.post("/cgi-bin/message/send", self._send),
                 web.post("/cgi-bin/message/update_template_card", self._update),
+                web.get("/cgi-bin/media/get", self._download),
                 web.post("/cgi-bin/media/upload", self._upload),
             ]
         )
@@ -117,6 +118,11 @@ class FakeWeCom(FakeWeComBase):
         sender = f"wwLinkedCompany/{account}" if outsider else account.title()  # Callbacks keep the directory's case.
         content = {"MsgType": "image", "MediaId": "m1"} if media else {"MsgType": "text", "Content": text}
         return await self._deliver(sender, self.xml(sender, **content, MsgId=7_561_255_354_251_345_929 + self.number()))
+
+    async def attach(self, account, file):
+        assert file.media_type.startswith("image/"), "an app gets no documents"
+        payload = self.xml(account.title(), MsgType="image", MediaId=self.keep(file), MsgId=self.number())
+        return await self._deliver(account, payload)
 
     async def redeliver(self, delivery):
         delivery.acknowledged = await self.send_raw(delivery.payload) == 200
@@ -248,6 +254,11 @@ class FakeWeCom(FakeWeComBase):
         assert body["userids"] == [self.cards[task_id].chat]
         self.redraw(task_id, body["template_card"])
         return _ok(invaliduser=[])
+
+    async def _download(self, request):
+        if request.query["media_id"] not in self.attached:
+            raise Refusal(40007)
+        return await self.serve(request, request.query["media_id"])
 
     async def _upload(self, request):
         part = await (await request.multipart()).next()

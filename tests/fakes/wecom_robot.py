@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import WSMsgType, web
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from markdown_it import MarkdownIt
 
 from reachbot import File
@@ -48,6 +49,7 @@ class FakeWeComRobot(FakeWeComBase):
         self.open_streams = {}
         self._callbacks, self._chats, self._uploads, self._media = {}, {}, {}, {}
         self.app.router.add_get("/", self._socket)
+        self.app.router.add_get("/media/{key}", self._download)
 
     # The protocol
 
@@ -74,6 +76,26 @@ class FakeWeComRobot(FakeWeComBase):
             return await self.deliver(account, msgtype="image", image={"url": "https://example.com/1", "aeskey": "k"})
         content = f"@{self.name} {text}" if group else text
         return await self.deliver(account, group=group, msgtype="text", text={"content": content})
+
+    async def attach(self, account, file, *, caption=""):
+        key, kind = self.keep(file), "image" if file.media_type.startswith("image/") else "file"
+        aeskey = base64.b64encode(hashlib.sha256(key.encode()).digest()).decode().rstrip("=")
+        item = {"msgtype": kind, kind: {"url": f"{self.url}/media/{key}?sign=a%3D1", "aeskey": aeskey}}
+        if caption:
+            item = {
+                "msgtype": "mixed",
+                "mixed": {"msg_item": [{"msgtype": "text", "text": {"content": caption}}, item]},
+            }
+        return await self.deliver(account, **item)
+
+    async def _download(self, request):
+        if not (file := self.attached.get(key := request.match_info["key"])) or not request.raw_path.endswith("%3D1"):
+            raise web.HTTPForbidden
+        secret, pad = hashlib.sha256(key.encode()).digest(), 32 - len(file.content) % 32
+        sealed = (
+            Cipher(algorithms.AES(secret), modes.CBC(secret[:16])).encryptor().update(file.content + bytes([pad]) * pad)
+        )
+        return await self.serve(request, key, content=sealed, media_type="application/octet-stream")
 
     async def redeliver(self, delivery):
         frame = json.loads(delivery.payload)

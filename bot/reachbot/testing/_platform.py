@@ -23,7 +23,7 @@ class Shown:
     chat: str
     thread: str | None = None
     text: str = ""
-    """With the platform's markup applied and gone. For a card, all of it but the buttons."""
+    """With the platform's markup applied and gone. For a card, all but the buttons; for a table, its rows in order."""
     buttons: dict[str, str] = field(default_factory=dict)
     """The value of each button that still does something, by its label."""
     file: File | None = None
@@ -107,6 +107,16 @@ class Platform(Protocol):
 
     def revoke(self) -> None:
         """Refuse the credentials in `settings`, and every token."""
+
+
+class AttachingPlatform(Platform, Protocol):
+    """A platform on which people can send files, as `AttachmentContract` needs it."""
+
+    async def attach(self, account: str, file: File) -> Delivery:
+        """Send a file in the person's own chat, and serve it to the bot as the platform would."""
+
+    def expire_files(self) -> None:
+        """Refuse to give out the files sent so far."""
 
 
 async def eventually(condition: Callable[[], T | None], what: str = "the condition", *, timeout: float = 20) -> T:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from loguru import logger
+
 from reachbot import SendError, UnavailableError
 
 
@@ -35,3 +37,8 @@ def required(value: object, name: str) -> str:
 
 def as_problem(platform: str, error: SendError) -> str:
     return str(error) if error.fate == "refused" else f"{platform} cannot be reached: {error}"
+
+
+def warn_of_scope(platform: str, scope: str, loss: str) -> None:
+    """For a scope that the bot can work without, so that `check` passes."""
+    logger.warning("{} has not granted the scope {}, so {}. The rest works without it", platform, scope, loss)

@@ -7,7 +7,7 @@ import aiohttp
 from reachbot import File, SendError
 from reachbot_channels._common.markdown import clean
 
-UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=5)
+TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=5)
 
 
 def check_size(file: File, *, megabytes: int, least_bytes: int = 1) -> None:

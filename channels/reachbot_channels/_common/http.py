@@ -1,7 +1,10 @@
 """Calling a platform, and telling what became of a call that failed. URLs hold tokens, so no reason quotes one."""
 
+import os
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -10,7 +13,7 @@ import aiohttp
 
 from reachbot import SendError, UnavailableError
 
-_NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _LONGEST_WAIT = 3600
 
 
@@ -28,20 +31,21 @@ class Response(NamedTuple):
 class LazySession:
     """One pool of connections, opened on first use because a channel's constructor does no I/O.
 
-    If `api_url` is encrypted, the pool goes through `HTTPS_PROXY` unless `NO_PROXY` names its host.
+    Every call of a channel goes through it, so that all trust the same certificates and take the same proxy.
     """
 
     def __init__(self, api_url: str) -> None:
-        self._api_url = urlsplit(api_url)
+        self.api_url = api_url
         self._session: aiohttp.ClientSession | None = None
 
     def get(self) -> aiohttp.ClientSession:
         if self._session is None:
-            proxied = self._api_url.scheme in ("https", "wss") and not proxy_bypass(self._api_url.netloc)
+            trust = _trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
             self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=trust),
                 timeout=aiohttp.ClientTimeout(total=30, connect=5),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                proxy=getproxies().get("https") if proxied else None,
+                proxy=_proxy(self.api_url),
             )
         return self._session
 
@@ -57,10 +61,26 @@ class LazySession:
             await session.close()
 
 
+@cache
+def _trust(_file: str | None, _folder: str | None) -> ssl.SSLContext:
+    """OpenSSL reads the two variables itself. aiohttp's own context has them as they were when it was imported."""
+    return ssl.create_default_context()
+
+
+def _proxy(api_url: str) -> str | None:
+    """`HTTPS_PROXY`, for an encrypted API that `NO_PROXY` does not name. As for curl, `host:port` will do."""
+    api, proxy = urlsplit(api_url), getproxies().get("https")
+    if not proxy or api.scheme not in ("https", "wss") or proxy_bypass(api.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 def describe(error: BaseException) -> str:
     """A reason that is safe to log."""
     if isinstance(error, SendError | UnavailableError):
         return str(error)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "its certificate is not trusted: name a private CA in SSL_CERT_FILE"
     if isinstance(error, aiohttp.ClientResponseError):
         return f"{type(error).__name__} (HTTP {error.status})"
     return type(error).__name__

@@ -10,13 +10,13 @@ from unicodedata import east_asian_width
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline.state_inline import Delimiter, StateInline
 from markdown_it.tree import SyntaxTreeNode
-from rich.cells import cell_len
+
+from reachbot_channels._common.tables import DOT, as_entries, as_grid
 
 Style: TypeAlias = Literal["plain", "bold", "italic", "strike", "code", "block"]
 
 _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 _STARS = re.compile(r"\*{2,}")
-_NUMBER = re.compile(r"[-+]?\D{0,4}\d[\d,.]*\s?\D{0,3}")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 # Lines that start with a letter and hold no mark, with at most one blank line between them.
 _PROSE = re.compile(r"(?:[^\W\d_][^\r\n\\`*_~\[<&|]*+(?<!\s)(?:\n\n?(?!\Z)|\Z))++")
@@ -124,23 +124,16 @@ def _text(node: SyntaxTreeNode) -> str:
 
 
 def _table(rows: list[list[str]], grid_width: int) -> Iterator[Span]:
-    header, *body = rows
-    columns = list(zip(*rows, strict=True))
-    widths = [max(map(cell_len, column)) for column in columns]
-    if sum(widths) + 2 * (len(widths) - 1) <= grid_width:
-        numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
-        grid = [header, ["-" * width for width in widths], *body]
-        yield Span("\n".join("  ".join(map(_pad, row, widths, numeric)).rstrip() for row in grid), "block")
-    elif not body:
-        yield Span(" · ".join(header), "bold")
-    else:
-        for position, row in enumerate(body):
-            first, *rest = [f"{name}: {cell}" if name else cell for name, cell in zip(header, row, strict=True)]
-            yield Span("\n• " if position else "• ")
-            yield Span(first, "bold")
-            yield Span("".join(f" · {fact}" for fact, cell in zip(rest, row[1:], strict=True) if cell))
-
-
-def _pad(cell: str, width: int, right: bool) -> str:
-    padding = " " * (width - cell_len(cell))
-    return padding + cell if right else cell + padding
+    if grid := as_grid(rows, grid_width):
+        yield Span(grid, "block")
+        return
+    if len(rows) == 1:
+        yield Span(DOT.join(rows[0]), "bold")
+        return
+    legend, entries = as_entries(rows)
+    yield Span(f"\n{_INDENT}".join(legend), "italic")
+    for position, entry in enumerate(filter(None, entries)):
+        (first, *rest), *more = entry
+        yield Span("\n• " if position or legend else "• ")
+        yield Span(first, "bold")
+        yield Span("".join(DOT + cell for cell in rest) + "".join(f"\n{_INDENT}{DOT.join(line)}" for line in more))

@@ -4,13 +4,24 @@ import json
 from math import inf
 from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 from pydantic_core import from_json
 
 MAX_DEPTH = 64
 
 Json: TypeAlias = dict[str, Any]
 Id: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
+
+
+def _none_if_malformed(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValueError:
+        return None
+
+
+OR_NONE = WrapValidator(_none_if_malformed)
+"""For an optional part of a message, which must not take the rest with it if it has a shape that is new."""
 
 
 def to_json(document: object) -> str:

@@ -14,6 +14,7 @@ from unicodedata import category
 
 from reachbot import Card
 from reachbot_channels._common.markdown import Span, Style, clean, parse
+from reachbot_channels._common.tables import PHONE_WIDTH
 
 Measure: TypeAlias = Callable[[str], int]
 """The size of a finished piece: `len`, `utf8_bytes`, `utf16_units`, or one of the platform's own."""
@@ -45,7 +46,7 @@ class Dialect:
     """Put between a mark and a letter that touches it, where marks only work at the edge of a word."""
     newline: str = "\n"
     """A line break outside a `block`."""
-    grid_width: int = 72
+    grid_width: int = PHONE_WIDTH
     """A wider table is drawn as a list, and so is every table if there are no `block` marks."""
 
 
@@ -60,6 +61,10 @@ def split_text(
 ) -> list[str]:
     """Like `render`, for text that is not Markdown."""
     return list(_pieces([Span(clean(text))], Dialect(escape=escape, newline=newline), limit, measure))
+
+
+def plain_text(markdown: str) -> str:
+    return "".join(span.text for span in parse(markdown, grid_width=-1)).strip()
 
 
 def shorten(text: str, *, limit: int, measure: Measure = len) -> str:

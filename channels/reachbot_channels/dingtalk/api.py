@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 import aiohttp
 
-from reachbot import File, SendError
+from reachbot import Attachment, File, SendError
+from reachbot_channels._common.downloads import as_file, download, fetching
 from reachbot_channels._common.failures import required
-from reachbot_channels._common.files import UPLOAD_TIMEOUT
+from reachbot_channels._common.files import TRANSFER_TIMEOUT
 from reachbot_channels._common.http import LazySession, network_errors
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Json, parse_json, to_json
@@ -18,6 +19,7 @@ from reachbot_channels.dingtalk.settings import DingTalkSettings
 MESSAGES = "/v1.0/im/bot/messages/get"
 CLICKS = "/v1.0/card/instances/callback"
 
+_FILE_HOSTS = r"wukong-file-im[a-z0-9-]*\.oss-[a-z0-9-]+\.aliyuncs\.com|([\w-]+\.)+dingtalk\.com"
 _STALE_TOKEN = frozenset({"HTTP 401", "InvalidAuthentication", "invalidParameter.token.invalid", "40014", "42001"})
 _SECONDS_TO_WAIT = {
     **dict.fromkeys(["Forbidden.AccessDenied.QpsLimitForAppkeyAndApi", "Forbidden.AccessDenied.QpsLimitForApi"], 1),
@@ -63,9 +65,16 @@ class Api:
             form = aiohttp.FormData({"type": kind})
             form.add_field("media", file.content, filename=clean(file.name), content_type=file.media_type)
             url, query = f"{self._settings.old_api_url}/media/upload", {"access_token": token}
-            return self._request("POST", url, repeatable=True, data=form, params=query, timeout=UPLOAD_TIMEOUT)
+            return self._request("POST", url, repeatable=True, data=form, params=query, timeout=TRANSFER_TIMEOUT)
 
         return _field(await self.tokens.use(request, stale=_is_stale), "media_id")
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        """The address is signed, so no token goes to it."""
+        with fetching(attachment, limit):
+            body = {"robotCode": self._settings.client_id, "downloadCode": attachment.reference}
+            url = _field(await self.call("POST", "/v1.0/robot/messageFiles/download", body), "downloadUrl")
+            return as_file(attachment, await download(self._session, url, limit, hosts=_FILE_HOSTS), limit)
 
     async def stream_url(self) -> str:
         """It holds a ticket that works once."""

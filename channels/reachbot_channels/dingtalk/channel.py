@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from uuid import uuid4
 
-from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
 from reachbot_channels._common.cards import hold_redraws
 from reachbot_channels._common.failures import as_problem
 from reachbot_channels._common.ordering import Lines
@@ -52,6 +52,9 @@ class DingTalkChannel(Channel[DingTalkSettings]):
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
         await self._sender.file(chat, file)
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        return await self._api.fetch(attachment, limit)
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         await self._sender.redraw(reference, card)

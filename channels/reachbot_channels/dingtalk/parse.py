@@ -1,38 +1,58 @@
 """From the data of a Stream frame to a message or a click."""
 
 import re
+from contextlib import suppress
+from typing import Annotated, Any
 
 from pydantic import Field, Json
 from pydantic.alias_generators import to_camel
 
-from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Payload
+from reachbot import Attachment, Chat, Click, Message
+from reachbot_channels._common.downloads import PICTURE, RECORDING, VIDEO, media_type_of
+from reachbot_channels._common.payloads import OR_NONE, Payload, parse_json
+from reachbot_channels._common.quotes import strings_under, with_quote
 from reachbot_channels.dingtalk.verify import is_outsider
 
 _LEADING_MENTION = re.compile(r"\A\s*@\S+")
+_MEDIA_TYPES = {"picture": PICTURE, "audio": RECORDING, "video": VIDEO, "file": ""}
+_WORDS = ("title", "text", "content", "value")
 
 
 class Camel(Payload, alias_generator=to_camel):
     """DingTalk's field names are in camel case."""
 
 
-class Text(Camel):
-    content: str | None = None
-
-
 class Run(Camel):
     text: str | None = None
+    download_code: str = ""
 
 
 class Content(Camel):
     rich_text: list[Run] | None = None
     recognition: str | None = None
+    download_code: str = ""
+    file_name: str = ""
+    summary: Any = None
+    chat_record: Any = None
+
+
+class Replied(Camel):
+    msg_type: str = ""
+    sender_id: str | None = None
+    content: Any = None
+
+
+class Text(Camel):
+    content: str | None = None
+    is_reply_msg: Any = None
+    replied_msg: Annotated[Replied | None, OR_NONE] = None
 
 
 class Post(Camel):
     msg_id: str = Field(min_length=1)
     conversation_id: str = Field(min_length=1)
     conversation_type: str
+    msgtype: str = ""
     sender_id: str | None = None
     sender_staff_id: str | None = None
     sender_corp_id: str | None = None
@@ -88,20 +108,59 @@ def parse_message(post: Post) -> Message | None:
         route["webhook"] = post.session_webhook
         if post.session_webhook_expired_time:
             route["expires"] = str(post.session_webhook_expired_time)
-    return Message(
+    content = post.content if isinstance(post.content, Content) else Content()
+    message = Message(
         key=post.msg_id,
         account=account,
         member=bool(staff_id),
         anonymous=not staff_id,
         chat=Chat(id=place.id, group=group, shared=group and outsider, route=route),
         text=_text(post, group).strip(),
+        attachments=_files(post.msgtype, content),
     )
+    if post.msgtype == "chatRecord":
+        return with_quote(message, _forwarded(content))
+    if post.text and (post.text.replied_msg or post.text.is_reply_msg):
+        return _answering(message, post.text.replied_msg or Replied(), post.chatbot_user_id)
+    return message
 
 
 def parse_click(press: Press, own_corp_id: str | None) -> Click:
     outsider = is_outsider(press.corp_id, own_corp_id)
     account = f"{press.corp_id}:{press.user_id}" if outsider else press.user_id
     return Click(value=press.content.card_private_data.params.value, account=account, member=not outsider)
+
+
+def _files(kind: str, content: Content) -> tuple[Attachment, ...]:
+    if kind not in _MEDIA_TYPES:
+        codes = (run.download_code for run in content.rich_text or ())
+        return tuple(Attachment(media_type=PICTURE, reference=code) for code in codes if code)
+    file = Attachment(
+        name=content.file_name,
+        media_type=_MEDIA_TYPES[kind] or media_type_of(content.file_name),
+        reference=content.download_code,
+        transcript=content.recognition or "",
+    )
+    return (file,)
+
+
+def _answering(message: Message, replied: Replied, robot: str | None) -> Message:
+    try:
+        content = Content.model_validate(replied.content)
+    except ValueError:
+        content = Content()
+    words = "\n".join(strings_under(replied.content, _WORDS, wanted=True))
+    own = robot and replied.sender_id == robot
+    return with_quote(message, _forwarded(content) or words, () if own else _files(replied.msg_type, content))
+
+
+def _forwarded(content: Content) -> str:
+    """The messages of a forwarded chat, which come as JSON in a string, or else DingTalk's summary of them."""
+    record = content.chat_record
+    if isinstance(record, str):
+        with suppress(ValueError):
+            record = parse_json(f'{{"record": {record}}}')
+    return "\n".join(strings_under(record, _WORDS)) or "\n".join(strings_under(content.summary, (), wanted=True))
 
 
 def _text(post: Post, group: bool) -> str:

@@ -1,30 +1,32 @@
 """Feishu's HTTP API: tokens, and what each failure means.
 
-Messages go through the SDK. Uploads go through aiohttp, and so does what an acknowledgement may wait on, so that it
-never waits on the SDK's import. Every call is safe to repeat, since Feishu lets a send's `uuid` through only once.
+The SDK builds the requests that send. What an acknowledgement may wait on is built here, so that it never waits on
+the SDK's import. Every call is safe to repeat, since Feishu lets a send's `uuid` through only once.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Literal
 
 import aiohttp
 from pydantic import Field
 
-from reachbot import File, SendError
+from reachbot import Attachment, File, SendError
+from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching
 from reachbot_channels._common.failures import required
-from reachbot_channels._common.files import UPLOAD_TIMEOUT
-from reachbot_channels._common.http import LazySession, Response, network_errors, seconds_to_wait, status_error
+from reachbot_channels._common.files import TRANSFER_TIMEOUT
+from reachbot_channels._common.http import LazySession, Response, seconds_to_wait, status_error
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Payload
 from reachbot_channels._common.tokens import TokenCache
+from reachbot_channels.feishu.parse import Stored
 from reachbot_channels.feishu.settings import FeishuSettings
 
 if TYPE_CHECKING:
-    from reachbot_channels.feishu.sdk import Sdk
+    from reachbot_channels.feishu.sdk import Sdk, SdkRequest
 
-_THREADS = 8
+_JSON = {"Content-Type": "application/json; charset=utf-8"}
+_TOO_LARGE = 234037
 _BAD_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
 _BUSY = {1, 11232, 11233, 11247, 230020, 230049, 99991400, 1000040343}
 _BAD_CONTENT = {230001, 230022, 230025, 230028, 230099, 234006, 234010}
@@ -57,6 +59,7 @@ class ClientConfig(Payload):
 class _Data(Payload):
     message_id: str | None = None
     file_key: str | None = None
+    items: list[Stored] = []
     external: bool | None = None
     scopes: list[_Scope] | None = None
     url: str | None = Field(None, alias="URL")
@@ -83,18 +86,19 @@ class Api:
         self._settings = settings
         self.session = LazySession(settings.api_url)
         self._tokens = TokenCache(self._fetch_token)
-        self._threads = ThreadPoolExecutor(_THREADS, "feishu")
         self._sdk: asyncio.Future[Sdk] | None = None
 
     async def sdk(self) -> "Sdk":
         if self._sdk is None:
-            self._sdk = asyncio.get_running_loop().run_in_executor(self._threads, self._load_sdk)
+            self._sdk = asyncio.get_running_loop().run_in_executor(None, _load_sdk)
         return await asyncio.shield(self._sdk)
 
-    async def call(self, method: Callable[["Sdk", str], Response]) -> Answer:
-        """Run one of the SDK's methods with a token. Raises `SendError`, as do the others."""
-        sdk, loop = await self.sdk(), asyncio.get_running_loop()
-        return await self._with_token(lambda token: loop.run_in_executor(self._threads, method, sdk, token))
+    async def call(self, build: Callable[["Sdk"], "SdkRequest"]) -> Answer:
+        """Send one of the SDK's requests with a token. Raises `SendError`, as do the others."""
+        method, path, query, body = build(await self.sdk())
+        return await self._with_token(
+            lambda token: self._http(method, path, params=query, data=body, headers=_bearer(token) | _JSON)
+        )
 
     async def get(self, path: str) -> Answer:
         return await self._with_token(lambda token: self._http("GET", path, headers=_bearer(token)))
@@ -104,39 +108,45 @@ class Api:
             form = aiohttp.FormData({"file_type": "stream", "file_name": clean(file.name)})
             form.add_field("file", file.content, filename=clean(file.name))
             return self._http(
-                "POST", "/open-apis/im/v1/files", headers=_bearer(token), data=form, timeout=UPLOAD_TIMEOUT
+                "POST", "/open-apis/im/v1/files", headers=_bearer(token), data=form, timeout=TRANSFER_TIMEOUT
             )
 
         return required((await self._with_token(request)).data.file_key, "file_key")
 
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        async def request(token: str) -> File:
+            url = f"{self._settings.api_url}/open-apis/im/v1/messages/{attachment.reference}"
+            response = await download(self.session, url, limit, headers=_bearer(token))
+            if response.status != 200:
+                _read(response)
+            return as_file(attachment, response, limit)
+
+        with fetching(attachment, limit):
+            return await self._tokens.use(request, stale=_is_stale)
+
     async def socket_endpoint(self) -> Answer:
         body = {"AppID": self._settings.app_id, "AppSecret": self._settings.app_secret.get_secret_value()}
-        return await _answer(self._http("POST", "/callback/ws/endpoint", json=body))
+        return _read(await self._http("POST", "/callback/ws/endpoint", json=body))
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
         await self.session.close()
-
-    def _load_sdk(self) -> "Sdk":
-        from reachbot_channels.feishu.sdk import Sdk
-
-        return Sdk(self._settings.app_id, self._settings.api_url)
 
     async def _fetch_token(self) -> tuple[str, float]:
         body = {"app_id": self._settings.app_id, "app_secret": self._settings.app_secret.get_secret_value()}
         try:
-            answer = await _answer(self._http("POST", "/open-apis/auth/v3/tenant_access_token/internal", json=body))
+            answer = _read(await self._http("POST", "/open-apis/auth/v3/tenant_access_token/internal", json=body))
         except SendError as error:
             if error.fate == "never_sent":
                 raise
-            raise SendError("refused", f"`app_id` or `app_secret` is refused ({error})") from None
+            blamed = "`app_id` or `app_secret` is refused" if isinstance(error, FeishuError) else "Feishu gave no token"
+            raise SendError("refused", f"{blamed} ({error})") from None
         return required(answer.tenant_access_token, "tenant_access_token"), answer.expire
 
     async def _with_token(self, request: Callable[[str], Awaitable[Response]]) -> Answer:
-        return await self._tokens.use(
-            lambda token: _answer(request(token)),
-            stale=lambda error: isinstance(error, FeishuError) and error.code in _BAD_TOKEN,
-        )
+        async def attempt(token: str) -> Answer:
+            return _read(await request(token))
+
+        return await self._tokens.use(attempt, stale=_is_stale)
 
     async def _http(self, method: str, path: str, **options: Any) -> Response:
         return await self.session.fetch(method, self._settings.api_url + path, repeatable=True, **options)
@@ -146,14 +156,25 @@ def _bearer(token: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}"}
 
 
-async def _answer(request: Awaitable[Response]) -> Answer:
-    with network_errors(repeatable=True):
-        status, headers, body = await request
+def _load_sdk() -> "Sdk":
+    from reachbot_channels.feishu.sdk import Sdk
+
+    return Sdk()
+
+
+def _is_stale(error: SendError) -> bool:
+    return isinstance(error, FeishuError) and error.code in _BAD_TOKEN
+
+
+def _read(response: Response) -> Answer:
+    status, headers, body = response
     wait = headers.get("x-ogw-ratelimit-reset") or headers.get("retry-after")
     try:
         answer = Answer.parse(body)
     except ValueError:
         raise status_error(status, retry_after=wait, repeatable=True) from None
+    if answer.code == _TOO_LARGE:
+        raise TooLargeError
     if answer.code:
         raise FeishuError(answer.code, answer.msg or "", status, seconds_to_wait(wait))
     return answer

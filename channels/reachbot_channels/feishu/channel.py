@@ -1,4 +1,4 @@
-"""The Feishu channel: events in by webhook or long connection, messages out through the SDK."""
+"""The Feishu channel: events in by webhook or long connection, messages out through the API."""
 
 import asyncio
 import time
@@ -6,7 +6,20 @@ import time
 from aiohttp import web
 from loguru import logger
 
-from reachbot import Card, Channel, ChannelHost, Chat, Click, File, Message, SendError, UnavailableError
+from reachbot import (
+    Attachment,
+    Capabilities,
+    Card,
+    Channel,
+    ChannelHost,
+    Chat,
+    Click,
+    File,
+    Message,
+    SendError,
+    Table,
+    UnavailableError,
+)
 from reachbot_channels._common.cards import hold_redraws, wait_for_answer
 from reachbot_channels._common.failures import as_problem, text_if_refused
 from reachbot_channels._common.files import check_size
@@ -27,6 +40,7 @@ _BAD_PARAMETER = 230001
 
 class FeishuChannel(Channel[FeishuSettings]):
     settings_model = FeishuSettings
+    capabilities = Capabilities(tables=True)
 
     def __init__(self, settings: FeishuSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
@@ -86,6 +100,8 @@ class FeishuChannel(Channel[FeishuSettings]):
         if event:
             async with self._lines.of(event.account):
                 if message := await self._if_addressed(event, header.tenant_key):
+                    if event.quoted_id:
+                        message = parse.quoting(message, await self._directory.stored(event.quoted_id))
                     await self.host.accept(message)
         return await self._decide(*click) if click else {}
 
@@ -132,14 +148,21 @@ class FeishuChannel(Channel[FeishuSettings]):
         with text_if_refused():
             await self._send(chat, "file", to_json({"file_key": await self._api.upload(file)}), send_id)
 
+    async def send_table(self, chat: Chat, table: Table, send_id: str, *, above: str = "", below: str = "") -> None:
+        with text_if_refused():
+            await self._send(chat, "interactive", render.table_card(table, above, below), send_id)
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        return await self._api.fetch(attachment, limit)
+
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         content = to_json(render.card(card))
         await wait_for_answer(self.host, reference)
-        await self._api.call(lambda sdk, token: sdk.patch(token, reference, content))
+        await self._api.call(lambda sdk: sdk.patch(reference, content))
 
     async def show_progress(self, chat: Chat) -> None:
         if question := chat.route.get("message"):
-            await self._api.call(lambda sdk, token: sdk.react(token, question, "OnIt"))
+            await self._api.call(lambda sdk: sdk.react(question, "OnIt"))
 
     async def _send(self, chat: Chat, kind: str, content: str, uuid: str) -> str:
         """In a group it quotes the question, to show whose answer it is."""
@@ -147,13 +170,13 @@ class FeishuChannel(Channel[FeishuSettings]):
         if (chat.group or chat.thread) and (parent := chat.route.get("message", chat.thread)):
             try:
                 answer = await self._api.call(
-                    lambda sdk, token: sdk.reply(token, parent, kind, content, uuid, in_thread=bool(chat.thread))
+                    lambda sdk: sdk.reply(parent, kind, content, uuid, in_thread=bool(chat.thread))
                 )
             except FeishuError as error:
                 # Many things keep a message from being answered, such as its recall, and leave the chat open.
                 if error.fate != "refused" and error.code != _BAD_PARAMETER:
                     raise
-        answer = answer or await self._api.call(lambda sdk, token: sdk.create(token, chat.id, kind, content, uuid))
+        answer = answer or await self._api.call(lambda sdk: sdk.create(chat.id, kind, content, uuid))
         return answer.data.message_id or ""
 
     async def check(self) -> list[str]:

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import aiohttp
-from lark_oapi.ws.pb.google.protobuf.message import DecodeError
 from lark_oapi.ws.pb.pbbp2_pb2 import Frame
 from loguru import logger
 from yarl import URL
@@ -44,6 +43,13 @@ async def listen(api: Api, host: ChannelHost, receive: Callable[[bytes], Awaitab
         raise SendError("refused", f"Feishu refused it: {' '.join(filter(None, said)) or error.status}") from None
 
 
+def _decode(data: bytes) -> Any:
+    try:
+        return Frame.FromString(data)
+    except Exception:  # noqa: BLE001 - the class of the error belongs to the SDK's own copy of protobuf
+        raise ValueError("it is not a frame") from None
+
+
 class _Connection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, receive: Callable[[bytes], Awaitable[Json]]) -> None:
         self._socket = socket
@@ -60,9 +66,9 @@ class _Connection:
         try:
             while (data := await self._next()) is not None:
                 try:
-                    frame = Frame.FromString(data)
+                    frame = _decode(data)
                     payload = self._payload(frame)
-                except (DecodeError, ValueError):
+                except ValueError:
                     logger.warning("Feishu sent a frame that cannot be read")
                     continue
                 if payload is not None:

@@ -1,10 +1,16 @@
 """What Feishu knows about the app and its groups, and its events leave out."""
 
+import asyncio
 import time
 from urllib.parse import quote
 
+from loguru import logger
+
 from reachbot import ChannelHost, SendError
+from reachbot_channels._common.failures import warn_of_scope
+from reachbot_channels._common.http import describe
 from reachbot_channels.feishu.api import Api, FeishuError
+from reachbot_channels.feishu.parse import Stored
 
 _GROUPS_KEPT, _GROUP_SECONDS = 1000, 600
 _MISSING_SCOPE = 99991672
@@ -17,6 +23,8 @@ _SCOPES = {
     "im:chat:read": ("to tell internal groups from external ones", "im:chat:readonly", "im:chat"),
     "im:resource": ("to send files", "im:resource:upload"),
 }
+_READ_SCOPES = ("im:message:readonly", "im:message")
+_QUOTE_SECONDS = 2
 
 
 class Directory:
@@ -59,6 +67,16 @@ class Directory:
         self._groups[chat_id] = external, time.monotonic() + _GROUP_SECONDS
         return external
 
+    async def stored(self, message_id: str) -> list[Stored]:
+        """Empty if Feishu does not give it, as the message that quotes it must still be answered."""
+        path = f"/open-apis/im/v1/messages/{quote(message_id, safe='')}?card_msg_content_type=user_card_content"
+        try:
+            async with asyncio.timeout(_QUOTE_SECONDS):
+                return (await self._api.get(path)).data.items
+        except (SendError, TimeoutError) as error:
+            logger.warning("Feishu did not give a quoted message: {}", describe(error))
+            return []
+
     async def missing_scopes(self) -> list[str]:
         try:
             scopes = (await self._api.get("/open-apis/application/v6/scopes")).data.scopes
@@ -69,6 +87,8 @@ class Directory:
         if scopes is None:
             return []  # Feishu would not list them, which is no fault of the app.
         granted = {scope.scope_name for scope in scopes if scope.grant_status == 1}
+        if granted.isdisjoint(_READ_SCOPES):
+            warn_of_scope("Feishu", _READ_SCOPES[0], "the bot cannot open the files or the quotes that people send")
         return [
             f"the app needs the scope {name} {purpose}"
             for name, (purpose, *others) in _SCOPES.items()

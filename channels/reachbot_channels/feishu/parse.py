@@ -1,17 +1,18 @@
 """Feishu's events as messages and clicks. Whatever is malformed raises `ValueError`."""
 
-import re
+from collections.abc import Sequence
 
 from pydantic import Field
 
-from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Id, Json, Payload, parse_json
+from reachbot import Attachment, Chat, Click, Message
+from reachbot_channels._common.payloads import Id, Json, Payload
+from reachbot_channels._common.quotes import mention, with_quote
+from reachbot_channels.feishu.content import read_content
 
 MESSAGE = "im.message.receive_v1"
 CLICK = "card.action.trigger"
 
-_PLACEHOLDER = re.compile(r"(@_user_\d+|@_all)( ?)")
-_LINK = re.compile(r"\[([^\[\]\n]*)\]\(((?:https?://|mailto:)[^\s()\[]+)\)")
+_MERGED = "merge_forward"
 
 
 class _Header(Payload):
@@ -64,26 +65,34 @@ class _Message(Payload):
     message_type: str
     content: str | None = None
     create_time: float | None = None
+    parent_id: str | None = None
     root_id: str | None = None
     thread_id: str | None = None
     mentions: list[_Mention] | None = None
 
 
-class _Text(Payload):
-    text: str
+class _Body(Payload):
+    content: str = ""
 
 
-class _Node(Payload):
-    tag: str = ""
-    text: str | None = None
-    href: str | None = None
-    user_id: str | None = None
-    user_name: str | None = None
+class _Author(Payload):
+    sender_type: str = ""
 
 
-class _Post(Payload):
-    title: str | None = None
-    content: list[list[_Node] | None]
+class _Named(Payload):
+    key: str = ""
+    name: str = ""
+
+
+class Stored(Payload):
+    """A message as the API gives it. A merged forward is followed by the messages in it."""
+
+    message_id: str = ""
+    msg_type: str = ""
+    upper_message_id: str = ""
+    sender: _Author = Field(default_factory=_Author)
+    body: _Body = Field(default_factory=_Body)
+    mentions: list[_Named] = []
 
 
 class Received(Payload):
@@ -97,6 +106,14 @@ class Received(Payload):
     @property
     def in_group(self) -> bool:
         return self.message.chat_type not in ("p2p", "private")  # Lark says the latter.
+
+    @property
+    def quoted_id(self) -> str | None:
+        """The message to look up for what this one forwards or answers. In a topic, every message answers the first."""
+        message = self.message
+        if message.message_type == _MERGED:
+            return message.message_id
+        return None if message.thread_id and message.parent_id == message.root_id else message.parent_id or None
 
     def is_older_than(self, moment: float) -> bool:
         return self.message.create_time is not None and self.message.create_time / 1000 < moment
@@ -146,44 +163,36 @@ def read_message(event: Received, *, tenant: str | None, bot: str | None, extern
         shared=event.in_group and (external or not member),
         route={"message": message.message_id},
     )
-    return Message(key=message.message_id, account=event.account, member=member, chat=chat, text=_text(message, bot))
+    names: dict[str, str] = {}
+    mentions: dict[str, str] = {}
+    for person in message.mentions or ():
+        word = f"@{person.name}"
+        if person.open_id:
+            word = "" if person.open_id == bot else mention(mentions, "@", person.name, person.open_id)
+        names |= {person.key: word, person.open_id or person.key: word}
+    text, files = read_content(message.message_id, message.message_type, message.content or "", names)
+    forwarded = message.message_type == "interactive"  # People cannot write cards.
+    return Message(
+        key=message.message_id,
+        account=event.account,
+        member=member,
+        chat=chat,
+        text="" if forwarded else text,
+        quote=text if forwarded else "",
+        attachments=files,
+        mentions=mentions,
+    )
 
 
-def _text(message: _Message, bot: str | None) -> str:
-    names = {"@_all": "@all", "all": "@all"}
-    for mention in message.mentions or ():
-        name = "" if bot and mention.open_id == bot else f"@{mention.name or mention.open_id}"
-        names |= {mention.key: name, mention.open_id or mention.key: name}
-
-    def named(match: re.Match[str]) -> str:
-        return (name := names.get(match[1], match[1])) and name + match[2]
-
-    try:
-        if message.message_type == "text":
-            text = _LINK.sub(lambda link: _link(link[1], link[2]), _Text.parse(message.content or "").text)
-            return _PLACEHOLDER.sub(named, text).strip()
-        if message.message_type == "post":
-            return _post_text(parse_json(message.content or ""), names).strip()
-    except ValueError:
-        pass  # Its sender is known, and is told that it cannot be read.
-    return ""
-
-
-def _post_text(content: Json, names: dict[str, str]) -> str:
-    # Some clients wrap it in a language, such as "zh_cn".
-    post = _Post.model_validate(content if "content" in content else next(iter(content.values()), None))
-    lines = ("".join(_node_text(node, names) for node in line or ()) for line in post.content)
-    return "\n".join([post.title or "", *lines])
-
-
-def _node_text(node: _Node, names: dict[str, str]) -> str:
-    if node.tag == "at":
-        return names.get(node.user_id or "", f"@{node.user_name or node.user_id}")
-    return _link(node.text or "", node.href) if node.href else node.text or ""
-
-
-def _link(label: str, address: str) -> str:
-    """Feishu makes a link of any address that is typed, and that should read as it was typed."""
-    if label and address.rstrip("/").endswith(label.rstrip("/")):
-        return label
-    return f"{label} ({address})" if label else address
+def quoting(message: Message, stored: Sequence[Stored]) -> Message:
+    """With none stored, the quote is one that cannot be read."""
+    lines: list[str] = []
+    attachments: list[Attachment] = []
+    for item in stored:
+        names = {person.key: f"@{person.name}" for person in item.mentions}
+        owner = "" if item.upper_message_id else item.message_id  # Feishu gives out no file from a merged forward.
+        text, files = read_content(owner, item.msg_type, item.body.content, names)
+        lines.append(text)
+        if item.sender.sender_type != "app":
+            attachments += files
+    return with_quote(message, "\n".join(filter(None, lines)), attachments)

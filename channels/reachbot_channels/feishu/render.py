@@ -1,22 +1,31 @@
-"""Replies as rich-text posts, and questions as cards.
+"""Replies as rich-text posts, and questions and tables as cards.
 
-All text goes in `text` nodes and `plain_text` elements, where Feishu reads no markup, so none of it needs escaping.
+Text goes in `text` nodes, `text` columns and `plain_text` elements, where Feishu reads no markup. Only the words around
+a table are Markdown, and need escaping.
 """
 
 import re
 from dataclasses import replace
 
-from reachbot import Button, Card, ClickResult
+from reachbot import Button, Card, ClickResult, SendError, Table
 from reachbot_channels._common import render as common
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Json, to_json
+from reachbot_channels._common.tables import check_shape, preview
 
 _LIMIT = 29_000  # Feishu takes 30 KB of request body.
 _TITLE, _LABEL, _LINE = 60, 100, 500
 # A piece marks its styles with control characters, which the text itself cannot hold.
 _DIALECT = common.Dialect(
-    marks={"bold": ("\1", "\5"), "italic": ("\2", "\5"), "strike": ("\3", "\5"), "block": ("\4", "\5")}
+    marks={"bold": ("\1", "\5"), "italic": ("\2", "\5"), "strike": ("\3", "\5"), "block": ("\4", "\5")}, grid_width=72
 )
+_MARKUP = re.compile(r"[&<>*_~`\[\]\\#|]|:(?=\w+:)|^[-+=]", re.M)
+_CARD_MARKDOWN = common.Dialect(
+    escape=lambda text: _MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", text),
+    marks={"bold": ("**", "**"), "italic": ("*", "*"), "strike": ("~~", "~~")},
+    gap=" ",
+)
+_COLUMNS, _PAGE, _PREVIEW = 50, 10, 100
 _STYLES = {"\1": "bold", "\2": "italic", "\3": "lineThrough"}
 _BLOCK = re.compile("\n?\4([^\4\5]*)\5\n?")
 _RUN = re.compile("([\1-\3]?)([^\1-\5]+)")
@@ -42,6 +51,31 @@ def card(source: Card) -> Json:
         title, note = (common.shorten(line, limit=_LINE) for line in (source.title, source.note))
         source = replace(source, title=title, text="", facts=(), note=note)
     return _card(source)
+
+
+def table_card(table: Table, above: str, below: str) -> str:
+    """Raises `SendError` if Feishu would refuse it. Numbers go as text, so that they read as they do elsewhere."""
+    check_shape(table, most_columns=_COLUMNS)
+    columns = [
+        {"name": f"c{n}", "display_name": clean(column.heading), "data_type": "text"}
+        | {"horizontal_align": "right" if column.type == "number" else "left"}
+        for n, column in enumerate(table.columns)
+    ]
+    drawn = {
+        "tag": "table",
+        "page_size": _PAGE,
+        "row_height": "auto",
+        "header_style": {"background_style": "grey", "bold": True},
+        "columns": columns,
+        "rows": [{f"c{n}": clean(cell) for n, cell in enumerate(row)} for row in table.cells()],
+    }
+    summary = common.shorten(preview(table, common.plain_text(above)), limit=_PREVIEW)
+    config = {"update_multi": True, "width_mode": "fill", "summary": {"content": summary}}
+    elements = [*_marked_up(above), drawn, *_marked_up(below)]
+    content = to_json({"schema": "2.0", "config": config, "body": {"elements": elements}})
+    if _size(content) > _LIMIT:
+        raise SendError("bad_content", "the table has too much text for one message")
+    return content
 
 
 def overflow(source: Card) -> list[str]:
@@ -71,6 +105,11 @@ def _fits(source: Card) -> bool:
 def _size(content: str) -> int:
     """Content is JSON inside a JSON string, so it is escaped twice."""
     return common.utf8_bytes(to_json(content))
+
+
+def _marked_up(markdown: str) -> list[Json]:
+    drawn = common.render(markdown, _CARD_MARKDOWN, limit=_LIMIT, measure=_size)
+    return [{"tag": "markdown", "content": piece} for piece in drawn]
 
 
 def _node(mark: str, text: str) -> Json:

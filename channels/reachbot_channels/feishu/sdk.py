@@ -1,44 +1,45 @@
-"""The calls that go through lark-oapi. Importing it takes seconds and each call blocks, so both belong in a thread."""
+"""The requests that lark-oapi builds. Importing it takes seconds, so that belongs in a thread.
 
-from typing import Any
+They are sent on the channel's own connections, as the SDK's client takes no session or TLS context. Its plain calls
+ignore `SSL_CERT_FILE`, so that sends would fail where the check passes, and its async ones set up TLS anew each time.
+"""
+
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import lark_oapi as lark
 from lark_oapi.api.im import v1 as im
 
-from reachbot import SendError
-from reachbot_channels._common.http import Response
 
-_JSON = "application/json; charset=utf-8"
+class SdkRequest(NamedTuple):
+    method: str
+    path: str
+    query: list[tuple[str, str]]
+    body: bytes
 
 
 class Sdk:
-    def __init__(self, app_id: str, api_url: str) -> None:
-        # With no secret it cannot fetch a token, and so never touches its cache, which every app in the process shares.
-        self._client = lark.Client.builder().app_id(app_id).enable_set_token(True).domain(api_url).timeout(30).build()
-
-    def create(self, token: str, chat_id: str, kind: str, content: str, uuid: str) -> Response:
+    def create(self, chat_id: str, kind: str, content: str, uuid: str) -> SdkRequest:
         body = im.CreateMessageRequestBody.builder().receive_id(chat_id).msg_type(kind).content(content).uuid(uuid)
         request = im.CreateMessageRequest.builder().receive_id_type("open_id" if chat_id[:3] == "ou_" else "chat_id")
-        return self._call(request, body, token)
+        return _built(request, body)
 
-    def reply(self, token: str, message_id: str, kind: str, content: str, uuid: str, *, in_thread: bool) -> Response:
+    def reply(self, message_id: str, kind: str, content: str, uuid: str, *, in_thread: bool) -> SdkRequest:
         body = im.ReplyMessageRequestBody.builder().msg_type(kind).content(content).uuid(uuid)
-        request = im.ReplyMessageRequest.builder().message_id(message_id)
-        return self._call(request, body.reply_in_thread(in_thread), token)
+        return _built(im.ReplyMessageRequest.builder().message_id(message_id), body.reply_in_thread(in_thread))
 
-    def patch(self, token: str, message_id: str, content: str) -> Response:
+    def patch(self, message_id: str, content: str) -> SdkRequest:
         body = im.PatchMessageRequestBody.builder().content(content)
-        return self._call(im.PatchMessageRequest.builder().message_id(message_id), body, token)
+        return _built(im.PatchMessageRequest.builder().message_id(message_id), body)
 
-    def react(self, token: str, message_id: str, emoji: str) -> Response:
+    def react(self, message_id: str, emoji: str) -> SdkRequest:
         body = im.CreateMessageReactionRequestBody.builder().reaction_type(im.Emoji.builder().emoji_type(emoji).build())
-        return self._call(im.CreateMessageReactionRequest.builder().message_id(message_id), body, token)
+        return _built(im.CreateMessageReactionRequest.builder().message_id(message_id), body)
 
-    def _call(self, request: Any, body: Any, token: str) -> Response:
-        """By `Client.request`, as the method of each call drops the status of an answer that it cannot read."""
-        option = lark.RequestOption.builder().tenant_access_token(token).headers({"Content-Type": _JSON}).build()
-        try:
-            raw = self._client.request(request.request_body(body.build()).build(), option).raw
-        except (ValueError, AttributeError):
-            raise SendError("never_sent", "the answer was not Feishu's JSON") from None
-        return Response(raw.status_code, {name.lower(): value for name, value in raw.headers.items()}, raw.content)
+
+def _built(builder: Any, body: Any) -> SdkRequest:
+    request = builder.request_body(body.build()).build()
+    path = request.uri
+    for name, value in request.paths.items():
+        path = path.replace(f":{name}", quote(value, safe=""))
+    return SdkRequest(request.http_method.name, path, request.queries, lark.JSON.marshal(request.body).encode())

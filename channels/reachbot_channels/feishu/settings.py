@@ -24,7 +24,7 @@ class FeishuSettings(PlatformSettings):
 
     @field_validator("api_url")
     @classmethod
-    def _acceptable_to_the_sdk(cls, url: str) -> str:
+    def _is_an_origin(cls, url: str) -> str:
         parts = urlsplit(url)
         local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1")
         if not (local or parts.scheme == "https") or parts.path or parts.fragment or "@" in parts.netloc:

@@ -9,13 +9,14 @@ from urllib.parse import parse_qs
 from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
-from reachbot import Card, Channel, ChannelHost, Chat, File, SendError
+from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, Table
 from reachbot_channels._common.cards import send_ahead
-from reachbot_channels._common.failures import text_if_refused
+from reachbot_channels._common.failures import text_if_refused, warn_of_scope
 from reachbot_channels._common.payloads import parse_json
 from reachbot_channels._common.reconnect import Backoff
-from reachbot_channels.slack import markup
+from reachbot_channels.slack import files, markup
 from reachbot_channels.slack.api import WebApi
+from reachbot_channels.slack.context import CHANNELS_SCOPE
 from reachbot_channels.slack.directory import GUEST_SCOPE, Directory
 from reachbot_channels.slack.inbound import Inbound, MalformedError
 from reachbot_channels.slack.settings import SlackSettings
@@ -30,10 +31,15 @@ SCOPES = {
     "reactions:write": "show that it is working",
     GUEST_SCOPE: "keep `default_roles` from guests",
 }
+OPTIONAL_SCOPES = {
+    files.READ_SCOPE: "the bot cannot open the files that people send",
+    CHANNELS_SCOPE: "a channel that someone mentions may be shown by its id",
+}
 
 
 class SlackChannel(Channel[SlackSettings]):
     settings_model = SlackSettings
+    capabilities = Capabilities(tables=True)
 
     def __init__(self, settings: SlackSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
@@ -96,6 +102,13 @@ class SlackChannel(Channel[SlackSettings]):
         await send_ahead(self.host, send_id, lead, partial(self._post, chat))
         return await self._post(chat, last)
 
+    async def send_table(self, chat: Chat, table: Table, send_id: str, *, above: str = "", below: str = "") -> None:
+        with text_if_refused():
+            await self._post(chat, markup.table_message(table, above, below))
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        return await files.fetch(self._api, self.settings.bot_token, attachment, limit)
+
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         channel, _, ts = reference.partition(":")
         update = {"channel": channel, "ts": ts, "parse": "none", **markup.card_messages(card)[-1]}
@@ -122,6 +135,9 @@ class SlackChannel(Channel[SlackSettings]):
                 for scope, use in SCOPES.items()
                 if granted is not None and scope not in granted
             ]
+            for scope, loss in OPTIONAL_SCOPES.items():
+                if granted is not None and scope not in granted:
+                    warn_of_scope("Slack", scope, loss)
         if self._socket:
             try:
                 await self._socket.ticket()

@@ -12,13 +12,15 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
 from reachbot import ChannelHost, Chat, SendError
+from reachbot_channels._common.ordering import Lines
 from reachbot_channels.slack import markup
 from reachbot_channels.slack.api import WebApi, silent_logger
+from reachbot_channels.slack.context import MessageContext
 from reachbot_channels.slack.directory import Directory
 from reachbot_channels.slack.payloads import BlockActions, Installation, MessageEvent
 
 # Any other subtype is an edit, an echo or an announcement, and never a new request.
-_TYPED = (None, "file_share", "thread_broadcast")
+_TYPED = (None, "file_share", "message_share", "thread_broadcast")
 _MOST_NOTICES = 100
 
 
@@ -27,6 +29,8 @@ class Inbound:
         self._api = api
         self._directory = directory
         self._host = host
+        self._context = MessageContext(api)
+        self._lines = Lines()
         self._notices: set[asyncio.Task[None]] = set()
         self._app = AsyncApp(
             name="reach",
@@ -74,9 +78,15 @@ class Inbound:
 
     async def _on_message(self, context: AsyncBoltContext) -> None:
         event: MessageEvent = context["parsed"]
-        if message := event.message(context["bot"]):
-            member = message.member and not await self._directory.is_guest(message.account)
-            await self._host.accept(replace(message, member=member))
+        bot: Installation = context["bot"]
+        if not (message := event.message(bot, {})):
+            return
+        member = message.member and not await self._directory.is_guest(message.account)
+        async with self._lines.of(message.account):  # A message that needs no lookup must not overtake one that does.
+            if message.mentions:
+                message = event.message(bot, await self._context.names(event.event.text or "", bot)) or message
+            message = await self._context.with_parent(message, event.event, bot)
+        await self._host.accept(replace(message, member=member))
 
     async def _on_click(self, ack: AsyncAck, context: AsyncBoltContext) -> None:
         actions: BlockActions = context["parsed"]

@@ -1,12 +1,14 @@
 """What Slack sends, and who it is from. Real payloads omit much, so only what an answer needs is required."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, OnErrorOmit
 
-from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Payload
+from reachbot import Attachment, Chat, Click, Message
+from reachbot_channels._common.payloads import OR_NONE, Json, Payload
+from reachbot_channels._common.quotes import strings_under, with_quote
 from reachbot_channels.slack import markup
 
 Id: TypeAlias = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
@@ -32,13 +34,104 @@ class UserInfo(Payload):
     is_ultra_restricted: bool | None = None
 
 
-class Posted(Payload):
+class Profile(Payload):
+    display_name: str = ""
+
+
+class Profiled(Payload):
+    """A person or a channel."""
+
+    name: str = ""
+    real_name: str = ""
+    profile: Profile = Field(default_factory=Profile)
+
+
+class TranscriptPreview(Payload):
+    content: str = ""
+    has_more: bool = False
+
+
+class Transcription(Payload):
+    preview: TranscriptPreview = Field(default_factory=TranscriptPreview)
+
+
+class SharedFile(Payload):
+    id: str = ""
+    name: str = ""
+    mimetype: str = ""
+    subtype: str = ""
+    size: Annotated[int | None, OR_NONE] = None
+    url_private_download: str = ""
+    url_private: str = ""
+    transcription: Annotated[Transcription | None, OR_NONE] = None
+
+    def attachment(self) -> Attachment:
+        heard = (self.transcription or Transcription()).preview
+        return Attachment(
+            name=self.name,
+            media_type=self.mimetype.replace("video/", "audio/") if self.subtype == "slack_audio" else self.mimetype,
+            size=self.size,
+            reference=self.url_private_download or self.url_private or self.id,
+            transcript="" if heard.has_more else heard.content,  # Half of a request may mean something else.
+        )
+
+
+class Content(Payload):
+    """What any message holds."""
+
+    user: str | None = None
+    ts: str | None = None
+    text: str | None = None
+    files: list[OnErrorOmit[SharedFile]] = []
+    blocks: list[OnErrorOmit[Json]] = Field([], exclude=True)
+
+    @property
+    def attached(self) -> tuple[Attachment, ...]:
+        return tuple(file.attachment() for file in self.files)
+
+    @property
+    def layout(self) -> list[Json]:
+        return [block for block in self.blocks if block.get("type") != "actions"]
+
+    @property
+    def words(self) -> str:
+        """The `text` of a person's message is its rich text. That of an app's card or table is only a summary."""
+        lines = list(strings_under([block for block in self.layout if block.get("type") != "rich_text"], ("text",)))
+        typed = not lines or any(block.get("type") == "rich_text" for block in self.layout)
+        return markup.read("\n".join([self.text or "", *lines] if typed else lines))
+
+
+class Embedded(Payload):
+    message: Content
+
+
+class Unfurled(Content):
+    """A message that was forwarded or linked to, a table that was pasted, or the preview of a web page."""
+
+    is_share: bool = False
+    is_msg_unfurl: bool = False
+    message_blocks: list[OnErrorOmit[Embedded]] = []
+
+    @property
+    def layout(self) -> list[Json]:
+        return super().layout or [block for inner in self.message_blocks for block in inner.message.layout]
+
+    @property
+    def is_quote(self) -> bool:
+        return self.is_share or self.is_msg_unfurl or any(block.get("type") == "table" for block in self.layout)
+
+
+class Replies(Payload):
+    messages: list[Content]
+
+
+class Posted(Content):
     type: Literal["message", "app_mention"]
     user: Id
     channel: Id
     ts: Id
     thread_ts: Id | None = None
-    text: str | None = None
+    attachments: list[OnErrorOmit[Unfurled]] = []
     channel_type: str | None = None
     team: str | None = None
     user_team: str | None = None
@@ -52,7 +145,7 @@ class MessageEvent(Payload):
     authorizations: list[Installation] | None = None
     is_ext_shared_channel: bool | None = None
 
-    def message(self, bot: Installation) -> Message | None:
+    def message(self, bot: Installation, names: Mapping[str, str]) -> Message | None:
         """None unless it is addressed to this installation of the bot."""
         event, shared = self.event, bool(self.is_ext_shared_channel)
         if self.authorizations:
@@ -81,7 +174,22 @@ class MessageEvent(Payload):
         )
         # One mention arrives as two events, which share only these.
         key = f"{event.channel}:{event.ts}"
-        return Message(key=key, account=event.user, member=member, chat=chat, text=markup.read(text))
+        own, quoted = markup.split_quote(text)
+        named: dict[str, str] = {}
+        message = Message(
+            key=key,
+            account=event.user,
+            member=member,
+            chat=chat,
+            text=markup.read(own, names, named),
+            quote=markup.read(quoted, names),
+            attachments=event.attached,
+            mentions=named,
+        )
+        for other in event.attachments:
+            if other.is_quote:
+                message = with_quote(message, other.words, other.attached)
+        return message
 
 
 class Named(Payload):

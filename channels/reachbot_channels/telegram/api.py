@@ -5,14 +5,17 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, InvalidToken, TelegramError
 from telegram.request import BaseRequest, RequestData
 
-from reachbot import SendError
-from reachbot_channels._common.files import UPLOAD_TIMEOUT
+from reachbot import Attachment, File, SendError
+from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching
+from reachbot_channels._common.failures import required
+from reachbot_channels._common.files import TRANSFER_TIMEOUT
 from reachbot_channels._common.http import LazySession, seconds_to_wait
 from reachbot_channels.telegram.settings import TelegramSettings
 
@@ -33,7 +36,7 @@ class Connections(BaseRequest):
     """In place of the SDK's httpx clients, which block while they are built and log each URL with the token in it."""
 
     def __init__(self, api_url: str) -> None:
-        self._session = LazySession(api_url)
+        self.session = LazySession(api_url)
 
     @property
     def read_timeout(self) -> None:
@@ -43,7 +46,7 @@ class Connections(BaseRequest):
         """The first request opens the session."""
 
     async def shutdown(self) -> None:
-        await self._session.close()
+        await self.session.close()
 
     async def do_request(
         self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any
@@ -52,8 +55,8 @@ class Connections(BaseRequest):
         form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
         for field, (name, content, media_type) in request_data.multipart_data.items():
             form.add_field(field, content, filename=name, content_type=media_type)
-        timeout = UPLOAD_TIMEOUT if request_data.contains_files else self._session.get().timeout
-        response = await self._session.fetch(method, url, repeatable=False, data=form, timeout=timeout)
+        timeout = TRANSFER_TIMEOUT if request_data.contains_files else self.session.get().timeout
+        response = await self.session.fetch(method, url, repeatable=False, data=form, timeout=timeout)
         # The SDK drops the status of these, and quotes a proxy's page, which may show the URL.
         try:
             answer = json.loads(response.body)
@@ -84,6 +87,15 @@ async def call_unparsed(bot: Bot, method: str, **parameters: Any) -> Any:
         return await bot.do_api_request(f"{method}_", parameters)  # Spelt so, it draws no advice to use those methods.
 
 
+async def fetch_file(bot: Bot, connections: Connections, attachment: Attachment, limit: int) -> File:
+    """The SDK's own download holds the whole answer before anything can measure it."""
+    with fetching(attachment, limit):
+        found = await call_unparsed(bot, "get_file", file_id=attachment.reference)
+        path = required(found.get("file_path") if isinstance(found, dict) else None, "file_path")
+        response = await download(connections.session, f"{bot.base_file_url}/{quote(path)}", limit)
+        return as_file(attachment, response, limit)
+
+
 @contextmanager
 def send_errors(*, repeatable: bool = False) -> Iterator[None]:
     """Turn the SDK's errors into `SendError`. A `repeatable` call, such as an edit, is never doubtful."""
@@ -108,6 +120,8 @@ def _meaning(error: Exception) -> SendError:
             return ConflictError("never_sent", error.message)
         case Forbidden():
             return SendError("refused", error.message)
+        case BadRequest() if "file is too big" in error.message.lower():
+            return TooLargeError()
         case BadRequest():
             bad_chat = any(words in error.message.lower() for words in _BAD_CHAT)
             return SendError("refused" if bad_chat else "bad_content", error.message)

@@ -10,11 +10,11 @@ from typing import Any
 from aiohttp import web
 from loguru import logger
 
-from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
 from reachbot_channels._common.failures import as_problem
 from reachbot_channels._common.http import describe
 from reachbot_channels._common.reconnect import stay_connected
-from reachbot_channels.telegram.api import ConflictError, Connections, call_unparsed, make_bot, send_errors
+from reachbot_channels.telegram.api import ConflictError, Connections, call_unparsed, fetch_file, make_bot, send_errors
 from reachbot_channels.telegram.parse import STAND_INS, Numbered, Post, Update, parse_click, parse_message
 from reachbot_channels.telegram.render import render_text
 from reachbot_channels.telegram.send import Sender
@@ -78,6 +78,9 @@ class TelegramChannel(Channel[TelegramSettings]):
 
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
         await self._sender.file(chat, file)
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        return await fetch_file(self._bot, self._connections, attachment, limit)
 
     async def redraw(self, chat: Chat, reference: str, card: Card) -> None:
         await self._sender.redraw(reference, card)
@@ -165,9 +168,17 @@ class TelegramChannel(Channel[TelegramSettings]):
         if press := update.callback_query:
             await self._sender.answer(press.id, await self.host.decide(parse_click(press)))
         elif post := update.message:
-            username = await self._own_username(post) if post.names_someone else ""
-            if message := parse_message(update.update_id, post, self.settings.bot_id, username):
-                await self.host.accept(message)
+            await self._receive_post(update.update_id, post)
+
+    async def _receive_post(self, update_id: int, post: Post) -> None:
+        """Each part of an album is an update of its own, and in a group only the one with the caption names the bot."""
+        username = await self._own_username(post) if post.names_someone else ""
+        album = f"album:{post.chat.id}:{post.media_group_id}" if post.media_group_id else None
+        addressed = bool(album and await self.host.recall(album))
+        if message := parse_message(update_id, post, self.settings.bot_id, username, addressed=addressed):
+            if album and not addressed:
+                await self.host.remember(album, "1", seconds=600)
+            await self.host.accept(message)
 
     async def _own_username(self, post: Post) -> str:
         """Empty if Telegram does not give it and the chat is private."""

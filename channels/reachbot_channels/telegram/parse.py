@@ -4,14 +4,17 @@ The SDK's own types refuse an update that lacks any field they know, so these ho
 """
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, OnErrorOmit, model_validator
 from telegram.constants import ChatID
 
-from reachbot import Chat, Click, Message
-from reachbot_channels._common.payloads import Payload
+from reachbot import Attachment, Chat, Click, Message
+from reachbot_channels._common.downloads import RECORDING, VIDEO
+from reachbot_channels._common.payloads import OR_NONE, Payload
+from reachbot_channels._common.quotes import with_quote
+from reachbot_channels.telegram.rich import FILE_KINDS, flatten
 
 STAND_INS = frozenset({ChatID.ANONYMOUS_ADMIN, ChatID.FAKE_CHANNEL, ChatID.SERVICE_CHAT})
 """The sender ids that all of Telegram shares for anonymous admins and channels."""
@@ -20,8 +23,10 @@ _COMMAND = re.compile(r"\s*/(\w+)(?:@(\w+))?(?![\w/@-])(.*)", re.ASCII | re.DOTA
 _CORE_COMMANDS = frozenset({"help", "whoami", "reset"})
 _MEDIA = frozenset(
     {"animation", "audio", "checklist", "contact", "dice", "document", "game", "location", "paid_media", "photo"}
-    | {"invoice", "live_photo", "poll", "sticker", "story", "venue", "video", "video_note", "voice"}
+    | {"invoice", "live_photo", "poll", "sticker", "story", "venue", "video", "video_note", "voice", "rich_message"}
 )
+_QUOTATIONS = ("blockquote", "expandable_blockquote")
+_USUAL_TYPES = {"photo": "image/jpeg", "audio": RECORDING, "voice": RECORDING, "voice_note": RECORDING, "document": ""}
 
 
 class User(Payload):
@@ -42,24 +47,51 @@ class Entity(Payload):
     user: User | None = None
 
 
-class Replied(Payload):
-    sender: User | None = Field(None, alias="from")
-    forum_topic_created: Any = None
+class Upload(Payload):
+    file_id: str = ""
+    file_name: str = ""
+    mime_type: str = ""
+    file_size: int | None = None
 
 
-class Post(Payload, extra="allow"):
-    message_id: int
-    chat: Place
+class Written(Payload, extra="allow"):
+    """The words and files of any message."""
+
     sender: User | None = Field(None, alias="from")
-    sender_chat: Place | None = None
     text: str = ""
     caption: str = ""
-    entities: tuple[Entity, ...] = ()
-    caption_entities: tuple[Entity, ...] = ()
+    entities: tuple[OnErrorOmit[Entity], ...] = ()
+    caption_entities: tuple[OnErrorOmit[Entity], ...] = ()
+    embedded: tuple[dict[str, Any], ...] = ()
+    forum_topic_created: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_rich_message(cls, fields: object) -> object:
+        if not (isinstance(fields, dict) and "rich_message" in fields):
+            return fields
+        flat = flatten(fields["rich_message"])
+        return fields | (flat if flat["text"] else {"embedded": flat["embedded"]})
+
+    @property
+    def files(self) -> tuple[Attachment, ...]:
+        holders = (self.model_extra or {}, *self.embedded)
+        found = (_attachment(kind, holder[kind]) for holder in holders for kind in FILE_KINDS if kind in holder)
+        # An animation comes as a document too.
+        return tuple({file.reference: file for file in found}.values())
+
+
+class Post(Written):
+    message_id: int
+    chat: Place
+    sender_chat: Place | None = None
     media_group_id: str | None = None
     message_thread_id: int | None = None
     is_topic_message: bool = False
-    reply_to_message: Replied | None = None
+    reply_to_message: Annotated[Written | None, OR_NONE] = None
+    external_reply: Annotated[Written | None, OR_NONE] = None
+    quote: Annotated[Written | None, OR_NONE] = None
+    """The part of the answered message that the person picked."""
     forward_origin: Any = None
     via_bot: Any = None
 
@@ -91,27 +123,49 @@ def parse_click(press: Press) -> Click:
     return Click(value=press.data, account=str(press.sender.id), member=False)
 
 
-def parse_message(update_id: int, post: Post, bot_id: int, username: str) -> Message | None:
-    """None unless a person addressed the bot. Telegram knows no companies, so nobody is a member."""
+def parse_message(update_id: int, post: Post, bot_id: int, username: str, *, addressed: bool = False) -> Message | None:
+    """None unless a person addressed the bot, here or in an earlier part of an album. Nobody is a member."""
     sender = post.sender
     if sender is None or post.chat.type not in ("private", "group", "supergroup"):
         return None
     anonymous = post.sender_chat is not None or sender.id in STAND_INS
     if (sender.is_bot and not anonymous) or not (post.text or _MEDIA & post.model_fields_set):
         return None
-    text = _request(post, bot_id, username)
+    addressed = addressed or post.chat.type == "private" or _answers(post, bot_id)
+    if post.forward_origin or post.via_bot:  # Someone else's words are no order of the sender's.
+        text, quoted = "" if addressed else None, post.text or post.caption
+    else:
+        own, quoted, named = _split(post, bot_id, username)
+        bare = not (post.files or quoted)
+        text = _request(own, username, addressed=addressed, named=named, bare=bare)
     if text is None:
         return None
-    # The wordless items of an album share a key, so that ten photos draw one answer.
-    event = f"album:{post.chat.id}:{post.media_group_id}" if post.media_group_id and not text else update_id
-    return Message(
-        key=f"{bot_id}:{event}",
+    message = Message(
+        key=f"{bot_id}:{update_id}",
         account=f"chat:{(post.sender_chat or post.chat).id}" if anonymous else str(sender.id),
         member=False,
         anonymous=anonymous,
         chat=_chat(post),
         text=text,
+        mentions={word: account for word, account in _mentions(post, bot_id).items() if word in text},
     )
+    if post.forward_origin or post.via_bot:
+        return with_quote(message, quoted, post.files)
+    message = replace(message, quote=quoted, attachments=post.files)
+    replied = post.reply_to_message or post.external_reply
+    if replied is None or replied.forum_topic_created is not None:
+        return message
+    picked = post.quote or replied
+    return with_quote(message, picked.text or picked.caption, () if _answers(post, bot_id) else replied.files)
+
+
+def _attachment(kind: str, given: object) -> Attachment:
+    try:  # A photo comes in several sizes, the largest last.
+        upload = Upload.model_validate(given[-1] if given and isinstance(given, list) else given)
+    except ValueError:
+        upload = Upload()
+    media_type = upload.mime_type or _USUAL_TYPES.get(kind, VIDEO)
+    return Attachment(name=upload.file_name, media_type=media_type, size=upload.file_size, reference=upload.file_id)
 
 
 def _chat(post: Post) -> Chat:
@@ -127,11 +181,8 @@ def _chat(post: Post) -> Chat:
     )
 
 
-def _request(post: Post, bot_id: int, username: str) -> str | None:
-    addressed = post.chat.type == "private" or _answers(post, bot_id)
-    if post.forward_origin or post.via_bot:
-        return "" if addressed else None  # someone else's words are no order of the sender's
-    written = post.text or post.caption
+def _request(written: str, username: str, *, addressed: bool, named: bool, bare: bool) -> str | None:
+    """`named` if the bot's name was taken out of `written`, and `bare` if nothing came with the words."""
     if command := _COMMAND.fullmatch(written):
         name, target = command[1].lower(), command[2]
         if target and username and target.lower() != username.lower():
@@ -139,13 +190,12 @@ def _request(post: Post, bot_id: int, username: str) -> str | None:
         if name == "start":
             return "/start"  # What follows it was written by whoever made the link.
         if name == "ask":
-            return command[3].strip() or "/help"
+            return command[3].strip() or ("/help" if bare else "")
         if target or name in _CORE_COMMANDS:
             return f"/{name}{command[3]}".strip()
-    text = _without_mentions(written, post.entities or post.caption_entities, bot_id, username)
-    if text != written:
-        return text.strip() or ("/help" if post.text else "")
-    return text.strip() if addressed else None
+    if named:
+        return written.strip() or ("/help" if bare else "")
+    return written.strip() if addressed else None
 
 
 def _answers(post: Post, bot_id: int) -> bool:
@@ -154,11 +204,34 @@ def _answers(post: Post, bot_id: int) -> bool:
     return bool(replied and replied.sender and replied.sender.id == bot_id and replied.forum_topic_created is None)
 
 
-def _without_mentions(text: str, entities: Sequence[Entity], bot_id: int, username: str) -> str:
-    units = text.encode("utf-16-le")  # what offsets count
-    for entity in sorted(entities, key=lambda entity: -entity.offset):
+def _split(post: Post, bot_id: int, username: str) -> tuple[str, str, bool]:
+    """The sender's own words without the bot's name, those set off as a quotation, and whether the name was there."""
+    units = (post.text or post.caption).encode("utf-16-le")  # what offsets count
+    own, quoted, named, done = b"", [], False, 0
+    for entity in sorted(post.entities or post.caption_entities, key=lambda entity: (entity.offset, -entity.length)):
         start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
-        by_name = entity.type == "mention" and units[start:end].lower() == f"@{username}".lower().encode("utf-16-le")
-        if by_name or (entity.user and entity.user.id == bot_id):
-            units = units[:start] + units[end:].removeprefix(b" \0")
-    return units.decode("utf-16-le", "replace")
+        if start < done:
+            continue
+        words = _covered(units, entity)
+        by_name = entity.type == "mention" and words.lower() == f"@{username}".lower()
+        if entity.type in _QUOTATIONS:
+            quoted.append(words.strip())
+            own, done = own + units[done:start], end
+        elif by_name or (entity.user and entity.user.id == bot_id):
+            named = True
+            own, done = own + units[done:start], end + (2 if units.startswith(b" \0", end) else 0)
+    return (own + units[done:]).decode("utf-16-le", "replace"), "\n".join(quoted), named
+
+
+def _mentions(post: Post, bot_id: int) -> dict[str, str]:
+    """Telegram gives the id only of someone who was picked by name. A word that stands for two people is left out."""
+    units = (post.text or post.caption).encode("utf-16-le")
+    accounts: dict[str, set[int]] = {}
+    for entity in post.entities or post.caption_entities:
+        if entity.user and entity.user.id != bot_id and (word := _covered(units, entity).strip()):
+            accounts.setdefault(word, set()).add(entity.user.id)
+    return {word: str(*ids) for word, ids in accounts.items() if len(ids) == 1}
+
+
+def _covered(units: bytes, entity: Entity) -> str:
+    return units[2 * entity.offset : 2 * (entity.offset + entity.length)].decode("utf-16-le", "replace")

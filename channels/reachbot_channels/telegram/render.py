@@ -41,7 +41,6 @@ _HTML = Dialect(
         "code": ("<code>", "</code>"),
         "block": ("<pre>", "</pre>"),
     },
-    grid_width=48,  # about what a phone shows
 )
 
 

@@ -8,7 +8,18 @@ from functools import partial
 from aiohttp import web
 from loguru import logger
 
-from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, Click, File, SendError, UnavailableError
+from reachbot import (
+    Attachment,
+    Capabilities,
+    Card,
+    Channel,
+    ChannelHost,
+    Chat,
+    Click,
+    File,
+    SendError,
+    UnavailableError,
+)
 from reachbot_channels._common.cards import send_ahead
 from reachbot_channels._common.failures import as_problem, store_errors, text_if_refused
 from reachbot_channels._common.files import check_size
@@ -126,6 +137,9 @@ class WeComChannel(Channel[AppSettings]):
         check_size(file, megabytes=20, least_bytes=6)
         with text_if_refused():
             await self._api.send(chat.id, "file", {"media_id": await self._api.upload(file)})
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        return await self._api.fetch(attachment, limit)
 
     async def _say(self, account: str, piece: str) -> None:
         await self._api.send(account, "text", {"content": piece})

@@ -3,14 +3,16 @@
 import time
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlencode
 
 import aiohttp
 from pydantic import Field
 
-from reachbot import ChannelHost, File, SendError
+from reachbot import Attachment, ChannelHost, File, SendError
+from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching, is_page
 from reachbot_channels._common.failures import required, store_errors
-from reachbot_channels._common.files import UPLOAD_TIMEOUT, header_name
-from reachbot_channels._common.http import LazySession
+from reachbot_channels._common.files import TRANSFER_TIMEOUT, header_name
+from reachbot_channels._common.http import LazySession, Response
 from reachbot_channels._common.payloads import Json, Payload
 from reachbot_channels._common.tokens import TokenCache
 from reachbot_channels.wecom.errors import WeComError
@@ -18,7 +20,7 @@ from reachbot_channels.wecom.parse import one_person
 from reachbot_channels.wecom.settings import AppSettings
 
 _BAD_TOKEN = {40001, 40014, 42001, 42007}
-_NOT_ALLOWED = 48002
+_NOT_ALLOWED, _TOO_LARGE = 48002, 830002
 _AFTER_REFUSAL = 60  # Repeating a wrong secret gets the machine's address banned.
 # Messages to one person, and seconds. The extra seconds allow for the journey and for replicas' clocks.
 _RATES = ((30, 60 + 3), (1000, 3600 + 3))
@@ -68,8 +70,20 @@ class AppApi:
         disposition = f'form-data; name="media"; filename="{header_name(file)}"; filelength={len(file.content)}'
         form = aiohttp.MultipartWriter("form-data")
         form.append(file.content, {"Content-Type": "application/octet-stream", "Content-Disposition": disposition})
-        answer = await self._call("POST", "media/upload", {"type": "file"}, data=form, timeout=UPLOAD_TIMEOUT)
+        answer = await self._call("POST", "media/upload", {"type": "file"}, data=form, timeout=TRANSFER_TIMEOUT)
         return required(answer.media_id, "media_id")
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        async def request(token: str) -> File:
+            query = urlencode({"access_token": token, "media_id": attachment.reference})
+            response = await download(self._session, f"{self._settings.api_url}/cgi-bin/media/get?{query}", limit)
+            if is_page(response, "application/json") or is_page(response, "text/"):
+                _read(response, repeatable=True)
+                raise SendError("refused", "WeCom sent no file")
+            return as_file(attachment, response, limit)
+
+        with fetching(attachment, limit):
+            return await self._tokens.use(request, stale=_is_stale)
 
     async def is_disabled(self) -> bool:
         await self._tokens.get()
@@ -99,7 +113,7 @@ class AppApi:
     async def _call(self, method: str, path: str, query: dict[str, str] | None = None, **options: Any) -> Answer:
         return await self._tokens.use(
             lambda token: self._http(method, path, {**(query or {}), "access_token": token}, **options),
-            stale=lambda error: isinstance(error, WeComError) and error.code in _BAD_TOKEN,
+            stale=_is_stale,
         )
 
     async def _fetch_token(self) -> tuple[str, float]:
@@ -121,12 +135,22 @@ class AppApi:
     ) -> Answer:
         url = f"{self._settings.api_url}/cgi-bin/{path}"
         response = await self._session.fetch(method, url, repeatable=repeatable, params=query, **options)
-        try:
-            answer = Answer.parse(response.body)
-        except ValueError:
-            raise response.unexplained(repeatable=repeatable) from None
-        if answer.errcode:
-            raise WeComError(answer.errcode, answer.errmsg)
-        if response.status != 200:
-            raise response.unexplained(repeatable=repeatable)
-        return answer
+        return _read(response, repeatable=repeatable)
+
+
+def _is_stale(error: SendError) -> bool:
+    return isinstance(error, WeComError) and error.code in _BAD_TOKEN
+
+
+def _read(response: Response, *, repeatable: bool) -> Answer:
+    try:
+        answer = Answer.parse(response.body)
+    except ValueError:
+        raise response.unexplained(repeatable=repeatable) from None
+    if answer.errcode == _TOO_LARGE:
+        raise TooLargeError
+    if answer.errcode:
+        raise WeComError(answer.errcode, answer.errmsg)
+    if response.status != 200:
+        raise response.unexplained(repeatable=repeatable)
+    return answer

@@ -1,15 +1,22 @@
 """What the app and the robot receive, as messages and clicks. Whatever is malformed raises `ValueError`."""
 
 import re
+from typing import Annotated
 
 from defusedxml import ElementTree
 from pydantic import Field
 
-from reachbot import Chat, Click, Message
+from reachbot import Attachment, Chat, Click, Message
+from reachbot_channels._common.downloads import PICTURE, RECORDING, VIDEO
 from reachbot_channels._common.markdown import clean
-from reachbot_channels._common.payloads import Id, Json, Payload
+from reachbot_channels._common.payloads import OR_NONE, Id, Json, Payload
+from reachbot_channels._common.quotes import with_quote
 
 CARD_EVENT = "template_card_event"
+
+_MEDIA_TYPES = {"image": PICTURE, "voice": RECORDING, "video": VIDEO, "file": ""}
+# An app gets a reply as one text: the answered message in quotation marks, a rule, and the person's own words.
+_REPLY = re.compile(r"(?:[^\n]*[:：]\s*\n)?[「“\"](.*)[」”\"]\n(?:- ?){6,}\n(.*)", re.DOTALL)
 
 
 def xml_fields(raw: bytes) -> dict[str, str]:
@@ -35,6 +42,12 @@ class AppCallback(Payload):
     agent_id: int | None = Field(None, alias="AgentID")
     message_id: str = Field("", alias="MsgId", max_length=256)
     content: str = Field("", alias="Content")
+    media_id: str = Field("", alias="MediaId")
+    file_name: str = Field("", alias="FileName")
+    recognition: str = Field("", alias="Recognition")
+    title: str = Field("", alias="Title")
+    description: str = Field("", alias="Description")
+    url: str = Field("", alias="Url")
     event: str = Field("", alias="Event")
     event_key: str = Field("", alias="EventKey")
     task_id: str = Field("", alias="TaskId", max_length=128)
@@ -52,9 +65,26 @@ class AppCallback(Payload):
     def message(self) -> Message | None:
         if self.kind == "event" or not self.message_id:
             return None
-        text = self.content if self.kind == "text" else ""
-        chat = Chat(id=self.account)
-        return Message(key=self.message_id, account=self.account, member=self.member, chat=chat, text=text)
+        text, quote = self.content if self.kind == "text" else "", ""
+        if reply := _REPLY.fullmatch(text):
+            quote, text = reply[1].strip(), reply[2].strip()
+        elif self.kind == "link":
+            quote = "\n".join(filter(None, (self.title, self.description, self.url)))
+        file = Attachment(
+            name=self.file_name,
+            media_type=_MEDIA_TYPES.get(self.kind, ""),
+            reference=self.media_id,
+            transcript=self.recognition,
+        )
+        return Message(
+            key=self.message_id,
+            account=self.account,
+            member=self.member,
+            chat=Chat(id=self.account),
+            text=text,
+            quote=quote,
+            attachments=(file,) if self.kind in _MEDIA_TYPES else (),
+        )
 
     def click(self) -> Click | None:
         if (self.kind, self.event) != ("event", CARD_EVENT) or not self.event_key:
@@ -84,7 +114,17 @@ class _Words(Payload):
     content: str | None = None
 
 
+class Sealed(Payload):
+    """Where a robot's file is for five minutes, and the key that opens it."""
+
+    url: str = ""
+    aeskey: str = ""
+
+
 class _Item(Payload):
+    image: Sealed | None = None
+    video: Sealed | None = None
+    file: Sealed | None = None
     text: _Words | None = None
     voice: _Words | None = None
 
@@ -94,17 +134,35 @@ class _Item(Payload):
         words = self.text or self.voice
         return (words.content or "") if words else ""
 
+    @property
+    def files(self) -> list[Attachment]:
+        if self.voice:
+            return [Attachment(media_type=RECORDING, transcript=self.words)]
+        return [
+            Attachment(media_type=_MEDIA_TYPES[kind], reference=sealed.model_dump_json() if sealed.url else "")
+            for kind, sealed in (("image", self.image), ("video", self.video), ("file", self.file))
+            if sealed
+        ]
+
 
 class _Mixed(Payload):
     msg_item: list[_Item] | None = None
 
 
-class _RobotMessage(_Item):
+class _Content(_Item):
+    mixed: _Mixed | None = None
+
+    @property
+    def items(self) -> list[_Item]:
+        return self.mixed.msg_item if self.mixed and self.mixed.msg_item else [self]
+
+
+class _RobotMessage(_Content):
     msgid: Id
     sender: _Sender = Field(alias="from")
     chattype: str | None = None
     chatid: str | None = Field(None, max_length=256)
-    mixed: _Mixed | None = None
+    quote: Annotated[_Content | None, OR_NONE] = None
 
 
 class _CardEvent(Payload):
@@ -128,16 +186,20 @@ def robot_message(frame: Frame, bot_name: str | None) -> Message:
     group = body.chattype == "group" or (body.chattype != "single" and bool(body.chatid))
     if not (chat_id := body.chatid if group else body.sender.userid):
         raise ValueError("a group's message has no chatid")
-    items = body.mixed.msg_item if body.mixed and body.mixed.msg_item else [body]
-    text = "\n".join(filter(None, (item.words for item in items)))
+    text = "\n".join(filter(None, (item.words for item in body.items)))
     route = {"req_id": frame.headers.req_id, "chattype": "group" if group else "single"}
-    return Message(
+    message = Message(
         key=body.msgid,
         account=body.sender.userid,
         member=True,
         chat=Chat(id=chat_id, group=group, route=route),
         text=(_without_mention(text, bot_name) if group else text).strip(),
+        attachments=tuple(file for item in body.items for file in item.files),
     )
+    if not body.quote:
+        return message
+    quoted = "\n".join(item.words for item in body.quote.items if item.text)
+    return with_quote(message, quoted, (file for item in body.quote.items for file in item.files))
 
 
 def robot_click(frame: Frame) -> tuple[Click, str]:

@@ -10,8 +10,10 @@ from uuid import uuid4
 
 from loguru import logger
 
-from reachbot import Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
+from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, UnavailableError
 from reachbot_channels._common.cards import send_ahead
+from reachbot_channels._common.crypto import decrypt_cbc
+from reachbot_channels._common.downloads import as_file, body_of, download, fetching
 from reachbot_channels._common.failures import as_problem, required, text_if_refused
 from reachbot_channels._common.files import check_size
 from reachbot_channels._common.http import LazySession, describe
@@ -29,6 +31,8 @@ LEASE_SECONDS = 2.0
 _AT_ONCE = _QUESTIONS_KEPT = 1000
 _CHUNK = 512 * 1024
 _CHAT_TYPES = {"single": 1, "group": 2}
+# The number is Tencent's own account: anyone can open a bucket under myqcloud.com.
+_FILE_HOSTS = r"ww-aibot-img-1258476243\.cos\.[a-z-]+\.myqcloud\.com|wework\.qpic\.cn|([\w-]+\.)+weixin\.qq\.com"
 
 
 class WeComRobotChannel(Channel[RobotSettings]):
@@ -101,6 +105,17 @@ class WeComRobotChannel(Channel[RobotSettings]):
         if card:
             body["template_card"] = render.template_card(card, task_id)
             await self._command("aibot_respond_update_msg", body, frame.headers.req_id)
+
+    async def fetch(self, attachment: Attachment, limit: int) -> File:
+        with fetching(attachment, limit):
+            try:
+                sealed = parse.Sealed.parse(attachment.reference)
+                response = await download(self._session, sealed.url, limit, hosts=_FILE_HOSTS)
+                key = base64.b64decode(sealed.aeskey + "==")
+                content = decrypt_cbc(body_of(response), key=key, iv=key[:16], padded_to=32)
+            except ValueError:
+                raise SendError("refused", "the file does not decrypt with the key that came with it") from None
+            return as_file(attachment, response, limit, content)
 
     # Sending
 
