@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
-from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, Shown, eventually, running
 from reachbot_channels.feishu import FeishuChannel, directory
 from reachbot_channels.feishu.settings import FeishuSettings
 from tests.channels.helpers import failure, problems, stop, unstarted
@@ -252,6 +252,26 @@ class TestSocket(OnBothTransports, ChannelContract):
         delivery = await platform.click(ALICE, shown, "Confirm", frame_type="card")
         await eventually(lambda: delivery.acknowledged)
         assert [click.value for click in bot.host.clicks] == ["yes"]
+
+    async def test_the_sdks_own_client_drops_a_click_in_a_card_frame(self, platform):
+        """Which is one reason why the channel reads the connection itself."""
+        script = (
+            "import sys, lark_oapi as lark;"
+            "events = lark.EventDispatcherHandler.builder('', '').register_p2_card_action_trigger(lambda _: None);"
+            "lark.ws.Client(*sys.argv[1:3], event_handler=events.build(), domain=sys.argv[3]).start()"
+        )
+        arguments = ("-c", script, platform.app_id, platform.app_secret, platform.url)
+        client = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=subprocess.DEVNULL)
+        try:
+            await eventually(platform.connected, timeout=90)
+            card = Shown(kind="card", chat=GROUP, id="om_1", buttons={"Confirm": '{"value": "yes"}'})
+            in_card_frame = await platform.click(ALICE, card, "Confirm", frame_type="card")
+            in_event_frame = await platform.click(ALICE, card, "Confirm")
+            await eventually(lambda: in_event_frame.acknowledged)
+            assert not in_card_frame.acknowledged
+        finally:
+            client.kill()
+            await client.wait()
 
     async def test_a_click_does_not_wait_behind_messages_which_keep_their_order(self, bot, platform):
         _, shown = await bot.send_card(Chat(id=GROUP), CARD)

@@ -51,6 +51,7 @@ def test_an_order_list_fits_a_phone_and_names_its_columns_once():
     ]
     english = as_text(*ORDERS)
     assert max(map(cell_len, english)) <= 36
+    assert english[:2] == ["Order · Date", "  Customer · Status"] and english[2].startswith("•")
     assert english[-2:] == ["  Acme Ltd · – · Items: 12", "  Total: 87.00 USD"]
 
 

@@ -4,7 +4,8 @@ import mimetypes
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import unquote
+from string import punctuation
+from urllib.parse import quote, unquote
 
 from aiohttp.multipart import content_disposition_filename, parse_content_disposition
 from yarl import URL
@@ -117,7 +118,8 @@ def _offered_name(response: Response) -> str:
 def _allowed(base: URL, address: str, api_url: str, hosts: str) -> URL:
     api = URL(re.sub("^ws", "http", api_url))
     try:
-        url = base.join(URL(address, encoded=True))  # As it is written, or its signature would not match.
+        # Its escapes stay as they are, or its signature would not match.
+        url = base.join(URL(quote(address, safe=punctuation), encoded=True))
         if "@" not in url.raw_authority and "\\" not in url.raw_authority and url.raw_host:
             if (url.scheme, url.raw_host, url.port) == (api.scheme, api.raw_host, api.port):
                 return url

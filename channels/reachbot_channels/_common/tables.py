@@ -40,14 +40,17 @@ def as_entries(rows: list[list[str]]) -> tuple[list[str], list[list[list[str]]]]
     unclear = {n for n in range(1, len(header)) if _all_match(_NAMELESS, columns[n])}
     unclear |= set(figures) if len(figures) > 1 else set()
 
+    labelled = set(range(len(header))) if label_all else unclear if len(header) > 2 else set()
+
     def show(n: int, cell: str) -> str:
         if not cell:
-            return "" if label_all else "–"
-        return f"{header[n]}: {cell}" if header[n] and (label_all or (n in unclear and len(header) > 2)) else cell
+            return "" if n in labelled else "–"
+        return f"{header[n]}: {cell}" if header[n] and n in labelled else cell
 
     shown = [[show(n, cell) for n, cell in enumerate(row)] for row in body]
     lines = _lines([median_high(map(cell_len, column)) for column in zip(*shown, strict=True)])
-    legend = [] if label_all or not any(header) else [DOT.join(header[line]) for line in lines]
+    names = ["" if n in labelled else name for n, name in enumerate(header)]
+    legend = [DOT.join(filter(None, names[line])) for line in lines if any(names[line])]
     return legend, [[cells for line in lines if (cells := list(filter(None, row[line])))] for row in shown]
 
 

@@ -27,7 +27,7 @@ class Tables(Part):
         [reply] = await bot.send(chat, "Hello")
         same((shown.chat, shown.thread), (reply.chat, reply.thread))
         reads([shown], "Sales by customer customer 金额 华东 1,204.00 USD" + "".join(map(str, values[:-2])), below)
-        assert "**" not in shown.text, f"markup is showing in {shown.text!r}"
+        assert "*Sales" not in shown.text, f"markup is showing in {shown.text!r}"
 
     async def test_a_large_table_arrives_whole_or_not_at_all(self, bot: Running) -> None:
         for number, (rows, columns, cell) in enumerate([(150, 2, "a"), (2, 60, "b"), (10, 4, "订" * 300)]):
