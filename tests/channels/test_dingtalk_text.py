@@ -7,7 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reachbot import Card, Chat
-from reachbot_channels.dingtalk.parse import Post, Press, is_group, parse_click, parse_message, staff_chat
+from reachbot_channels.dingtalk.parse import (
+    DingTalkPost,
+    DingTalkPress,
+    is_group,
+    parse_click,
+    parse_message,
+    staff_chat,
+)
 from reachbot_channels.dingtalk.render import card_lead, card_variables
 
 PICTURE = {"type": "picture", "downloadCode": "code"}
@@ -16,7 +23,7 @@ ids = st.sampled_from([None, "", "a", "b"])
 
 def heard(**fields):
     least = {"msgId": "m", "conversationId": "cid1", "conversationType": "2", "senderStaffId": "007"}
-    return parse_message(Post.parse(json.dumps(least | fields)))
+    return parse_message(DingTalkPost.parse(json.dumps(least | fields)))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +60,7 @@ def test_only_a_staff_id_of_the_robots_company_makes_a_member(text, staff, corp,
 @given(st.text(min_size=1))
 def test_a_buttons_value_survives_json_within_json(value):
     content = json.dumps({"cardPrivateData": {"params": {"value": value}}})
-    assert parse_click(Press.parse(json.dumps({"userId": "1", "content": content})), None).value == value
+    assert parse_click(DingTalkPress.parse(json.dumps({"userId": "1", "content": content})), None).value == value
 
 
 @settings(max_examples=50)

@@ -47,7 +47,7 @@ WORDS = st.text("ab 订", max_size=150).map("x{}y".format)
 
 
 def robot_hears(bot_name=None, **body):
-    frame = parse.Frame(cmd="aibot_msg_callback", body={"msgid": "1", "from": {"userid": "Alice"}} | body)
+    frame = parse.RobotFrame(cmd="aibot_msg_callback", body={"msgid": "1", "from": {"userid": "Alice"}} | body)
     return parse.robot_message(frame, bot_name)
 
 
@@ -95,7 +95,7 @@ def test_a_damaged_robot_callback_is_whole_or_a_value_error(body):
         message = robot_hears(**body)
         assert message.key and message.account and message.chat.id
     with suppress(ValueError):
-        click, task_id = parse.robot_click(parse.Frame(body={"from": {"userid": "Alice"}} | body))
+        click, task_id = parse.robot_click(parse.RobotFrame(body={"from": {"userid": "Alice"}} | body))
         assert click.value and task_id
 
 

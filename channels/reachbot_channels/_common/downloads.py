@@ -12,7 +12,7 @@ from yarl import URL
 
 from reachbot import Attachment, File, SendError
 from reachbot_channels._common.files import TRANSFER_TIMEOUT
-from reachbot_channels._common.http import LazySession, Response, network_errors
+from reachbot_channels._common.http import LazySession, PlatformResponse, network_errors
 from reachbot_channels._common.markdown import clean
 
 PICTURE, RECORDING, VIDEO = "image/*", "audio/*", "video/*"
@@ -31,7 +31,7 @@ _SIGNATURES = {
 }
 
 
-class TooLargeError(SendError):
+class FileTooLargeError(SendError):
     def __init__(self, limit: int | None = None) -> None:
         most = "the platform lets a bot fetch" if limit is None else f"{limit} bytes"
         super().__init__("bad_content", f"the file is larger than {most}")
@@ -41,7 +41,7 @@ class TooLargeError(SendError):
 def fetching(attachment: Attachment, limit: int) -> Iterator[None]:
     """Around a whole fetch. Only a file that is too large is `bad_content`, and a fetch is safe to repeat."""
     if attachment.size is not None and attachment.size > limit:
-        raise TooLargeError(limit)
+        raise FileTooLargeError(limit)
     if not attachment.reference:
         raise SendError("refused", "the platform does not give out this file")
     try:
@@ -49,14 +49,14 @@ def fetching(attachment: Attachment, limit: int) -> Iterator[None]:
     except SendError as error:
         if error.fate == "doubtful":
             error.fate = "never_sent"
-        elif error.fate == "bad_content" and not isinstance(error, TooLargeError):
+        elif error.fate == "bad_content" and not isinstance(error, FileTooLargeError):
             error.fate = "refused"
         raise
 
 
 async def download(
     session: LazySession, address: str, limit: int, *, hosts: str = "", headers: Mapping[str, str] | None = None
-) -> Response:
+) -> PlatformResponse:
     """Ask only the session's API, and over HTTPS the hosts that the pattern `hosts` matches, whatever redirects."""
     url = URL()
     for _ in range(_MOST_REDIRECTS + 1):
@@ -72,29 +72,29 @@ async def download(
                     if max(len(body), response.content_length or 0) <= limit + _MARGIN:
                         continue
                     if response.status == 200:
-                        raise TooLargeError(limit)
+                        raise FileTooLargeError(limit)
                     break
-                return Response(response.status, response.headers, bytes(body))
+                return PlatformResponse(response.status, response.headers, bytes(body))
     raise SendError("refused", "the file's address redirects too often")
 
 
-def body_of(response: Response) -> bytes:
+def body_of(response: PlatformResponse) -> bytes:
     if response.status != 200:
         raise response.unexplained(repeatable=True)
     return response.body
 
 
-def is_page(response: Response, media_type: str) -> bool:
+def is_page(response: PlatformResponse, media_type: str) -> bool:
     """Whether the server answered with a document of its own of this type, in place of the file."""
     offered = response.headers.get("content-disposition", "").lower().startswith("attachment")
     return response.headers.get("content-type", "").lower().startswith(media_type) and not offered
 
 
-def as_file(attachment: Attachment, response: Response, limit: int, content: bytes | None = None) -> File:
+def as_file(attachment: Attachment, response: PlatformResponse, limit: int, content: bytes | None = None) -> File:
     """`content` replaces a body that had to be decrypted."""
     content = body_of(response) if content is None else content
     if len(content) > limit:
-        raise TooLargeError(limit)
+        raise FileTooLargeError(limit)
     name = clean(re.split(r"[/\\]", attachment.name or _offered_name(response))[-1]).strip(". ")
     stated = "" if attachment.media_type.endswith("*") else attachment.media_type
     sniffed = next((kind for start, kind in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), "")
@@ -109,7 +109,7 @@ def media_type_of(name: str) -> str:
     return mimetypes.guess_type(f"file.{name.rpartition('.')[2]}", strict=False)[0] or ""
 
 
-def _offered_name(response: Response) -> str:
+def _offered_name(response: PlatformResponse) -> str:
     if not (header := response.headers.get("content-disposition")):
         return ""
     return unquote(content_disposition_filename(parse_content_disposition(header)[1]) or "")

@@ -17,7 +17,7 @@ _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aio
 _LONGEST_WAIT = 3600
 
 
-class Response(NamedTuple):
+class PlatformResponse(NamedTuple):
     status: int
     headers: Mapping[str, str]
     """Ask for a name in lower case."""
@@ -49,11 +49,11 @@ class LazySession:
             )
         return self._session
 
-    async def fetch(self, method: str, url: str, *, repeatable: bool, **options: Any) -> Response:
+    async def fetch(self, method: str, url: str, *, repeatable: bool, **options: Any) -> PlatformResponse:
         """Raises `SendError`. It follows no redirect, which would carry the token elsewhere."""
         with network_errors(repeatable=repeatable):
             async with self.get().request(method, url, allow_redirects=False, **options) as response:
-                return Response(response.status, response.headers, await response.read())
+                return PlatformResponse(response.status, response.headers, await response.read())
 
     async def close(self) -> None:
         session, self._session = self._session, None

@@ -44,7 +44,7 @@ class ApiError(SendError):
             self.fate = "bad_content"
 
 
-class Api:
+class DingTalkApi:
     def __init__(self, settings: DingTalkSettings) -> None:
         self._settings = settings
         self._session = LazySession(settings.api_url)

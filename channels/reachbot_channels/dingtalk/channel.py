@@ -8,10 +8,10 @@ from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat,
 from reachbot_channels._common.cards import hold_redraws
 from reachbot_channels._common.failures import as_problem
 from reachbot_channels._common.ordering import Lines
-from reachbot_channels.dingtalk.api import CLICKS, MESSAGES, Api, ApiError
-from reachbot_channels.dingtalk.parse import Post, Press, parse_click, parse_message, staff_chat
+from reachbot_channels.dingtalk.api import CLICKS, MESSAGES, ApiError, DingTalkApi
+from reachbot_channels.dingtalk.parse import DingTalkPost, DingTalkPress, parse_click, parse_message, staff_chat
 from reachbot_channels.dingtalk.render import card_variables, fit, render_text
-from reachbot_channels.dingtalk.send import CARDS, TO_PEOPLE, Sender
+from reachbot_channels.dingtalk.send import CARDS, TO_PEOPLE, DingTalkSender
 from reachbot_channels.dingtalk.settings import DingTalkSettings
 from reachbot_channels.dingtalk.stream import Stream
 
@@ -26,8 +26,8 @@ class DingTalkChannel(Channel[DingTalkSettings]):
         super().__init__(settings, host)
         cards = bool(settings.card_template_id)
         self.capabilities = Capabilities(redelivers=False, deadline=2, buttons=cards, redraws=cards)
-        self._api = Api(settings)
-        self._sender = Sender(self._api, settings, host)
+        self._api = DingTalkApi(settings)
+        self._sender = DingTalkSender(self._api, settings, host)
         self._corp_id: str | None = None
         self._lines = Lines()
 
@@ -76,7 +76,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
         await self._api.close()
 
     async def _on_message(self, data: str) -> None:
-        post = Post.parse(data)
+        post = DingTalkPost.parse(data)
         if message := parse_message(post):
             async with self._lines.of(message.account):
                 await self.host.accept(message)
@@ -87,7 +87,7 @@ class DingTalkChannel(Channel[DingTalkSettings]):
                 self._corp_id = post.chatbot_corp_id
 
     async def _on_click(self, data: str) -> dict[str, object]:
-        press = Press.parse(data)
+        press = DingTalkPress.parse(data)
         await hold_redraws(self.host, press.out_track_id)
         result = await self.host.decide(parse_click(press, self._corp_id or await self.host.recall("corp_id")))
         response: dict[str, object] = {

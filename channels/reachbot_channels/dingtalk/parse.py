@@ -27,7 +27,7 @@ class Run(Camel):
     download_code: str = ""
 
 
-class Content(Camel):
+class DingTalkContent(Camel):
     rich_text: list[Run] | None = None
     recognition: str | None = None
     download_code: str = ""
@@ -42,13 +42,13 @@ class Replied(Camel):
     content: Any = None
 
 
-class Text(Camel):
+class DingTalkText(Camel):
     content: str | None = None
     is_reply_msg: Any = None
     replied_msg: Annotated[Replied | None, OR_NONE] = None
 
 
-class Post(Camel):
+class DingTalkPost(Camel):
     msg_id: str = Field(min_length=1)
     conversation_id: str = Field(min_length=1)
     conversation_type: str
@@ -61,8 +61,8 @@ class Post(Camel):
     is_in_at_list: bool | None = None
     session_webhook: str | None = Field(None, repr=False)
     session_webhook_expired_time: int | None = None
-    text: Text | None = None
-    content: Content | str | None = None
+    text: DingTalkText | None = None
+    content: DingTalkContent | str | None = None
 
 
 class Params(Camel):
@@ -73,15 +73,15 @@ class PrivateData(Camel):
     params: Params
 
 
-class Action(Camel):
+class DingTalkAction(Camel):
     card_private_data: PrivateData
 
 
-class Press(Camel):
+class DingTalkPress(Camel):
     user_id: str = Field(min_length=1)
     corp_id: str | None = None
     out_track_id: str | None = Field(None, max_length=256)
-    content: Json[Action]
+    content: Json[DingTalkAction]
 
 
 def staff_chat(staff_id: str) -> Chat:
@@ -93,7 +93,7 @@ def is_group(chat: Chat) -> bool:
     return "staff_id" not in chat.route and (chat.id.startswith("cid") or (chat.group and bool(chat.route)))
 
 
-def parse_message(post: Post) -> Message | None:
+def parse_message(post: DingTalkPost) -> Message | None:
     group = post.conversation_type != "1"
     outsider = is_outsider(post.sender_corp_id, post.chatbot_corp_id)
     staff_id = None if outsider else post.sender_staff_id
@@ -108,7 +108,7 @@ def parse_message(post: Post) -> Message | None:
         route["webhook"] = post.session_webhook
         if post.session_webhook_expired_time:
             route["expires"] = str(post.session_webhook_expired_time)
-    content = post.content if isinstance(post.content, Content) else Content()
+    content = post.content if isinstance(post.content, DingTalkContent) else DingTalkContent()
     message = Message(
         key=post.msg_id,
         account=account,
@@ -125,13 +125,13 @@ def parse_message(post: Post) -> Message | None:
     return message
 
 
-def parse_click(press: Press, own_corp_id: str | None) -> Click:
+def parse_click(press: DingTalkPress, own_corp_id: str | None) -> Click:
     outsider = is_outsider(press.corp_id, own_corp_id)
     account = f"{press.corp_id}:{press.user_id}" if outsider else press.user_id
     return Click(value=press.content.card_private_data.params.value, account=account, member=not outsider)
 
 
-def _files(kind: str, content: Content) -> tuple[Attachment, ...]:
+def _files(kind: str, content: DingTalkContent) -> tuple[Attachment, ...]:
     if kind not in _MEDIA_TYPES:
         codes = (run.download_code for run in content.rich_text or ())
         return tuple(Attachment(media_type=PICTURE, reference=code) for code in codes if code)
@@ -146,15 +146,15 @@ def _files(kind: str, content: Content) -> tuple[Attachment, ...]:
 
 def _answering(message: Message, replied: Replied, robot: str | None) -> Message:
     try:
-        content = Content.model_validate(replied.content)
+        content = DingTalkContent.model_validate(replied.content)
     except ValueError:
-        content = Content()
+        content = DingTalkContent()
     words = "\n".join(strings_under(replied.content, _WORDS, wanted=True))
     own = robot and replied.sender_id == robot
     return with_quote(message, _forwarded(content) or words, () if own else _files(replied.msg_type, content))
 
 
-def _forwarded(content: Content) -> str:
+def _forwarded(content: DingTalkContent) -> str:
     """The messages of a forwarded chat, which come as JSON in a string, or else DingTalk's summary of them."""
     record = content.chat_record
     if isinstance(record, str):
@@ -163,10 +163,10 @@ def _forwarded(content: Content) -> str:
     return "\n".join(strings_under(record, _WORDS)) or "\n".join(strings_under(content.summary, (), wanted=True))
 
 
-def _text(post: Post, group: bool) -> str:
+def _text(post: DingTalkPost, group: bool) -> str:
     if post.text and post.text.content:
         return post.text.content
-    if not isinstance(post.content, Content):
+    if not isinstance(post.content, DingTalkContent):
         return ""
     runs = [run.text for run in post.content.rich_text or () if run.text]
     if group:

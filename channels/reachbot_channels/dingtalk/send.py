@@ -10,7 +10,7 @@ from reachbot_channels._common.failures import text_if_refused
 from reachbot_channels._common.files import check_size
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import to_json
-from reachbot_channels.dingtalk.api import Api, ApiError
+from reachbot_channels.dingtalk.api import ApiError, DingTalkApi
 from reachbot_channels.dingtalk.parse import is_group
 from reachbot_channels.dingtalk.render import card_lead, card_variables
 from reachbot_channels.dingtalk.settings import DingTalkSettings
@@ -21,8 +21,8 @@ CARDS = "/v1.0/card/instances"
 _TO_GROUP = "/v1.0/robot/groupMessages/send"
 
 
-class Sender:
-    def __init__(self, api: Api, settings: DingTalkSettings, host: ChannelHost) -> None:
+class DingTalkSender:
+    def __init__(self, api: DingTalkApi, settings: DingTalkSettings, host: ChannelHost) -> None:
         self._api = api
         self._settings = settings
         self._host = host

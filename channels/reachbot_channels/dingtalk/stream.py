@@ -14,7 +14,7 @@ from loguru import logger
 from reachbot import ChannelHost, SendError, UnavailableError
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels._common.tasks import InHand
-from reachbot_channels.dingtalk.api import Api
+from reachbot_channels.dingtalk.api import DingTalkApi
 from reachbot_channels.dingtalk.parse import Camel
 
 Handler: TypeAlias = Callable[[str], Awaitable[object]]
@@ -26,19 +26,19 @@ _MOST_IN_HAND = 256
 _SECONDS_TO_FINISH = 3
 
 
-class Headers(Camel):
+class DingTalkHeaders(Camel):
     topic: str
     message_id: str | None = None
 
 
-class Frame(Camel):
+class DingTalkFrame(Camel):
     type: str
-    headers: Headers
+    headers: DingTalkHeaders
     data: str | None = None
 
 
 class Stream:
-    def __init__(self, api: Api, host: ChannelHost, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, api: DingTalkApi, host: ChannelHost, handlers: Mapping[str, Handler]) -> None:
         self._api = api
         self._host = host
         self._handlers = handlers
@@ -85,7 +85,7 @@ class Stream:
             if not warned.done():
                 warned.set_result(False)
 
-    async def _handle(self, socket: aiohttp.ClientWebSocketResponse, frame: Frame) -> None:
+    async def _handle(self, socket: aiohttp.ClientWebSocketResponse, frame: DingTalkFrame) -> None:
         code, response = 404, None
         try:
             if handler := self._handlers.get(frame.headers.topic):
@@ -98,16 +98,18 @@ class Stream:
         await _acknowledge(socket, frame, code, json.dumps({"response": response}))
 
 
-def _frame(received: aiohttp.WSMessage) -> Frame | None:
+def _frame(received: aiohttp.WSMessage) -> DingTalkFrame | None:
     if received.type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
         try:
-            return Frame.parse(received.data)
+            return DingTalkFrame.parse(received.data)
         except ValueError:
             logger.warning("Skipped a DingTalk frame that cannot be read")
     return None
 
 
-async def _acknowledge(socket: aiohttp.ClientWebSocketResponse, frame: Frame, code: int, data: str | None) -> None:
+async def _acknowledge(
+    socket: aiohttp.ClientWebSocketResponse, frame: DingTalkFrame, code: int, data: str | None
+) -> None:
     headers = {"messageId": frame.headers.message_id, "contentType": "application/json"}
     with suppress(aiohttp.ClientError, OSError):  # Its reader notices a closed connection.
         await socket.send_json({"code": code, "message": "OK" if code == 200 else "", "headers": headers, "data": data})

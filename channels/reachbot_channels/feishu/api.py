@@ -12,10 +12,10 @@ import aiohttp
 from pydantic import Field
 
 from reachbot import Attachment, File, SendError
-from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching
+from reachbot_channels._common.downloads import FileTooLargeError, as_file, download, fetching
 from reachbot_channels._common.failures import required
 from reachbot_channels._common.files import TRANSFER_TIMEOUT
-from reachbot_channels._common.http import LazySession, Response, seconds_to_wait, status_error
+from reachbot_channels._common.http import LazySession, PlatformResponse, seconds_to_wait, status_error
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Payload
 from reachbot_channels._common.tokens import TokenCache
@@ -66,7 +66,7 @@ class _Data(Payload):
     client_config: ClientConfig | None = Field(None, alias="ClientConfig")
 
 
-class Answer(Payload):
+class FeishuAnswer(Payload):
     """The few fields that are read, of all the calls together."""
 
     code: int
@@ -81,7 +81,7 @@ class Answer(Payload):
         return self.body or _Data.model_validate({})
 
 
-class Api:
+class FeishuApi:
     def __init__(self, settings: FeishuSettings) -> None:
         self._settings = settings
         self.session = LazySession(settings.api_url)
@@ -93,18 +93,18 @@ class Api:
             self._sdk = asyncio.get_running_loop().run_in_executor(None, _load_sdk)
         return await asyncio.shield(self._sdk)
 
-    async def call(self, build: Callable[["Sdk"], "SdkRequest"]) -> Answer:
+    async def call(self, build: Callable[["Sdk"], "SdkRequest"]) -> FeishuAnswer:
         """Send one of the SDK's requests with a token. Raises `SendError`, as do the others."""
         method, path, query, body = build(await self.sdk())
         return await self._with_token(
             lambda token: self._http(method, path, params=query, data=body, headers=_bearer(token) | _JSON)
         )
 
-    async def get(self, path: str) -> Answer:
+    async def get(self, path: str) -> FeishuAnswer:
         return await self._with_token(lambda token: self._http("GET", path, headers=_bearer(token)))
 
     async def upload(self, file: File) -> str:
-        def request(token: str) -> Awaitable[Response]:
+        def request(token: str) -> Awaitable[PlatformResponse]:
             form = aiohttp.FormData({"file_type": "stream", "file_name": clean(file.name)})
             form.add_field("file", file.content, filename=clean(file.name))
             return self._http(
@@ -124,7 +124,7 @@ class Api:
         with fetching(attachment, limit):
             return await self._tokens.use(request, stale=_is_stale)
 
-    async def socket_endpoint(self) -> Answer:
+    async def socket_endpoint(self) -> FeishuAnswer:
         body = {"AppID": self._settings.app_id, "AppSecret": self._settings.app_secret.get_secret_value()}
         return _read(await self._http("POST", "/callback/ws/endpoint", json=body))
 
@@ -142,13 +142,13 @@ class Api:
             raise SendError("refused", f"{blamed} ({error})") from None
         return required(answer.tenant_access_token, "tenant_access_token"), answer.expire
 
-    async def _with_token(self, request: Callable[[str], Awaitable[Response]]) -> Answer:
-        async def attempt(token: str) -> Answer:
+    async def _with_token(self, request: Callable[[str], Awaitable[PlatformResponse]]) -> FeishuAnswer:
+        async def attempt(token: str) -> FeishuAnswer:
             return _read(await request(token))
 
         return await self._tokens.use(attempt, stale=_is_stale)
 
-    async def _http(self, method: str, path: str, **options: Any) -> Response:
+    async def _http(self, method: str, path: str, **options: Any) -> PlatformResponse:
         return await self.session.fetch(method, self._settings.api_url + path, repeatable=True, **options)
 
 
@@ -166,15 +166,15 @@ def _is_stale(error: SendError) -> bool:
     return isinstance(error, FeishuError) and error.code in _BAD_TOKEN
 
 
-def _read(response: Response) -> Answer:
+def _read(response: PlatformResponse) -> FeishuAnswer:
     status, headers, body = response
     wait = headers.get("x-ogw-ratelimit-reset") or headers.get("retry-after")
     try:
-        answer = Answer.parse(body)
+        answer = FeishuAnswer.parse(body)
     except ValueError:
         raise status_error(status, retry_after=wait, repeatable=True) from None
     if answer.code == _TOO_LARGE:
-        raise TooLargeError
+        raise FileTooLargeError
     if answer.code:
         raise FeishuError(answer.code, answer.msg or "", status, seconds_to_wait(wait))
     return answer

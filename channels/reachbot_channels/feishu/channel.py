@@ -28,8 +28,8 @@ from reachbot_channels._common.ordering import Lines
 from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels.feishu import parse, render
-from reachbot_channels.feishu.api import Api, FeishuError
-from reachbot_channels.feishu.directory import Directory
+from reachbot_channels.feishu.api import FeishuApi, FeishuError
+from reachbot_channels.feishu.directory import FeishuDirectory
 from reachbot_channels.feishu.settings import FeishuSettings
 from reachbot_channels.feishu.verify import unseal
 
@@ -44,8 +44,8 @@ class FeishuChannel(Channel[FeishuSettings]):
 
     def __init__(self, settings: FeishuSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
-        self._api = Api(settings)
-        self._directory = Directory(self._api, host)
+        self._api = FeishuApi(settings)
+        self._directory = FeishuDirectory(self._api, host)
         self._lines = Lines()
 
     @classmethod

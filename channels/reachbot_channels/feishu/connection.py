@@ -20,7 +20,7 @@ from reachbot import ChannelHost, SendError, UnavailableError
 from reachbot_channels._common.failures import required
 from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels._common.tasks import InHand
-from reachbot_channels.feishu.api import Api, ClientConfig
+from reachbot_channels.feishu.api import ClientConfig, FeishuApi
 
 _CONTROL, _DATA = 0, 1
 _AT_ONCE = 256
@@ -28,14 +28,14 @@ _SECONDS_TO_FINISH = 3
 _MOST_PARTS = _MOST_UNFINISHED = 16
 
 
-async def listen(api: Api, host: ChannelHost, receive: Callable[[bytes], Awaitable[Json]]) -> None:
+async def listen(api: FeishuApi, host: ChannelHost, receive: Callable[[bytes], Awaitable[Json]]) -> None:
     """Hold one connection until it ends. Each event goes to just one of an app's connections, so it needs no lease."""
     endpoint = (await api.socket_endpoint()).data
     url = URL(required(endpoint.url, "URL"), encoded=True)
     try:
         async with api.session.get().ws_connect(url, heartbeat=30) as socket:
             host.report(None)
-            connection = _Connection(socket, receive)
+            connection = _FeishuConnection(socket, receive)
             connection.configure(endpoint.client_config)
             await connection.serve(int(url.query.get("service_id", 0)))
     except aiohttp.WSServerHandshakeError as error:
@@ -50,7 +50,7 @@ def _decode(data: bytes) -> Any:
         raise ValueError("it is not a frame") from None
 
 
-class _Connection:
+class _FeishuConnection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, receive: Callable[[bytes], Awaitable[Json]]) -> None:
         self._socket = socket
         self._receive = receive

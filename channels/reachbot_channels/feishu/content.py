@@ -16,11 +16,11 @@ _FILES = {"image": PICTURE, "img": PICTURE, "audio": RECORDING, "media": VIDEO, 
 _EVERYONE = {"@_all": "@all", "all": "@all"}
 
 
-class _Text(Payload):
+class _FeishuText(Payload):
     text: str
 
 
-class _Node(Payload):
+class _PostNode(Payload):
     tag: str = ""
     text: str | None = None
     href: str | None = None
@@ -31,9 +31,9 @@ class _Node(Payload):
     file_name: str = ""
 
 
-class _Post(Payload):
+class _FeishuPost(Payload):
     title: str | None = None
-    content: list[list[_Node] | None]
+    content: list[list[_PostNode] | None]
 
 
 def read_content(
@@ -47,14 +47,14 @@ def read_content(
 
     try:
         if kind == "text":
-            text = _LINK.sub(lambda link: _link(link[1], link[2]), _Text.parse(content).text)
+            text = _LINK.sub(lambda link: _link(link[1], link[2]), _FeishuText.parse(content).text)
             return _PLACEHOLDER.sub(named, text).strip(), ()
         if kind == "post":
             return _read_post(message_id, parse_json(content), names)
         if kind == "interactive":
             return _card_text(parse_json(content)), ()
         if kind in _FILES:
-            return "", (_attachment(message_id, kind, _Node.parse(content)),)
+            return "", (_attachment(message_id, kind, _PostNode.parse(content)),)
     except ValueError:
         pass  # Its sender is known, and is told that it cannot be read.
     return "", ()
@@ -62,7 +62,7 @@ def read_content(
 
 def _read_post(message_id: str, content: Json, names: Mapping[str, str]) -> tuple[str, tuple[Attachment, ...]]:
     # Some clients wrap it in a language, such as "zh_cn".
-    post = _Post.model_validate(content if "content" in content else next(iter(content.values()), None))
+    post = _FeishuPost.model_validate(content if "content" in content else next(iter(content.values()), None))
     lines = ("".join(_node_text(node, names) for node in line or ()) for line in post.content)
     files = (_attachment(message_id, n.tag, n) for line in post.content for n in line or () if n.tag in _FILES)
     return "\n".join([post.title or "", *lines]).strip(), tuple(files)
@@ -80,7 +80,7 @@ def _card_text(card: Json) -> str:
     return "\n".join(lines)
 
 
-def _attachment(message_id: str, kind: str, node: _Node) -> Attachment:
+def _attachment(message_id: str, kind: str, node: _PostNode) -> Attachment:
     key, resource = (node.image_key, "image") if _FILES[kind] == PICTURE else (node.file_key, "file")
     reference = f"{quote(message_id, safe='')}/resources/{quote(key, safe='')}?type={resource}"
     return Attachment(
@@ -90,7 +90,7 @@ def _attachment(message_id: str, kind: str, node: _Node) -> Attachment:
     )
 
 
-def _node_text(node: _Node, names: Mapping[str, str]) -> str:
+def _node_text(node: _PostNode, names: Mapping[str, str]) -> str:
     if node.tag == "at":
         return names.get(node.user_id or "", f"@{node.user_name or node.user_id}")
     return _link(node.text or "", node.href) if node.href else node.text or ""

@@ -9,7 +9,7 @@ from loguru import logger
 from reachbot import ChannelHost, SendError
 from reachbot_channels._common.failures import warn_of_scope
 from reachbot_channels._common.http import describe
-from reachbot_channels.feishu.api import Api, FeishuError
+from reachbot_channels.feishu.api import FeishuApi, FeishuError
 from reachbot_channels.feishu.parse import Stored
 
 _GROUPS_KEPT, _GROUP_SECONDS = 1000, 600
@@ -27,8 +27,8 @@ _READ_SCOPES = ("im:message:readonly", "im:message")
 _QUOTE_SECONDS = 2
 
 
-class Directory:
-    def __init__(self, api: Api, host: ChannelHost) -> None:
+class FeishuDirectory:
+    def __init__(self, api: FeishuApi, host: ChannelHost) -> None:
         self._api = api
         self._host = host
         self._bot: str | None = None

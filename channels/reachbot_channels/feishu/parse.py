@@ -38,17 +38,17 @@ class _Ids(Payload):
     open_id: str | None = None
 
 
-class _Person(Payload):
+class _FeishuPerson(Payload):
     open_id: Id
 
 
-class _Sender(Payload):
-    sender_id: _Person
+class _FeishuSender(Payload):
+    sender_id: _FeishuPerson
     sender_type: str
     tenant_key: str | None = None
 
 
-class _Mention(Payload):
+class _FeishuMention(Payload):
     key: str
     id: _Ids | None = None
     name: str | None = None
@@ -58,7 +58,7 @@ class _Mention(Payload):
         return self.id.open_id if self.id else None
 
 
-class _Message(Payload):
+class _FeishuMessage(Payload):
     message_id: Id
     chat_id: Id
     chat_type: str
@@ -68,10 +68,10 @@ class _Message(Payload):
     parent_id: str | None = None
     root_id: str | None = None
     thread_id: str | None = None
-    mentions: list[_Mention] | None = None
+    mentions: list[_FeishuMention] | None = None
 
 
-class _Body(Payload):
+class _FeishuBody(Payload):
     content: str = ""
 
 
@@ -79,7 +79,7 @@ class _Author(Payload):
     sender_type: str = ""
 
 
-class _Named(Payload):
+class _StoredMention(Payload):
     key: str = ""
     name: str = ""
 
@@ -91,13 +91,13 @@ class Stored(Payload):
     msg_type: str = ""
     upper_message_id: str = ""
     sender: _Author = Field(default_factory=_Author)
-    body: _Body = Field(default_factory=_Body)
-    mentions: list[_Named] = []
+    body: _FeishuBody = Field(default_factory=_FeishuBody)
+    mentions: list[_StoredMention] = []
 
 
 class Received(Payload):
-    sender: _Sender
-    message: _Message
+    sender: _FeishuSender
+    message: _FeishuMessage
 
     @property
     def account(self) -> str:
@@ -122,7 +122,7 @@ class Received(Payload):
         return any(mention.open_id == open_id for mention in self.message.mentions or ())
 
 
-class _Operator(_Person):
+class _Operator(_FeishuPerson):
     tenant_key: str | None = None
 
 
@@ -130,7 +130,7 @@ class _Value(Payload):
     value: Id
 
 
-class _Action(Payload):
+class _FeishuAction(Payload):
     value: _Value
 
 
@@ -140,7 +140,7 @@ class _Context(Payload):
 
 class _Clicked(Payload):
     operator: _Operator
-    action: _Action
+    action: _FeishuAction
     context: _Context | None = None
 
 

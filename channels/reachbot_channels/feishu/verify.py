@@ -12,13 +12,13 @@ from reachbot_channels._common.payloads import Payload
 from reachbot_channels.feishu.parse import Envelope
 
 
-class _Sealed(Payload):
+class _EncryptedEvent(Payload):
     encrypt: str
 
 
 def unseal(headers: Mapping[str, str], body: bytes, *, encrypt_key: str, token: str) -> Envelope:
     """Raises `ValueError` unless the body is encrypted, holds the token and, if it is no URL check, is signed."""
-    envelope = Envelope.parse(decrypt(_Sealed.parse(body).encrypt, encrypt_key))
+    envelope = Envelope.parse(decrypt(_EncryptedEvent.parse(body).encrypt, encrypt_key))
     prefix = headers.get("X-Lark-Request-Timestamp", "") + headers.get("X-Lark-Request-Nonce", "") + encrypt_key
     signature = hashlib.sha256(prefix.encode() + body).hexdigest()
     if not (envelope.is_url_check or matches(signature, headers.get("X-Lark-Signature"))):

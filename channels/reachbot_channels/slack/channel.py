@@ -17,7 +17,7 @@ from reachbot_channels._common.reconnect import Backoff
 from reachbot_channels.slack import files, markup
 from reachbot_channels.slack.api import WebApi
 from reachbot_channels.slack.context import CHANNELS_SCOPE
-from reachbot_channels.slack.directory import GUEST_SCOPE, Directory
+from reachbot_channels.slack.directory import GUEST_SCOPE, SlackDirectory
 from reachbot_channels.slack.inbound import Inbound, MalformedError
 from reachbot_channels.slack.settings import SlackSettings
 from reachbot_channels.slack.socket_mode import SocketMode
@@ -44,7 +44,7 @@ class SlackChannel(Channel[SlackSettings]):
     def __init__(self, settings: SlackSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
         self._api = WebApi(settings, host.report)
-        self._directory = Directory(self._api, host, settings.bot_token)
+        self._directory = SlackDirectory(self._api, host, settings.bot_token)
         self._inbound = Inbound(self._api, self._directory, host)
         self._socket: SocketMode | None = None
         self._verifier: SignatureVerifier | None = None

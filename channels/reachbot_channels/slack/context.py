@@ -11,7 +11,7 @@ from reachbot_channels._common.http import describe
 from reachbot_channels._common.quotes import with_quote
 from reachbot_channels.slack import markup
 from reachbot_channels.slack.api import WebApi
-from reachbot_channels.slack.payloads import Content, Installation, Posted, Profiled, Replies
+from reachbot_channels.slack.payloads import Installation, Posted, Profiled, SlackContent, ThreadReplies
 
 CHANNELS_SCOPE = "channels:read"
 
@@ -48,10 +48,10 @@ class MessageContext:
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 answer = await self._api.call("conversations.replies", repeatable=True, data=query)
-            earlier = [post for post in Replies.model_validate(answer.data).messages if post.ts != event.ts]
+            earlier = [post for post in ThreadReplies.model_validate(answer.data).messages if post.ts != event.ts]
         except (SendError, TimeoutError, ValueError) as error:
             logger.warning("Slack did not give the message that a thread answers: {}", describe(error))
-            earlier = [Content()]
+            earlier = [SlackContent()]
         if len(earlier) != 1:
             return message
         return with_quote(message, earlier[0].words, () if earlier[0].user == bot.user_id else earlier[0].attached)

@@ -22,7 +22,7 @@ _YEAR = 365 * 86400
 _PEOPLE_KEPT, _PERSON_SECONDS, _AFTER_FAILURE = 20_000, 900, 2
 
 
-class Directory:
+class SlackDirectory:
     def __init__(self, api: WebApi, host: ChannelHost, token: SecretStr) -> None:
         self._api = api
         self._host = host

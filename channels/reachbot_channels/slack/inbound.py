@@ -16,7 +16,7 @@ from reachbot_channels._common.ordering import Lines
 from reachbot_channels.slack import markup
 from reachbot_channels.slack.api import WebApi, silent_logger
 from reachbot_channels.slack.context import MessageContext
-from reachbot_channels.slack.directory import Directory
+from reachbot_channels.slack.directory import SlackDirectory
 from reachbot_channels.slack.payloads import BlockActions, Installation, MessageEvent
 
 # Any other subtype is an edit, an echo or an announcement, and never a new request.
@@ -25,7 +25,7 @@ _MOST_NOTICES = 100
 
 
 class Inbound:
-    def __init__(self, api: WebApi, directory: Directory, host: ChannelHost) -> None:
+    def __init__(self, api: WebApi, directory: SlackDirectory, host: ChannelHost) -> None:
         self._api = api
         self._directory = directory
         self._host = host

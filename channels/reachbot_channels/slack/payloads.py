@@ -34,7 +34,7 @@ class UserInfo(Payload):
     is_ultra_restricted: bool | None = None
 
 
-class Profile(Payload):
+class SlackProfile(Payload):
     display_name: str = ""
 
 
@@ -43,7 +43,7 @@ class Profiled(Payload):
 
     name: str = ""
     real_name: str = ""
-    profile: Profile = Field(default_factory=Profile)
+    profile: SlackProfile = Field(default_factory=SlackProfile)
 
 
 class TranscriptPreview(Payload):
@@ -76,7 +76,7 @@ class SharedFile(Payload):
         )
 
 
-class Content(Payload):
+class SlackContent(Payload):
     """What any message holds."""
 
     user: str | None = None
@@ -101,16 +101,16 @@ class Content(Payload):
         return markup.read("\n".join([self.text or "", *lines] if typed else lines))
 
 
-class Embedded(Payload):
-    message: Content
+class MessageBlocks(Payload):
+    message: SlackContent
 
 
-class Unfurled(Content):
+class Unfurled(SlackContent):
     """A message that was forwarded or linked to, a table that was pasted, or the preview of a web page."""
 
     is_share: bool = False
     is_msg_unfurl: bool = False
-    message_blocks: list[OnErrorOmit[Embedded]] = []
+    message_blocks: list[OnErrorOmit[MessageBlocks]] = []
 
     @property
     def layout(self) -> list[Json]:
@@ -121,11 +121,11 @@ class Unfurled(Content):
         return self.is_share or self.is_msg_unfurl or any(block.get("type") == "table" for block in self.layout)
 
 
-class Replies(Payload):
-    messages: list[Content]
+class ThreadReplies(Payload):
+    messages: list[SlackContent]
 
 
-class Posted(Content):
+class Posted(SlackContent):
     type: Literal["message", "app_mention"]
     user: Id
     channel: Id
@@ -192,11 +192,11 @@ class MessageEvent(Payload):
         return message
 
 
-class Named(Payload):
+class Identified(Payload):
     id: Id
 
 
-class Clicker(Named):
+class Clicker(Identified):
     team_id: str | None = None
 
 
@@ -205,7 +205,7 @@ class Container(Payload):
     thread_ts: Id | None = None
 
 
-class Action(Payload):
+class SlackAction(Payload):
     action_id: str = ""
     value: str | None = None
 
@@ -213,9 +213,9 @@ class Action(Payload):
 class BlockActions(Payload):
     type: Literal["block_actions"]
     user: Clicker
-    actions: Annotated[list[Action], Field(min_length=1)]
-    team: Named | None = None
-    channel: Named | None = None
+    actions: Annotated[list[SlackAction], Field(min_length=1)]
+    team: Identified | None = None
+    channel: Identified | None = None
     container: Container | None = None
     message: Container | None = None
 

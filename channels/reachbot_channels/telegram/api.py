@@ -13,7 +13,7 @@ from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, Invali
 from telegram.request import BaseRequest, RequestData
 
 from reachbot import Attachment, File, SendError
-from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching
+from reachbot_channels._common.downloads import FileTooLargeError, as_file, download, fetching
 from reachbot_channels._common.failures import required
 from reachbot_channels._common.files import TRANSFER_TIMEOUT
 from reachbot_channels._common.http import LazySession, seconds_to_wait
@@ -28,7 +28,7 @@ class MovedError(SendError):
         self.chat_id = chat_id
 
 
-class ConflictError(SendError):
+class PollingConflictError(SendError):
     """Something else is receiving this bot's updates."""
 
 
@@ -117,11 +117,11 @@ def _meaning(error: Exception) -> SendError:
         case InvalidToken():
             return SendError("refused", "Telegram does not know this `token`, or `api_url` is wrong")
         case Conflict():
-            return ConflictError("never_sent", error.message)
+            return PollingConflictError("never_sent", error.message)
         case Forbidden():
             return SendError("refused", error.message)
         case BadRequest() if "file is too big" in error.message.lower():
-            return TooLargeError()
+            return FileTooLargeError()
         case BadRequest():
             bad_chat = any(words in error.message.lower() for words in _BAD_CHAT)
             return SendError("refused" if bad_chat else "bad_content", error.message)

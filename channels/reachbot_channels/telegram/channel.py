@@ -14,10 +14,17 @@ from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat,
 from reachbot_channels._common.failures import as_problem
 from reachbot_channels._common.http import describe
 from reachbot_channels._common.reconnect import stay_connected
-from reachbot_channels.telegram.api import ConflictError, Connections, call_unparsed, fetch_file, make_bot, send_errors
-from reachbot_channels.telegram.parse import STAND_INS, Numbered, Post, Update, parse_click, parse_message
+from reachbot_channels.telegram.api import (
+    Connections,
+    PollingConflictError,
+    call_unparsed,
+    fetch_file,
+    make_bot,
+    send_errors,
+)
+from reachbot_channels.telegram.parse import STAND_INS, Numbered, TelegramPost, Update, parse_click, parse_message
 from reachbot_channels.telegram.render import render_text
-from reachbot_channels.telegram.send import Sender
+from reachbot_channels.telegram.send import TelegramSender
 from reachbot_channels.telegram.settings import API_URL, TelegramSettings
 from reachbot_channels.telegram.verify import is_from_telegram
 
@@ -40,7 +47,7 @@ class TelegramChannel(Channel[TelegramSettings]):
         super().__init__(settings, host)
         self._connections = Connections(settings.api_url)
         self._bot = make_bot(settings, self._connections)
-        self._sender = Sender(self._bot, host)
+        self._sender = TelegramSender(self._bot, host)
         self._username: str | None = None
 
     @classmethod
@@ -149,7 +156,7 @@ class TelegramChannel(Channel[TelegramSettings]):
             return await call_unparsed(
                 self._bot, "get_updates", offset=offset, timeout=seconds, allowed_updates=_WANTED
             )
-        except ConflictError:
+        except PollingConflictError:
             with send_errors():
                 url = (await self._bot.get_webhook_info()).url
                 if not url:
@@ -170,7 +177,7 @@ class TelegramChannel(Channel[TelegramSettings]):
         elif post := update.message:
             await self._receive_post(update.update_id, post)
 
-    async def _receive_post(self, update_id: int, post: Post) -> None:
+    async def _receive_post(self, update_id: int, post: TelegramPost) -> None:
         """Each part of an album is an update of its own, and in a group only the one with the caption names the bot."""
         username = await self._own_username(post) if post.names_someone else ""
         album = f"album:{post.chat.id}:{post.media_group_id}" if post.media_group_id else None
@@ -180,7 +187,7 @@ class TelegramChannel(Channel[TelegramSettings]):
                 await self.host.remember(album, "1", seconds=600)
             await self.host.accept(message)
 
-    async def _own_username(self, post: Post) -> str:
+    async def _own_username(self, post: TelegramPost) -> str:
         """Empty if Telegram does not give it and the chat is private."""
         try:
             with send_errors():

@@ -29,12 +29,12 @@ _QUOTATIONS = ("blockquote", "expandable_blockquote")
 _USUAL_TYPES = {"photo": "image/jpeg", "audio": RECORDING, "voice": RECORDING, "voice_note": RECORDING, "document": ""}
 
 
-class User(Payload):
+class TelegramUser(Payload):
     id: int
     is_bot: bool = False
 
 
-class Place(Payload):
+class TelegramChat(Payload):
     id: int
     type: str = "private"
     username: str | None = None
@@ -44,7 +44,7 @@ class Entity(Payload):
     type: str
     offset: int = Field(ge=0)
     length: int = Field(ge=0)
-    user: User | None = None
+    user: TelegramUser | None = None
 
 
 class Upload(Payload):
@@ -57,7 +57,7 @@ class Upload(Payload):
 class Written(Payload, extra="allow"):
     """The words and files of any message."""
 
-    sender: User | None = Field(None, alias="from")
+    sender: TelegramUser | None = Field(None, alias="from")
     text: str = ""
     caption: str = ""
     entities: tuple[OnErrorOmit[Entity], ...] = ()
@@ -81,10 +81,10 @@ class Written(Payload, extra="allow"):
         return tuple({file.reference: file for file in found}.values())
 
 
-class Post(Written):
+class TelegramPost(Written):
     message_id: int
-    chat: Place
-    sender_chat: Place | None = None
+    chat: TelegramChat
+    sender_chat: TelegramChat | None = None
     media_group_id: str | None = None
     message_thread_id: int | None = None
     is_topic_message: bool = False
@@ -102,9 +102,9 @@ class Post(Written):
         return bool(command and command[2]) or any(e.type == "mention" for e in self.entities or self.caption_entities)
 
 
-class Press(Payload):
+class TelegramPress(Payload):
     id: str
-    sender: User = Field(alias="from")
+    sender: TelegramUser = Field(alias="from")
     data: str
 
 
@@ -115,15 +115,17 @@ class Numbered(Payload):
 class Update(Numbered):
     """An edit, a channel's post or a change of membership has neither field, and so starts nothing."""
 
-    message: Post | None = None
-    callback_query: Press | None = None
+    message: TelegramPost | None = None
+    callback_query: TelegramPress | None = None
 
 
-def parse_click(press: Press) -> Click:
+def parse_click(press: TelegramPress) -> Click:
     return Click(value=press.data, account=str(press.sender.id), member=False)
 
 
-def parse_message(update_id: int, post: Post, bot_id: int, username: str, *, addressed: bool = False) -> Message | None:
+def parse_message(
+    update_id: int, post: TelegramPost, bot_id: int, username: str, *, addressed: bool = False
+) -> Message | None:
     """None unless a person addressed the bot, here or in an earlier part of an album. Nobody is a member."""
     sender = post.sender
     if sender is None or post.chat.type not in ("private", "group", "supergroup"):
@@ -168,7 +170,7 @@ def _attachment(kind: str, given: object) -> Attachment:
     return Attachment(name=upload.file_name, media_type=media_type, size=upload.file_size, reference=upload.file_id)
 
 
-def _chat(post: Post) -> Chat:
+def _chat(post: TelegramPost) -> Chat:
     group = post.chat.type != "private"
     # Outside a topic the thread id marks a chain of replies, and 1 is the General topic: neither can be sent to.
     in_topic = post.is_topic_message and post.message_thread_id not in (None, 1)
@@ -198,13 +200,13 @@ def _request(written: str, username: str, *, addressed: bool, named: bool, bare:
     return written.strip() if addressed else None
 
 
-def _answers(post: Post, bot_id: int) -> bool:
+def _answers(post: TelegramPost, bot_id: int) -> bool:
     """In a topic, a message that answers nobody points at the notice of the topic's creation."""
     replied = post.reply_to_message
     return bool(replied and replied.sender and replied.sender.id == bot_id and replied.forum_topic_created is None)
 
 
-def _split(post: Post, bot_id: int, username: str) -> tuple[str, str, bool]:
+def _split(post: TelegramPost, bot_id: int, username: str) -> tuple[str, str, bool]:
     """The sender's own words without the bot's name, those set off as a quotation, and whether the name was there."""
     units = (post.text or post.caption).encode("utf-16-le")  # what offsets count
     own, quoted, named, done = b"", [], False, 0
@@ -223,7 +225,7 @@ def _split(post: Post, bot_id: int, username: str) -> tuple[str, str, bool]:
     return (own + units[done:]).decode("utf-16-le", "replace"), "\n".join(quoted), named
 
 
-def _mentions(post: Post, bot_id: int) -> dict[str, str]:
+def _mentions(post: TelegramPost, bot_id: int) -> dict[str, str]:
     """Telegram gives the id only of someone who was picked by name. A word that stands for two people is left out."""
     units = (post.text or post.caption).encode("utf-16-le")
     accounts: dict[str, set[int]] = {}

@@ -21,7 +21,7 @@ _MOST_TYPING = 100
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
-class Sender:
+class TelegramSender:
     def __init__(self, bot: Bot, host: ChannelHost) -> None:
         self._bot = bot
         self._host = host

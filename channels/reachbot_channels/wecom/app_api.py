@@ -9,10 +9,10 @@ import aiohttp
 from pydantic import Field
 
 from reachbot import Attachment, ChannelHost, File, SendError
-from reachbot_channels._common.downloads import TooLargeError, as_file, download, fetching, is_page
+from reachbot_channels._common.downloads import FileTooLargeError, as_file, download, fetching, is_page
 from reachbot_channels._common.failures import required, store_errors
 from reachbot_channels._common.files import TRANSFER_TIMEOUT, header_name
-from reachbot_channels._common.http import LazySession, Response
+from reachbot_channels._common.http import LazySession, PlatformResponse
 from reachbot_channels._common.payloads import Json, Payload
 from reachbot_channels._common.tokens import TokenCache
 from reachbot_channels.wecom.errors import WeComError
@@ -26,7 +26,7 @@ _AFTER_REFUSAL = 60  # Repeating a wrong secret gets the machine's address banne
 _RATES = ((30, 60 + 3), (1000, 3600 + 3))
 
 
-class Answer(Payload):
+class WeComAnswer(Payload):
     """The few fields that are read, of all the calls together."""
 
     errcode: int = 0
@@ -51,7 +51,7 @@ class AppApi:
         self._tokens = TokenCache(self._fetch_token)
         self._refusal = ("", 0.0)
 
-    async def send(self, account: str, kind: str, content: Json) -> Answer:
+    async def send(self, account: str, kind: str, content: Json) -> WeComAnswer:
         try:
             body = {"touser": one_person(account), "agentid": self._settings.agent_id, "msgtype": kind, kind: content}
         except ValueError as error:
@@ -110,7 +110,7 @@ class AppApi:
             kept = [moment for moment in times if moment > now - longest]
             await self._host.remember(key, " ".join(map(str, [*kept, int(now)])), seconds=longest)
 
-    async def _call(self, method: str, path: str, query: dict[str, str] | None = None, **options: Any) -> Answer:
+    async def _call(self, method: str, path: str, query: dict[str, str] | None = None, **options: Any) -> WeComAnswer:
         return await self._tokens.use(
             lambda token: self._http(method, path, {**(query or {}), "access_token": token}, **options),
             stale=_is_stale,
@@ -132,7 +132,7 @@ class AppApi:
 
     async def _http(
         self, method: str, path: str, query: dict[str, str], *, repeatable: bool = True, **options: Any
-    ) -> Answer:
+    ) -> WeComAnswer:
         url = f"{self._settings.api_url}/cgi-bin/{path}"
         response = await self._session.fetch(method, url, repeatable=repeatable, params=query, **options)
         return _read(response, repeatable=repeatable)
@@ -142,13 +142,13 @@ def _is_stale(error: SendError) -> bool:
     return isinstance(error, WeComError) and error.code in _BAD_TOKEN
 
 
-def _read(response: Response, *, repeatable: bool) -> Answer:
+def _read(response: PlatformResponse, *, repeatable: bool) -> WeComAnswer:
     try:
-        answer = Answer.parse(response.body)
+        answer = WeComAnswer.parse(response.body)
     except ValueError:
         raise response.unexplained(repeatable=repeatable) from None
     if answer.errcode == _TOO_LARGE:
-        raise TooLargeError
+        raise FileTooLargeError
     if answer.errcode:
         raise WeComError(answer.errcode, answer.errmsg)
     if response.status != 200:

@@ -92,21 +92,21 @@ class AppCallback(Payload):
         return Click(value=self.event_key, account=self.account, member=self.member)
 
 
-class _Headers(Payload):
+class _FrameHeaders(Payload):
     req_id: str = Field("", max_length=256)
 
 
-class Frame(Payload):
+class RobotFrame(Payload):
     """A callback has a `cmd`; the answer to a command has none."""
 
     cmd: str | None = None
-    headers: _Headers = Field(default_factory=lambda: _Headers.model_validate({}))
+    headers: _FrameHeaders = Field(default_factory=lambda: _FrameHeaders.model_validate({}))
     body: Json | None = None
     errcode: int | None = None
     errmsg: str | None = None
 
 
-class _Sender(Payload):
+class _RobotSender(Payload):
     userid: Id
 
 
@@ -114,7 +114,7 @@ class _Words(Payload):
     content: str | None = None
 
 
-class Sealed(Payload):
+class EncryptedFile(Payload):
     """Where a robot's file is for five minutes, and the key that opens it."""
 
     url: str = ""
@@ -122,9 +122,9 @@ class Sealed(Payload):
 
 
 class _Item(Payload):
-    image: Sealed | None = None
-    video: Sealed | None = None
-    file: Sealed | None = None
+    image: EncryptedFile | None = None
+    video: EncryptedFile | None = None
+    file: EncryptedFile | None = None
     text: _Words | None = None
     voice: _Words | None = None
 
@@ -149,7 +149,7 @@ class _Mixed(Payload):
     msg_item: list[_Item] | None = None
 
 
-class _Content(_Item):
+class _RobotContent(_Item):
     mixed: _Mixed | None = None
 
     @property
@@ -157,12 +157,12 @@ class _Content(_Item):
         return self.mixed.msg_item if self.mixed and self.mixed.msg_item else [self]
 
 
-class _RobotMessage(_Content):
+class _RobotMessage(_RobotContent):
     msgid: Id
-    sender: _Sender = Field(alias="from")
+    sender: _RobotSender = Field(alias="from")
     chattype: str | None = None
     chatid: str | None = Field(None, max_length=256)
-    quote: Annotated[_Content | None, OR_NONE] = None
+    quote: Annotated[_RobotContent | None, OR_NONE] = None
 
 
 class _CardEvent(Payload):
@@ -171,16 +171,16 @@ class _CardEvent(Payload):
 
 
 class _RobotEvent(Payload):
-    sender: _Sender = Field(alias="from")
+    sender: _RobotSender = Field(alias="from")
     event: Json
 
 
-def event_type(frame: Frame) -> object:
+def event_type(frame: RobotFrame) -> object:
     event = (frame.body or {}).get("event")
     return event.get("eventtype") if frame.cmd == "aibot_event_callback" and isinstance(event, dict) else None
 
 
-def robot_message(frame: Frame, bot_name: str | None) -> Message:
+def robot_message(frame: RobotFrame, bot_name: str | None) -> Message:
     """WeCom passes on a group's message only if it mentions the robot, and only members can reach a robot."""
     body = _RobotMessage.model_validate(frame.body)
     group = body.chattype == "group" or (body.chattype != "single" and bool(body.chatid))
@@ -202,7 +202,7 @@ def robot_message(frame: Frame, bot_name: str | None) -> Message:
     return with_quote(message, quoted, (file for item in body.quote.items for file in item.files))
 
 
-def robot_click(frame: Frame) -> tuple[Click, str]:
+def robot_click(frame: RobotFrame) -> tuple[Click, str]:
     """The click, and its card's task id."""
     body = _RobotEvent.model_validate(frame.body)
     card = _CardEvent.model_validate(body.event.get(CARD_EVENT))

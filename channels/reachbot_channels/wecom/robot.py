@@ -77,10 +77,10 @@ class WeComRobotChannel(Channel[RobotSettings]):
         with suppress(UnavailableError):
             await self.host.remember("problem", reason, seconds=120)
 
-    async def _receive(self, frame: parse.Frame) -> None:
+    async def _receive(self, frame: parse.RobotFrame) -> None:
         await self._in_hand.start(partial(self._handle_callback, frame))
 
-    async def _handle_callback(self, frame: parse.Frame) -> None:
+    async def _handle_callback(self, frame: parse.RobotFrame) -> None:
         try:
             if frame.cmd == "aibot_msg_callback":
                 message = parse.robot_message(frame, self.settings.bot_name)
@@ -91,7 +91,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
         except (ValueError, SendError, UnavailableError) as error:
             logger.warning("Could not handle a WeCom robot's callback: {}", describe(error))
 
-    async def _answer_click(self, frame: parse.Frame) -> None:
+    async def _answer_click(self, frame: parse.RobotFrame) -> None:
         """The answer is the only chance to change the card, and the only way to speak to one member of a group."""
         click, task_id = parse.robot_click(frame)
         if click.value == render.CLOSED:
@@ -109,7 +109,7 @@ class WeComRobotChannel(Channel[RobotSettings]):
     async def fetch(self, attachment: Attachment, limit: int) -> File:
         with fetching(attachment, limit):
             try:
-                sealed = parse.Sealed.parse(attachment.reference)
+                sealed = parse.EncryptedFile.parse(attachment.reference)
                 response = await download(self._session, sealed.url, limit, hosts=_FILE_HOSTS)
                 key = base64.b64decode(sealed.aeskey + "==")
                 content = decrypt_cbc(body_of(response), key=key, iv=key[:16], padded_to=32)

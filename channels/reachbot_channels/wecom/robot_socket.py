@@ -12,7 +12,7 @@ from reachbot import SendError
 from reachbot_channels._common.http import network_errors
 from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels.wecom.errors import WeComError
-from reachbot_channels.wecom.parse import Frame, event_type
+from reachbot_channels.wecom.parse import RobotFrame, event_type
 from reachbot_channels.wecom.settings import RobotSettings
 
 PING_SECONDS = 30.0
@@ -22,10 +22,12 @@ _NOT_SUBSCRIBED = 846609
 
 
 class RobotSocket:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, receive: Callable[[Frame], Awaitable[None]]) -> None:
+    def __init__(
+        self, socket: aiohttp.ClientWebSocketResponse, receive: Callable[[RobotFrame], Awaitable[None]]
+    ) -> None:
         self._socket = socket
         self._receive = receive
-        self._waiting: dict[str, asyncio.Future[Frame | None]] = {}
+        self._waiting: dict[str, asyncio.Future[RobotFrame | None]] = {}
         self._ended = asyncio.Event()
         self._why = "WeCom closed it"
 
@@ -80,7 +82,7 @@ class RobotSocket:
 
     async def _dispatch(self, data: str | bytes) -> None:
         try:
-            frame = Frame.parse(data)
+            frame = RobotFrame.parse(data)
         except ValueError:
             logger.warning("WeCom sent a frame that cannot be read")
             return
@@ -98,7 +100,7 @@ class RobotSocket:
 
 @asynccontextmanager
 async def subscribed(
-    session: aiohttp.ClientSession, settings: RobotSettings, receive: Callable[[Frame], Awaitable[None]]
+    session: aiohttp.ClientSession, settings: RobotSettings, receive: Callable[[RobotFrame], Awaitable[None]]
 ) -> AsyncIterator[RobotSocket]:
     """Connect as the robot, which evicts any other connection of the same robot. Raises `SendError`."""
     with network_errors(repeatable=True):

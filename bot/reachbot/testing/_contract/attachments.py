@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from reachbot._types.messages import Attachment, File
-from reachbot.testing._contract.checks import Part, failure, same
+from reachbot.testing._contract.checks import ContractPart, failure, same
 from reachbot.testing._host import MemoryHost, Running, build
 from reachbot.testing._platform import AttachingPlatform, eventually
 
@@ -12,7 +12,7 @@ from reachbot.testing._platform import AttachingPlatform, eventually
 _PICTURE = File(name="屏幕 1.png", media_type="image/png", content=b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 1200)
 
 
-class AttachmentContract(Part):
+class AttachmentContract(ContractPart):
     """More tests, to inherit beside `ChannelContract` if the `platform` is an `AttachingPlatform`."""
 
     async def test_an_attachment_can_be_fetched_by_any_replica(self, bot: Running) -> None:

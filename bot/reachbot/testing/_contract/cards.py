@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from reachbot._types.messages import Button, Card, Click, ClickResult
-from reachbot.testing._contract.checks import Part, failure, needs, reads, same, still_hears, survives
+from reachbot.testing._contract.checks import ContractPart, failure, needs, reads, same, still_hears, survives
 from reachbot.testing._host import Running
 from reachbot.testing._platform import eventually
 from reachbot.testing._samples import BROKEN, PINGS_AND_LINKS, damaged
@@ -22,7 +22,7 @@ def _card(**changes: Any) -> Card:
     return replace(card, **{"buttons": _BUTTONS, **changes})
 
 
-class Cards(Part):
+class Cards(ContractPart):
     @needs("buttons")
     async def test_a_card_shows_everything_and_reports_who_clicked_what(self, bot: Running) -> None:
         message, card = await bot.hear("cancel SO-1"), _card()

@@ -16,7 +16,7 @@ Feature: TypeAlias = Literal[
 TestT = TypeVar("TestT", bound=Callable[..., Any])
 
 
-class Part:
+class ContractPart:
     """Some of the contract's tests."""
 
     channel_class: ClassVar[type[Channel[Any]]]

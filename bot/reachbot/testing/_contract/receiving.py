@@ -2,7 +2,7 @@
 
 import asyncio
 
-from reachbot.testing._contract.checks import Part, needs, same, still_hears, survives
+from reachbot.testing._contract.checks import ContractPart, needs, same, still_hears, survives
 from reachbot.testing._host import Running
 from reachbot.testing._platform import eventually
 from reachbot.testing._samples import BROKEN, damaged
@@ -10,7 +10,7 @@ from reachbot.testing._samples import BROKEN, damaged
 _SETTLE = 0.1  # Long enough for an acknowledgement that must not be sent to arrive.
 
 
-class Receiving(Part):
+class Receiving(ContractPart):
     async def test_a_direct_message_arrives_as_typed_and_is_answered_there(self, bot: Running) -> None:
         alice, text = bot.platform.account("alice"), 'Is 1 < 2 & "订单" SO-1 > 0? &amp; 😀\nsecond line'
         delivery = await bot.platform.say(alice, text)

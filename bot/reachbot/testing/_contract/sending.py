@@ -4,12 +4,12 @@ from uuid import uuid4
 
 from reachbot._types.channel import Fate
 from reachbot._types.messages import Chat, File
-from reachbot.testing._contract.checks import Part, failure, keeps_secrets, needs, same, still_hears
+from reachbot.testing._contract.checks import ContractPart, failure, keeps_secrets, needs, same, still_hears
 from reachbot.testing._host import MemoryHost, Running, build
 from reachbot.testing._platform import eventually
 
 
-class Sending(Part):
+class Sending(ContractPart):
     @needs("files")
     async def test_a_file_arrives_intact(self, bot: Running) -> None:
         file = File(name="销售 report.xlsx", media_type="application/octet-stream", content=bytes(range(256)) * 2500)

@@ -9,7 +9,7 @@ from reachbot.testing._contract.checks import Feature, same
 from reachbot.testing._contract.receiving import Receiving
 from reachbot.testing._contract.sending import Sending
 from reachbot.testing._contract.tables import Tables
-from reachbot.testing._contract.text import Text
+from reachbot.testing._contract.text import Rendering
 from reachbot.testing._host import Running, running
 from reachbot.testing._platform import Platform
 
@@ -19,7 +19,7 @@ async def _bot(self: "ChannelContract", platform: Platform) -> AsyncIterator[Run
         yield bot
 
 
-class ChannelContract(Sending, Cards, Tables, Text, Receiving):
+class ChannelContract(Sending, Cards, Tables, Rendering, Receiving):
     """Subclass it once for each transport, set `channel_class` and `lacks`, and add a `platform` fixture.
 
     Tests that a subclass adds can take the `bot` fixture, as `running` gives it. It needs pytest and pytest-asyncio.

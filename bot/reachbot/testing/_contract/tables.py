@@ -5,14 +5,14 @@ from uuid import uuid4
 from reachbot._types.channel import SendError
 from reachbot._types.tables import Column, Table
 from reachbot._types.text import escape_markdown
-from reachbot.testing._contract.checks import Part, failure, reads, same
+from reachbot.testing._contract.checks import ContractPart, failure, reads, same
 from reachbot.testing._host import Running
 from reachbot.testing._samples import PINGS_AND_LINKS, noise
 
 _COLUMNS = (Column(name="customer"), Column(name="total", label="金额", type="number", unit="USD"))
 
 
-class Tables(Part):
+class Tables(ContractPart):
     async def test_a_table_is_one_message_or_is_left_for_text(self, bot: Running) -> None:
         chat = (await bot.hear("sales", group="groups" not in self.lacks)).chat
         values = [*PINGS_AND_LINKS, noise(2, 60), "\ud83d\x00", None]

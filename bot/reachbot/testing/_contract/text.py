@@ -1,12 +1,12 @@
 """How a reply reads once it has arrived."""
 
 from reachbot._types.text import escape_markdown
-from reachbot.testing._contract.checks import Part, reads, same
+from reachbot.testing._contract.checks import ContractPart, reads, same
 from reachbot.testing._host import Running
 from reachbot.testing._samples import PINGS_AND_LINKS, letters, noise
 
 
-class Text(Part):
+class Rendering(ContractPart):
     async def test_markdown_is_legible(self, bot: Running) -> None:
         table = "| Region | Sales |\n|---|--:|\n| 华东 | 1,204 |\n| West | 87 |"
         markdown = f"# Report\n\n**注意：**订单 is *late*\n\n- one\n- `SO-2`\n\n{table}\n\n```\nif a < b: go\n```"
