@@ -1,9 +1,10 @@
 """The shape of `reach.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, SecretStr, ValidationInfo, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, ValidationInfo, field_validator
 
 from reachbot._config.access import Destination, Role, Rule, User
 from reachbot._config.alerts import Alerts
@@ -151,6 +152,14 @@ class Tenant(Settings):
         return alerts
 
 
+def _blob_location(text: str, info: ValidationInfo) -> str:
+    if re.fullmatch(r"s3://[\w.-]+(/[\w=-][\w.=-]*)*/?", text, re.ASCII):
+        return text.removesuffix("/")
+    if not text.strip() or re.match(r"\s*\w{2,}:", text):
+        raise ValueError("write a folder or s3://bucket/prefix; the endpoint and credentials go in AWS_* variables")
+    return str((info.context or {}).get("folder", Path()) / Path(text).expanduser())
+
+
 class Config(Settings):
     version: Literal[1] = 1
     """The version of this file's format."""
@@ -158,6 +167,8 @@ class Config(Settings):
     """The HTTP server and its workers."""
     store: SecretStr = SecretStr("sqlite:///reach.db")
     """A SQLite or Redis URL."""
+    blobs: Annotated[str, AfterValidator(_blob_location)] | None = None
+    """A folder or `s3://bucket/prefix`, for people's files. Without it they stay in the store."""
     logging: Logging = Field(default_factory=Logging)
     """What is logged, and how."""
     audit: Audit = Field(default_factory=dict, validate_default=True)
