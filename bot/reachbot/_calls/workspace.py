@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.executor import Executor
 from reachbot._config.schema import Config, Tenant
 from reachbot._guard.directory import Directory
@@ -46,6 +47,7 @@ class Workspace:
     config: Config
     settings: Tenant
     store: TenantStore
+    files: FileStore
     links: Mapping[str, ChannelLink]
     directory: Directory
     registry: Registry

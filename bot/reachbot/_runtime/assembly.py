@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from reachbot._blobs import open_blobs
+from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.scheduled.scheduling import scheduling_tool
@@ -105,6 +107,7 @@ class TenantBuilder:
             config=self._loaded.config,
             settings=tenant,
             store=fixtures.store,
+            files=await self._files(),
             links=links,
             directory=directory,
             registry=registry,
@@ -122,6 +125,16 @@ class TenantBuilder:
         return TenantVersion(
             loaded=self._loaded, assistant=assistant, hosts=hosts, declared=declared, resources=self._resources
         )
+
+    async def _files(self) -> FileStore:
+        if not (location := self._loaded.config.blobs):
+            return FileStore(self._fixtures.store, None)
+        opening = partial(open_blobs, location, self._fixtures.name)
+        try:
+            blobs = await self._resources.get(("blobs", location), lambda: made(opening))
+        except ValueError as error:
+            raise ConfigError(Problem(("blobs",), str(error))) from None
+        return FileStore(self._fixtures.store, blobs)
 
     async def _channels(self) -> tuple[dict[str, ChannelLink], dict[str, Host], dict[str, BaseModel]]:
         links, hosts, validated = {TERMINAL: ChannelLink()}, {}, {}
