@@ -114,6 +114,7 @@ async def _try_everything(tenant: RunningTenant) -> list[Problem]:
     tries = [_tried((*base, "channels", name), host.channel.check()) for name, host in version.hosts.items()]
     domains = {tool.target: tool.check_domain for tool in assistant.registry.values() if tool.check_domain}
     tries += [_tried((*base, "domains", name), check()) for name, check in domains.items()]
+    tries.append(_tried(("blobs",), assistant.files.check()))
     tries += [_tried(path, trying) for path, trying in model_checks(assistant).items()]
     return [problem for found in await asyncio.gather(*tries, version.declared.check_live()) for problem in found]
 

@@ -3,10 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
+from loguru import logger
 from pydantic import BaseModel
 
 from reachbot._audit.chain import SEALS_LOG
 from reachbot._audit.entries import AUDIT_LOG
+from reachbot._blobs import open_blobs
+from reachbot._blobs.files import FileStore
+from reachbot._blobs.protocol import BlobsDownError
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, outbox_queue
 from reachbot._calls.replies.inbox import REPLIES_LOG
 from reachbot._calls.scheduled.unattended import UNATTENDED
@@ -54,6 +58,15 @@ async def clear_leftovers(store: Store, assistants: Sequence[Assistant]) -> None
                     await tenant.commit(Commit(fence=claim, outcome=Finish()))
             if not channel and gone_for > seen.audit_kept:
                 await _erase(tenant, now)
+            if not channel and (location := assistants[0].config.blobs):
+                await _sweep_files(tenant, name, location, now)
+
+
+async def _sweep_files(tenant: TenantStore, name: str, location: str, now: float) -> None:
+    try:
+        await FileStore(tenant, await asyncio.to_thread(open_blobs, location, name)).sweep(now)
+    except BlobsDownError as error:
+        logger.warning("the files of {} were not removed: {}", name, error)
 
 
 def _sightings(assistant: Assistant, now: float) -> list[Put]:
