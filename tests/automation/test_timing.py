@@ -160,3 +160,17 @@ def test_whatever_is_read_as_a_recurrence_has_a_next_run(words):
     found = find_recurrence("".join(words))
     if found and found.cron:
         assert Timing(cron=found.cron, zone="UTC").after(0) > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cron", "lookup"),
+    [
+        ("send me a daily sales report", "0 9 * * *", "show me a sales report"),
+        ("please give me a weekly list of pending orders", "0 9 * * 1", "show me a list of pending orders"),
+        ("给我发一份每日销售报表", "0 9 * * *", "看看销售报表"),
+        ("send me the sales report every twenty minutes", "*/20 * * * *", "show me the sales report"),
+    ],
+)
+def test_to_order_a_daily_report_is_to_schedule_its_read(text, cron, lookup):
+    found = find_recurrence(text)
+    assert (found.cron, found.as_lookup) == (cron, lookup)

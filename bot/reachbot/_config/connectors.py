@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, JsonValue, SecretStr, model_validat
 
 from reachbot._config.credentials import HeaderName, Route, Tls, Url
 from reachbot._config.fields import ConfigPath, Many, Wording
+from reachbot._types.language_packs import languages
 from reachbot._types.settings import Settings
 
 
@@ -18,7 +19,7 @@ def _code(value: Any) -> Any:
 
 
 def _message_alone(value: Any) -> Any:
-    alone = isinstance(value, str) or (isinstance(value, dict) and value.keys() <= {"en", "zh"})
+    alone = isinstance(value, str) or (isinstance(value, dict) and value.keys() <= set(languages()))
     return {"message": value} if alone else value
 
 

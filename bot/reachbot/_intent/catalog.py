@@ -26,8 +26,10 @@ from reachbot._intent.words import (
 )
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
+from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.people import Recipient
-from reachbot._types.text import has_chinese
+from reachbot._types.text import LANGUAGES, LETTER, has_chinese
 
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
@@ -36,13 +38,11 @@ MAX_LESSONS = 2000
 # What is left of the score of a tool that has no argument for a value in the message.
 _UNFIT_IDENTIFIER = 0.4
 _UNFIT_WORD = 0.7
-LISTING = re.compile(r"[\s,、&+/`]*(?:(?:and(?: to)?|和|与|跟|以?及|还有)[\s`]*)?")
+LISTING = pattern("values.listing", r"[\s,、&+/`]*(?:{}[\s`]*)?")
 """What stands between the values of a list."""
-_PLAIN_WORD = re.compile(r"(?<![\w@#./-])[A-Za-z]{3,}(?![\w@]|[./-]\w)", re.ASCII)
-_NOUN_BEFORE = re.compile(r"([a-z]+|[\u4e00-\u9fff]{2})(?: number| no\.?| id|编?号)?[ :#]*$")
-_AND = re.compile(" ?(?:and|[和与跟、&]) ?")
-_PERIOD_WORDS = """last this week weeks month months quarter year today yesterday days previous since january february
-    august september october november december""".split()  # noqa: SIM905
+_PLAIN_WORD = re.compile(rf"(?<![0-9_@#./-])(?<!{LETTER})[A-Za-z]{{3,}}(?![0-9_@]|{LETTER}|[./-](?a:\w))")
+_NOUN_BEFORE = pattern("values.number_label", rf"({LETTER}+|[\u4e00-\u9fff]{{2}}){{}}?[ :#]*$")
+_AND = pattern("values.pair", " ?{} ?")
 
 
 class Match(NamedTuple):
@@ -96,7 +96,7 @@ class Catalog:
         self._speller = Speller(
             [word for lesson in lessons for word in lesson.words]
             + [word for phrase in self.finder.choices.meanings for word in phrase.split()]
-            + (_PERIOD_WORDS if "period" in self.finder.types else [])
+            + (sorted(listed_words("words.period_words")) if "period" in self.finder.types else [])
         )
         self._ranker, self._bilingual_ranker = _rankers(lessons, len(tools), embedder)
         self.read = lru_cache(maxsize=32)(self._read)
@@ -226,7 +226,7 @@ class Catalog:
         share = max(MAX_LESSONS // tools, 4)
         yield from (lesson(text, "example") for text in _spread(tool.examples, share))
         yield from (lesson(text, "counter") for text in _spread(tool.counter_examples, share // 2))
-        titles = [tool.label("en"), tool.label("zh")] if tool.title else []
+        titles = [tool.label(language) for language in LANGUAGES] if tool.title else []
         for text in dict.fromkeys([spaced(tool.name), *titles]):
             yield lesson(text, "description")
         if len(tool.examples) < 4:
@@ -244,8 +244,9 @@ class Catalog:
 def _rankers(lessons: Sequence[Lesson], tools: int, embedder: Embedder | None) -> tuple[Ranker, Ranker]:
     """One for text with no Chinese, and one that has every lesson. They differ if the embedding reads no Chinese."""
     others = [lesson for lesson in lessons if not has_chinese(lesson.sentence)]
+    probe = sorted(listed_words("language.embedding_probe"))[:2]
     # To an English model these two words are the same pair of unknown characters.
-    if embedder and len(others) < len(lessons) and embedder.embed(["退款", "销售"]).prod(axis=0).sum() > 0.99:
+    if embedder and len(others) < len(lessons) and embedder.embed(probe).prod(axis=0).sum() > 0.99:
         return Ranker(others, tools, embedder), Ranker(lessons, tools, None)
     ranker = Ranker(lessons, tools, embedder)
     return ranker, ranker

@@ -15,6 +15,7 @@ from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, terms, unexplained
+from reachbot._types.language_packs import pattern
 from reachbot._types.period_words import find_periods
 from reachbot._types.working import WorkingMemory
 
@@ -161,7 +162,9 @@ class Conversation:
             return not cues.GONE_BY.search(str(mention.value).lower())
         # Nothing narrows a request about one thing: "has A shipped today?"
         narrows = bool(entry.slots) and not filling.names_one_thing(entry)
-        is_an_aside = mention.type == "text" and not reading.plain.endswith(" for ", 0, mention.start)
+        is_an_aside = mention.type == "text" and not pattern("cues.before_a_subject").search(
+            reading.plain, 0, mention.start
+        )
         return narrows and not (entry.spec.writes and is_an_aside)
 
     def _foreign_pronoun(self, entry: Entry, reading: Reading) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ from reachbot._intent.filling import Filling
 from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import plain
-from reachbot._types.text import Language, has_chinese
+from reachbot._types.text import Language, own_script
 from reachbot._types.working import Option, Question, ToolCall
 
 MAX_CHOICES = 5
@@ -128,8 +128,8 @@ class Voice:
         if slot.kind == "recipient" and (recipient := self.catalog.finder.recipients.get(str(value))):
             namesakes = self.catalog.finder.named(recipient.name)
             return recipient.name if len(namesakes) < 2 else f"{recipient.name} ({recipient.id})"
-        if slot.kind == "choice" and self.language == "zh":
-            return str(next(filter(has_chinese, slot.schema.get("x-values", {}).get(value, ())), value))
+        if slot.kind == "choice" and (script := own_script(self.language)):
+            return str(next(filter(script.search, slot.schema.get("x-values", {}).get(value, ())), value))
         return str(value)
 
     def _say(self, phrase: str, **values: object) -> str:

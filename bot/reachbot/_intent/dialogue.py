@@ -1,6 +1,5 @@
 """Messages that lean on what went before: answers, corrections, follow-ups and small talk."""
 
-import re
 from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
@@ -16,11 +15,12 @@ from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained
 from reachbot._types.intent import Arguments
+from reachbot._types.language_packs import pattern
 from reachbot._types.period_words import find_periods, parse_period, period_before
 from reachbot._types.working import Option, Question, ToolCall
 
 _SHORT_REPLY = 6
-_A_YEAR = re.compile(r"(?<![\d-])20\d\d(?!\d|-\d{3})|last year|[去前]年")
+_A_YEAR = pattern("cues.a_year")
 _SMALL_TALK = (
     (cues.THANKS, "welcome"),
     (cues.NEVER_MIND, "dropped"),
@@ -165,8 +165,8 @@ class _Answer:
         return filler.fill(others, filling) if filling.leftover else filling
 
     def _named(self) -> list[JsonValue]:
-        name = self.reply.removeprefix("to ").removeprefix("发 ").removeprefix("给 ").removesuffix(" please")
-        return [self.talk.me] if name in ("me", "myself", "我", "我 自 己") else [*self.talk.catalog.finder.named(name)]
+        name = pattern("replies.around_a_name").sub("", self.reply)
+        return [self.talk.me] if cues.MYSELF.fullmatch(name) else [*self.talk.catalog.finder.named(name)]
 
     def _resume(self, call: ToolCall, filling: Filling) -> Decision | None:
         entry = self.talk.catalog.entries.get(call.tool)
@@ -264,8 +264,7 @@ def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | No
             from_focus(slot, reading, filling, talk.working)
         if slot.name not in filling.given:
             filling.unclear[slot.name] = ""
-    # With no comma, "no East" may as well rule the East out.
-    filling.inferred |= plain.startswith("no ¤")
+    filling.inferred |= bool(pattern("cues.ruling_out").match(plain))
     return filling if filling.given and not filling.leftover else None
 
 

@@ -20,21 +20,18 @@ from reachbot._intent.words import (
     terms,
     unexplained,
     vocabulary,
-    word_set,
 )
 from reachbot._tools.spec import ToolSpec
+from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.period_words import find_periods
+from reachbot._types.text import LANGUAGES, LETTER
 
-_NUMBERING = word_set("id ids no number uuid code 号 编号")
+_NUMBERING = listed_words("words.numbering")
 _BEFORE_A_CODE = re.compile(r"([\u4e00-\u9fff]*)([\u4e00-\u9fff]{2}) ?#?[a-z-]*\d")
+_FIRST_WORD = re.compile(rf"{LETTER}+(?= |$)|[\u4e00-\u9fff]{{2}}")
 _HANDLE = re.compile("(?:user|login|account|host|handle)(?:_?name)?$")
 _LEAD_IN = re.compile(r"([^\d:\"]+?) ?(?:: ?\S.*|\"[^\"]+\")")
-_SAMPLE = re.compile(
-    r"(?<= )[A-Z][a-z]+|(?<=\bmany )\w+|(?<=\bany )\w+|(?<=\bfor )\w+|(?<=\babout )\w+"
-    r"|[\u4e00-\u9fff]{2}(?=的|还有)|(?<=搜索)[\u4e00-\u9fff]+",
-    re.ASCII,
-)
-"""Where an example's own free text stands, if it has no quotation marks."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -141,7 +138,10 @@ def nouns_by_type(entries: Iterable[Entry]) -> dict[str, set[str]]:
     for entry in entries:
         needed = [slot for slot in entry.slots if slot.shape and slot.required]
         for slot in needed if entry.spec.examples else ():
-            labelled = vocabulary(split(re.sub("编?号$", "", label)) for label in slot.labels) - _NUMBERING
+            labelled = (
+                vocabulary(split(pattern("values.number_label", "{}$").sub("", label)) for label in slot.labels)
+                - _NUMBERING
+            )
             named = labelled or {spaced(entry.spec.target).removesuffix("s")}
             shown = _chinese_nouns(entry.spec) if len(needed) == 1 and not entry.well_taught else ()
             nouns.setdefault(slot.type, set()).update({*named, *shown} - CHATTER)
@@ -173,7 +173,7 @@ def _chinese_nouns(tool: ToolSpec) -> Iterator[str]:
 
 
 def _titles(tool: ToolSpec) -> str:
-    return f"{tool.label('en')} {tool.label('zh')}" if tool.title else ""
+    return " ".join(map(tool.label, LANGUAGES)) if tool.title else ""
 
 
 def _gives_words(lesson: Lesson, entry: Entry) -> bool:
@@ -201,7 +201,9 @@ def _takes_a_handle(entry: Entry) -> bool:
 
 
 def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:
-    samples = vocabulary(split(sample.lower()) for text in tool.examples for sample in _SAMPLE.findall(text))
+    samples = vocabulary(
+        split(sample.lower()) for text in tool.examples for sample in pattern("values.sample").findall(text)
+    )
     samples -= {*name_words(tool), *split(tool.description.lower())}
     characters = {character for sample in samples if not sample.isascii() for character in sample}
     return frozenset(word for word in words - samples if characters.isdisjoint(word))
@@ -209,7 +211,7 @@ def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:
 
 def _verbs(entry: Entry) -> frozenset[str]:
     texts = [spaced(entry.name.rpartition(".")[2]), *(entry.spec.examples if entry.spec.writes else ())]
-    openings = (re.match(r"[a-z]+(?= |$)|[\u4e00-\u9fff]{2}", cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
+    openings = (_FIRST_WORD.match(cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
     things = vocabulary(split(label) for slot in entry.slots if slot.shape for label in slot.labels)
     return frozenset(opening[0] for opening in openings if opening) - COMMON - things
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 from itertools import pairwise
 
 from pydantic import JsonValue
@@ -15,20 +15,15 @@ from reachbot._intent.free_text import NO_NAMES, framed
 from reachbot._intent.mentions import CODE, ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, FILLERS, WORD, key, split, stem, unexplained, vocabulary
+from reachbot._intent.words import CHATTER, FILLERS, WORD, split, stem, unexplained, vocabulary
 from reachbot._types.intent import Arguments
+from reachbot._types.language_packs import filled, pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.number_words import find_numbers, read_number
-from reachbot._types.period_words import find_periods, parse_period
+from reachbot._types.period_words import comes_round, find_periods, parse_period
 
-_BECAUSE = re.compile(r"(?:\bbecause(?: of)? |\bdue to |因为|由于)(.+)", re.ASCII)
-_SEARCHING = r"\b(?:find|grep|search|mentions?|containing|about|in)|关于|[找搜索查含有](?:一?下)?"
-_AFTER_A_NAME = re.compile(
-    r"(?='s\b)|[\u4e00-\u9fff]??"
-    r"(?=(?:最近|在?¤ *)*(?:的(?!话)|有没有|有哪些|有几|有多少|这[个家位]客户|订单|[都有]?[买下][过了的]?[什哪几多单]))"
-)
-_DESCRIBES = re.compile("(?<=[有最没未已被不])|[最没未已被不]|.?[于期]|超|..订单")
-"""In 最大的 and 有问题的, what stands before 的 is no name."""
-_JOINS_LABEL = r" ?(?:(?:is|of|to|named|called|number|no\.?|id)\b|[:=#是为叫])? ?"
+_BECAUSE = pattern("values.because", "{}(.+)")
+_JOINS_LABEL = pattern("values.label_tail", "{}?").pattern + pattern("values.joins_label", " ?{}? ?").pattern
 
 
 @dataclass(slots=True)
@@ -132,7 +127,7 @@ class Filler:
         own -= {word for other in rivals if other is not slot for label in other.labels for word in label.split()}
         if not own:
             return []
-        before = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, own))})(?: \w+(?= ?[:=]| is))?{_JOINS_LABEL}\"?$")
+        before = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, own))}){_JOINS_LABEL}\"?$")
         lower = self.reading.text.lower()
         return [
             mention
@@ -204,7 +199,11 @@ class Filler:
         """The "north east" is neither the North nor the East, and 今年前三个月 is not two periods."""
         gap = self.reading.text[first.end : second.start]
         is_english = self.reading.text[first.start : second.end].isascii()
-        return gap in (" ", "-") if is_english else first.type == "period" and gap in ("", "的")
+        return (
+            gap in (" ", "-")
+            if is_english
+            else first.type == "period" and (not gap or pattern("values.possessive").fullmatch(gap) is not None)
+        )
 
     def _value(self, slot: Slot, mention: Mention) -> JsonValue:
         value = mention.value
@@ -226,15 +225,14 @@ class Filler:
 
     def _day(self, words: str) -> str | None:
         """A write's "Friday" or "March 3" is the next one, and a read's the last."""
-        period, later = (parse_period(words, self.today + timedelta(days)) for days in (0, 7 * 52))
-        if not period or not later or period.first != period.last:
+        period = parse_period(words, self.today)
+        if not period or period.first != period.last:
             return None
         day = period.first
         if self.entry.spec.writes and day < self.today:
-            if re.fullmatch(r"\w{3,6}day(?<!yesterday)|(?:周|星期|礼拜).", words.lower()):
-                day += timedelta(7)
-            elif (later.first.month, later.first.day) == (day.month, day.day) and not re.search("year|年", words):
-                day = later.first
+            again = comes_round(words.lower(), self.today)
+            following = parse_period(words, self.today + again) if again else None
+            day = following.first if following else day
         return day.isoformat()
 
     def _from_words(self, slot: Slot, filling: Filling) -> None:
@@ -255,8 +253,8 @@ class Filler:
             filling.params[slot.name] = [said[0]] if slot.many else said[0]
             filling.inferred = True
         elif state := self._bare_state(slot):
-            filling.params[slot.name] = slot.values[key(f"已{state[0]}")]
-            filling.used.add(state.span())
+            filling.params[slot.name] = state[1]
+            filling.used.add(state[0])
         elif slot.kind == "text" or (slot.required and slot.takes_text) or (slot.shape and slot.shape.settle("e")):
             quoted = ((m.start, m.end) for m in self._free(filling) if m.unit == "quoted" and slot.kind == "choice")
             span = next(quoted, None) or self._after_label(slot) or self._searched_for(slot, filling)
@@ -264,19 +262,21 @@ class Filler:
                 filling.params[slot.name] = value
                 filling.used.add(span)
 
-    def _bare_state(self, slot: Slot) -> re.Match[str] | None:
-        """To a read, 取消 can only be the state 已取消."""
-        if self.entry.spec.writes or self.reading.text.isascii():
+    def _bare_state(self, slot: Slot) -> tuple[tuple[int, int], JsonValue] | None:
+        """Where a read is given a state without the prefix that marks it as one, and the state."""
+        prefixes = listed_words("values.state_prefix")
+        parted = ((phrase.partition(" "), value) for phrase, value in slot.values.items())
+        states = {rest.replace(" ", ""): value for (first, _, rest), value in parted if first in prefixes and rest}
+        if self.entry.spec.writes or not states:
             return None
-        states = [re.escape(phrase[2:].replace(" ", "")) for phrase in slot.values if phrase.startswith("已 ")]
-        pattern = f"(?<![没未不待])(?:{'|'.join(states)})(?=[了过订单])"
-        return re.search(pattern, self.reading.plain) if states else None
+        found = filled("values.bare_state", states="|".join(map(re.escape, states))).search(self.reading.plain)
+        return (found.span(), states[found[0]]) if found else None
 
     def _after_label(self, slot: Slot) -> tuple[int, int] | None:
         lower = self.reading.text.lower()
         labels = "|".join(map(re.escape, slot.labels))
         value = r"[\w-]+" if slot.shape else r"[^,;\n。]*[^,;\n。.?! ]"
-        match = re.search(rf"(?<![a-z])(?:{labels}) ?(?:[:=]|是(?![不否谁什])|为(?!什)) ?({value})", lower)
+        match = re.search(rf"(?<![a-z])(?:{labels}) ?{pattern('values.equals').pattern} ?({value})", lower)
         if not match and "reason" in slot.name:
             match = _BECAUSE.search(lower)
         return match.span(1) if match else None
@@ -294,11 +294,12 @@ class Filler:
         plain = self.reading.plain
         names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
         openers = "|".join(
-            [r"\b(?:for|from|(?:placed|ordered|made) by|of|did|has)", *names, *([_SEARCHING] if slot.required else [])]
+            [pattern("values.before_a_name").pattern, *names, *([pattern("values.searching").pattern] * slot.required)]
         )
         for start, end in _strange_runs(plain, NO_NAMES, self.known_words):
-            opened = re.search(rf"(?:{openers})(?: named| called|叫)? ?$", plain[:start], re.ASCII)
-            closed = None if _DESCRIBES.match(plain, start) else _AFTER_A_NAME.match(plain, end)
+            opened = re.search(rf"(?:{openers}){pattern('values.called').pattern}? ?$", plain[:start])
+            describes = pattern("values.describing").match(plain, start)
+            closed = None if describes else pattern("values.after_a_name").match(plain, end)
             if opened or closed:
                 filling.inferred = True
                 return start, closed.end() if closed else end

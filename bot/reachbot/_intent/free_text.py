@@ -7,14 +7,16 @@ from reachbot._intent import cues
 from reachbot._intent.entries import Entry
 from reachbot._intent.mentions import ANY_DAY
 from reachbot._intent.reading import Reading
-from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, strange_places, terms, unexplained, word_set
+from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, strange_places, terms, unexplained
+from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.period_words import find_periods
 
 Span = tuple[int, int]
 NO_NAMES = COMMON | {word for word in CHATTER if len(word) > 1}
 _LONGEST_FRAMED = 8
 _MOST_WAYS = 4
-_WITHIN_A_NAME = EVERYDAY - word_set("and or of for in at 和 跟 与 的")
+_WITHIN_A_NAME = EVERYDAY - listed_words("words.between_names")
 
 
 class Dictation(NamedTuple):
@@ -44,20 +46,20 @@ def _loosely_dictated(entry: Entry, reading: Reading) -> Iterator[tuple[Span, Sp
     start = end - len(cues.unprefaced(lower))
     if not entry.spec.writes:
         joint = cues.SEARCH_FOR.match(plain, start)
-    elif lower.rstrip().endswith(("?", "吗")) and not cues.ASKS_FOR_IT.search(plain):
+    elif pattern("cues.question_end").search(lower.rstrip()) and not cues.ASKS_FOR_IT.search(plain):
         return
     elif lead_in := next((words for words in entry.lead_ins if lower.startswith(words, start)), ""):
         after = cues.AFTER_A_PHRASE if " " in lead_in else cues.AFTER_A_VERB
         joint = after.match(lower, start + len(lead_in))
     else:
         if added := cues.ADD_TO_LIST.match(lower, start):
-            yield added.span(1), added.span(1)
+            yield added.span(added.lastindex or 0), added.span(added.lastindex or 0)
         joint = cues.LOOSE_DICTATION.search(plain, start)
     if joint:
         closing = cues.CLOSING.search(lower, max(joint.end(), end - 20))
         words = reading.without((0, joint.end())).words
         if len(words) > 3 or unexplained(words, CHATTER, entry.labels):
-            yield (joint.start(1), end), (joint.end(), closing.start() if closing else end)
+            yield (joint.start(joint.lastindex or 0), end), (joint.end(), closing.start() if closing else end)
 
 
 def framed(entry: Entry, reading: Reading) -> Span | None:
@@ -72,7 +74,7 @@ def framed(entry: Entry, reading: Reading) -> Span | None:
     places = strange_places(words, NO_NAMES, entry.frame, entry.labels)
     if not places or places[-1] - places[0] >= _LONGEST_FRAMED:
         return None
-    if entry.spec.writes and (places != [len(words) - 1] or words[-2:-1] in (["the"], ["a"], ["my"])):
+    if entry.spec.writes and (places != [len(words) - 1] or listed_words("words.articles").intersection(words[-2:-1])):
         return None
     start, end = found[places[0]].start(), found[places[-1]].end()
     between = [words[place] for place in range(places[0], places[-1]) if place not in places]

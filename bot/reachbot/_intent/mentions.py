@@ -12,6 +12,8 @@ from pydantic import JsonValue
 from reachbot._intent.lexicon import Lexicon
 from reachbot._intent.slots import Shape, Slot
 from reachbot._intent.words import COMMON, EVERYDAY, WORD, key
+from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.number_words import FoundNumber, find_numbers, is_in_currency, read_number
 from reachbot._types.people import Recipient
 from reachbot._types.period_words import find_periods, find_unclear_periods
@@ -25,31 +27,23 @@ ANY_DAY = date(2400, 12, 31)
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 TOKEN = re.compile(r"#?[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)*")
 _QUOTED = re.compile(r""""([^"]+)"|(?<![A-Za-z0-9])'([^']+)'(?![A-Za-z0-9])""")
-_A_LIMIT = re.compile(r"(?:\b(?:over|under|above|below|than|least)|[<>]=?|超过|[大小高低多少]于|金额) ?$")
+_A_LIMIT = pattern("values.limit", "{} ?$")
 _DIGIT = re.compile("[0-9]")
-_SHARE = re.compile(r"\b(?:half|partial(?:ly)?|part of|some of|hundreds?|thousands?)\b|一半|部分", re.ASCII)
-_COUNTED = re.compile(r" ?(%|[a-z]+|[个件条台次行天折成号点月日周]|分钟|小时)")
-_NO_COUNT = re.compile(
-    r"one\b|[a-z]+ (?:of|minutes|hours)\b"
-    "|一[个次]|[零〇一二两三四五六七八九十壹贰叁肆伍陆柒捌玖拾](?![个件条台次行天]|$)"
-)
+_SHARE = pattern("values.share")
+_COUNTED = pattern("values.counted", " ?({})")
+_NO_COUNT = pattern("values.no_count")
+_NO_CODE = pattern("values.no_code", r"[\d.]+|{}")
 _DATE_LIKE = re.compile(r"\d{1,4}[-/]\d\d?(?:[-/]\d{1,4})?")
-_PAGE = re.compile(r"\bpage ?(\d{1,4})\b|第 ?(\d{1,4}|[一二两三四五六七八九十]{1,3}) ?页", re.ASCII)
-_SENDING = r"send|e-?mail|mail|forward|cc|dm|message|notify|remind|shoot|ping"
-_TO_ME = re.compile(
-    rf"\b(?:{_SENDING}|to|with) (me|myself|my (?:e-?mail|inbox|mail))\b"
-    "|(?:[发寄传送转][给到]?|给(?=我发|我的?邮箱))(我自己|自己|我(?!们))",
-    re.ASCII,
-)
-_ADDRESSING = re.compile(rf"(?:\b(?:{_SENDING}|to|with|tell)(?: the| our)? |[给到至发送]|抄送|通知|[@#]) ?$", re.ASCII)
-_TO = re.compile(r"(?:\b(?:to|with|cc)(?: the| our)? |[给到至@#] ?)$", re.ASCII)
-_A_GROUP = re.compile(r" (?:team|channel|group|chat)\b|群|团队|频道")
+_PAGE = pattern("values.page")
+_TO_ME = pattern("values.to_me")
+_ADDRESSING = pattern("values.addressing", "{} ?$")
+_TO = pattern("values.to", "{}$")
+_A_GROUP = pattern("values.group")
 _NAME = re.compile(
     r"(?:(?<=[a-z:] )|(?:^|(?<=[\u4e00-\u9fff]))(?=\w+ [A-Z]))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII
 )
-_SURNAME = re.compile(r" ([A-Z][a-z]+)(?=\W*$|[,.;] | (?:and|by|via|please|the)\b)")
-_CHINESE_NAME = re.compile(r"(?<=给)(?:[小老][\u4e00-\u9fff]|[\u4e00-\u9fff](?:经理|总监|总|主管|老师))")
-_TITLES = frozenset(("mr", "mrs", "ms", "dr", "the", "team", "channel", "group"))
+_SURNAME = pattern("values.after_a_surname", r" ([A-Z][a-z]+)(?=\W*$|[,.;] |{})")
+_TITLES = listed_words("words.titles")
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +144,7 @@ class Finder:
     def _pages(self, lower: str) -> Iterator[Mention]:
         for match in _PAGE.finditer(lower) if "page" in self.types else ():
             with suppress(ValueError):
-                yield Mention(*match.span(), "page", read_number(match[1] or match[2]))
+                yield Mention(*match.span(), "page", read_number(match[match.lastindex or 0]))
 
     def _phrases(self, text: str, lower: str, tool_words: frozenset[str]) -> list[Mention]:
         known = self.people.meanings or self.choices.meanings
@@ -166,7 +160,13 @@ class Finder:
                 found += [Mention(start, end, "recipient", id_) for id_ in self.people.meanings[phrase]]
         for start, end, phrase in self.choices.search(words):
             shouted = text[start:end].isupper() and not text.isupper()
-            if phrase not in EVERYDAY or len(phrase) > 3 or phrase == "new" or shouted or len(words) == 1:
+            if (
+                phrase not in EVERYDAY
+                or len(phrase) > 3
+                or phrase in listed_words("words.everyday_values")
+                or shouted
+                or len(words) == 1
+            ):
                 found += [Mention(start, end, type_, phrase) for type_ in self.choices.meanings[phrase]]
         for match in _TO_ME.finditer(lower) if "recipient" in self.types else ():
             found.append(Mention(*match.span(match.lastindex or 0), "recipient", ME))
@@ -175,7 +175,7 @@ class Finder:
     def _strangers(self, text: str, lower: str, tool_words: frozenset[str]) -> Iterator[Mention]:
         """Names that are in no list: someone to write to, or perhaps something to search for."""
         capitalised = _NAME.finditer(text) if text[1:] != lower[1:] else ()
-        for match in chain(capitalised, _CHINESE_NAME.finditer(text) if "给" in text else ()):
+        for match in chain(capitalised, pattern("values.stranger").finditer(text)):
             words = match[0].lower().split()
             known = [word in COMMON or word in tool_words for word in words]
             # A sentence's first word has a capital anyway.
@@ -208,7 +208,7 @@ class Finder:
             token = match[0]
             if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
                 continue
-            coded = re.search(r"\d|_", token) and not re.fullmatch(r"[\d.]+|\d+(?:st|nd|rd|th|[ap]m)", token)
+            coded = re.search(r"\d|_", token) and not _NO_CODE.fullmatch(token)
             if "period" in self.types and _DATE_LIKE.fullmatch(token):
                 yield Mention(*match.span(), "period", None)
             elif coded:

@@ -7,25 +7,31 @@ from reachbot._intent.entries import Entry
 from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, split, stem, strange_places, word_set
+from reachbot._intent.words import CHATTER, split, stem, strange_places
 from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 
-_MONEY = re.compile(r"amount|price|total|cost|fee|budget|sum|金额|价")
-_MEASURING = re.compile(r"\b(?:from|in|since|at|last|top|first) $")
-_SHARES = word_set("% percent 折 成")
-_COUNTS = _SHARES | word_set("个 件 条 台 次 行 天 号 点 月 日 周 分钟 小时 x")
-_NOT_BEFORE_A_SUM = word_set("at number item line 号")
-_BEFORE_A_SUM = word_set("费 款 价 钱")
+_MONEY = pattern("values.sum_label")
+_MEASURING = pattern("values.measuring")
+_BEFORE_AN_HOUR = pattern("values.before_an_hour")
+_SHARES = listed_words("words.shares")
+_COUNTS = _SHARES | listed_words("words.counts")
+_NOT_BEFORE_A_SUM = listed_words("words.not_before_a_sum")
+_BEFORE_A_SUM = listed_words("words.before_a_sum")
 
 
 def as_amounts(entry: Entry, slot: Slot, reading: Reading, mentions: list[Mention]) -> list[Mention]:
     money = [mention for mention in mentions if mention.unit == "money"]
     if not _is_a_sum(slot):
         # "At 3" is a time of day.
-        plain = [m for m in mentions if m not in money and (m.unit or not reading.plain.endswith(" at ", 0, m.start))]
+        plain = [
+            m for m in mentions if m not in money and (m.unit or not _BEFORE_AN_HOUR.search(reading.plain, 0, m.start))
+        ]
         return plain or money
     sums = [m for m in mentions if m in money or not _follows_another_noun(entry, reading, m)]
-    shares = [m for m in sums if m.unit in _SHARES or reading.text[m.start : m.end].lower() in ("half", "一半")]
+    shares = [
+        m for m in sums if m.unit in _SHARES or pattern("values.half").fullmatch(reading.text.lower(), m.start, m.end)
+    ]
     if money and not shares:
         # In "they paid $80, refund 20", the currency sign does not show which is meant.
         return [m for m in sums if m in money or (m.value is not None and not m.unit)]
@@ -40,7 +46,7 @@ def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
         m
         for m in mentions
         if not (units[m.start] == "money" or _counts(units[m.start]) or _MEASURING.search(reading.plain, 0, m.start))
-        or units[m.start] == "号"
+        or units[m.start] in listed_words("words.numbered")
     ]
 
 
@@ -56,7 +62,7 @@ def _is_a_sum(slot: Slot) -> bool:
 
 
 def _counts(unit: str) -> bool:
-    return unit in _COUNTS or (unit.endswith("s") and unit != "status")
+    return unit in _COUNTS or pattern("values.counted_plural").fullmatch(unit) is not None
 
 
 def _follows_another_noun(entry: Entry, reading: Reading, number: Mention) -> bool:

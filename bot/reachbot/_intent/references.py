@@ -1,5 +1,7 @@
 """What "it", "the second one" and "that report" stand for."""
 
+import re
+
 from pydantic import JsonValue
 
 from reachbot._intent import cues
@@ -10,6 +12,7 @@ from reachbot._intent.mentions import Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, unexplained
+from reachbot._types.language_packs import filled, pattern
 from reachbot._types.working import ToolCall, WorkingMemory
 
 _MOST_MEANT_BY_THEM = 3
@@ -64,7 +67,7 @@ def _carry_over(catalog: Catalog, last: ToolCall, entry: Entry, reading: Reading
     bare = unexplained(reading.words, CHATTER) == unexplained(reading.words, CHATTER, *others)
     akin = not given or before.spec.target == entry.spec.target
     # The "it" of "is it possible to list orders" points at nothing.
-    pointed = pointed if bare or (pointed and pointed[0] != "it") else None
+    pointed = pointed if bare or (pointed and not pattern("cues.empty_pronoun").fullmatch(pointed[0])) else None
     if afresh or not (pointed or cues.GOES_ON.match(plain) or (bare and akin and not changes)):
         return
     for slot in kept:
@@ -100,8 +103,8 @@ def from_focus(slot: Slot, reading: Reading, filling: Filling, working: WorkingM
 
 def _names_the_one(slot: Slot, reading: Reading) -> bool:
     """With no more said of it, "the parcel" is one from earlier, though the talk has moved on."""
-    noun = slot.labels[0].split()[0]
-    return not reading.mentions and reading.words[-2:] in (["the", noun], ["that", noun])
+    the_thing = filled("cues.the_thing", noun=re.escape(slot.labels[0].split()[0]))
+    return not reading.mentions and the_thing.fullmatch(" ".join(reading.words[-2:])) is not None
 
 
 def _describes(mention: Mention) -> bool:

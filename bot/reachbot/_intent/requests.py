@@ -14,6 +14,7 @@ from reachbot._intent.free_text import dictated
 from reachbot._intent.reading import Reading
 from reachbot._intent.settling import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
+from reachbot._types.language_packs import pattern
 
 _MAX_PARTS = 5
 
@@ -91,7 +92,7 @@ def _orders_a_change(read: Entry, reading: Reading) -> bool:
     if not order and read.well_taught and any(slot.shape for slot in read.slots):
         # An embedding finds "ship A" close to "has A shipped".
         verb = cues.ON_A_VALUE.match(cues.unprefaced(reading.plain))
-        return bool(verb and unexplained([verb[1]], CHATTER, read.words))
+        return bool(verb and unexplained([cues.last_group(verb)], CHATTER, read.words))
     return bool(order and unexplained(split(order[0]), COMMON, read.words))
 
 
@@ -260,9 +261,9 @@ def _affirmed(reading: Reading) -> Reading:
 def _undoes_something_else(write: Entry, plain: str) -> bool:
     """To cancel the cancellation of A, or its invoice, is not to cancel A; nor is to undo a refund to make one."""
     for undoing in cues.UNDOES.finditer(plain):
-        thing = undoing[undoing.lastindex or 0]
+        thing = cues.last_group(undoing)
         itself = stem(thing) in write.own_words and {*map(stem, split(thing))} <= {*map(stem, write.naming)}
-        belongs_to_it = undoing[0].endswith("¤") or ("¤" in undoing[0] and "的" in undoing[0])
+        belongs_to_it = pattern("cues.belongs_to_a_value").search(undoing[0])
         if itself or (belongs_to_it and unexplained(split(thing), CHATTER, write.words)):
             return True
     return False
@@ -277,7 +278,9 @@ def _only_talk(talk: Conversation, reading: Reading, core: Reading, write: Entry
         return talk.offer(reading, [match for match in matches if not match.entry.spec.writes], "no_such_tool")
     if reading.supposes:
         return talk.offer(reading, matches, "only_supposed")
-    if cues.ASKS_FOR_IT.search(plain) or write.own_words & terms(cues.PLEASE_DO.findall(plain)):
+    if cues.ASKS_FOR_IT.search(plain) or write.own_words & terms(
+        [*map(cues.last_group, cues.PLEASE_DO.finditer(plain))]
+    ):
         return None
     if cues.ASKS_WHAT_HAPPENED.search(core.plain):
         subjects = talk.catalog.identified(reading) or set(talk.working.focus)

@@ -1,6 +1,5 @@
 """Picks a tool by rule where the scores leave doubt, as they always do for tools with few examples."""
 
-import re
 from collections.abc import Sequence, Set
 
 from reachbot._intent import cues
@@ -10,9 +9,10 @@ from reachbot._intent.entries import Entry
 from reachbot._intent.free_text import framed
 from reachbot._intent.reading import Reading
 from reachbot._intent.words import CHATTER, FILLERS, split, stem, terms, unexplained, vocabulary
+from reachbot._types.language_packs import filled, pattern
 from reachbot._types.text import has_chinese
 
-_PLURAL = re.compile("[^su]s$")
+_PLURAL = pattern("cues.plural")
 
 
 def likeliest(talk: Conversation, reading: Reading) -> Match:
@@ -50,14 +50,13 @@ def names(write: Entry, reading: Reading, words: Sequence[str]) -> bool:
 
 def commands(entry: Entry, reading: Reading) -> bool:
     """Whether the tool's verb is used on the thing itself: "close it", but not "close to done"."""
-    on_it = r" (?:\w+ ){0,2}?(?:¤|it\b)"
-    return any(
-        re.search(
-            rf"\b{verb}(?! to ){on_it}" if verb.isascii() else f"{verb}|{verb[0]}掉|把.*{verb[0]}了", reading.plain
-        )
-        for verb in entry.verbs
-        if (verb if verb.isascii() else verb[0]) in reading.plain
-    )
+    for verb in entry.verbs:
+        paired = has_chinese(verb)
+        if (verb[0] if paired else verb) in reading.plain:
+            cue = filled("cues.paired_verb_on_it" if paired else "cues.verb_on_it", verb=verb, first=verb[0])
+            if cue.search(reading.plain):
+                return True
+    return False
 
 
 def creates(entry: Entry, reading: Reading) -> bool:
@@ -99,7 +98,7 @@ def _by_subject(talk: Conversation, reading: Reading, subjects: Set[str]) -> Ent
     strange = unexplained(reading.words, CHATTER, cues.POINTING_WORDS, talk.catalog.words_about_things)
     # "Has it arrived" and "who owns it" still ask about the thing.
     wonders = cues.WONDERS.search(reading.plain)
-    of_it = all(wonders or word.endswith(("ed", "s")) or not word.isascii() for word in strange)
+    of_it = all(wonders or pattern("cues.inflected").search(word) or has_chinese(word) for word in strange)
     if not of_it or len(strange) > (2 if wonders and has_chinese(reading.text) else 1):
         return None
     others = [m.entry for m in talk.catalog.rank(reading) if m.entry.is_for_other_things(subjects)]

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from reachbot._intent.words import EVERYDAY, key, spaced
 from reachbot._tools.spec import Schema, ToolSpec
+from reachbot._types.language_packs import entry, languages
 
 Kind: TypeAlias = Literal[
     "identifier", "choice", "period", "date", "recipient", "email", "number", "page", "flag", "text", "message", "other"
@@ -174,11 +175,8 @@ def _values(schema: Schema) -> dict[str, JsonValue]:
 
 
 def _variants(phrase: str) -> list[str]:
-    """How grammar bends a state's name: "not shipped" is also "hasn't been shipped", and 已取消 also 取消的."""
-    first, _, rest = phrase.partition(" ")
-    if first == "not" and rest:
-        negations = ("not", "haven t", "hasn t", "havent", "hasnt", "aren t", "isn t")
-        return [f"{negation}{filler} {rest}" for negation in negations for filler in ("", " been", " yet")]
-    if first == "未" and rest:
-        return [f"没 {rest}", f"没 有 {rest}"]
-    return [f"{rest} 的", f"{rest} 了 的", f"已 经 {rest}"] if first == "已" and rest else []
+    """How grammar bends a state's name: "not shipped" is also "hasn't been shipped"."""
+    rules = (rule for language in languages() for rule in entry(language, "values.variants") or ())
+    return [
+        match.expand(form) for rule in rules if (match := re.fullmatch(rule["of"], phrase)) for form in rule["forms"]
+    ]

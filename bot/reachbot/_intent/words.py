@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from reachbot._types import language_packs as packs
+
 # Each character maps to one character, so a position in folded text is the same position in what was typed.
 _FOLDS = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
@@ -17,49 +19,15 @@ WORD = re.compile(r"[\u3400-\u9fff\ue000-\uf8ff]|[^\W_\u3400-\u9fff]+")
 _ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 
 
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-FILLERS = word_set("""
-    a an the i im id me my we us our you u your it its is are s m d ll ve re be am do does to of for on in at about
-    please pls plz kindly thanks thank thx ty cheers hi hey hello there ok okay so just can could would will may want
-    wanna need like quick quickly now then well um oh sorry bot mate team asap and this that these those one
-    请 请问 麻烦 帮 帮忙 帮我 给我 我 我们 咱们 你 您 你好 您好 想 要 需要 一下 下 的 了 吧 啊 呀 呢 吗 哈 哦
-    嘛 啦 呗 把
-    谢谢 多谢 谢 辛苦 好 那 那么 这 个 和 跟 与 及 还有 是 能 可以 嗨 在 现在
-""")
+FILLERS = packs.words("words.fillers")
 """Words that any request may hold without changing what is asked."""
-
-COMMON = FILLERS | word_set("""
-    or no not as by if up he she go was has had all any but how who why what when where which with from have they them
-    him her his out off per via too yet get got let see say did don t than been were some more also only other same
-    into over here give show tell send make know look check find something someone anything everything
-    查 看 有 没 不 都 也 就 再 还 给 发 到 从 去 来 他 她 它 们 关于 哪 啥 什么 怎么 多少
-""")
+COMMON = FILLERS | packs.words("words.common")
 """Words that say nothing of which tool is meant."""
-
-CHATTER = COMMON | word_set("""
-    actually really again still already currently exactly roughly right far ever yeah yep uh hmm btw guys folks dear
-    good great morning afternoon evening maybe possible possibly mind wondering curious help looking going doing done
-    pull bring fetch grab run display view list print lemme gimme take went go come came coming made having being
-    many much every whole entire overall altogether total totals number numbers figure figures data info information
-    details summary overview rundown snapshot picture count during within across around up down back here whats hows
-    region regions regional area side company business latest recent ones break figs nums together first
-    查询 查看 查查 看看 看下 瞧瞧 瞅瞅 显示 列出 列 拉 调 找 搜 出来 告诉 知道 了解 统计 汇总 算
-    一共 总共 共 总 全部 所有 整体 大概 大约 到底 目前 当前 情况 数据 信息 记录 数字 怎么样 如何 怎样 哪些
-    哪几 几 些 单 笔 条 份 张 眼 里 内 中 为 过 得 地区 区域 区 这边 那边 公司
-    咋样 亲 老板 同学 嗯 呃 那个 就是 是不是 有没有 已经 还是 状态 期间 劳驾 拜托 整理 方便 表现 历史 最近
-    最新 上面 出 下来
-""")
+CHATTER = COMMON | packs.words("words.chatter")
 """Words that never narrow a request."""
-
-EVERYDAY = COMMON | word_set("""
-    la pa ma al co de mo ar ne ms mr pm ad re ex are man war ton mar nor fin ben pan arm gin cod col com jam lie
-    mark bill rob sue pat art grant frank hope chase page long young june april august dawn ray jack chip
-    new old end top yes none main day two three four five six seven eight nine ten late least most lost
-""")
-"""Words that are ordinary English before they are anybody's name or any place's code."""
+EVERYDAY = COMMON | packs.words("words.everyday")
+"""Words that are ordinary before they are anybody's name or any place's code."""
+_ENDINGS = sorted(packs.words("words.endings"), key=len, reverse=True)
 
 
 def visible(text: str) -> str:
@@ -96,7 +64,7 @@ def spaced(name: str) -> str:
 def stem(word: str) -> str:
     if len(word) < 4:
         return word
-    for ending in ("ations", "ation", "ings", "ing", "ies", "ied", "ed", "es", "ly", "s", "e", "y"):
+    for ending in _ENDINGS:
         if word.endswith(ending) and len(word) - len(ending) >= 3:
             word = word.removesuffix(ending)
             break

@@ -8,27 +8,22 @@ from zlib import crc32
 import numpy as np
 
 from reachbot._model.embedding import Embedder
+from reachbot._types.language_packs import pattern
 from reachbot._types.text import caseless
 
 _LONGEST = 500
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+")
-# What people say around any fact, wish or question. Negations are not here: they tell two wishes apart.
-_FRAME = re.compile(
-    r"(?<![a-z0-9])(?:a|an|the|i|m|d|s|me|my|our|we|you|your|it|is|are|am|was|be|do|does|did|to|of|for|on|in|at|as|by"
-    r"|and|that|this|about|what|which|who|when|where|how|please|really|just|again|tell|told|say|said|prefer|like|want"
-    r"|usually|always|would|from now|future|default)(?![a-z0-9])"
-    r"|什么|哪个|哪里|哪天|多少|以后|今后|喜欢|习惯|希望|偏好|总是|一般|通常|默认|告诉|关于|[我你的是了吗呢吧啊请更都谁哪]"
-)
+_FRAME = pattern("memory.frame")
 
 
 def content_words(text: str) -> frozenset[str]:
-    """The words that say what a text is about, without a plural's s. In Chinese, pairs of characters."""
+    """The words that say what a text is about, without a plural's ending. In Chinese, pairs of characters."""
     found: set[str] = set()
     for word in _WORD.findall(_FRAME.sub(" ", caseless(text[:_LONGEST]))):
         if "\u3400" <= word[0] <= "\u9fff":
             found.update(word[at : at + 2] for at in range(max(1, len(word) - 1)))
         else:
-            found.add(word.removesuffix("s") if len(word) > 3 else word)
+            found.add(pattern("memory.plural").sub("", word))
     return frozenset(found)
 
 

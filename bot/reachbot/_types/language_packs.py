@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Final
 
-FALLBACK = "en"
+FALLBACK: Final = "en"
 """The language whose phrases and building blocks stand in for those that another leaves out."""
 _REFERENCE = re.compile(r"\{([a-z_]+(?:\.[a-z_]+)?)\}")
 
@@ -59,6 +59,12 @@ def pattern(key: str, template: str = "{}") -> re.Pattern[str]:
     if not found:
         raise KeyError(f"no language pack has {key}")
     return re.compile(template.replace("{}", f"(?:{'|'.join(found)})"))
+
+
+@lru_cache(maxsize=1024)
+def filled(key: str, **parts: str) -> re.Pattern[str]:
+    """`pattern`, with a regular expression in the place of each `%name%`."""
+    return re.compile(re.sub(r"%([a-z]+)%", lambda name: f"(?:{parts[name[1]]})", pattern(key).pattern))
 
 
 @cache

@@ -106,7 +106,7 @@ def _abbreviating() -> frozenset[str]:
 def _tokenizer() -> re.Pattern[str]:
     names = sorted(packs.words("numbers.any_currency").union(*_currencies()), key=len, reverse=True)
     kinds = {"currency": "|".join(map(re.escape, names))}
-    for kind in ("vague", "article", "values", "scales", "subunits", "joiner", "point"):
+    for kind in ("values", "scales", "vague", "article", "subunits", "joiner", "point"):
         kinds[kind] = packs.pattern(f"numbers.{kind}").pattern
     named = "|".join(f"(?P<{kind}>{expression})" for kind, expression in kinds.items())
     edge = f"(?:(?<!{LETTER})|(?!{LETTER}))"
@@ -138,7 +138,7 @@ def _goes_on(run: Sequence[_Token], token: _Token, gap: str) -> bool:
     if gap not in ("", " ") and not (gap == "-" and "digits" not in kinds):
         return False
     if token.kind == "joiner":
-        return last.kind in ("scales", "currency") and len(run) > 1
+        return _is_tens(last) or (last.kind in ("scales", "currency") and len(run) > 1)
     if token.kind == "currency":
         # The sign in "2 $50 vouchers" belongs to what follows it.
         return last.kind != "joiner" and not (
@@ -165,9 +165,10 @@ def _numbers(run: list[_Token]) -> Iterator[FoundNumber]:
         value: int | float | None = int(amount) if amount == int(amount) else float(amount)
     except _UnreadableError:
         if len(run) <= _LONGEST and (cut := _second_number(run)):
-            yield from _numbers(run[:cut])
-            yield from _numbers(run[cut:])
-            return
+            apart = [*_numbers(run[:cut]), *_numbers(run[cut:])]
+            if all(number.value is not None for number in apart):
+                yield from apart
+                return
         value = None
     currency = max(units, key=lambda unit: (not is_in_currency(unit, "?"), len(unit)), default="")
     yield FoundNumber(run[0].start, run[-1].end, value, currency, "digits" not in kinds)
@@ -271,6 +272,8 @@ def _unscaled(tokens: Sequence[_Token]) -> Decimal:
         if not "".join(places).isdecimal() or (len(places) > 1 and max(map(len, places)) > 1):
             raise _UnreadableError
         return (_unscaled(tokens[:at]) if at else 0) + Decimal(f"0.{''.join(places)}")
+    if kinds[1:2] == ["joiner"] and tokens[1].text in _tens_joiners():
+        tokens = [tokens[0], *tokens[2:]]
     values = [_value(token) for token in tokens]
     if len(values) == 1 or (len(values) == 2 and values[0] == 0):
         return values[-1]
@@ -297,3 +300,10 @@ def _is_tens(token: _Token) -> bool:
 @cache
 def _zeros() -> frozenset[str]:
     return frozenset(word for word, value in packs.table("numbers.values").items() if value == 0)
+
+
+@cache
+def _tens_joiners() -> frozenset[str]:
+    """Some languages say "fifty and five"."""
+    entries = (packs.entry(language, "numbers.tens_joiner") for language in packs.languages())
+    return frozenset(filter(None, entries))

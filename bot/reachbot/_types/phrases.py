@@ -4,12 +4,19 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
-from reachbot._types.text import Language, Markdown, escape_markdown
+from reachbot._types.language_packs import FALLBACK, pack
+from reachbot._types.text import LANGUAGES, Language, Markdown, escape_markdown
 
 
 @cache
 def phrase_book(area: str) -> dict[str, dict[Language, str]]:
-    return tomllib.loads((files("reachbot_prompts") / "phrases" / f"{area}.toml").read_text("utf-8"))
+    """One file's phrases in every language. A pack's `phrases.toml` adds its own, and English fills the gaps."""
+    book = tomllib.loads((files("reachbot_prompts") / "phrases" / f"{area}.toml").read_text("utf-8"))
+    for language in LANGUAGES:
+        own = pack(language, "phrases").get(area, {})
+        for name, phrase in book.items():
+            phrase.setdefault(language, own.get(name, phrase[FALLBACK]))
+    return book
 
 
 @cache
@@ -33,4 +40,4 @@ def say(key: str, language: Language, /, **values: object) -> Markdown:
 
 def in_each_language(key: str, /, **values: object) -> dict[Language, str]:
     """The phrase as plain text, for an error that is raised before its reader is known."""
-    return {"en": plain(key, "en", **values), "zh": plain(key, "zh", **values)}
+    return {language: plain(key, language, **values) for language in LANGUAGES}

@@ -3,9 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
-Language: TypeAlias = Literal["en", "zh"]
+from reachbot._types.language_packs import FALLBACK, entry, languages
+
+if TYPE_CHECKING:
+    Language: TypeAlias = Literal["en", "zh"]
+else:
+    # Validation and the config's schema know which packs are installed, though a type checker cannot.
+    Language = Literal[languages()]
+LANGUAGES = cast("tuple[Language, ...]", languages())
 Localized: TypeAlias = str | Mapping[Language, str]
 """One text for everybody, or one for each language."""
 
@@ -27,7 +34,13 @@ _BLOCK_START = re.compile(
 def localize(text: Localized, language: Language) -> str:
     if isinstance(text, str):
         return text
-    return text.get(language) or next(iter(text.values()))
+    return text.get(language) or text.get(FALLBACK) or next(iter(text.values()))
+
+
+def own_script(language: Language) -> re.Pattern[str] | None:
+    """Finds the letters that only this language uses, if it has any."""
+    script = entry(language, "language.script")
+    return re.compile(script) if script else None
 
 
 def has_chinese(text: str) -> bool:
