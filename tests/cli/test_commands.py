@@ -71,7 +71,7 @@ def test_the_demo_does_all_that_its_welcome_suggests(reach, tmp_path):
         "Approval needed",
         "Carol Diaz approved",
         "600.00",
-        ".eml",
+        "Bob Miller in chat",
     ]
     assert re.search(".*".join(map(re.escape, expected)), done.stdout, re.S), done.stdout
     assert re.search(r"http://\S+/chat/acme", done.stdout)[0] + "/link#" in done.stdout

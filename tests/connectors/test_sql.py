@@ -4,15 +4,9 @@ import pytest
 import sqlalchemy as sa
 
 from tests.fakes.business import closed_port, recipe
-from tests.servers.postgres import PostgresServer
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with PostgresServer() as server:
-        yield server
+MARIADB_ENDLESS = "SELECT count(*) FROM seq_1_to_99999999999 WHERE seq % 7 <> 9"
 
 
 class Database:
@@ -30,13 +24,11 @@ class Database:
         return self.run("SELECT sum(on_hand) FROM stock")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def database(request, tmp_path):
-    lite = request.param == "sqlite"
-    database = Database(f"sqlite:///{tmp_path}/stock.db" if lite else request.getfixturevalue("postgres").url)
-    database.run("DROP TABLE IF EXISTS stock")
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
     database.run(
-        "CREATE TABLE stock (sku TEXT PRIMARY KEY, on_hand INT CHECK (on_hand >= 0), site TEXT, changed_by TEXT)"
+        "CREATE TABLE stock (sku VARCHAR(9) PRIMARY KEY, on_hand INT CHECK (on_hand >= 0), site TEXT, changed_by TEXT)"
     )
     database.run(
         "INSERT INTO stock VALUES ('SKU-1', 5, '东区', ''), ('SKU-2', 2, 'West', ''), ('SKU-3', 50, 'West', '')"
@@ -47,13 +39,18 @@ def database(request, tmp_path):
 @pytest.fixture
 def statement(tool, database):
     def statement(text, action="query", more="", options=""):
+        if database.engine.name == "mysql":  # It has no endless recursion, and no WITH before an UPDATE.
+            text = text.replace(ENDLESS, MARIADB_ENDLESS).replace("WITH unused AS (SELECT 1) ", "")
+            text = text.replace(ENDLESS.replace("count(*)", "i"), "SELECT 1 AS i FROM seq_1_to_99999999999")
         return tool(f"""{options} sql: {{database: '{database.url}', statement: "{text}", {more}}}""", action)
 
     return statement
 
 
+@pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 async def test_the_recipe_reads_and_writes(declare, database):
-    tools = await declare(recipe("connectors/data.md", "sql").replace("${STOCK_DATABASE}", database.url))
+    written = recipe("connectors/data.md", "sql").replace("${STOCK_DATABASE}", database.url)
+    tools = await declare(written)
 
     assert [row["sku"] for row in (await tools.call("stock.low"))["rows"]] == ["SKU-2", "SKU-1"]
     assert await tools.call("stock.low", site="东区") == {"rows": [{"sku": "SKU-1", "on_hand": 5}]}
@@ -74,7 +71,7 @@ async def test_a_query_cannot_write(statement, database, text):
     assert database.on_hand == 57
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 async def test_a_query_cannot_write_through_a_function(statement, database):
     database.run("CREATE OR REPLACE FUNCTION wipe() RETURNS int AS 'DELETE FROM stock RETURNING 1' LANGUAGE sql")
     assert await (await statement("SELECT wipe()")).failure("t") == ("MISCONFIGURED", "not run")
@@ -127,7 +124,7 @@ async def test_lists_expand_and_colons_in_text_stay_text(statement):
     assert await tools.live_problems() == {}
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 async def test_postgres_values_become_json_without_losing_digits(statement):
     text = "SELECT 19.90 AS price, 12345678901234567.89 AS big, DATE '2026-01-31' AS day, jsonb_build_array(1) AS doc"
     row = await (await statement(text, more="one: true")).call("t")
@@ -137,7 +134,7 @@ async def test_postgres_values_become_json_without_losing_digits(statement):
     assert (await huge.failure("t"))[0] == "RESPONSE_TOO_LARGE"
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 async def test_a_connection_that_the_server_closed_is_replaced(statement, database):
     tools = await statement("UPDATE stock SET site = site", "update")
     await tools.call("t")
@@ -158,3 +155,36 @@ async def test_a_database_that_is_not_there_is_unreachable_and_is_not_created(to
 async def test_columns_of_one_name_are_all_kept(statement):
     tools = await statement("SELECT a.sku, b.sku FROM stock a, stock b WHERE a.on_hand = 5 AND b.on_hand = 2")
     assert await tools.call("t") == {"rows": [{"sku": "SKU-1", "sku_2": "SKU-2"}]}
+
+
+async def test_all_rows_go_past_the_tools_cap_and_stop_at_the_cores(statement, monkeypatch):
+    monkeypatch.setattr("reachbot._connectors.sql.MOST_ROWS", 5)
+    tools = await statement(ENDLESS.replace("count(*)", "i"), more="max_rows: 2")
+    assert (await tools["t"].all_rows(tools.context, {}))["rows"] == [{"i": 1}] * 6
+    assert (await statement("DELETE FROM stock", "delete"))["t"].all_rows is None
+
+
+async def test_dates_decimals_and_long_integers_keep_their_values(statement, database):
+    database.run("CREATE TABLE sale (id BIGINT, day DATE, price DECIMAL(8, 2))")
+    database.run("INSERT INTO sale VALUES (1234567890123456789, '2026-01-31', 19.90), (1234567890123456788, NULL, 1)")
+    tools = await statement(
+        "SELECT * FROM sale WHERE id = :a", options="parameters: {properties: {a: {type: integer}}},"
+    )
+    rows = (await tools.call("t", a=1234567890123456789))["rows"]
+    assert rows == [{"id": 1234567890123456789, "day": "2026-01-31", "price": 19.9}]
+
+
+async def test_the_live_check_finds_a_wrong_column_and_a_view_that_cannot_be_updated(statement, database):
+    database.run("CREATE VIEW sites AS SELECT DISTINCT site FROM stock")
+    assert await (await statement("SELECT sku FROM stock WHERE :a IS NULL LIMIT :b")).live_problems() == {}
+    assert await (await statement("UPDATE stock SET on_hand = 0", "update")).live_problems() == {}
+    assert "skew" in str(await (await statement("SELECT skew FROM stock")).live_problems())
+    assert "sites" in str(await (await statement("UPDATE sites SET site = :a", "update")).live_problems())
+    assert database.on_hand == 57
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_a_cell_that_is_not_utf8_loses_a_letter(statement):
+    assert await (await statement("SELECT CAST(x'436166e9' AS text) AS name")).call("t") == {
+        "rows": [{"name": "Caf\ufffd"}]
+    }

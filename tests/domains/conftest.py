@@ -5,30 +5,21 @@ import pytest
 from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import open_domain
 from tests.domains.harness import Database, Opened
-from tests.servers.postgres import PostgresServer
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    with PostgresServer() as server:
-        yield server
 
 
 @pytest.fixture
-def postgres(postgres_server):
-    database = Database(postgres_server.url)
-    database.run("DROP SCHEMA IF EXISTS public, shop CASCADE", "CREATE SCHEMA public")
-    return database
+def db(database_url):
+    return Database(database_url)
 
 
 @pytest.fixture
-def sqlite(tmp_path):
-    return Database(f"sqlite:///{tmp_path}/orders.db")
+def sqlite(sqlite_url):
+    return Database(sqlite_url)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def db(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+def postgres(postgres_url):
+    return Database(postgres_url)
 
 
 @pytest.fixture

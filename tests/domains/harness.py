@@ -37,6 +37,7 @@ _DEFAULTS = {
     "placed": ("text", "2026-03-10"),
     "refunded": ("numeric(12,2)", None),
 }
+_MYSQL_TYPES = {"timestamp": "datetime", "timestamptz": "timestamp NULL", "real": "float"}
 _RECIPIENTS = (
     Recipient(id="bob", kind="person", name="Bob Miller", email="bob@example.com", in_chat=True),
     Recipient(id="wang", kind="person", name="王芳", email="wang@example.com", language="zh"),
@@ -50,6 +51,10 @@ class Database:
     def __init__(self, url):
         self.url = url
         self.engine = sql.create_engine(url, poolclass=sql.NullPool)
+        if self.engine.name == "mysql":
+            quotes = {"init_command": "SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES', time_zone = '+00:00'"}
+            self.engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=quotes)
+            self.url += "?init_command=SET+time_zone%3D%27%2B05:30%27"  # As a server in another zone would.
 
     def run(self, *statements):
         with self.engine.begin() as connection:
@@ -59,6 +64,10 @@ class Database:
 
     def fill(self, *rows, **types):
         """Each row gives only what differs from a pending order of 100, numbered from SO-1."""
+        if self.engine.name == "mysql":
+            types = {name: _MYSQL_TYPES.get(kind, kind) for name, kind in types.items()}
+            if types.get("placed") == "timestamp NULL":
+                rows = [{name: value and value.removesuffix("+00:00") for name, value in row.items()} for row in rows]
         columns = ", ".join(f"{name} {types.get(name, kind)}" for name, (kind, _) in _DEFAULTS.items())
         self.run(f"CREATE TABLE orders ({columns})")
         usual = {name: value for name, (_, value) in _DEFAULTS.items()}
@@ -78,6 +87,7 @@ class Context:
     now: datetime = datetime(2026, 3, 15, 12, tzinfo=ZoneInfo("UTC"))
     language: str = "en"
     user: Person = field(default_factory=lambda: Person(id="alice", name="Alice Chen"))
+    hidden_fields: frozenset = frozenset()
     invocation_id: str = "call-1"
     sent: list = field(default_factory=list)
     files: list = field(default_factory=list)
@@ -126,6 +136,9 @@ class Opened:
 
     async def call(self, name, /, **given):
         return await self.tools[name].run(self.ctx, self.arguments(name, given))
+
+    async def all_rows(self, name, /, **given):
+        return await self.tools[name].all_rows(self.ctx, self.arguments(name, given))
 
     async def preview(self, name, /, **given):
         return await self.tools[name].preview(self.ctx, self.arguments(name, given))

@@ -258,3 +258,45 @@ async def test_a_server_that_is_down_at_start_is_used_once_it_is_back(postgres, 
     assert (error.code, error.may_have_run) == ("DATABASE_FAILED", False)
     assert (await orders.call("get", order_id="SO-1", region="East"))["status"] == "pending"
     assert (await refusal(misnamed.call("list"))).code == "ORDERS_MISCONFIGURED"
+
+
+async def test_the_longest_integer_ids_are_found(db, start):
+    numbers = [2**63 - 1, 1234567890123456789, 1234567890123456788]
+    db.fill(*({"order_no": number} for number in numbers), order_no="bigint")
+    orders = await start(orders=db.settings(id_pattern=None))
+    for number in numbers:
+        for given in (number, str(number)):
+            assert (await orders.call("get", order_id=given))["id"] == str(number)
+    assert (await refusal(orders.call("get", order_id=2**63))).code == "ORDER_NOT_FOUND"
+
+
+async def test_characters_that_look_alike_match_both_ways(db, start):
+    alike = [
+        ("恒达（上海）贸易", "恒达(上海)贸易"),
+        ("Acme (Beijing) Ltd", "acme（Beijing）ltd"),
+        ("ＡＢＣ　１２３", "abc 123"),
+        ("O’Neil–Smith", "O'Neil-Smith"),
+        ("【旗舰】店", "[旗舰]店"),
+        ("约翰·史密斯", "约翰・史密斯"),
+        (r"a^b*c?\d.", r"Ａ＾ｂ＊ｃ？＼ｄ．"),
+    ]
+    db.fill(*({"buyer": name} for pair in alike for name in pair), {"buyer": "恒达上海贸易 a^bxxcx\\dx"})
+    orders = await start(orders=db.settings())
+    for pair in alike:
+        for typed in pair:
+            assert {order["customer"] for order in (await orders.call("list", customer=typed))["orders"]} == {
+                " ".join(name.split()) for name in pair
+            }
+
+
+async def test_a_region_is_not_taken_for_one_with_other_accents(db, start):
+    db.fill({"area": "Mure"}, {"area": "Muré"})
+    assert ids(await (await start(orders=db.settings())).call("list", region="MURÉ")) == ["SO-2"]
+
+
+async def test_all_rows_are_the_pages_rows_in_their_order(db, start):
+    db.fill({"state": "void"}, {"placed": None}, *({"placed": f"2026-03-0{day % 4 + 1}"} for day in range(10)))
+    orders = await start(orders=db.settings())
+    pages = [await orders.call("list", status="pending", page=page) for page in (1, 2, 3)]
+    rows = await orders.all_rows("list", status="pending", page=2)
+    assert (len(rows), rows) == (11, [order for page in pages for order in page["orders"]])

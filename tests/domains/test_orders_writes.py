@@ -7,7 +7,7 @@ import pytest
 
 from reachbot import ToolError
 from reachbot._tools.templates import markdown_template
-from reachbot_domains.orders import database, tools
+from reachbot_domains.orders import table, tools
 from reachbot_domains.orders.values import read_amount
 from tests.domains.harness import refusal
 
@@ -42,6 +42,7 @@ async def test_what_is_not_pending_is_refused_before_the_card_and_in_the_write(d
         assert (await refusal(orders.call("cancel", order_id=number))).code == code
 
 
+@pytest.mark.parametrize("database_url", ["postgres", "mariadb"], indirect=True)  # SQLite locks the other out.
 async def test_an_order_that_ships_between_the_read_and_the_update_stays_shipped(db, start, monkeypatch):
     db.fill({})
     orders, check = await start(orders=db.settings()), tools.check_cancellable
@@ -124,10 +125,10 @@ async def test_a_sqlite_view_is_no_table_to_write_to(sqlite, start):
 
 
 async def test_a_commit_that_a_reader_blocks_is_known_not_to_have_run(sqlite, start, tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "STATEMENT_SECONDS", 0.1)
+    monkeypatch.setattr(table, "WRITE_SECONDS", 0.5)
     sqlite.fill({})
     orders = await start(orders=sqlite.settings())
-    with closing(sqlite3.connect(tmp_path / "orders.db")) as reader:
+    with closing(sqlite3.connect(tmp_path / "company.db")) as reader:
         reader.executescript("BEGIN; SELECT * FROM orders")
         error = await refusal(orders.call("refund", order_id="SO-1", amount=5))
     assert (error.code, error.may_have_run) == ("DATABASE_FAILED", False)
@@ -144,3 +145,34 @@ async def test_only_a_connection_lost_in_the_commit_leaves_the_outcome_unknown(p
     )
     orders = await start(orders=postgres.settings())
     assert (await refusal(orders.call("cancel", order_id="SO-1"))).may_have_run is may_have_run
+
+
+async def test_reopening_is_opt_in_and_voids_no_card_while_it_is_off(sqlite, start):
+    sqlite.fill({})
+    off = await start(orders=sqlite.settings())
+    assert "reopen" not in off.offered
+    assert "reopen" not in off.ctx.settings.model_dump()
+    assert "reopen" not in (await start(orders=sqlite.settings(reopen=True, writes=False))).offered
+    assert "reopen" in (await start(orders=sqlite.settings(reopen=True))).offered
+
+
+async def test_reopening_puts_back_the_status_that_cancelling_replaced(db, start):
+    db.fill({"state": "paid"}, {"state": "void"}, {"state": "sent"})
+    orders = await start(orders=db.settings(reopen=True))
+    was = (await orders.preview("cancel", order_id="SO-1"))["stored_status"]
+    await orders.call("cancel", order_id="SO-1")
+    assert (await orders.card("reopen", order_id="SO-1", stored_status=was)).startswith(
+        "Reopen order SO-1? It will be pending (paid) again.\nCustomer: Ann\nStatus: cancelled"
+    )
+    for arguments, code in [
+        ({"order_id": "SO-1", "stored_status": "sent"}, "INVALID_ARGUMENTS"),
+        ({"order_id": "SO-1", "region": "West"}, "ORDER_NOT_FOUND"),
+        ({"order_id": "SO-3"}, "NOT_CANCELLED"),
+    ]:
+        assert (await refusal(orders.preview("reopen", **arguments))).code == code
+        assert (await refusal(orders.call("reopen", **arguments))).code == code
+    assert await orders.reply("reopen", order_id="SO-1", stored_status=was) == "Order **SO-1** is reopened."
+    orders.ctx.language = "zh"
+    assert (await orders.card("reopen", order_id="SO-2")).startswith("确认恢复订单 SO-2？订单将回到待发货状态。")
+    await orders.call("reopen", order_id="SO-2")
+    assert db.run("SELECT state FROM orders ORDER BY order_no") == [("paid",), ("new",), ("sent",)]

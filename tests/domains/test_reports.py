@@ -121,21 +121,23 @@ async def test_nothing_is_mailed_without_a_trusted_server_and_a_login(reports_wi
 
 async def test_with_a_folder_the_mail_is_written_there_and_the_reply_says_so(reports_with, tmp_path):
     reports = await reports_with(mail_folder="mail")
-    assert "only be written to a folder" in await reports.card("send", to="bob")
-    reply = await reports.reply("send", to="bob", region="East\nBcc: other@example.com")
+    assert "only be written to a folder" in await reports.card("send", to="bob", via="email")
+    reply = await reports.reply("send", to="bob", via="email", region="East\nBcc: other@example.com")
     [path] = (tmp_path / "mail").iterdir()
     assert "was not sent" in reply
-    assert path.name in reply
+    assert path.name not in reply
     mail = message_from_bytes(path.read_bytes(), policy=policy.default)
     assert (mail["To"], mail["Bcc"]) == ("Bob Miller <bob@example.com>", None)
+    assert str(tmp_path) not in str(await reports.call("send", to="wang"))
 
 
 async def test_chat_is_used_when_asked_for_or_when_mail_cannot_go(reports_with):
     with_mail, without = await reports_with(mail_folder="mail"), await reports_with()
     await with_mail.call("send", to="bob", via="私信")
     await with_mail.call("send", to="sales")
+    await with_mail.call("send", to="bob")
     await without.call("send", to="bob")
-    assert [to for to, _, _ in with_mail.ctx.sent + without.ctx.sent] == ["bob", "sales", "bob"]
+    assert [to for to, _, _ in with_mail.ctx.sent + without.ctx.sent] == ["bob", "sales", "bob", "bob"]
     [(_, text, [file])] = without.ctx.sent
     assert "1,050.30 USD" in text
     assert file.name == "sales_2026-02-14_2026-03-15.xlsx"

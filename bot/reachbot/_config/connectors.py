@@ -122,7 +122,7 @@ class Grpc(Settings):
 
 class Sql(Settings):
     database: SecretStr
-    """A SQLite or PostgreSQL URL."""
+    """A SQLite, PostgreSQL, MySQL or MariaDB URL."""
     statement: str
     """One statement, in which `:name` is an argument."""
     values: dict[str, JsonValue] = {}

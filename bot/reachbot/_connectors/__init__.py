@@ -121,7 +121,7 @@ class Declared:
         if connection.probe:
             self._probes[site.path] = connection.probe
         spec = replace(spec, run=connection.run, sends=connection.sends, stops_on_timeout=connection.stops_on_timeout)
-        return [spec, *connection.companions]
+        return [replace(spec, all_rows=connection.all_rows), *connection.companions]
 
 
 @asynccontextmanager

@@ -93,6 +93,8 @@ class Connection:
     run: Handler
     sends: Collection[str]
     """The arguments that reach the system."""
+    all_rows: Handler | None = None
+    """Like `run`, with every row that a file or chart may hold."""
     probe: Callable[[], Awaitable[object]] | None = None
     """Tries the system and changes nothing. Raises `UnhealthyError`."""
     stops_on_timeout: bool = False

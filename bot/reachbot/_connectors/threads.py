@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from typing import TypeVar
 
 from reachbot._types.cancellation import cancellable
@@ -32,6 +33,6 @@ class Threads:
                 loop.call_soon_threadsafe(self._free.release)
 
         await self._free.acquire()
-        with cancellable() as context:
-            threading.Thread(target=context.run, args=[work], name="connector", daemon=True).start()
+        with cancellable():
+            threading.Thread(target=copy_context().run, args=[work], name="connector", daemon=True).start()
             return await asyncio.wrap_future(outcome)

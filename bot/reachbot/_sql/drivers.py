@@ -48,26 +48,18 @@ class PostgresDriver(Driver):
             watchdog.guard_socket(raw.fileno(), partial(self._cancel, raw))
 
     def begin(self, connection: sa.Connection, watchdog: Watchdog, *, writes: bool, seconds: float) -> None:
+        if not writes:  # So that a read's queries agree with each other.
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         # For this transaction alone, since PgBouncer shares sessions.
-        settings = {
-            "statement_timeout": str(max(1, round(seconds * 1000))),
-            "transaction_read_only": None if writes else "on",
-            "TimeZone": self._timezone,
-        }
+        settings = {"statement_timeout": str(max(1, round(seconds * 1000))), "TimeZone": self._timezone}
         connection.execute(sa.select(*(sa.func.set_config(*each, True) for each in settings.items() if each[1])))
 
     def _connect(self, dialect: Any, _record: object, arguments: Any, options: Any) -> Any:
-        from psycopg.adapt import Loader
-
-        class LenientText(Loader):
-            def load(self, data: Any) -> str:
-                return str(data, "utf-8", "replace")
+        from reachbot._sql.postgres_loaders import load_leniently
 
         raw = dialect.connect(*arguments, **options, prepare_threshold=None)  # PgBouncer may not keep them.
         WATCHDOG.get().guard_socket(raw.fileno())
-        if raw.info.encoding == "ascii":  # A SQL_ASCII database holds whatever bytes it was given.
-            for name in ("text", "varchar", "bpchar", "name", '"char"', 0):
-                raw.adapters.register_loader(name, LenientText)
+        load_leniently(raw)
         return raw
 
     def _cancel(self, raw: Any) -> None:

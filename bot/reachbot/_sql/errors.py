@@ -20,8 +20,15 @@ _REFUSALS = {"refused", "constraint", "bad_value"}
 class SqlBackendError(BackendError):
     """The database is down, busy or slow, or cannot run the statement. `reason` is for an admin."""
 
-    def __init__(self, kind: str, reason: str, *, may_have_run: bool = False) -> None:
+    SCHEMA_STATES = frozenset(
+        {"42P01", "42703", "42501", "42809", "428C9", "55000", "0A000", "SQLITE_READONLY"}
+        | {f"[{number}]" for number in (1054, 1142, 1143, 1146, 1288, 1348, 1395, 1471)}
+    )
+    """A table or column is missing, may not be used, or cannot be updated."""
+
+    def __init__(self, kind: str, reason: str, *, state: str = "", may_have_run: bool = False) -> None:
         super().__init__(kind.upper(), in_each_language(f"connectors.{kind}"), may_have_run=may_have_run)
+        self.state = state
         self.reason = reason
 
 
@@ -51,4 +58,4 @@ def translated(error: Exception, password: str | None) -> SqlBackendError | SqlR
         kind = "constraint"
     elif isinstance(error, DataError) or isinstance(cause, OverflowError | UnicodeError):
         kind = "bad_value"
-    return SqlRefusedError(kind, reason) if kind in _REFUSALS else SqlBackendError(kind, reason)
+    return SqlRefusedError(kind, reason) if kind in _REFUSALS else SqlBackendError(kind, reason, state=state)

@@ -13,6 +13,7 @@ from reachbot._sql.drivers import Driver
 from reachbot._sql.watchdog import Watchdog
 
 _LOCK_POLL = 0.05
+_LONGEST_COMMIT = 8.0
 _READERS_GRACE = 1.0
 """How long a commit waits for this process's readers before it makes them start again."""
 
@@ -40,7 +41,8 @@ class SqliteDriver(Driver):
         else:
             connection.exec_driver_sql("PRAGMA query_only = ON")
             connection.exec_driver_sql("BEGIN")
-            _when_unlocked(connection, "PRAGMA schema_version", watchdog, seconds / 2)  # Takes the read lock.
+            # This takes the read lock.
+            _when_unlocked(connection, "PRAGMA schema_version", watchdog, min(seconds / 2, _LONGEST_COMMIT))
             _readers[watchdog] = self._path
 
     def commit(self, connection: sa.Connection, watchdog: Watchdog, *, seconds: float) -> None:

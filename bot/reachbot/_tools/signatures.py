@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from reachbot._tools.arguments import invalid_argument
-from reachbot._types.cancellation import in_thread
+from reachbot._types.cancellation import cancellable, in_thread
 from reachbot._types.context import ToolContext
 from reachbot._types.defaults import MOST_ROWS
 from reachbot._types.intent import Arguments
@@ -82,7 +82,8 @@ class FunctionHandler:
         values = self._signature.convert(arguments)
         call = partial(self._function, context, **{name: values[name] for name in self.takes})
         if inspect.iscoroutinefunction(self._function):
-            result = await call()
+            with cancellable():  # For what it hands to `asyncio.to_thread`.
+                result = await call()
         else:
             result = await in_thread(call, self._threads)
             if inspect.isawaitable(result):  # A plain decorator hides that a function is a coroutine.

@@ -14,20 +14,20 @@ _CANCELLED: contextvars.ContextVar[Future[None] | None] = contextvars.ContextVar
 
 async def in_thread(work: Callable[[], T], executor: Executor | None = None) -> T:
     """Like `asyncio.to_thread`, but cancelling it, as a timeout does, also ends the SQL that `work` runs."""
-    with cancellable() as context:
-        return await asyncio.get_running_loop().run_in_executor(executor, context.run, work)
+    with cancellable():
+        return await asyncio.get_running_loop().run_in_executor(executor, contextvars.copy_context().run, work)
 
 
 @contextmanager
-def cancellable() -> Iterator[contextvars.Context]:
-    """A context to run a thread's work in. Work that outlasts the block counts as cancelled."""
+def cancellable() -> Iterator[None]:
+    """Work that a thread takes up with a copy of this block's context counts as cancelled once the block has ended."""
     cancelled: Future[None] = Future()
-    context = contextvars.copy_context()
-    context.run(_CANCELLED.set, cancelled)
+    token = _CANCELLED.set(cancelled)
     try:
-        yield context
+        yield
     finally:
         cancelled.set_result(None)
+        _CANCELLED.reset(token)
 
 
 def on_cancel(callback: Callable[[], object]) -> None:

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sql
 from loguru import logger
+from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
 
-from reachbot import Period
+from reachbot_domains.orders import lookalikes
 from reachbot_domains.orders.settings import OrdersSettings, fold
 from reachbot_domains.orders.values import iso_text, read_amount, read_day
 
 Condition: TypeAlias = sql.ColumnElement[bool]
-_DAY = timedelta(days=1)
+_SESSION_ZONE: sql.ColumnElement[str] = sql.literal_column("@@session.time_zone")
 _ISO_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
 
 
@@ -29,61 +30,79 @@ class Layout:
     """By our name for each. They carry no type, so that values arrive as they are stored."""
     types: dict[str, TypeEngine[Any]]
     stored_in: tzinfo
+    """The zone of the times that `value` gives with none."""
+    encoding: str
+    """Of the text that the database takes, as Python names it."""
 
     def select(self) -> sql.Select[Any]:
-        return sql.select(*(column.label(field) for field, column in self.columns.items()))
+        return sql.select(*(self.value(field).label(field) for field in self.columns))
+
+    def value(self, field: str) -> sql.ColumnElement[Any]:
+        if field == "placed_at" and self.in_session_zone:
+            return sql.func.convert_tz(self.columns[field], _SESSION_ZONE, "+00:00")
+        return self.columns[field]
+
+    @property
+    def in_session_zone(self) -> bool:
+        """MySQL shows a TIMESTAMP in the session's zone, and does not say which that is."""
+        return self.dialect == "mysql" and isinstance(self.types.get("placed_at"), sql.TIMESTAMP)
+
+    def stored_time(self, moment: datetime) -> object:
+        """A time in `stored_in`, as `placed_at` is compared with it."""
+        if self.in_session_zone:
+            return sql.func.convert_tz(moment.replace(tzinfo=None), "+00:00", _SESSION_ZONE)
+        return moment if getattr(self.types["placed_at"], "timezone", False) else moment.replace(tzinfo=None)
 
     def text(self, field: str) -> sql.ColumnElement[str]:
+        if self.dialect == "mysql":  # Its usual collations take Zürich for Zurich.
+            return sql.cast(self.columns[field], mysql.CHAR(charset="utf8mb4")).collate("utf8mb4_bin")
         return sql.cast(self.columns[field], sql.String)
+
+    def for_python(self, value: sql.ColumnElement[Any]) -> sql.ColumnElement[Any]:
+        """SQLite fails a whole query that hands a Python function text which is not UTF-8."""
+        return sql.cast(value, sql.LargeBinary) if self.encoding == "utf-8" else value
 
     def has_id(self, order_id: str) -> Condition:
         column, kind = self.columns["id"], self.types["id"]
-        number = sql.literal(int(order_id), sql.BigInteger) if re.fullmatch(r"[0-9]{1,18}", order_id) else None
-        if isinstance(kind, sql.Integer):
-            return sql.false() if number is None else column == number
-        return (column if isinstance(kind, sql.String) else self.text("id")) == _storable(order_id)
+        if not isinstance(kind, sql.Integer):
+            return (column if isinstance(kind, sql.String) else self.text("id")) == _storable(order_id)
+        limit = 2**64 if getattr(kind, "unsigned", False) else 2**63
+        if re.fullmatch(r"-?[0-9]+", order_id) and abs(int(order_id)) < limit:
+            return column == sql.literal(int(order_id), sql.BigInteger)
+        return sql.false()
 
     def is_one_of(self, field: str, words: Iterable[str]) -> Condition:
         folded = [fold(_storable(word)) for word in words]
         return self._folded(field, "".join(folded)).in_(folded)
 
     def contains(self, field: str, words: str) -> Condition:
-        return self._folded(field, words).contains(fold(_storable(words)), autoescape=True)
-
-    def placed_in(self, period: Period, zone: tzinfo | None) -> Condition:
-        column, kind = self.columns["placed_at"], self.types["placed_at"]
-        first, last = (min(max(day, date(1000, 1, 3)), date(9999, 12, 28)) for day in (period.first, period.last))
-        start, end = (datetime.combine(day, time(), zone).astimezone(self.stored_in) for day in (first, last + _DAY))
-        if self.dialect != "sqlite" and isinstance(kind, sql.Date):
-            return column.between(first, last)
-        if not getattr(kind, "timezone", False):
-            start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
-        if self.dialect != "sqlite" and isinstance(kind, sql.DateTime):
-            return (column >= start) & (column < end)
-        # ISO text. A bare date is that day in every zone. Only the times near the period's ends are parsed.
-        text = sql.func.trim(column, type_=sql.String)
-        near = text.between(str(first - 2 * _DAY), str(last + 3 * _DAY))
-        inside = text.between(str(first + 2 * _DAY), str(last - _DAY))
-        moment: sql.ColumnElement[Any] = sql.cast(text, sql.DateTime(timezone=True))
-        within = (moment >= start) & (moment < end)
+        text, words = self.text(field), _storable(words).strip()
+        if self.dialect not in ("sqlite", "postgresql", "mysql"):
+            return self._folded(field, words).contains(fold(words), autoescape=True)
+        if lookalikes.has_brackets_or_commas(words):
+            text, words = sql.func.replace(text, " ", "", type_=sql.String), "".join(words.split())
+        places = [[c for c in place if c.encode(self.encoding, "ignore")] for place in lookalikes.alternatives(words)]
+        if not all(places):
+            return sql.false()
         if self.dialect == "sqlite":
-            moment = sql.func.local_text(text)
-            within = (moment >= str(start)) & (moment < str(end))
-        is_date = sql.func.char_length(text) == 10
-        on_a_day = text.between(str(first), str(last))
-        return sql.case((~near, sql.false()), (inside, sql.true()), (is_date, on_a_day), else_=within)
+            return text.bool_op("GLOB")(lookalikes.as_glob(places))
+        return text.regexp_match(lookalikes.as_regex(places))
 
     def _folded(self, field: str, sought: str) -> sql.ColumnElement[str]:
         # A call into Python for each row is slow, so it is kept for letters whose case SQLite does not know.
         if self.dialect == "sqlite" and any(not each.isascii() and each.lower() != each.upper() for each in sought):
-            return sql.func.fold(self.columns[field], type_=sql.String)
+            return sql.func.fold(self.for_python(self.columns[field]), type_=sql.String)
+        text = self.text(field)
+        if self.dialect == "mysql":  # Its trim() takes no set of characters.
+            for blank in "\t\r\n":
+                text = sql.func.replace(text, blank, " ")
         blanks = [" \t\r\n"] if self.dialect in ("sqlite", "postgresql") else []
-        return sql.func.lower(sql.func.trim(self.text(field), *blanks), type_=sql.String)
+        return sql.func.lower(sql.func.trim(text, *blanks), type_=sql.String)
 
 
 def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layout:
     """Raises `ValueError` where the settings do not fit the database."""
-    inspector, dialect = sql.inspect(connection), connection.dialect.name
+    inspector, dialect = sql.inspect(connection), connection.dialect.name.replace("mariadb", "mysql")
     prefix, _, name = settings.table.rpartition(".")
     schema = _find("schema", prefix, inspector.get_schema_names(), "the database") if prefix else None
     views = inspector.get_view_names(schema)
@@ -101,7 +120,10 @@ def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layo
         {field: table.c[name] for field, name in names.items()},
         {field: types[name] for field, name in names.items()},
         ZoneInfo(settings.timezone),
+        _encoding(connection),
     )
+    if layout.in_session_zone:
+        layout = replace(layout, stored_in=UTC)
     totals = _samples(connection, layout, "total")
     if totals and all(read_amount(total) is None for total in totals):
         raise ValueError(
@@ -109,6 +131,14 @@ def inspect_layout(connection: sql.Connection, settings: OrdersSettings) -> Layo
             "a view can convert to"
         )
     return _with_readable_dates(connection, layout, settings) if "placed_at" in names else layout
+
+
+def _encoding(connection: sql.Connection) -> str:
+    if connection.dialect.name == "sqlite":
+        return str(connection.exec_driver_sql("PRAGMA encoding").scalar()).lower()
+    raw: Any = connection.connection.driver_connection
+    named = raw.info.encoding if connection.dialect.driver == "psycopg" else "utf-8"
+    return "utf-8" if named == "ascii" else named  # SQL_ASCII takes any bytes.
 
 
 def _samples(connection: sql.Connection, layout: Layout, field: str, *conditions: Condition) -> Sequence[object]:
@@ -139,7 +169,8 @@ def _with_readable_dates(connection: sql.Connection, layout: Layout, settings: O
         logger.warning("Some orders are in no period, as {} {!r}: {}", holds, unreadable[0], advice)
     if not (unusual or settings.date_format):  # A call into Python for each row is slow.
         return layout
-    return replace(layout, columns={**layout.columns, "placed_at": sql.func.iso_text(layout.columns["placed_at"])})
+    converted = sql.func.iso_text(layout.for_python(layout.columns["placed_at"]))
+    return replace(layout, columns={**layout.columns, "placed_at": converted})
 
 
 def _find(kind: str, wanted: str, names: list[str], owner: str) -> str:

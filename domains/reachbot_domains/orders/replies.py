@@ -1,11 +1,20 @@
 """The orders tools' replies and cards. An unmapped field is undefined in them, and an empty one None."""
 
 from reachbot_domains._wording import Wording
+from reachbot_domains.orders.periods import NO_START
 
 STATUS_IN_CHINESE = {"pending": "待发货", "shipped": "已发货", "delivered": "已送达", "cancelled": "已取消"}
 
+UP_TO: Wording = {"en": "all dates up to ", "zh": "全部日期，截至 "}
+TO: Wording = {"en": " to ", "zh": " 至 "}
+
 _EN = "{% set statuses = {} %}\n"
 _ZH = f"{{% set statuses = {STATUS_IN_CHINESE} %}}\n"
+_DAYS = """\
+{%% macro days(period) %%}{{ %r ~ period[12:] if period[:10] <= "%s" else period | replace("..", %r) }}{%% endmacro %%}
+"""
+DAYS: Wording = {language: _DAYS % (UP_TO[language], NO_START, TO[language]) for language in ("en", "zh")}
+"""The macro `days`, which words a period."""
 _LISTED = """\
 {% set listed = namespace(rows=[]) %}
 {% for order in result.orders %}
@@ -54,11 +63,12 @@ Order **{{ result.id }}**{{ " is " ~ result.status if result.status is string el
 
 LIST: Wording = {
     "en": _EN
+    + DAYS["en"]
     + _LISTED
     + """\
-{{ result.total or "No" }} order{{ "" if result.total == 1 else "s" }}
+{{ result.count or "No" }} order{{ "" if result.count == 1 else "s" }}
 {%- for name, value in filters.items() %}
-{{ " with" if loop.first else "," }} {{ name }} {{ value | replace("..", " to ") if name == "period" else value }}
+{{ " with" if loop.first else "," }} {{ name }} {{ days(value) if name == "period" else value }}
 {%- endfor %}.
 
 {% if result.orders %}
@@ -66,18 +76,19 @@ LIST: Wording = {
                         "region": "Region", "placed_at": "Placed"}) }}
 
 {% endif %}
-{% if result.total and result.page > result.pages %}
+{% if result.count and result.page > result.pages %}
 There is no page {{ result.page }}: the last is page {{ result.pages }}.
 {% elif result.pages > 1 %}
 Page {{ result.page }} of {{ result.pages }}.{{ ' Say "more" for the next.' if result.page < result.pages else "" }}
 {% endif %}""",
     "zh": _ZH
+    + DAYS["zh"]
     + _LISTED
     + """\
 {% set names = {"status": "状态", "region": "区域", "customer": "客户", "period": "时间"} %}
-{{ "共 " ~ result.total ~ " 个订单" if result.total else "没有找到订单" }}
+{{ "共 " ~ result.count ~ " 个订单" if result.count else "没有找到订单" }}
 {%- for name, value in filters.items() %}
-{{ "（" if loop.first else "，" }}{{ names[name] }}：{{ value | replace("..", " 至 ") if name == "period" else value }}
+{{ "（" if loop.first else "，" }}{{ names[name] }}：{{ days(value) if name == "period" else value }}
 {{- "）" if loop.last else "" }}
 {%- endfor %}。
 
@@ -86,7 +97,7 @@ Page {{ result.page }} of {{ result.pages }}.{{ ' Say "more" for the next.' if r
                         "region": "区域", "placed_at": "下单日期"}) }}
 
 {% endif %}
-{% if result.total and result.page > result.pages %}
+{% if result.count and result.page > result.pages %}
 没有第 {{ result.page }} 页，一共只有 {{ result.pages }} 页。
 {% elif result.pages > 1 %}
 第 {{ result.page }} 页，共 {{ result.pages }} 页。{{ "回复“更多”查看下一页。" if result.page < result.pages else "" }}
@@ -125,6 +136,13 @@ CONFIRM_CANCEL: Wording = {
     "zh": _ZH + "确认取消订单 {{ args.order_id }}？此操作无法撤销。" + _FACTS_ZH,
 }
 CANCEL: Wording = {"en": "Order **{{ args.order_id }}** is cancelled.", "zh": "订单 **{{ args.order_id }}** 已取消。"}
+
+_BACK_TO = """{{ " (" ~ args.stored_status ~ ")" if args.stored_status is string else "" }}"""
+CONFIRM_REOPEN: Wording = {
+    "en": "Reopen order {{ args.order_id }}? It will be pending" + _BACK_TO + " again." + _FACTS_EN,
+    "zh": _ZH + "确认恢复订单 {{ args.order_id }}？订单将回到待发货" + _BACK_TO + "状态。" + _FACTS_ZH,
+}
+REOPEN: Wording = {"en": "Order **{{ args.order_id }}** is reopened.", "zh": "订单 **{{ args.order_id }}** 已恢复。"}
 
 CONFIRM_REFUND: Wording = {
     "en": "Refund {{ args.amount | money(preview.currency) }} on order {{ args.order_id }}?" + _FACTS_EN,

@@ -8,10 +8,9 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
-from sqlalchemy import make_url
-from sqlalchemy.exc import ArgumentError
 
 from reachbot import Settings
+from reachbot._sql.urls import parse_url
 from reachbot_domains._settings import Many, beside_config
 
 Status: TypeAlias = Literal["pending", "shipped", "delivered", "cancelled"]
@@ -65,6 +64,8 @@ class OrdersSettings(Settings):
     """For a region as the table spells it, what else people call it."""
     writes: bool = False
     """Lets `cancel` and `refund` update the table."""
+    reopen: bool = Field(False, exclude_if=lambda on: not on)
+    """With `writes`, adds `reopen`, which puts a cancelled order back to pending."""
 
     @property
     def mapped(self) -> dict[str, str]:
@@ -81,15 +82,10 @@ class OrdersSettings(Settings):
     @field_validator("database")
     @classmethod
     def _usable_url(cls, secret: SecretStr, info: ValidationInfo) -> SecretStr:
-        try:
-            url = make_url(secret.get_secret_value().strip())
-        except (ArgumentError, ValueError):
-            raise ValueError("write a URL such as sqlite:///orders.db or postgresql://user:password@host/db") from None
-        if "@" in f"{url.host}{url.database}" and url.password:
-            raise ValueError("write an @ in the password as %40")
+        url = parse_url(secret.get_secret_value())
         if url.get_backend_name() == "sqlite":
             url = url.set(database=str(beside_config(Path(url.database or ""), info)))
-        elif url.drivername in ("postgres", "postgresql"):
+        elif url.drivername == "postgresql":
             url = url.set(drivername="postgresql+psycopg")
         return SecretStr(url.render_as_string(hide_password=False))
 

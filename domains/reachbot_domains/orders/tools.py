@@ -1,13 +1,17 @@
 """The orders tools."""
 
-import asyncio
+from collections.abc import Iterator
 
 from pydantic import JsonValue
 
 from reachbot import Domain, Period, ToolContext
-from reachbot_domains.orders import examples, replies
+from reachbot._sql import in_thread
+from reachbot._types.defaults import MOST_ROWS
+from reachbot_domains.orders import examples, reopening, replies
 from reachbot_domains.orders.arguments import Amount, Customer, OrderId, Page, Region, StatusFilter, tailor
 from reachbot_domains.orders.handlers import check_cancellable, describe, refunded_after
+from reachbot_domains.orders.hidden import check_filters, hidden_fields, keeping_hidden
+from reachbot_domains.orders.reopening import StoredStatus, check_reopenable, pending_word
 from reachbot_domains.orders.settings import OrdersSettings
 from reachbot_domains.orders.table import Filter, OrderTable, open_table
 from reachbot_domains.orders.values import Order
@@ -18,8 +22,8 @@ domain: Domain = Domain(
     "orders",
     settings=OrdersSettings,
     lifespan=lambda settings: open_table(settings, offline=domain.offline),
-    tailor=tailor,
-    check=lambda _, table: asyncio.to_thread(table.trouble),
+    tailor=lambda settings, table: tailor(settings, table) | reopening.tailor_reopening(settings),
+    check=lambda _, table: in_thread(table.trouble),
 )
 
 
@@ -53,8 +57,8 @@ def list_orders(
 ) -> dict[str, JsonValue]:
     """Find or count orders, newest first, five to a page. `total` is how many match. Every filter is optional."""
     table = _table(ctx)
-    wanted = Filter(zone=ctx.now.tzinfo, status=status, region=region, customer=customer, period=period)
-    orders, total = table.page(wanted, offset=(page - 1) * _PAGE_SIZE, limit=_PAGE_SIZE)
+    wanted, by_date = _matching(ctx, status, region, customer, period), "placed_at" not in hidden_fields(ctx)
+    orders, total = table.page(wanted, offset=(page - 1) * _PAGE_SIZE, limit=_PAGE_SIZE, by_date=by_date)
     filters = {
         "status": status,
         "region": region and table.regions.name(region),
@@ -64,10 +68,24 @@ def list_orders(
     return {
         "orders": [describe(order, ctx.settings) for order in orders],
         "total": total,
+        "count": total,  # Hiding the orders' `total` takes away the one above too.
         "page": page,
         "pages": -(-total // _PAGE_SIZE),
         "filters": {name: str(value) for name, value in filters.items() if value},
     }
+
+
+@list_orders.all_rows
+def every_order(
+    ctx: ToolContext,
+    status: StatusFilter = None,
+    region: Region = None,
+    customer: Customer = None,
+    period: Period | None = None,
+) -> Iterator[dict[str, JsonValue]]:
+    wanted, by_date = _matching(ctx, status, region, customer, period), "placed_at" not in hidden_fields(ctx)
+    for order in _table(ctx).first(wanted, MOST_ROWS + 1, by_date=by_date):
+        yield describe(order, ctx.settings)
 
 
 @domain.tool(
@@ -92,10 +110,12 @@ def cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[s
 
 
 @cancel.preview
+@keeping_hidden
 def preview_cancel(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
     order = _table(ctx).one(_only(ctx, order_id, region))
     if ctx.settings.columns.status:  # A declared tool may inherit this preview where the column is unmapped.
         check_cancellable(order)
+        return _facts(order, ctx.settings) | {"stored_status": pending_word(ctx.settings, order.stored_status)}
     return _facts(order, ctx.settings)
 
 
@@ -120,10 +140,48 @@ def refund(ctx: ToolContext, order_id: OrderId, amount: Amount, region: Region =
 
 
 @refund.preview
+@keeping_hidden
 def preview_refund(ctx: ToolContext, order_id: OrderId, amount: Amount, region: Region = None) -> dict[str, JsonValue]:
     order = _table(ctx).one(_only(ctx, order_id, region))
     if ctx.settings.columns.total:
         refunded_after(order, amount, ctx.settings.currency)
+    return _facts(order, ctx.settings)
+
+
+# Wrapped here and not where they are declared: a change to their source would void the cards that are open.
+cancel.function = keeping_hidden(cancel.function)
+refund.function = keeping_hidden(refund.function)
+
+
+@domain.tool(
+    action="update",
+    title={"en": "Reopen an order", "zh": "恢复订单"},
+    examples=reopening.EXAMPLES,
+    counter_examples=reopening.COUNTER_EXAMPLES,
+    confirm_text=replies.CONFIRM_REOPEN,
+    reply=replies.REOPEN,
+    available=lambda settings: settings.reopen and settings.can_cancel,
+    needs="reopen: true, writes: true, columns.status, and statuses for pending and cancelled",
+)
+@keeping_hidden
+def reopen(
+    ctx: ToolContext, order_id: OrderId, stored_status: StoredStatus = None, region: Region = None
+) -> dict[str, JsonValue]:
+    """Put one cancelled order back to pending. This takes back no refund."""
+
+    def decide(order: Order) -> str:
+        check_reopenable(order)
+        return pending_word(ctx.settings, stored_status)
+
+    return describe(_table(ctx).change(_only(ctx, order_id, region), "status", decide), ctx.settings)
+
+
+@reopen.preview
+@keeping_hidden
+def preview_reopen(ctx: ToolContext, order_id: OrderId, region: Region = None) -> dict[str, JsonValue]:
+    order = _table(ctx).one(_only(ctx, order_id, region))
+    if ctx.settings.columns.status:
+        check_reopenable(order)
     return _facts(order, ctx.settings)
 
 
@@ -133,7 +191,15 @@ def _table(ctx: ToolContext) -> OrderTable:
 
 
 def _only(ctx: ToolContext, order_id: str, region: str | None) -> Filter:
-    return Filter(zone=ctx.now.tzinfo, order_id=order_id, region=region)
+    check_filters(ctx, region=region)
+    return Filter(now=ctx.now, order_id=order_id, region=region)
+
+
+def _matching(
+    ctx: ToolContext, status: StatusFilter, region: str | None, customer: str | None, period: Period | None
+) -> Filter:
+    check_filters(ctx, status=status, region=region, customer=customer, period=period)
+    return Filter(now=ctx.now, status=status, region=region, customer=customer, period=period)
 
 
 def _facts(order: Order, settings: OrdersSettings) -> dict[str, JsonValue]:

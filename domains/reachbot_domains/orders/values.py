@@ -9,7 +9,6 @@ from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from reachbot_domains._wording import one_line
 from reachbot_domains.orders.settings import OrdersSettings, fold
@@ -29,7 +28,9 @@ class Order:
     id: str
     status: str | None
     """Ours, or the table's own word if that is not mapped."""
+    stored_status: str | None
     cancellable: bool
+    cancelled: bool
     customer: str | None
     total: Decimal | None
     refunded: Decimal | None
@@ -40,25 +41,29 @@ class Order:
     tracking: str | None
 
 
-def read_order(row: Mapping[Any, Any], settings: OrdersSettings, status_of: Mapping[str, str], zone: tzinfo) -> Order:
-    word, refunded = _text(row.get("status")), row.get("refunded")
+def read_order(
+    row: Mapping[Any, Any], settings: OrdersSettings, status_of: Mapping[str, str], stored_in: tzinfo, zone: tzinfo
+) -> Order:
+    word, refunded = read_text(row.get("status")), row.get("refunded")
     status = status_of.get(fold(word)) if word else None
     return Order(
-        id=_text(row["id"]) or "",
+        id=read_text(row["id"]) or "",
         status=status or word,
+        stored_status=word,
         cancellable=status == "pending",
-        customer=_text(row.get("customer")),
+        cancelled=status == "cancelled",
+        customer=read_text(row.get("customer")),
         total=read_amount(row.get("total"), cents=settings.cents),
-        refunded=read_amount(refunded, cents=settings.cents) if _text(refunded) else ZERO,
-        region=_text(row.get("region")),
-        placed_at=read_day(row.get("placed_at"), ZoneInfo(settings.timezone), zone),
-        tracking=_text(row.get("tracking")),
+        refunded=read_amount(refunded, cents=settings.cents) if read_text(refunded) else ZERO,
+        region=read_text(row.get("region")),
+        placed_at=read_day(row.get("placed_at"), stored_in, zone),
+        tracking=read_text(row.get("tracking")),
     )
 
 
 def read_amount(value: object, *, cents: bool | None = None) -> Decimal | None:
     """To the cent. `1.234,50` is ambiguous, and so unreadable."""
-    text = f"{value:f}" if isinstance(value, float | Decimal) else unicodedata.normalize("NFKC", str(value)).strip()
+    text = f"{value:f}" if isinstance(value, float | Decimal) else unicodedata.normalize("NFKC", decoded(value)).strip()
     if match := _AMOUNT.fullmatch(text):
         with suppress(ArithmeticError):
             return (Decimal(match[1] + match[2].replace(",", "").replace(" ", "")) / (100 if cents else 1)).quantize(
@@ -110,5 +115,9 @@ def _read_time(value: object, stored_in: tzinfo, zone: tzinfo) -> date | None:
     return value if isinstance(value, date) else None
 
 
-def _text(value: object) -> str | None:
-    return None if value is None else one_line(value) or None
+def read_text(value: object) -> str | None:
+    return None if value is None else one_line(decoded(value)) or None
+
+
+def decoded(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

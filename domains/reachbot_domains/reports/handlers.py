@@ -1,15 +1,17 @@
 """What a report covers, and how it reaches someone."""
 
 import asyncio
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from itertools import islice
 from typing import Literal
 
 from pydantic import JsonValue
 
 from reachbot import File, Period, Recipient, ToolContext, ToolError
+from reachbot._types.defaults import MOST_ROWS
+from reachbot_domains.orders.hidden import check_filters, hidden_fields, not_shown
 from reachbot_domains.orders.table import Filter, OrderTable
+from reachbot_domains.orders.totals import Grouping, Subtotal
 from reachbot_domains.orders.values import Order
 from reachbot_domains.reports import mail
 from reachbot_domains.reports.arguments import Via
@@ -18,25 +20,36 @@ from reachbot_domains.reports.sales import Sales
 from reachbot_domains.reports.settings import ReportsSettings
 
 _DEFAULT_DAYS = 30
-MAX_EXPORTED = 100_000
+MAX_EXPORTED = MOST_ROWS
 
 
 def blank_report(ctx: ToolContext, period: Period | None, region: str | None) -> Sales:
+    """Refuses someone who may not see what the report is made of."""
     table: OrderTable = ctx.resources
-    if period is None and table.settings.columns.placed_at:
+    hidden = hidden_fields(ctx)
+    if hidden & {"total", "sales", "overall"}:
+        raise not_shown("total")
+    check_filters(ctx, region=region, period=period)
+    if period is None and table.settings.columns.placed_at and "placed_at" not in hidden:
         period = Period(ctx.now.date() - timedelta(days=_DEFAULT_DAYS - 1), ctx.now.date())
-    return Sales(settings=table.settings, period=period, region=region and table.regions.name(region))
+    return Sales(settings=table.settings, period=period, region=region and table.regions.name(region), hidden=hidden)
 
 
-def add_up(ctx: ToolContext, period: Period | None, region: str | None) -> Sales:
-    sales = blank_report(ctx, period, region)
-    sales.add(ctx.resources.scan(_covered(ctx, sales)))
-    return sales
+def add_up(ctx: ToolContext, period: Period | None, region: str | None, *, by_day: bool = True) -> Sales:
+    def add(subtotals: Callable[[Grouping], Iterator[Subtotal]]) -> Sales:
+        sales = blank_report(ctx, period, region)
+        sales.add_regions(subtotals("region"))
+        if by_day and sales.shows("placed_at"):
+            sales.add_days(subtotals("placed_at"))
+        return sales
+
+    table: OrderTable = ctx.resources
+    return table.add_up(_covered(ctx, blank_report(ctx, period, region)), add)
 
 
 def every_order(ctx: ToolContext, sales: Sales) -> list[Order]:
-    with closing(ctx.resources.scan(_covered(ctx, sales))) as scan:
-        orders: list[Order] = list(islice(scan, MAX_EXPORTED + 1))
+    table: OrderTable = ctx.resources
+    orders = table.first(_covered(ctx, sales), MAX_EXPORTED + 1, by_date=False)
     if len(orders) > MAX_EXPORTED:
         raise ToolError(
             "REPORT_TOO_LARGE",
@@ -45,11 +58,14 @@ def every_order(ctx: ToolContext, sales: Sales) -> list[Order]:
                 "zh": f"一次最多导出 {MAX_EXPORTED:,} 个订单，请缩短时间范围或指定区域。",
             },
         )
-    return sorted(orders, key=lambda order: (str(order.placed_at), order.id))
+    dated = sales.shows("placed_at")
+    return sorted(orders, key=lambda order: (str(order.placed_at) if dated else "", order.id))
 
 
 def route(settings: ReportsSettings, to: Recipient, via: Via) -> Literal["email", "folder", "chat"]:
-    """Mail if it can go, and otherwise chat, unless the person chose."""
+    """Mail if it can go, and otherwise chat, unless the person chose. A folder reaches nobody, so it comes last."""
+    if via is None and to.in_chat and not settings.smtp:
+        return "chat"
     if via != "chat" and to.email and (settings.smtp or settings.mail_folder):
         mail.address(to)
         return "email" if settings.smtp else "folder"
@@ -80,11 +96,12 @@ async def deliver(ctx: ToolContext, to: Recipient, way: str, sales: Sales, file:
     message = mail.compose(settings.smtp, to, subject=title(sales, to.language), text=note, file=file, now=ctx.now)
     if settings.mail_folder:
         name = f"{ctx.now:%Y%m%d-%H%M%S}-{ctx.invocation_id}"
-        return {"path": str(await asyncio.to_thread(mail.write_to_folder, settings.mail_folder, message, name))}
+        await asyncio.to_thread(mail.write_to_folder, settings.mail_folder, message, name)
+        return {}
     assert settings.smtp
     await mail.send_by_smtp(settings.smtp, message)
     return {}
 
 
 def _covered(ctx: ToolContext, sales: Sales) -> Filter:
-    return Filter(zone=ctx.now.tzinfo, period=sales.period, region=sales.region)
+    return Filter(now=ctx.now, period=sales.period, region=sales.region)

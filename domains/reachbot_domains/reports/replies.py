@@ -2,7 +2,10 @@
 
 import re
 
+from reachbot import Period
 from reachbot_domains._wording import Language, Wording
+from reachbot_domains.orders.periods import has_no_start
+from reachbot_domains.orders.replies import DAYS, TO, UP_TO
 from reachbot_domains.reports.sales import Sales
 
 _HEADINGS = {
@@ -32,33 +35,41 @@ HEADINGS: dict[Language, dict[str, str]] = {
 
 
 def title(sales: Sales, language: Language) -> str:
-    name, comma, to = ("销售报表", "，", " 至 ") if language == "zh" else ("Sales report", ", ", " to ")
-    return comma.join(filter(None, [name, sales.region, str(sales.period or "").replace("..", to)]))
+    name, comma = ("销售报表", "，") if language == "zh" else ("Sales report", ", ")
+    days = TO[language].join(_days(sales.period)) if sales.period else ""
+    if sales.period and has_no_start(sales.period):
+        days = f"{UP_TO[language]}{sales.period.last}"
+    return comma.join(filter(None, [name, sales.region, days]))
 
 
 def cover_note(sales: Sales, sender: str, language: Language) -> str:
     amount = f"{sales.total.sales:,.2f} {sales.settings.currency}".rstrip()
+    count = sales.figures(sales.total).get("orders")
     if language == "zh":
-        return (
-            f"{sender} 给你发来了{title(sales, language)}。\n订单数 {sales.total.orders}，销售额 {amount}，详见附件。"
-        )
-    return f"From {sender}: {title(sales, language)}.\nOrders: {sales.total.orders}. Sales: {amount}. See the file."
+        orders = "" if count is None else f"订单数 {count}，"
+        return f"{sender} 给你发来了{title(sales, language)}。\n{orders}销售额 {amount}，详见附件。"
+    orders = "" if count is None else f"Orders: {count}. "
+    return f"From {sender}: {title(sales, language)}.\n{orders}Sales: {amount}. See the file."
 
 
 def file_stem(sales: Sales) -> str:
-    days = [sales.period.first, sales.period.last] if sales.period else []
-    return re.sub(r"[^\w-]+", "-", "_".join(map(str, filter(None, ["sales", sales.region, *days]))))
+    days = _days(sales.period) if sales.period else []
+    return re.sub(r"[^\w-]+", "-", "_".join(filter(None, ["sales", sales.region, *days])))
+
+
+def _days(period: Period) -> list[str]:
+    return ["up-to" if has_no_start(period) else str(period.first), str(period.last)]
 
 
 def _scope(of: str) -> Wording:
     """The region and period of `result` or `preview`."""
     en = """\
-{{ IT.region ~ ", " if IT.region else "" }}\
-{{ "the last 30 days" if IT.default_period else IT.period | replace("..", " to ") if IT.period else "all dates" }}"""
+{{ IT.region ~ ", " if IT.get("region") else "" }}\
+{{ "the last 30 days" if IT.default_period else days(IT.period) if IT.period else "all dates" }}"""
     zh = """\
-{{ IT.region ~ "，" if IT.region else "" }}\
-{{ "最近 30 天" if IT.default_period else IT.period | replace("..", " 至 ") if IT.period else "全部日期" }}"""
-    return {"en": en.replace("IT.", f"{of}."), "zh": zh.replace("IT.", f"{of}.")}
+{{ IT.region ~ "，" if IT.get("region") else "" }}\
+{{ "最近 30 天" if IT.default_period else days(IT.period) if IT.period else "全部日期" }}"""
+    return {"en": DAYS["en"] + en.replace("IT.", f"{of}."), "zh": DAYS["zh"] + zh.replace("IT.", f"{of}.")}
 
 
 def _table(language: Language) -> str:
@@ -69,8 +80,9 @@ def _table(language: Language) -> str:
         """\
 {% set shown = namespace(rows=[]) %}
 {% for row in result.regions[:30] + ([] if result.regions | length == 1 else [dict(result.overall, region=overall)]) %}
-{% set refunds = {"refunded": row.refunded | money, "net": row.net | money} if "net" in row else {} %}
-{% set shown.rows = shown.rows + [dict(row, sales=row.sales | money, **refunds)] %}
+{% set refunded = {"refunded": row.refunded | money} if "refunded" in row else {} %}
+{% set net = {"net": row.net | money} if "net" in row else {} %}
+{% set shown.rows = shown.rows + [dict(row, sales=row.sales | money, **dict(refunded, **net))] %}
 {% endfor %}
 {{ shown.rows | table(headings) }}
 
@@ -81,22 +93,22 @@ def _table(language: Language) -> str:
 _RESULT, _PREVIEW = _scope("result"), _scope("preview")
 
 SALES: Wording = {
-    "en": f"**Sales** ({_RESULT['en']})\n\n{{% if result.overall.orders %}}\n{_table('en')}"
+    "en": f"**Sales** ({_RESULT['en']})\n\n{{% if result.overall.orders | default(1) %}}\n{_table('en')}"
     + """\
 {{ "Amounts are in " ~ result.currency ~ ". " if result.currency else "" }}
 {{- "The table has the best 30 regions; the total covers all. " if result.regions | length > 30 else "" }}
 {%- else %}
 There were no sales. {% endif %}
-{{ "Cancelled orders left out: " ~ result.cancelled ~ ". " if result.cancelled else "" }}
-{{- "Orders left out for an unreadable amount: " ~ result.unreadable ~ "." if result.unreadable else "" }}""",
-    "zh": f"**销售情况**（{_RESULT['zh']}）\n\n{{% if result.overall.orders %}}\n{_table('zh')}"
+{{ "Cancelled orders left out: " ~ result.cancelled ~ ". " if result.get("cancelled") else "" }}
+{{- "Orders left out for an unreadable amount: " ~ result.unreadable ~ "." if result.get("unreadable") else "" }}""",
+    "zh": f"**销售情况**（{_RESULT['zh']}）\n\n{{% if result.overall.orders | default(1) %}}\n{_table('zh')}"
     + """\
 {{ "金额单位：" ~ result.currency ~ "。" if result.currency else "" }}
 {{- "表中只列出前 30 个区域，合计包含全部。" if result.regions | length > 30 else "" }}
 {%- else %}
 没有销售记录。{% endif %}
-{{ "未计入 " ~ result.cancelled ~ " 个已取消的订单。" if result.cancelled else "" }}
-{{- "有 " ~ result.unreadable ~ " 个订单的金额无法读取，未计入。" if result.unreadable else "" }}""",
+{{ "未计入 " ~ result.cancelled ~ " 个已取消的订单。" if result.get("cancelled") else "" }}
+{{- "有 " ~ result.unreadable ~ " 个订单的金额无法读取，未计入。" if result.get("unreadable") else "" }}""",
 }
 
 CONFIRM_SEND: Wording = {
@@ -115,7 +127,7 @@ SEND: Wording = {
     "en": f"The sales report ({_RESULT['en']}) "
     + """\
 {% if result.via == "folder" %}
-for {{ result.to }} was not sent, as no mail server is set up. I wrote the mail to {{ result.path }}
+for {{ result.to }} was not sent, as no mail server is set up. The mail is only saved in a folder for an admin.
 {% elif result.via == "email" %}
 was mailed to {{ result.to }} at {{ result.email }}.
 {% else %}
@@ -124,7 +136,7 @@ is on its way to {{ result.to }} in chat.
     "zh": f"销售报表（{_RESULT['zh']}）"
     + """\
 {% if result.via == "folder" %}
-没有实际发出，因为尚未配置邮件服务器。给 {{ result.to }} 的邮件已保存到 {{ result.path }}
+没有发给 {{ result.to }}，因为尚未配置邮件服务器。邮件只保存在服务器的文件夹中，供管理员查看。
 {% elif result.via == "email" %}
 已通过邮件发给 {{ result.to }}（{{ result.email }}）。
 {% else %}

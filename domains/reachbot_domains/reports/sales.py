@@ -1,16 +1,20 @@
 """Adding orders up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from typing import TypeVar
 
 from pydantic import JsonValue
 
 from reachbot import Period
 from reachbot_domains.orders.settings import OrdersSettings, fold
+from reachbot_domains.orders.totals import Subtotal
 from reachbot_domains.orders.values import ZERO, Order
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -23,43 +27,80 @@ class Sum:
     def net(self) -> Decimal:
         return self.sales - self.refunded
 
+    def add(self, other: "Sum") -> None:
+        self.orders += other.orders
+        self.sales += other.sales
+        self.refunded += other.refunded
+
 
 @dataclass(slots=True, kw_only=True)
 class Sales:
+    """One report's figures. What it gives out leaves out whatever derives from a hidden field."""
+
     settings: OrdersSettings
     period: Period | None
     region: str | None
+    hidden: frozenset[str]
     total: Sum = field(default_factory=Sum)
-    by_region: defaultdict[str, Sum] = field(default_factory=lambda: defaultdict(Sum))
+    by_region: dict[str, Sum] = field(default_factory=dict)
     by_day: defaultdict[date, Sum] = field(default_factory=lambda: defaultdict(Sum))
     cancelled: int = 0
     unreadable: int = 0
     """Orders left out because an amount is missing or is no number, or the refunds are negative."""
 
-    def add(self, orders: Iterable[Order]) -> None:
-        spellings: dict[str, str] = {}
-        for order in orders:
-            if order.status == "cancelled":
-                self.cancelled += 1
-            elif order.total is None or order.refunded is None or order.refunded < 0:
-                self.unreadable += 1
+    def add_regions(self, subtotals: Iterable[Subtotal]) -> None:
+        """Also makes the total, and counts what is left out."""
+        spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        sums: defaultdict[str, Sum] = defaultdict(Sum)
+        for part in subtotals:
+            if counted := _counted(part):
+                region = part.region or "-"
+                spellings[fold(region)][region] += part.orders
+                sums[fold(region)].add(counted)
+                self.total.add(counted)
+            elif part.cancelled:
+                self.cancelled += part.orders
             else:
-                region = order.region or "-"
-                sums = [self.total, self.by_region[spellings.setdefault(fold(region), region)]]
-                for each in [*sums, self.by_day[order.placed_at]] if order.placed_at else sums:
-                    each.orders += 1
-                    each.sales += order.total
-                    each.refunded += order.refunded
+                self.unreadable += part.orders
+        self.by_region = {_usual(spellings[region]): of for region, of in sums.items()}
+
+    def add_days(self, subtotals: Iterable[Subtotal]) -> None:
+        for part in subtotals:
+            if part.placed_at and (counted := _counted(part)):
+                self.by_day[part.placed_at].add(counted)
+
+    def add_orders(self, orders: Iterable[Order]) -> None:
+        parts = [
+            Subtotal(
+                orders=1,
+                cancelled=order.cancelled,
+                total=order.total,
+                refunded=order.refunded,
+                region=order.region,
+                placed_at=order.placed_at,
+            )
+            for order in orders
+        ]
+        self.add_regions(parts)
+        self.add_days(parts if self.shows("placed_at") else ())
+
+    def shows(self, field: str) -> bool:
+        return field in self.settings.mapped and field not in self.hidden
 
     @property
     def regions(self) -> list[tuple[str, Sum]]:
         """The best first. Empty if the table has no regions."""
         ranked = sorted(self.by_region.items(), key=lambda item: (-item[1].sales, item[0]))
-        return ranked if self.settings.columns.region else []
+        return ranked if self.shows("region") and "regions" not in self.hidden else []
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        counts = {"cancelled": self.cancelled} if "status" not in self.hidden else {}
+        return self._visible(counts | {"unreadable": self.unreadable})
 
     def figures(self, of: Sum) -> dict[str, int | float]:
-        refunds = {"refunded": float(of.refunded), "net": float(of.net)} if self.settings.columns.refunded else {}
-        return {"orders": of.orders, "sales": float(of.sales), **refunds}
+        refunds = {"refunded": float(of.refunded), "net": float(of.net)} if self.shows("refunded") else {}
+        return self._visible({"orders": of.orders, "sales": float(of.sales), **refunds})
 
     def summary(self) -> dict[str, JsonValue]:
         return {
@@ -68,6 +109,18 @@ class Sales:
             "currency": self.settings.currency,
             "regions": [{"region": name, **self.figures(of)} for name, of in self.regions],
             "overall": {**self.figures(self.total)},
-            "cancelled": self.cancelled,
-            "unreadable": self.unreadable,
+            **self.left_out,
         }
+
+    def _visible(self, figures: dict[str, T]) -> dict[str, T]:
+        return {name: figure for name, figure in figures.items() if name not in self.hidden}
+
+
+def _counted(part: Subtotal) -> Sum | None:
+    if part.cancelled or part.total is None or part.refunded is None or part.refunded < 0:
+        return None
+    return Sum(part.orders, part.total, part.refunded)
+
+
+def _usual(spellings: Counter[str]) -> str:
+    return max(spellings, key=lambda name: (spellings[name], name.istitle(), name))

@@ -60,5 +60,5 @@ class ReportsSettings(Settings):
             source = OrdersSettings.model_validate(written, context=info.context)
         except ValidationError:
             raise ValueError(f"reports read domains.{self.orders}: fix its settings first") from None
-        self._source = source.model_copy(update={"writes": False})
+        self._source = source.model_copy(update={"writes": False, "reopen": False})
         return self

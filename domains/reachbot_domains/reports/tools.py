@@ -44,7 +44,7 @@ def _has_totals(settings: ReportsSettings) -> bool:
 )
 def sales(ctx: ToolContext, period: Period | None = None, region: Region = None) -> dict[str, JsonValue]:
     """Add up sales and refunds by region, leaving out cancelled orders. With no period, the last 30 days."""
-    return _summary(add_up(ctx, period, region), period)
+    return _summary(add_up(ctx, period, region, by_day=False), period)
 
 
 @domain.tool(
@@ -100,7 +100,7 @@ def export(ctx: ToolContext, period: Period | None = None, region: Region = None
     """
     report, language = blank_report(ctx, period, region), ctx.language
     orders = every_order(ctx, report)
-    report.add(orders)
+    report.add_orders(orders)
     count = f"{len(orders):,}"
     ctx.progress(
         {"en": f"Writing the spreadsheet. Orders: {count}.", "zh": f"正在把 {count} 个订单写入表格。"}[language]

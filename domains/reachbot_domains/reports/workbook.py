@@ -30,15 +30,14 @@ def workbook(sales: Sales, language: Language, orders: Iterable[Order] | None = 
     notes: list[list[object]] = [
         [title(sales, language)],
         [words["currency"], sales.settings.currency],
-        [words["cancelled"], sales.cancelled],
-        [words["unreadable"], sales.unreadable],
+        *([words[name], count] for name, count in sales.left_out.items()),
     ]
     _add_sheet(book, words["summary"], [words["region"], *figures], [*sums, [], *notes])
     if sales.by_day:
         days = [[day, *sales.figures(of).values()] for day, of in sorted(sales.by_day.items())]
         _add_sheet(book, words["by_day"], [words["placed_at"], *figures], days)
     if orders is not None:
-        fields = list(sales.settings.mapped)
+        fields = list(filter(sales.shows, sales.settings.mapped))
         rows = ([_shown(order, name, language) for name in fields] for order in orders)
         _add_sheet(book, words["every_order"], [words[name] for name in fields], rows)
     content = BytesIO()
