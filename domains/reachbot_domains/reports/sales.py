@@ -82,7 +82,8 @@ class Sales:
             for order in orders
         ]
         self.add_regions(parts)
-        self.add_days(parts if self.shows("placed_at") else ())
+        if self.shows("placed_at"):
+            self.add_days(parts)
 
     def shows(self, field: str) -> bool:
         return field in self.settings.mapped and field not in self.hidden
