@@ -25,7 +25,7 @@ def hiding(sqlite, start):
     return hiding
 
 
-@pytest.mark.parametrize("field", ["total", "refunded", "orders.total"])
+@pytest.mark.parametrize("field", ["total", "refunded", "Orders.Total"])
 async def test_a_refund_does_not_say_what_is_left(hiding, field):
     orders = await hiding("orders", field)
     assert "refundable" not in await orders.call("refund", order_id="SO-1", amount=1)
@@ -65,7 +65,7 @@ async def test_a_list_keeps_its_count_and_its_own_region_and_is_not_sorted_by_a_
     orders = await hiding("orders", "total", "region", "placed_at")
     orders.ctx.user = Person(id="alice", name="Alice", attributes={"region": "East"})
     result = await orders.call("list", region="East")
-    assert ([order["id"] for order in result["orders"]], result["count"]) == (["SO-3", "SO-1"], 2)
+    assert ([order["id"] for order in result["orders"]], result["total"]) == (["SO-3", "SO-1"], 2)
 
 
 @pytest.mark.parametrize("field", ["total", "sales"])
@@ -103,3 +103,10 @@ async def test_no_reply_note_or_workbook_holds_what_derives_from_a_hidden_field(
     assert [trace for trace in traces if trace in whole] == traces
     assert [trace for trace in traces if trace in masked] == []
     assert "831" in masked
+
+
+@pytest.mark.parametrize(("name", "tool"), [("orders", "list"), ("reports", "sales")])
+async def test_a_rule_may_hide_fields_but_not_rows(hiding, name, tool):
+    restrict = (await hiding(name)).tools[tool].restrict
+    assert restrict((), ()) is None
+    assert "use bind" in restrict(["orders.region"], ())

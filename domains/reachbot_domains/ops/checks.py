@@ -12,7 +12,7 @@ import psutil
 from pydantic import BaseModel
 
 from reachbot_domains._wording import Language, Wording
-from reachbot_domains.ops.settings import OpsSettings, Service
+from reachbot_domains.ops.settings import OpsSettings, ServiceSettings
 
 State: TypeAlias = Literal["healthy", "degraded", "down", "unknown"]
 _Finding: TypeAlias = tuple[State, Wording]
@@ -33,7 +33,7 @@ async def check_all(settings: OpsSettings, language: Language) -> list[Check]:
     return [*found, *host]
 
 
-async def check_service(name: str, service: Service, language: Language) -> Check:
+async def check_service(name: str, service: ServiceSettings, language: Language) -> Check:
     state: State
     detail: Wording
     try:
@@ -51,7 +51,7 @@ async def check_service(name: str, service: Service, language: Language) -> Chec
     return Check(name=name, state=state, detail=detail[language])
 
 
-async def _probe(service: Service) -> _Finding:
+async def _probe(service: ServiceSettings) -> _Finding:
     if service.file:
         return await asyncio.to_thread(_probe_file, service.file)
     started = time.monotonic()

@@ -10,7 +10,7 @@ from reachbot import Settings
 from reachbot_domains._settings import ConfigPath, Many, beside_config
 
 
-class Service(Settings):
+class ServiceSettings(Settings):
     url: SecretStr | None = None
     """Fetched with GET. It is down with no answer or a 5xx, and degraded with a 4xx."""
     tcp: str | None = None
@@ -53,7 +53,7 @@ class Service(Settings):
 
 
 class OpsSettings(Settings):
-    services: Annotated[dict[str, Service], Field(max_length=100)] = Field({})
+    services: Annotated[dict[str, ServiceSettings], Field(max_length=100)] = Field({})
     """What `status` and `patrol` check, by name."""
     logs: Annotated[dict[str, ConfigPath], Field(max_length=20)] = Field({})
     """The files that `logs` searches, by name."""

@@ -1,6 +1,6 @@
 """What follows from the guard's `hide`. The core removes a result's fields by name, and nothing else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -20,13 +20,22 @@ _LABELS = {
     "placed_at": ("date", "下单日期"),
     "total": ("total", "金额"),
 }
+_BY_A_TRIGGER = "REFUSED"
+"""In the database's own words, which may quote any field."""
 _TELLS_STATUS = {"ALREADY_CANCELLED", "ALREADY_SHIPPED", "NOT_CANCELLABLE", "NOT_CANCELLED"}
+
+
+def refuse_row_rules(_settings: object, _table: object, rows: Collection[str], _open: Collection[str]) -> str | None:
+    """As a domain's `restrict`: its files and errors heed `hide`, so the core need not withhold them."""
+    return "orders and reports cannot apply rows; use bind: {region: user.region}" if rows else None
 
 
 def hidden_fields(ctx: ToolContext) -> frozenset[str]:
     """By their plain names: `orders.total` hides `total`."""
     return frozenset(
-        name for parent, _, name in (each.rpartition(".") for each in ctx.hidden_fields) if parent in _PARENTS
+        name
+        for parent, _, name in (each.casefold().rpartition(".") for each in ctx.hidden_fields)
+        if parent in _PARENTS
     )
 
 
@@ -81,7 +90,7 @@ def _vague_refusals(hidden: frozenset[str]) -> Iterator[None]:
         amounts = error.code in ("REFUND_TOO_LARGE", "AMOUNT_NOT_STORABLE")
         if amounts and hidden & {"total", "refunded", "refundable"}:
             message = "That amount cannot be refunded on this order.", "该订单无法退还这笔金额。"
-        elif error.code in _TELLS_STATUS and "status" in hidden:
+        elif (error.code in _TELLS_STATUS and "status" in hidden) or (hidden and error.code == _BY_A_TRIGGER):
             message = "This order cannot be changed in that way.", "无法对该订单进行此操作。"
         else:
             raise

@@ -66,7 +66,7 @@ LIST: Wording = {
     + DAYS["en"]
     + _LISTED
     + """\
-{{ result.count or "No" }} order{{ "" if result.count == 1 else "s" }}
+{{ result.total or "No" }} order{{ "" if result.total == 1 else "s" }}
 {%- for name, value in filters.items() %}
 {{ " with" if loop.first else "," }} {{ name }} {{ days(value) if name == "period" else value }}
 {%- endfor %}.
@@ -76,7 +76,7 @@ LIST: Wording = {
                         "region": "Region", "placed_at": "Placed"}) }}
 
 {% endif %}
-{% if result.count and result.page > result.pages %}
+{% if result.total and result.page > result.pages %}
 There is no page {{ result.page }}: the last is page {{ result.pages }}.
 {% elif result.pages > 1 %}
 Page {{ result.page }} of {{ result.pages }}.{{ ' Say "more" for the next.' if result.page < result.pages else "" }}
@@ -86,7 +86,7 @@ Page {{ result.page }} of {{ result.pages }}.{{ ' Say "more" for the next.' if r
     + _LISTED
     + """\
 {% set names = {"status": "状态", "region": "区域", "customer": "客户", "period": "时间"} %}
-{{ "共 " ~ result.count ~ " 个订单" if result.count else "没有找到订单" }}
+{{ "共 " ~ result.total ~ " 个订单" if result.total else "没有找到订单" }}
 {%- for name, value in filters.items() %}
 {{ "（" if loop.first else "，" }}{{ names[name] }}：{{ days(value) if name == "period" else value }}
 {{- "）" if loop.last else "" }}
@@ -97,7 +97,7 @@ Page {{ result.page }} of {{ result.pages }}.{{ ' Say "more" for the next.' if r
                         "region": "区域", "placed_at": "下单日期"}) }}
 
 {% endif %}
-{% if result.count and result.page > result.pages %}
+{% if result.total and result.page > result.pages %}
 没有第 {{ result.page }} 页，一共只有 {{ result.pages }} 页。
 {% elif result.pages > 1 %}
 第 {{ result.page }} 页，共 {{ result.pages }} 页。{{ "回复“更多”查看下一页。" if result.page < result.pages else "" }}

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sql
+from loguru import logger
 
 from reachbot import BackendError, Period, ToolError
 from reachbot._sql import SqlBackendError, SqlRefusedError, in_thread, stream
@@ -180,11 +181,12 @@ class OrderTable:
             try:
                 self._layout = inspect_layout(connection, self.settings)
             except ValueError as error:
+                logger.warning("The orders settings do not fit the table: {}", error)  # It may quote a cell.
                 raise ToolError(
                     "ORDERS_MISCONFIGURED",
                     {
-                        "en": f"Ask an admin to fix the orders settings: {error}.",
-                        "zh": f"请管理员修正订单配置：{error}。",
+                        "en": "Ask an admin to fix the orders settings. The log says what is wrong.",
+                        "zh": "请管理员修正订单配置，具体原因见日志。",
                     },
                 ) from None
         return self._layout

@@ -10,7 +10,7 @@ from reachbot._types.defaults import MOST_ROWS
 from reachbot_domains.orders import examples, reopening, replies
 from reachbot_domains.orders.arguments import Amount, Customer, OrderId, Page, Region, StatusFilter, tailor
 from reachbot_domains.orders.handlers import check_cancellable, describe, refunded_after
-from reachbot_domains.orders.hidden import check_filters, hidden_fields, keeping_hidden
+from reachbot_domains.orders.hidden import check_filters, hidden_fields, keeping_hidden, refuse_row_rules
 from reachbot_domains.orders.reopening import StoredStatus, check_reopenable, pending_word
 from reachbot_domains.orders.settings import OrdersSettings
 from reachbot_domains.orders.table import Filter, OrderTable, open_table
@@ -24,6 +24,7 @@ domain: Domain = Domain(
     lifespan=lambda settings: open_table(settings, offline=domain.offline),
     tailor=lambda settings, table: tailor(settings, table) | reopening.tailor_reopening(settings),
     check=lambda _, table: in_thread(table.trouble),
+    restrict=refuse_row_rules,
 )
 
 
@@ -68,7 +69,6 @@ def list_orders(
     return {
         "orders": [describe(order, ctx.settings) for order in orders],
         "total": total,
-        "count": total,  # Hiding the orders' `total` takes away the one above too.
         "page": page,
         "pages": -(-total // _PAGE_SIZE),
         "filters": {name: str(value) for name, value in filters.items() if value},

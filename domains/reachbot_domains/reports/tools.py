@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from reachbot import Domain, File, Period, ToolContext
 from reachbot_domains._wording import Language
 from reachbot_domains.orders.arguments import Region, tailor_scope
+from reachbot_domains.orders.hidden import refuse_row_rules
 from reachbot_domains.orders.table import open_table
 from reachbot_domains.orders.values import Order
 from reachbot_domains.reports import examples, mail, replies
@@ -22,6 +23,7 @@ domain: Domain = Domain(
     lifespan=lambda settings: open_table(settings.source, offline=domain.offline),
     tailor=lambda _, table: tailor_scope(table),
     check=lambda settings, _: mail.trouble(settings.smtp),
+    restrict=refuse_row_rules,
 )
 
 _TOTALS = "columns.total in the orders domain"
