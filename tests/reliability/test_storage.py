@@ -3,13 +3,18 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from aiohttp import web
 
+from reachbot._audit.entries import Entry, audit
 from reachbot._calls.replies.undelivered import undelivered
 from reachbot._runtime.cleanup import clear_leftovers
+from reachbot._store import open_store
 from reachbot._store.backend import ItemRow, MarkRow, RecordRow
-from tests.harness import until
+from reachbot._store.protocol import Commit
+from tests.harness import running_bot, until
 from tests.reliability.shop import idle
+from tests.servers.redis import RedisServer, wait_until
 
 DAY = 86400
 
@@ -43,6 +48,43 @@ async def test_check_live_warns_of_redis_settings_that_lose_data(redis, shop):
     report = await shop.reach("check", "--live")
     assert "store: appendfsync is everysec" in report
     assert "store: maxmemory-policy is allkeys-lru" in report
+
+
+async def test_check_live_fails_if_wait_is_denied_and_there_is_a_replica(redis, shop):
+    with RedisServer(replicaof=f"127.0.0.1 {redis.port}"):
+        wait_until(lambda: redis.command("ROLE")[2], "the replica")
+        redis.command("ACL", "SETUSER", "default", "-wait")
+        shop.config["store"] = redis.url
+        shop.save()
+        errors = await shop.reach("check", "--live", status=2)
+    assert "store: Redis does not let this user run WAIT" in errors and "Traceback" not in errors
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+async def test_a_full_redis_is_ready_again_after_a_restart_with_a_shorter_retention(redis, shop, sealed):
+    shop.config["store"] = redis.url
+    commit = Commit()
+    for _ in range(2000):
+        audit(commit, Entry(kind="admin", status="resent", detail={"padding": "x" * 4000}))
+    async with shop.opened() as bot:
+        if sealed:
+            await bot.assistant.store.commit(commit)
+    store = await open_store(redis.url, folder=shop.folder)
+    await store.tenant("acme").commit(commit)  # a second time changes nothing
+    await store.close()
+    redis.command("SCRIPT", "FLUSH")
+    redis.command("CONFIG", "SET", "maxmemory", redis.command("INFO")["used_memory"] // 2)
+
+    shop.tenant["retention"] = {"audit": "1d"}
+    shop.save()
+    async with running_bot(shop.folder, ahead=2 * DAY) as bot:
+
+        async def ready():
+            return await bot.runtime.not_ready() is None
+
+        assert not await ready()
+        await until(ready)
+        assert (await bot.say("bob", "where is parcel PK-1")).text == "PK-1: answer 1"
 
 
 async def rows(bot, tenant="acme"):

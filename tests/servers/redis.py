@@ -109,13 +109,14 @@ class RedisServer:
 
 
 class LateAnswers:
-    """`async with LateAnswers(server) as proxy`: a way to Redis on which a command runs and its answer never comes."""
+    """`async with LateAnswers(server) as proxy`: a way to Redis on which answers come slowly, or not at all."""
 
     def __init__(self, server):
         self._server, self._marker, self._writers = server, None, []
+        self.pause_between_chunks = 0
 
     def withhold(self, marker):
-        """From the next command that holds these bytes."""
+        """The next command that holds these bytes runs, and its connection gets no more answers."""
         self._marker = marker
 
     async def __aenter__(self):
@@ -141,6 +142,7 @@ class LateAnswers:
                         silent, self._marker = True, None
                     if writer is to_redis or not silent:
                         writer.write(data)
+                    await asyncio.sleep(self.pause_between_chunks)
             writer.close()
 
         await asyncio.gather(pump(from_client, to_redis), pump(from_redis, to_client))

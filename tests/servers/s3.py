@@ -1,7 +1,6 @@
 """A real S3 server, SeaweedFS, on free loopback ports."""
 
 import json
-import os
 import shutil
 import signal
 import socket
@@ -25,7 +24,7 @@ def free_ports(count):
 
 
 class S3Server:
-    """`with S3Server() as server`. It has one bucket, `reach`."""
+    """`with S3Server() as server`. It has one bucket, `reach`. A write in its first 15 seconds may wait for their end."""
 
     def __init__(self):
         self._binary = shutil.which("weed")
@@ -65,10 +64,8 @@ class S3Server:
             "server",
             *(f"-{name}={value}" for name, value in options.items()),
         ]
-        # A new master waits 15 seconds before it makes a second volume.
-        environment = {"PATH": os.defpath, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         with (folder / "output").open("w") as output:
-            self._process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+            self._process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
         try:
             self._wait_for_bucket(folder / "output")
         except BaseException:

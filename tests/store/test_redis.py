@@ -1,12 +1,16 @@
 import asyncio
+import re
+import time
 import traceback
+from pathlib import Path
 
 import pytest
 import trustme
 
 from reachbot._store.backend import MarkRow, RecordRow
 from reachbot._store.protocol import Append, Commit, Enqueue, Finish, Put, StoreDownError, UnusableStoreError
-from tests.servers.redis import RedisServer, SentinelSet, free_port, wait_until
+from reachbot._store.redis import permissions
+from tests.servers.redis import LateAnswers, RedisServer, SentinelSet, free_port, wait_until
 from tests.store.helpers import claim, drain, eventually, is_gone, is_up, put, send, until_idle
 
 DURABLE = {"appendonly": "yes", "appendfsync": "always"}
@@ -97,11 +101,36 @@ async def test_a_hung_redis_is_down_and_a_repeat_applies_once(connect, server, m
     commit = Commit(appends=[Append("log", "x")])
     server.pause()
     with monkeypatch.context() as patch, pytest.raises(StoreDownError, match="in time"):
-        patch.setattr("reachbot._store.redis.lane.PATIENCE", 0.05)
+        patch.setattr("reachbot._store.redis.batching.TIMEOUT", 0.05)
         await acme.commit(commit)
     server.resume()
     await acme.commit(commit)
     assert len(await acme.read("log")) == 1
+
+
+async def test_a_large_answer_is_no_hang(connect, server, monkeypatch):
+    async with LateAnswers(server) as proxy:
+        acme = (await connect(proxy.url)).tenant("acme")
+        await put(acme, "k", value := "v" * 2_000_000)
+        proxy.pause_between_chunks = 0.05
+        monkeypatch.setattr("reachbot._store.redis.batching.TIMEOUT", 0.8)
+        assert (await acme.get("k")).value == value
+
+
+async def test_an_answer_that_came_while_the_process_was_busy_is_read(connect, server, monkeypatch):
+    acme = (await connect(server.url)).tenant("acme")
+    await put(acme, "k", "v")
+    monkeypatch.setattr("reachbot._store.redis.batching.TIMEOUT", 0.3)
+    server.pause()
+    asyncio.get_running_loop().call_later(0.05, lambda: (server.resume(), time.sleep(0.8)))
+    assert (await acme.get("k")).value == "v"
+
+
+async def test_a_connection_that_redis_closed_while_idle_fails_nothing(connect, server):
+    acme = (await connect(server.url)).tenant("acme")
+    await put(acme, "k", "v")
+    await asyncio.to_thread(server.command, "CLIENT", "KILL", "TYPE", "normal")
+    assert (await acme.get("k")).value == "v"
 
 
 async def test_losing_the_scripts_or_the_group_hands_nothing_out_twice(connect, server):
@@ -168,6 +197,40 @@ async def test_review_names_each_setting_that_can_lose_data(connect, server):
     assert await named() == ["appendonly", "maxmemory-policy", "CONFIG"]
 
 
+def commands_in_the_source():
+    files = [*(folder := Path(permissions.__file__).parent).glob("*.py"), *folder.glob("lua/*.lua")]
+    source = "".join(file.read_text() for file in files)
+    return set(re.findall(r"""(?:call\(|send\(|ask\(|command = \{|< 0 and )["']([A-Z]+)["']""", source))
+
+
+async def test_review_names_each_command_that_is_needed_and_denied(connect, server):
+    server.command("ACL", "SETUSER", "reach", "on", ">secret", *permissions.ACL.split(), "+config|get")
+    store = await connect(f"redis://reach:secret@127.0.0.1:{server.port}/0")
+    assert await store.review() == []
+    commands = commands_in_the_source() - {"SENTINEL"} | {"WAIT", "PING", "SUBSCRIBE"}
+    assert len(commands) > 30
+    for command in sorted(commands):
+        server.command("ACL", "SETUSER", "reach", f"-{command}")
+        if command in ("WAIT", "SCAN", "MGET", "PTTL"):
+            assert command in "".join(await store.review())
+        else:
+            with pytest.raises((UnusableStoreError, StoreDownError), match=f"(?i){command}|can't run this command"):
+                await store.review()
+        server.command("ACL", "SETUSER", "reach", f"+{command}")
+    server.command("ACL", "SETUSER", "reach", "resetkeys", "~reach:format")
+    with pytest.raises(UnusableStoreError, match="HSET"):
+        await store.review()
+
+
+async def test_review_fails_without_wait_behind_a_sentinel_or_without_its_answers(connect):
+    with SentinelSet(replicas=1, down_after=30, rename_command='WAIT ""') as servers:
+        with pytest.raises(UnusableStoreError, match="run WAIT"):
+            await (await connect(servers.url)).review()
+        servers.sentinel.command("ACL", "SETUSER", "default", "-sentinel|master")
+        with pytest.raises(UnusableStoreError, match="SENTINEL MASTER"):
+            await (await connect(servers.url)).review()
+
+
 async def test_a_demoted_primary_is_down_until_it_is_promoted(connect, server):
     store = await connect(server.url)
     await store.ping()
@@ -192,7 +255,7 @@ async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, 
         claimer = asyncio.create_task(claim(acme))
         await until_idle(acme)
         with monkeypatch.context() as patch:
-            patch.setattr("reachbot._store.redis.server.REPLICA_WAIT_MS", 20)
+            patch.setattr("reachbot._store.redis.primary.REPLICA_WAIT_MS", 20)
             for _ in range(2):
                 with pytest.raises(StoreDownError, match="no replica confirmed"):
                     await acme.commit(commit)
@@ -203,6 +266,33 @@ async def test_a_critical_commit_waits_for_a_replica_each_time(connect, server, 
         replica.resume()
         await eventually(lambda: committed(acme, commit))
         assert replica.command("XLEN", "reach:_acme:entries:_log") == 1
+
+
+async def test_a_wait_on_a_new_connection_confirms_nothing(connect, server, monkeypatch):
+    async def confirmed_after_a_break(self, client, replication):
+        await asyncio.to_thread(server.command, "CLIENT", "KILL", "TYPE", "normal")
+        await client.wait(0, 1)
+
+    monkeypatch.setattr("reachbot._store.redis.primary.RedisPrimary.check_replication", confirmed_after_a_break)
+    acme = (await connect(server.url)).tenant("acme")
+    with pytest.raises(StoreDownError, match="before a replica confirmed"):
+        await acme.commit(Commit(puts=[Put("k", "v", None)], critical=True))
+
+
+async def test_an_idle_listener_keeps_its_connection_and_leaves_one_that_is_silent(connect, server, monkeypatch):
+    monkeypatch.setattr("reachbot._store.redis.connections.TIMEOUT", 0.5)
+    async with LateAnswers(server) as proxy:
+        acme = (await connect(proxy.url)).tenant("acme")
+        async with acme.watch("topic") as maybe_missed:
+            server.command("CONFIG", "RESETSTAT")
+            await asyncio.to_thread(wait_until, lambda: pings(server) >= 2, "two pings")
+            assert not maybe_missed.is_set()
+            proxy.withhold(b"PING")
+            await asyncio.wait_for(maybe_missed.wait(), 30)
+
+
+def pings(server):
+    return server.command("INFO", "commandstats").get("cmdstat_ping", {}).get("calls", 0)
 
 
 async def test_a_sentinel_failover_keeps_confirmed_work_and_claims(connect):

@@ -41,7 +41,8 @@ async def record_change(store: TenantStore, keys: Keys, config: Config, tenant: 
         more = [f"and {len(changed) - _MOST_NAMED} more"] if len(changed) > _MOST_NAMED else []
         entry = Entry(kind="config", status="applied", detail={"changed": ", ".join(changed[:_MOST_NAMED] + more)})
     now_known = _Known(key_id=key.id, fingerprints=present).model_dump_json()
-    commit = Commit(puts=[Put(_RECORD, now_known, None, record.version if record else ABSENT)])
+    # A shorter retention is how a full store gets room, and it is logged before anything is removed.
+    commit = Commit(puts=[Put(_RECORD, now_known, None, record.version if record else ABSENT)], even_if_full=True)
     audit(commit, entry)
     await store.commit(commit)
 

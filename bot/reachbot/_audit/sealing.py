@@ -25,6 +25,7 @@ async def seal(store: TenantStore, lease: Lease, key: Key, now: float) -> None:
                 fence=lease,
                 puts=[Put(Head.RECORD, head.model_dump_json(), None)],
                 appends=[Append(SEALS_LOG, made.model_dump_json())],
+                even_if_full=True,
             )
         )
         if len(run) == len(page) < BATCH:
@@ -46,7 +47,7 @@ async def expire(store: TenantStore, lease: Lease, keys: Keys, cutoff: float) ->
     if not expired:
         return
     floor = Floor(through=expired[-1].seq).signed(key)
-    await store.commit(Commit(fence=lease, puts=[Put(Floor.RECORD, floor.model_dump_json(), None)]))
+    await store.commit(Commit(fence=lease, puts=[Put(Floor.RECORD, floor.model_dump_json(), None)], even_if_full=True))
     await store.trim(SEALS_LOG, through=position - 1)
     await store.trim(AUDIT_LOG, through=floor.through)
 

@@ -44,12 +44,13 @@ class _Overseer:
                 await self._follow_config()
                 await asyncio.sleep(_GATHER)
                 workspace = await self._follow_config()
-                if news.is_set() or self._incident:
-                    news.clear()
-                    await _holding_lease(workspace, partial(self._round, workspace))
+                # Trimming comes first, because a round fails while the store is full.
                 if loop.time() >= self._trim_at:
                     await self._trim(workspace)
                     self._trim_at = loop.time() + min(workspace.settings.retention.audit / 8, _LONGEST_REST)
+                if news.is_set() or self._incident:
+                    news.clear()
+                    await _holding_lease(workspace, partial(self._round, workspace))
                 rest = workspace.settings.alerts.window / SLICES if self._incident else _LONGEST_REST
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(min(loop.time() + rest, self._trim_at)):
@@ -70,8 +71,14 @@ class _Overseer:
     async def _trim(self, workspace: Workspace) -> None:
         store, keys = workspace.store, self._keys
         cutoff = workspace.clock() - workspace.settings.retention.audit
-        if keys and await sealing.has_older(store, cutoff):
-            await _holding_lease(workspace, lambda lease: sealing.expire(store, lease, keys, cutoff))
+        if not keys or not await sealing.has_older(store, cutoff):
+            return
+
+        async def seal_and_expire(lease: Lease) -> None:
+            await sealing.seal(store, lease, sealing_key(keys), workspace.clock())
+            await sealing.expire(store, lease, keys, cutoff)
+
+        await _holding_lease(workspace, seal_and_expire)
 
 
 async def note_config(workspace: Workspace) -> None:

@@ -127,6 +127,8 @@ class Commit:
     """Topics whose watchers are woken, in any process."""
     critical: bool = False
     """Where the store is replicated, wait until a replica has it."""
+    even_if_full: bool = False
+    """Apply it though Redis is at `maxmemory`. Only for the few small commits that must come before freeing space."""
     id: str = field(default_factory=lambda: secrets.token_hex(12))
 
 
@@ -188,6 +190,6 @@ class Store(Protocol):
         """Raises `StoreDownError`."""
 
     async def review(self) -> Sequence[str]:
-        """Name each setting of the server that can lose data."""
+        """Name each setting of the server that can lose data. Raises `UnusableStoreError` for one that stops work."""
 
     async def close(self) -> None: ...

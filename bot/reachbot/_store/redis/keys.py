@@ -50,8 +50,8 @@ def entry_words(log: str, body: str, tags: Sequence[str]) -> tuple[Word, ...]:
     return escape(log), body, pack_tags(tags), len(distinct), *distinct
 
 
-def parse_entry(entry_id: bytes, fields: Sequence[bytes]) -> LogEntry:
-    at, body, tags = fields[1::2]
+def parse_entry(entry_id: bytes, values: Iterable[bytes]) -> LogEntry:
+    at, body, tags = values
     return LogEntry(int(entry_id.partition(b"-")[0]), float(at), decode(body), unpack_tags(decode(tags)))
 
 

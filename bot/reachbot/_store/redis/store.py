@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from redis.exceptions import AuthenticationError, NoPermissionError
-
 from reachbot._store.backend import COMMIT_MEMORY, Backend, Row, decode, encode, seq_span
 from reachbot._store.protocol import (
     Claim,
@@ -24,7 +22,9 @@ from reachbot._store.protocol import (
     TenantStore,
     UnusableStoreError,
 )
-from reachbot._store.redis import transfer
+from reachbot._store.redis import permissions, transfer
+from reachbot._store.redis.batching import FAILURES, BatchingClient, RefusedCommandError, explain
+from reachbot._store.redis.connections import LuaScript, RedisConnections
 from reachbot._store.redis.keys import (
     Word,
     commit_words,
@@ -36,9 +36,7 @@ from reachbot._store.redis.keys import (
     parse_entry,
     prefix_of,
 )
-from reachbot._store.redis.lane import FAILURES, Lane, explain
-from reachbot._store.redis.link import Link, Script
-from reachbot._store.redis.server import Server, load_tls, parse_info, parse_pairs, risks
+from reachbot._store.redis.primary import RedisPrimary, check_tls_files, lasting_failure, risks
 from reachbot._store.redis.url import parse_url
 from reachbot._store.waiting import Taken
 
@@ -46,8 +44,8 @@ SETTINGS = ("appendfsync", "no-appendfsync-on-rewrite", "min-replicas-to-write")
 
 
 class RedisStore(Backend):
-    def __init__(self, link: Link, *, sentinel: bool) -> None:
-        self._link = link
+    def __init__(self, redis: RedisConnections, *, sentinel: bool) -> None:
+        self._redis = redis
         self._sentinel = sentinel
         self._tenants: dict[str, RedisTenant] = {}
         self._sweeper = asyncio.create_task(self.keep_sweeping())
@@ -55,90 +53,110 @@ class RedisStore(Backend):
     @classmethod
     async def open(cls, text: str, *, folder: Path, create: bool) -> Self:
         url = parse_url(text, folder)
-        tls = None if url.tls is None else await load_tls(url.tls)
-        script = await asyncio.to_thread(Script)
-        link = Link(Server(url, tls, create=create), script, url.db)
+        await asyncio.to_thread(check_tls_files, url.tls or {})
+        script = await asyncio.to_thread(LuaScript)
+        redis = RedisConnections(RedisPrimary(url, create=create), script, url.db)
         try:
-            await link.start()
+            await redis.start()
         except BaseException as error:
-            await link.close()
+            await redis.close()
             if not isinstance(error, FAILURES) or isinstance(error, UnusableStoreError | StoreDownError):
                 raise
-            if isinstance(error, AuthenticationError | NoPermissionError) or "DB index" in str(error):
-                raise UnusableStoreError(f"Redis refused: {explain(error)}") from None
-            raise StoreDownError(f"Redis is unavailable: {explain(error)}") from None
-        return cls(link, sentinel=bool(url.service))
+            raise lasting_failure(error) or StoreDownError(f"Redis is unavailable: {explain(error)}") from None
+        return cls(redis, sentinel=bool(url.service))
 
     def tenant(self, name: str) -> TenantStore:
         if name not in self._tenants:
-            self._tenants[name] = RedisTenant(self._link, name)
+            self._tenants[name] = RedisTenant(self._redis, name)
         return self._tenants[name]
 
     async def ping(self) -> None:
-        await self._link.run(self._link.main, "ping", "")
+        await self._redis.run(self._redis.main, "ping", "")
 
     async def review(self) -> Sequence[str]:
-        info, config = parse_info(await self._link.search.send("INFO")), {}
+        info, config = await self._redis.search.send("INFO"), {}
         with suppress(StoreDownError):
-            config = parse_pairs(await self._link.search.send("CONFIG", "GET", *SETTINGS))
-        return [*risks(info, config, sentinel=self._sentinel)]
+            config = await self._redis.search.send("CONFIG GET", *SETTINGS)
+        remarks = [*risks(info, config, sentinel=self._sentinel)]
+        for answer in await asyncio.gather(*self._redis.primary.ask_sentinels(), return_exceptions=True):
+            if isinstance(answer, RefusedCommandError):
+                raise UnusableStoreError(f"A Sentinel must answer SENTINEL MASTER. {answer}")
+        replicated = self._sentinel or info.get("connected_slaves")
+        needed = [*permissions.ALWAYS, *(permissions.WITH_REPLICAS if replicated else ())]
+        if denied := await self._denied(needed):
+            raise UnusableStoreError(f"Redis does not let this user run {denied}. Give it {permissions.ACL}")
+        if denied := await self._denied(permissions.WITH_REPLICAS):
+            remarks.append(f"{denied} is not allowed: once there is a replica, no message can be stored.")
+        if denied := await self._denied(permissions.FOR_COPYING):
+            remarks.append(f"`reach store copy` cannot read this store, as these are not allowed: {denied}.")
+        await self.ping()
+        return remarks
+
+    async def _denied(self, commands: Sequence[str]) -> str:
+        """The names of those that an ACL denies, or that the server has renamed."""
+        examples = [command.format(channel=self._redis.channel) for command in commands]
+        try:
+            denied = await self._redis.run(self._redis.search, "denied", "", *examples)
+        except RefusedCommandError as error:
+            raise UnusableStoreError(f"The store's script cannot run. {error}") from None
+        return ", ".join(sorted({decode(name) for name in denied}))
 
     async def close(self) -> None:
         self._sweeper.cancel()
         await asyncio.wait([self._sweeper])
-        await self._link.close()
+        await self._redis.close()
 
     def dump(self) -> AsyncGenerator[Sequence[Row]]:
-        return transfer.dump(self._link)
+        return transfer.dump(self._redis)
 
     async def load(self, rows: Sequence[Row]) -> None:
-        await transfer.load(self._link, rows)
+        await transfer.load(self._redis, rows)
 
     async def sweep(self) -> None:
         """Redis expires the records themselves; this takes them out of their indexes."""
         pending = [prefix_of(name) for name in self._tenants]
         while pending:
-            more = await asyncio.gather(*[self._link.run(self._link.search, "sweep", prefix) for prefix in pending])
+            more = await asyncio.gather(*[self._redis.run(self._redis.search, "sweep", prefix) for prefix in pending])
             pending = [prefix for prefix, again in zip(pending, more, strict=True) if again]
 
 
 class RedisTenant:
-    def __init__(self, link: Link, name: str) -> None:
-        self._link = link
+    def __init__(self, redis: RedisConnections, name: str) -> None:
+        self._redis = redis
         self._name = name
         self._prefix = prefix_of(name)
 
     async def commit(self, commit: Commit) -> None:
-        link = self._link
-        lane = link.replicated if commit.critical else link.main
-        looking = link.waiters.awaited(self._name, commit)
-        words = link.channel, link.origin, commit.id, millis(COMMIT_MEMORY), *commit_words(commit, looking)
-        written = link.run(lane, "commit", self._prefix, *words)
-        link.waiters.look_now(self._name, looking, partial(self._take, lane))
+        redis = self._redis
+        client = redis.replicated if commit.critical else redis.main
+        looking = redis.waiters.awaited(self._name, commit)
+        words = redis.channel, redis.origin, commit.id, millis(COMMIT_MEMORY), *commit_words(commit, looking)
+        written = redis.run(client, "commit_even_if_full" if commit.even_if_full else "commit", self._prefix, *words)
+        redis.waiters.look_now(self._name, looking, partial(self._take, client))
         if refusal := await written:
             reason, key = refusal
             raise LeaseLostError if reason == b"lease" else ConflictError(decode(key))
 
     async def claim(self, queue: str, *, limit: int, lease: float) -> list[Claim]:
-        take = partial(self._take, self._link.main)
-        return await self._link.waiters.claim(self._name, queue, limit, lease, take, self.release)
+        take = partial(self._take, self._redis.main)
+        return await self._redis.waiters.claim(self._name, queue, limit, lease, take, self.release)
 
     async def backlog(self, queue: str) -> int:
-        return int(await self._link.main.send("HGET", f"{self._prefix}backlog", escape(queue)) or 0)
+        return int(await self._redis.main.send("HGET", f"{self._prefix}backlog", escape(queue)) or 0)
 
     async def acquire(self, name: str, *, lease: float) -> Lease | None:
         token = secrets.token_hex(12)
-        won = await self._link.main.send("SET", f"{self._prefix}lease:{name}", token, "NX", "PX", millis(lease))
+        won = await self._run("acquire", name, token, millis(lease))
         return Lease(name, token) if won else None
 
     async def renew(self, held: Sequence[Claim | Lease], *, lease: float) -> list[bool]:
         return [bool(still) for still in await self._run("renew", lease, *counted([held_words(one) for one in held]))]
 
     async def release(self, held: Claim | Lease) -> None:
-        await self._run("release", self._link.channel, *held_words(held))
+        await self._run("release", self._redis.channel, *held_words(held))
 
     async def get(self, key: str) -> Record | None:
-        value, version = await self._link.main.send("HMGET", f"{self._prefix}record:{key}", "value", "version")
+        value, version = await self._redis.main.send("HMGET", f"{self._prefix}record:{key}", "value", "version")
         return None if value is None else Record(key, decode(value), int(version))
 
     async def list(self, prefix: str, *, after: str = "", limit: int = 1000) -> Sequence[Record]:
@@ -153,7 +171,7 @@ class RedisTenant:
         return records
 
     def watch(self, topic: str) -> AbstractAsyncContextManager[asyncio.Event]:
-        return self._link.waiters.watch(self._name, topic)
+        return self._redis.waiters.watch(self._name, topic)
 
     async def read(
         self,
@@ -170,7 +188,7 @@ class RedisTenant:
         while len(entries) < limit:
             words = escape(log), after, before, limit - len(entries), -1 if newest_first else 1, *tags
             found, reached = await self._search("read", *words)
-            entries += [parse_entry(*entry) for entry in found]
+            entries += [parse_entry(entry_id, fields[1::2]) for entry_id, fields in found]
             if reached is None:
                 break
             after, before = (after, reached) if newest_first else (reached, before)
@@ -185,14 +203,14 @@ class RedisTenant:
 
     async def count(self, key: str, amount: int, *, window: float) -> int:
         if not amount:
-            return int(await self._link.main.send("GET", f"{self._prefix}counter:{key}") or 0)
+            return int(await self._redis.main.send("GET", f"{self._prefix}counter:{key}") or 0)
         return int(await self._run("count", key, amount, millis(window)))
 
-    def _take(self, lane: Lane, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
+    def _take(self, client: BatchingClient, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
         fresh = time.monotonic() + lease / 2
         words = escape(queue), limit, lease, secrets.token_hex(12)
         # Claims that were dropped would cost their items an attempt and a lease's wait.
-        answer = self._link.run(lane, "take", self._prefix, *words, despite_doubt=True)
+        answer = self._redis.run(client, "take", self._prefix, *words, even_unreplicated=True)
 
         async def taken() -> Taken:
             found, delay = await answer
@@ -202,7 +220,7 @@ class RedisTenant:
         return taken()
 
     def _run(self, op: str, *words: Word) -> asyncio.Future[Any]:
-        return self._link.run(self._link.main, op, self._prefix, *words)
+        return self._redis.run(self._redis.main, op, self._prefix, *words)
 
     def _search(self, op: str, *words: Word) -> asyncio.Future[Any]:
-        return self._link.run(self._link.search, op, self._prefix, *words)
+        return self._redis.run(self._redis.search, op, self._prefix, *words)

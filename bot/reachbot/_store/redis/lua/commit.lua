@@ -33,6 +33,20 @@ function ops.commit()
   for _, topic in ipairs(signals) do announce(topic[1], 'signal') end
 end
 
+ops.commit_even_if_full = ops.commit
+
+-- The names of those commands, each given as one line, that this user may not run.
+function ops.denied()
+  local denied = {}
+  for i = cursor + 1, #ARGV do
+    local words = {}
+    for word in ARGV[i]:gmatch('%S+') do words[#words + 1] = word end
+    local known, allowed = pcall(redis.acl_check_cmd, unpack(words))
+    if not (known and allowed) then denied[#denied + 1] = words[1] end
+  end
+  return denied
+end
+
 -- Redis refuses any script that may write while it is a replica, full, or unable to save.
 function ops.ping() end
 

@@ -116,6 +116,10 @@ function ops.take()
   return {claims, soonest and tostring(soonest - now) or false}
 end
 
+function ops.acquire()
+  return call('SET', prefix .. 'lease:' .. arg(), arg(), 'NX', 'PX', arg())
+end
+
 function ops.renew()
   local lease, renewed = number(), {}
   for i, held in ipairs(rows(3)) do

@@ -3,32 +3,43 @@
 import asyncio
 import ssl
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from redis.asyncio.connection import Connection, RedisSSLContext, SSLConnection
+from redis.asyncio import Connection, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, NoPermissionError
 
 from reachbot._store.backend import check_format
 from reachbot._store.protocol import FORMAT_VERSION, StoreDownError, UnusableStoreError
-from reachbot._store.redis.keys import FORMAT_KEY
-from reachbot._store.redis.lane import FAILURES, Lane, ask, explain
+from reachbot._store.redis.batching import BatchingClient, explain
+from reachbot._store.redis.keys import FORMAT_KEY, Word
 from reachbot._store.redis.url import Address, Login, RedisUrl
 
 REPLICA_WAIT_MS = 1500
 SENTINEL_WAIT = 0.25
 
+_Ask = Callable[..., Awaitable[Any]]
 
-class Server:
-    def __init__(self, url: RedisUrl, tls: RedisSSLContext | None, *, create: bool) -> None:
+
+class RedisPrimary:
+    """Knows where the primary is, and makes the redis-py clients for it.
+
+    redis-py's `Sentinel` goes on writing to a live primary that is being replaced, and loses confirmed writes: see
+    test_a_failover_from_a_live_primary_undoes_no_confirmed_commit.
+    """
+
+    def __init__(self, url: RedisUrl, *, create: bool) -> None:
         self._url = url
-        self._tls = tls
         self._create = create
         self.address = url.addresses[0]
         self.sentinels = deque(
-            Lane(partial(self._dial, address, url.sentinel_login)) for address in url.addresses if url.service
+            BatchingClient(partial(self._client, address, url.sentinel_login, primary=False))
+            for address in url.addresses
+            if url.service
         )
 
     async def locate(self) -> bool:
@@ -42,41 +53,34 @@ class Server:
                     before, self.address = self.address, (found[0].decode(), int(found[1]))
                     return self.address != before
             except StoreDownError as error:
-                failure = self.sentinels[0].failure
-                problem = failure if isinstance(failure, UnusableStoreError) else StoreDownError(f"Sentinel: {error}")
+                problem = lasting_failure(self.sentinels[0].failure) or StoreDownError(f"Sentinel: {error}")
             self.sentinels.rotate(-1)
         raise problem or UnusableStoreError(f"No Sentinel knows a service named {self._url.service}")
 
-    async def connect(self, **options: Any) -> Connection:
-        """A connection to a primary that holds this format."""
-        connection = await self._dial(self.address, self._url.login, db=self._url.db, **options)
-        try:
-            await self._vet(connection)
-        except BaseException:
-            await connection.disconnect(nowait=True)
-            raise
-        return connection
+    def client(self, connected: Callable[[], None] = lambda: None) -> Redis:
+        """It connects only to a primary that holds this format."""
+        return self._client(self.address, self._url.login, connected, primary=True)
 
-    async def doubt(self, connection: Connection, replication: bytes) -> str | None:
-        """Why a failover might undo what was just written on this connection."""
-        replicas = replication.count(b"state=online")
+    async def check_replication(self, client: Redis, replication: Mapping[str, Any]) -> str | None:
+        """Why a failover might undo what this client has just written."""
+        replicas = sum(isinstance(each, dict) and each.get("state") == "online" for each in replication.values())
         # A manual failover picks a replica by stale offsets, so all get a moment. One that hangs must not stop work.
         moment = REPLICA_WAIT_MS // 3
-        if replicas and not (
-            await ask(connection, "WAIT", replicas, moment)
-            or await ask(connection, "WAIT", 1, REPLICA_WAIT_MS - moment)
-        ):
+        if replicas and not (await client.wait(replicas, moment) or await client.wait(1, REPLICA_WAIT_MS - moment)):
             return "Redis has the write, but no replica confirmed it in time"
-        if await self._is_deposed((connection.host, connection.port)):
+        settings = client.connection_pool.connection_kwargs
+        if await self._is_deposed((settings["host"], settings["port"])):
             return "Redis is failing over"
         return None
 
+    def ask_sentinels(self) -> dict[asyncio.Future[Any], BatchingClient]:
+        """What each knows of the primary."""
+        return {each.send("SENTINEL MASTER", self._url.service or ""): each for each in self.sentinels}
+
     async def _is_deposed(self, address: Address) -> bool:
         """WAIT cannot tell: a live primary's other replicas go on confirming after one of them has been promoted."""
-        if not self._url.service:
-            return False
-        asked = {lane.send("SENTINEL", "MASTER", self._url.service): lane for lane in self.sentinels}
-        if awaited := [answer for answer, lane in asked.items() if not lane.failure]:
+        asked = self.ask_sentinels()
+        if awaited := [answer for answer, sentinel in asked.items() if not sentinel.failure]:
             await asyncio.wait(awaited, timeout=SENTINEL_WAIT)
         views = [_view(answer.result()) for answer in asked if not answer.cancel() and not answer.exception()]
         if not views:
@@ -84,53 +88,62 @@ class Server:
         _, failing_over, named = max(views)
         return named == address if failing_over else named != address  # until it ends, a failover names the old primary
 
-    async def _dial(self, address: Address, login: Login, **options: Any) -> Connection:
-        connection = (SSLConnection if self._tls else Connection)(
+    def _client(self, address: Address, login: Login, connected: Callable[[], None], *, primary: bool) -> Redis:
+        async def on_connect(connection: Connection) -> None:
+            async def ask(*words: Word) -> Any:
+                await connection.send_command(*words)
+                return await client.parse_response(connection, str(words[0]))
+
+            await connection.on_connect()
+            if primary:
+                await self._vet(ask)
+            connected()
+
+        options: dict[str, Any] = {name: str(path) for name, path in (self._url.tls or {}).items()}
+        client = Redis(
             host=address[0],
             port=address[1],
+            db=self._url.db if primary else 0,
             username=login.username,
             password=login.password,
+            ssl=self._url.tls is not None,
             protocol=2,
             driver_info=None,
-            socket_timeout=None,  # each user of a connection keeps its own, cheaper, deadline
+            encoding_errors="surrogatepass",
+            retry=Retry(NoBackoff(), 0),  # only a caller knows whether its command may be repeated
+            socket_timeout=None,  # see answered_within
             socket_connect_timeout=None,
+            redis_connect_func=on_connect,
             **options,
         )
-        if isinstance(connection, SSLConnection) and self._tls:
-            connection.ssl_context = self._tls
-        try:
-            await connection.connect()  # type: ignore[no-untyped-call]
-        except BaseException as error:
-            await connection.disconnect(nowait=True)
-            if isinstance(error, FAILURES) and _is_lasting(error):
-                raise UnusableStoreError(f"Cannot sign in to Redis: {explain(error)}") from None
-            raise
-        return connection
+        return client
 
-    async def _vet(self, connection: Connection) -> None:
-        info = parse_info(await ask(connection, "INFO"))
+    async def _vet(self, ask: _Ask) -> None:
+        info = await ask("INFO")
         if info.get("redis_mode", info.get("server_mode")) == "sentinel":
             raise UnusableStoreError("This is a Sentinel: use redis+sentinel://host:port/service")
-        if int(info["redis_version"].partition(".")[0]) < 7 or info.get("cluster_enabled") == "1":
+        if int(str(info["redis_version"]).partition(".")[0]) < 7 or info.get("cluster_enabled"):
             raise UnusableStoreError("The store needs Redis 7 or later, or Valkey, with cluster mode off")
         if info["role"] != "master":
             raise StoreDownError("This Redis is a replica, not the primary")
-        if version := await ask(connection, "GET", FORMAT_KEY):
+        if version := await ask("GET", FORMAT_KEY):
             check_format(int(version))
         elif self._create:
-            await ask(connection, "SET", FORMAT_KEY, FORMAT_VERSION, "NX")
+            await ask("SET", FORMAT_KEY, FORMAT_VERSION, "NX")
         else:
             raise UnusableStoreError(f"There is no store in Redis database {self._url.db}")
 
 
-def parse_pairs(words: Sequence[bytes]) -> dict[str, str]:
-    return {name.decode(): value.decode() for name, value in zip(words[::2], words[1::2], strict=True)}
-
-
-def _view(words: Sequence[bytes]) -> tuple[int, bool, Address]:
+def _view(state: Mapping[str, Any]) -> tuple[int, bool, Address]:
     """What one Sentinel knows. The greatest is the most recent."""
-    state = parse_pairs(words)
-    return int(state["config-epoch"]), "failover_in_progress" in state["flags"], (state["ip"], int(state["port"]))
+    return state["config-epoch"], "failover_in_progress" in state["flags"], (state["ip"], state["port"])
+
+
+def lasting_failure(error: Exception | None) -> UnusableStoreError | None:
+    """What to raise if trying again will not mend this error."""
+    if error and (_is_lasting(error) or "DB index" in str(error)):
+        return UnusableStoreError(f"Cannot sign in to Redis: {explain(error)}")
+    return None
 
 
 def _is_lasting(error: BaseException | None) -> bool:
@@ -138,24 +151,21 @@ def _is_lasting(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, lasting) or _is_lasting(error.__context__))
 
 
-async def load_tls(files: Mapping[str, Path]) -> RedisSSLContext:
-    """Once and off the loop, because reading the system's certificates is slow."""
-    paths: dict[str, Any] = {name.removeprefix("ssl_"): str(path) for name, path in files.items()}
-    context = RedisSSLContext(cert_reqs="required", check_hostname=True, **paths)
+def check_tls_files(files: Mapping[str, Path]) -> None:
+    """redis-py would report a bad file as a failure to connect, without its name."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        await asyncio.to_thread(context.get)
+        if "ssl_ca_certs" in files:
+            context.load_verify_locations(files["ssl_ca_certs"])
+        if "ssl_certfile" in files or "ssl_keyfile" in files:
+            context.load_cert_chain(files.get("ssl_certfile", ""), files.get("ssl_keyfile"))
     except OSError as error:
-        raise UnusableStoreError(f"Cannot load {' and '.join(paths.values())}: {error.strerror}") from None
-    return context
+        raise UnusableStoreError(f"Cannot load {' and '.join(map(str, files.values()))}: {error.strerror}") from None
 
 
-def parse_info(info: bytes) -> dict[str, str]:
-    return dict(line.split(":", 1) for line in info.decode(errors="replace").splitlines() if ":" in line)
-
-
-def risks(info: Mapping[str, str], config: Mapping[str, str], *, sentinel: bool) -> Iterator[str]:
+def risks(info: Mapping[str, Any], config: Mapping[str, str], *, sentinel: bool) -> Iterator[str]:
     """`config` is empty where CONFIG is not allowed, as on most hosted services."""
-    if info.get("aof_enabled") != "1":
+    if not info.get("aof_enabled"):
         yield "appendonly is off: a Redis restart loses all that came after its last snapshot. Set appendonly yes."
     elif (fsync := config.get("appendfsync", "always")) != "always":
         yield f"appendfsync is {fsync}: a crash can lose acknowledged writes. Set appendfsync always."
@@ -163,7 +173,7 @@ def risks(info: Mapping[str, str], config: Mapping[str, str], *, sentinel: bool)
         yield "no-appendfsync-on-rewrite is yes: a crash during a rewrite can lose acknowledged writes. Set it to no."
     if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
         yield f"maxmemory-policy is {policy}: a full Redis drops stored work. Set maxmemory-policy noeviction."
-    replicas = int(info.get("connected_slaves", 0))
+    replicas = info.get("connected_slaves")
     if sentinel and not replicas:
         yield "The primary has no replica: Sentinel cannot fail over, and each write has one copy."
     if (sentinel or replicas) and config.get("min-replicas-to-write") == "0":
