@@ -24,7 +24,7 @@ def free_ports(count):
 
 
 class S3Server:
-    """`with S3Server() as server`. It has one bucket, `reach`. A write in its first 15 seconds may wait for their end."""
+    """`with S3Server() as server`, with one bucket, `reach`. Early writes can wait up to 15 seconds."""
 
     def __init__(self):
         self._binary = shutil.which("weed")

@@ -13,7 +13,7 @@ SEALS_LOG = "audit-seals"
 BATCH = 500
 
 
-class Part(BaseModel, frozen=True):
+class StoredModel(BaseModel, frozen=True):
     """Stored where it may have been tampered with, so a damaged one counts as missing."""
 
     @classmethod
@@ -24,7 +24,7 @@ class Part(BaseModel, frozen=True):
             return None
 
 
-class Signed(Part, frozen=True):
+class SignedModel(StoredModel, frozen=True):
     key_id: str = ""
     signature: str = ""
 
@@ -37,7 +37,7 @@ class Signed(Part, frozen=True):
         return self.key_id in keys and self.signed(keys[self.key_id]) == self
 
 
-class Seal(Signed, frozen=True):
+class Seal(SignedModel, frozen=True):
     """Of the entries from `first` on. Each has a mark of its own, so that a changed one can be named."""
 
     first: int
@@ -60,7 +60,7 @@ class Seal(Signed, frozen=True):
         return self.marks[start : start + MARK_LENGTH] == mark_of(entry, key)
 
 
-class Head(Part, frozen=True):
+class Head(StoredModel, frozen=True):
     """The chain's end. Only the last seal's link is stored, so without the key the end cannot be moved back."""
 
     RECORD: ClassVar = "audit/head"
@@ -69,7 +69,7 @@ class Head(Part, frozen=True):
     link: str = ""
 
 
-class Floor(Signed, frozen=True):
+class Floor(SignedModel, frozen=True):
     """The chain's start: retention has removed the entries up to here."""
 
     RECORD: ClassVar = "audit/floor"

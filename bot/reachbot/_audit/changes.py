@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pydantic import SecretStr
 
-from reachbot._audit.chain import Part
+from reachbot._audit.chain import StoredModel
 from reachbot._audit.entries import Entry, audit
 from reachbot._audit.keys import Key, Keys, sealing_key
 from reachbot._config.schema import Config
@@ -16,7 +16,7 @@ _RECORD = "audit/config"
 _MOST_NAMED = 50
 
 
-class _Known(Part, frozen=True):
+class _ConfigFingerprints(StoredModel, frozen=True):
     key_id: str
     fingerprints: dict[str, str]
     """Keyed, as values hold secrets."""
@@ -25,7 +25,7 @@ class _Known(Part, frozen=True):
 async def record_change(store: TenantStore, keys: Keys, config: Config, tenant: str) -> None:
     """Log which keys differ from the config last seen, and none of their values. Raises `ConflictError`."""
     record = await store.get(_RECORD)
-    known = _Known.parse(record.value) if record else None
+    known = _ConfigFingerprints.parse(record.value) if record else None
     key = sealing_key(keys)
     present = await asyncio.to_thread(_fingerprints, config, tenant, key)
     if known is None:
@@ -40,7 +40,7 @@ async def record_change(store: TenantStore, keys: Keys, config: Config, tenant: 
             return
         more = [f"and {len(changed) - _MOST_NAMED} more"] if len(changed) > _MOST_NAMED else []
         entry = Entry(kind="config", status="applied", detail={"changed": ", ".join(changed[:_MOST_NAMED] + more)})
-    now_known = _Known(key_id=key.id, fingerprints=present).model_dump_json()
+    now_known = _ConfigFingerprints(key_id=key.id, fingerprints=present).model_dump_json()
     # A shorter retention is how a full store gets room, and it is logged before anything is removed.
     commit = Commit(puts=[Put(_RECORD, now_known, None, record.version if record else ABSENT)], even_if_full=True)
     audit(commit, entry)

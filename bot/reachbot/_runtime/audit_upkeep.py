@@ -25,10 +25,10 @@ _LAST_SEAL = 2.0
 
 async def oversee(current: Callable[[], Workspace]) -> None:
     """The lease is held for one round, and rounds follow new entries, so an idle tenant costs next to nothing."""
-    await _Overseer(current).run()
+    await _AuditUpkeep(current).run()
 
 
-class _Overseer:
+class _AuditUpkeep:
     def __init__(self, current: Callable[[], Workspace]) -> None:
         self._current = current
         self._version: Workspace | None = None

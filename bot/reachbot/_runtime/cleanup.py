@@ -27,7 +27,7 @@ _LEASE = 60.0
 _OWN_QUEUES = (TIMERS, UNATTENDED, *(name + end for name in (TURNS, CALLS, SUMMARIES) for end in ("", f".{TERMINAL}")))
 
 
-class _Sighting(BaseModel, frozen=True):
+class _LastSeen(BaseModel, frozen=True):
     at: float
     work_kept: float
     audit_kept: float
@@ -40,11 +40,11 @@ async def keep_clearing(store: Store, assistants: Callable[[], Sequence[Assistan
 
 async def clear_leftovers(store: Store, assistants: Sequence[Assistant]) -> None:
     register, now = store.tenant(_REGISTER), assistants[0].clock()
-    await register.commit(Commit(puts=[put for assistant in assistants for put in _sightings(assistant, now)]))
+    await register.commit(Commit(puts=[put for assistant in assistants for put in _seen_now(assistant, now)]))
     served = {assistant.name: assistant for assistant in assistants}
     for record in await register.list("", limit=100_000):
         name, _, channel = record.key.partition("/")
-        seen, tenant = _Sighting.model_validate_json(record.value), store.tenant(name)
+        seen, tenant = _LastSeen.model_validate_json(record.value), store.tenant(name)
         gone_for = now - seen.at
         # Until then another replica may still have it in its config.
         if gone_for <= 2 * _ROUND:
@@ -69,9 +69,9 @@ async def _sweep_files(tenant: TenantStore, name: str, location: str, now: float
         logger.warning("the files of {} were not removed: {}", name, error)
 
 
-def _sightings(assistant: Assistant, now: float) -> list[Put]:
+def _seen_now(assistant: Assistant, now: float) -> list[Put]:
     retention = assistant.settings.retention
-    seen = _Sighting(at=now, work_kept=retention.unresolved, audit_kept=retention.audit).model_dump_json()
+    seen = _LastSeen(at=now, work_kept=retention.unresolved, audit_kept=retention.audit).model_dump_json()
     return [Put(f"{assistant.name}/{channel}", seen, None) for channel in ("", *assistant.settings.channels)]
 
 

@@ -14,7 +14,7 @@ _SHARED = "_replicas"
 """No tenant can have this name."""
 
 
-class Roster:
+class ReplicaRegistry:
     def __init__(self, store: Store, metrics: Metrics, own: Callable[[], Replica], interval: float) -> None:
         self._store = store.tenant(_SHARED)
         self._metrics = metrics

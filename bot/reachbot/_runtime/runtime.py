@@ -18,7 +18,7 @@ from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import TenantBuilder, TenantVersion, made
 from reachbot._runtime.cleanup import keep_clearing
 from reachbot._runtime.looping import cancel, forever
-from reachbot._runtime.replicas import Roster
+from reachbot._runtime.replicas import ReplicaRegistry
 from reachbot._runtime.resources import Resources
 from reachbot._runtime.tenant import RunningTenant
 from reachbot._store.protocol import Store, StoreDownError
@@ -30,6 +30,8 @@ from reachbot._web.site import Replica
 
 
 class Runtime:
+    """Starts, reloads and stops every tenant of this process."""
+
     loaded: LoadedConfig
 
     def __init__(self, loaded: LoadedConfig, store: Store, *, clock: Callable[[], float], demo: bool) -> None:
@@ -40,7 +42,7 @@ class Runtime:
         self._clock = clock
         self._server = loaded.config.server
         self._id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
-        self._roster = Roster(store, self.metrics, self._own_state, self._server.lease / 3)
+        self._replicas = ReplicaRegistry(store, self.metrics, self._own_state, self._server.lease / 3)
         self._shared = Resources()
         self._retries = Retries()
         self._changing = asyncio.Lock()
@@ -50,7 +52,7 @@ class Runtime:
 
     @property
     def replicas(self) -> Sequence[Replica]:
-        return self._roster.replicas
+        return self._replicas.replicas
 
     def assistant(self, tenant: str) -> Assistant | None:
         return self.tenants[tenant].assistant() if tenant in self.tenants else None
@@ -104,7 +106,7 @@ class Runtime:
             tenant.start(serving=serving)
         self.spawn("following MCP servers", self._follow_tools)
         if serving:
-            self.spawn("the heartbeat", self._roster.beat)
+            self.spawn("the heartbeat", self._replicas.beat)
             self.spawn("clearing leftovers", partial(keep_clearing, self.store, self.assistants))
 
     def spawn(self, name: str, work: Callable[[], Any]) -> None:
@@ -117,7 +119,7 @@ class Runtime:
         await cancel(self._tasks)
         await self._stop(list(self.tenants.values()))
         if self._serving:
-            await self._roster.leave()
+            await self._replicas.leave()
         await self._shared.close()
 
     async def _stop(self, tenants: list[RunningTenant]) -> None:

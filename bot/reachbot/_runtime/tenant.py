@@ -35,6 +35,8 @@ _LAST_SENDS = 20
 
 
 class RunningTenant:
+    """Runs one tenant's channels and workers, across reloads of its config."""
+
     version: TenantVersion
 
     def __init__(
@@ -75,15 +77,16 @@ class RunningTenant:
         """A command that is not `serving` takes only the terminal's work."""
         self._serving = serving
         turns = QueueWorker(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
-        lanes = [turns, self._lane(CALLS, run_job, 200), self._lane(SUMMARIES, write_summary, 10)]
-        own = [QueueWorker(f"{lane.queue}.{TERMINAL}", lane.handle, lane.limit) for lane in lanes]
-        lanes += [self._lane(TIMERS, fire, 50), self._lane(UNATTENDED, carry_out, 50)]
-        for lane in [*own, *lanes] if serving else own:
-            self._claiming.append(self._spawn(forever(lane.queue, partial(self._workers.serve, lane))))
+        workers = [turns, self._queue_worker(CALLS, run_job, 200), self._queue_worker(SUMMARIES, write_summary, 10)]
+        own = [QueueWorker(f"{worker.queue}.{TERMINAL}", worker.handle, worker.limit) for worker in workers]
+        workers += [self._queue_worker(TIMERS, fire, 50), self._queue_worker(UNATTENDED, carry_out, 50)]
+        for worker in [*own, *workers] if serving else own:
+            self._claiming.append(self._spawn(forever(worker.queue, partial(self._workers.serve, worker))))
         self._spawn(self._workers.keep_leases())
-        for name, duty in HOUSEKEEPING.items() if serving else ():
-            self._claiming.append(self._spawn(forever(name, partial(duty, self.assistant))))
-        if not serving:
+        if serving:
+            for name, upkeep in HOUSEKEEPING.items():
+                self._claiming.append(self._spawn(forever(name, partial(upkeep, self.assistant))))
+        else:
             self._spawn(note_config(self.assistant()))
         self._follow_version()
 
@@ -123,7 +126,9 @@ class RunningTenant:
         for host in self._receiving.keys() - hosts.values():
             self._receiving.pop(host).cancel()
             assistant.metrics.channel_removed(assistant.name, host.name)
-        for name, host in hosts.items() if self._serving else ():
+        if not self._serving:
+            return
+        for name, host in hosts.items():
             if host not in self._receiving:
                 assistant.metrics.channel(assistant.name, name, True)
                 self._receiving[host] = self._spawn(forever(f"channel {name}", host.channel.run))
@@ -156,7 +161,9 @@ class RunningTenant:
             if timer:
                 timer.cancel()
 
-    def _lane(self, queue: str, handle: Callable[[Assistant, Claim], Awaitable[None]], limit: int) -> QueueWorker:
+    def _queue_worker(
+        self, queue: str, handle: Callable[[Assistant, Claim], Awaitable[None]], limit: int
+    ) -> QueueWorker:
         return QueueWorker(queue, lambda claim: handle(self.assistant(), claim), lambda: limit)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:

@@ -38,19 +38,19 @@ class Workers:
         self._jobs: dict[asyncio.Task[None], tuple[QueueWorker, Claim]] = {}
         self._claimers: set[asyncio.Task[Any]] = set()
 
-    async def serve(self, lane: QueueWorker) -> NoReturn:
+    async def serve(self, worker: QueueWorker) -> NoReturn:
         claimer = asyncio.current_task()
         assert claimer
         self._claimers.add(claimer)
         try:
-            await self._claim(lane)
+            await self._claim(worker)
         finally:
             self._claimers.remove(claimer)
 
     async def stop_claiming(self) -> None:
         await cancel(self._claimers)
 
-    async def _claim(self, lane: QueueWorker) -> NoReturn:
+    async def _claim(self, worker: QueueWorker) -> NoReturn:
         running, has_room = 0, asyncio.Event()
 
         def finished(task: asyncio.Task[None]) -> None:
@@ -60,19 +60,19 @@ class Workers:
             has_room.set()
 
         while True:
-            while running >= lane.limit():
+            while running >= worker.limit():
                 has_room.clear()
                 await has_room.wait()
             try:
                 claims = await self._store.claim(
-                    lane.queue, limit=min(_BATCH, lane.limit() - running), lease=self._lease
+                    worker.queue, limit=min(_BATCH, worker.limit() - running), lease=self._lease
                 )
             except StoreDownError:
                 await asyncio.sleep(0.25)
                 continue
             for claim in claims:
-                task = asyncio.create_task(self._work(lane, claim))
-                self._jobs[task] = (lane, claim)
+                task = asyncio.create_task(self._work(worker, claim))
+                self._jobs[task] = (worker, claim)
                 running += 1
                 task.add_done_callback(finished)
 
@@ -85,26 +85,26 @@ class Workers:
 
     async def finished(self, *, sending: bool | None = None) -> bool:
         """Wait for the jobs that are running now, or for those that do or do not send. False if there were none."""
-        tasks = [task for task, (lane, _) in self._jobs.items() if sending in (None, lane.sends)]
+        tasks = [task for task, (worker, _) in self._jobs.items() if sending in (None, worker.sends)]
         if tasks:
             await asyncio.wait(tasks)
         return bool(tasks)
 
     async def abandon(self) -> None:
         """Stop what is still running, and hand it to the next replica at once."""
-        claims = [claim for lane, claim in self._jobs.values() if not lane.sends]
+        claims = [claim for worker, claim in self._jobs.values() if not worker.sends]
         await cancel(self._jobs)
         await asyncio.gather(*map(self._store.release, claims), return_exceptions=True)
 
-    async def _work(self, lane: QueueWorker, claim: Claim) -> None:
+    async def _work(self, worker: QueueWorker, claim: Claim) -> None:
         try:
-            await lane.handle(claim)
+            await worker.handle(claim)
         except LeaseLostError:
-            logger.warning("a job in {} lost its lease, and was not committed", lane.queue)
+            logger.warning("a job in {} lost its lease, and was not committed", worker.queue)
         except StoreDownError:
             await self._hand_back(claim)
         except Exception:
-            logger.exception("a job in {} failed on attempt {}", lane.queue, claim.attempt)
+            logger.exception("a job in {} failed on attempt {}", worker.queue, claim.attempt)
             if claim.attempt >= MOST_FAILURES:
                 with suppress(StoreDownError, LeaseLostError):
                     await self._store.commit(setting_aside(claim))

@@ -17,7 +17,7 @@ Take = Callable[[str, int, float], Awaitable[Taken]]
 """Given a queue, a limit and a lease. Its request is on its way to the store when it returns."""
 
 
-class Attempt:
+class ClaimAttempt:
     """One claimer's next look at its queue, which someone else sets going."""
 
     def __init__(self, take: Take, queue: str, limit: int, lease: float) -> None:
@@ -35,12 +35,12 @@ class Attempt:
         self.taking.add_done_callback(lambda _: self.over.set())
 
 
-class Alarm:
+class ClaimTimer:
     """Goes off at the earliest time for which it was set, and starts one attempt."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.idle: deque[Attempt] = deque()
+        self.idle: deque[ClaimAttempt] = deque()
         self._ringing = True
         self._at = -math.inf
         self._timer: asyncio.TimerHandle | None = None
@@ -52,7 +52,7 @@ class Alarm:
             self._stop_timer()
             self._at, self._timer = at, self._loop.call_at(at, self.ring)
 
-    def add(self, attempt: Attempt) -> None:
+    def add(self, attempt: ClaimAttempt) -> None:
         self.idle.append(attempt)
         if self._ringing:
             self.ring()
@@ -71,23 +71,23 @@ class Alarm:
 
 class Waiters:
     def __init__(self) -> None:
-        self._alarms: dict[tuple[str, str], Alarm] = {}
+        self._timers: dict[tuple[str, str], ClaimTimer] = {}
         self._watchers: dict[tuple[str, str], set[asyncio.Event]] = {}
         self._returning: set[asyncio.Task[None]] = set()
 
     def ready(self, tenant: str, queue: str, delay: float) -> None:
-        if alarm := self._alarms.get((tenant, queue)):
-            alarm.set(delay)
+        if timer := self._timers.get((tenant, queue)):
+            timer.set(delay)
 
     def awaited(self, tenant: str, commit: Commit) -> set[str]:
         """The queues that a commit adds to and that have an idle claimer here."""
         queues = {item.queue for item in commit.enqueues}
-        return {queue for queue in queues if (alarm := self._alarms.get((tenant, queue))) and alarm.idle}
+        return {queue for queue in queues if (timer := self._timers.get((tenant, queue))) and timer.idle}
 
     def look_now(self, tenant: str, queues: Iterable[str], take: Take) -> None:
         """Have the claimers of `awaited` queues look right behind a commit, in its trip to the store."""
         for queue in queues:
-            self._alarms[tenant, queue].ring(take)
+            self._timers[tenant, queue].ring(take)
 
     def signal(self, tenant: str, topic: str) -> None:
         for event in self._watchers.get((tenant, topic), ()):
@@ -95,18 +95,18 @@ class Waiters:
 
     def wake_all(self) -> None:
         """For when news may have been missed."""
-        for alarm in self._alarms.values():
-            alarm.set(0)
+        for timer in self._timers.values():
+            timer.set(0)
         for tenant, topic in self._watchers:
             self.signal(tenant, topic)
 
     async def claim(
         self, tenant: str, queue: str, limit: int, lease: float, take: Take, release: Callable[[Claim], Awaitable[None]]
     ) -> list[Claim]:
-        if (alarm := self._alarms.get((tenant, queue))) is None:
-            alarm = self._alarms[tenant, queue] = Alarm()
+        if (timer := self._timers.get((tenant, queue))) is None:
+            timer = self._timers[tenant, queue] = ClaimTimer()
         while True:
-            alarm.add(attempt := Attempt(take, queue, limit, lease))
+            timer.add(attempt := ClaimAttempt(take, queue, limit, lease))
             delay: float | None = 0
             try:
                 await attempt.over.wait()
@@ -118,12 +118,12 @@ class Waiters:
                     self._returning.add(task)
                     task.add_done_callback(self._returning.discard)
                 else:
-                    alarm.idle.remove(attempt)
+                    timer.idle.remove(attempt)
                     delay = None
                 raise
             finally:
                 if delay is not None:
-                    alarm.set(delay)
+                    timer.set(delay)
             if claims:
                 return claims
 

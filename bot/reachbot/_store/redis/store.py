@@ -44,6 +44,8 @@ SETTINGS = ("appendfsync", "no-appendfsync-on-rewrite", "min-replicas-to-write")
 
 
 class RedisStore(Backend):
+    """The `Store` on one Redis database."""
+
     def __init__(self, redis: RedisConnections, *, sentinel: bool) -> None:
         self._redis = redis
         self._sentinel = sentinel
@@ -121,6 +123,8 @@ class RedisStore(Backend):
 
 
 class RedisTenant:
+    """The `TenantStore` for the keys with one tenant's prefix."""
+
     def __init__(self, redis: RedisConnections, name: str) -> None:
         self._redis = redis
         self._name = name

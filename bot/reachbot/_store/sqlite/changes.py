@@ -18,7 +18,7 @@ from reachbot._store.protocol import (
     Put,
 )
 from reachbot._store.sqlite import logs
-from reachbot._store.sqlite.file import Database
+from reachbot._store.sqlite.file import SqliteConnection
 from reachbot._store.waiting import Taken
 
 MAILBOX = "tenant = ? AND queue = ? AND key = ?"
@@ -31,7 +31,7 @@ News = list[tuple[str, float | None]]
 """Queues with the time when they are ready, and signalled topics with None."""
 
 
-def commit(db: Database, tenant: str, change: Commit) -> News:
+def commit(db: SqliteConnection, tenant: str, change: Commit) -> News:
     now = time.time()
     news: News = [(topic, None) for topic in change.signals]
     if not _mark(db, tenant, "commit", change.id, 1, now, COMMIT_MEMORY):
@@ -51,14 +51,14 @@ def commit(db: Database, tenant: str, change: Commit) -> News:
     return news
 
 
-def enqueue(db: Database, tenant: str, item: Enqueue, now: float, attempts: int = 0) -> News:
+def enqueue(db: SqliteConnection, tenant: str, item: Enqueue, now: float, attempts: int = 0) -> News:
     mailbox, ready_at = (tenant, item.queue, item.key), max(now, item.due)
     db.run("INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?)", *mailbox, item.due, item.payload)
     new = db.run("INSERT OR IGNORE INTO mailboxes VALUES (?, ?, ?, ?, NULL, ?)", *mailbox, ready_at, attempts).rowcount
     return [(item.queue, ready_at)] if new else []
 
 
-def take(db: Database, tenant: str, queue: str, limit: int, lease: float) -> Taken:
+def take(db: SqliteConnection, tenant: str, queue: str, limit: int, lease: float) -> Taken:
     fresh_until, now = time.monotonic() + lease / 2, time.time()
     line = db.rows(
         """SELECT key, ready_at, attempts, CASE WHEN ready_at <= ?3 THEN (
@@ -79,12 +79,12 @@ def take(db: Database, tenant: str, queue: str, limit: int, lease: float) -> Tak
     return claims, lease if claims else None
 
 
-def acquire(db: Database, tenant: str, name: str, lease: float) -> Lease | None:
+def acquire(db: SqliteConnection, tenant: str, name: str, lease: float) -> Lease | None:
     token = secrets.token_hex(12)
     return Lease(name, token) if _mark(db, tenant, "lease", name, token, time.time(), lease) else None
 
 
-def renew(db: Database, tenant: str, held: Sequence[Claim | Lease], lease: float) -> list[bool]:
+def renew(db: SqliteConnection, tenant: str, held: Sequence[Claim | Lease], lease: float) -> list[bool]:
     now = time.time()
     renewed = []
     for one in held:
@@ -94,7 +94,7 @@ def renew(db: Database, tenant: str, held: Sequence[Claim | Lease], lease: float
     return renewed
 
 
-def release(db: Database, tenant: str, held: Claim | Lease) -> News:
+def release(db: SqliteConnection, tenant: str, held: Claim | Lease) -> News:
     now = time.time()
     _, _, condition, values = _locate(tenant, held, now)
     if isinstance(held, Lease):
@@ -104,7 +104,7 @@ def release(db: Database, tenant: str, held: Claim | Lease) -> News:
     return [(held.queue, now)]
 
 
-def count(db: Database, tenant: str, key: str, amount: int, window: float) -> int:
+def count(db: SqliteConnection, tenant: str, key: str, amount: int, window: float) -> int:
     now = time.time()
     total: int = db.value(
         """INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5 + ?6) ON CONFLICT DO UPDATE SET
@@ -114,11 +114,11 @@ def count(db: Database, tenant: str, key: str, amount: int, window: float) -> in
     return total
 
 
-def read_mark(db: Database, tenant: str, kind: str, key: str) -> int:
+def read_mark(db: SqliteConnection, tenant: str, kind: str, key: str) -> int:
     return db.value(f"SELECT value FROM marks WHERE {MARK} AND expires > ?", tenant, kind, key, time.time()) or 0
 
 
-def sweep(db: Database) -> bool:
+def sweep(db: SqliteConnection) -> bool:
     """Delete some of what has expired, and say whether there may be more."""
     now = time.time()
     db.run("DELETE FROM news WHERE id <= (SELECT max(id) FROM news) - ?", NEWS_KEPT)
@@ -131,7 +131,7 @@ def sweep(db: Database) -> bool:
     return any(cursor.rowcount == SWEEP for cursor in deleted)
 
 
-def _refusal(db: Database, tenant: str, change: Commit, now: float) -> LeaseLostError | ConflictError | None:
+def _refusal(db: SqliteConnection, tenant: str, change: Commit, now: float) -> LeaseLostError | ConflictError | None:
     if change.fence and not _holds(db, tenant, change.fence, now):
         return LeaseLostError()
     for put in change.puts:
@@ -152,24 +152,24 @@ def _locate(tenant: str, held: Claim | Lease, now: float) -> tuple[str, str, str
     return "marks", "expires", f"{MARK} AND value = ? AND +expires > ?", (tenant, "lease", held.name, held.token, now)
 
 
-def _holds(db: Database, tenant: str, held: Claim | Lease, now: float) -> bool:
+def _holds(db: SqliteConnection, tenant: str, held: Claim | Lease, now: float) -> bool:
     table, _, condition, values = _locate(tenant, held, now)
     return bool(db.value(f"SELECT 1 FROM {table} WHERE {condition}", *values))
 
 
-def _mark(db: Database, tenant: str, kind: str, key: str, value: object, now: float, ttl: float) -> bool:
+def _mark(db: SqliteConnection, tenant: str, kind: str, key: str, value: object, now: float, ttl: float) -> bool:
     """Set a mark unless a live one is there."""
     sql = """INSERT INTO marks VALUES (?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET value = ?4, expires = ?5 WHERE expires <= ?6"""
     return db.run(sql, tenant, kind, key, value, now + ttl, now).rowcount > 0
 
 
-def _version(db: Database, tenant: str, key: str, now: float) -> int:
+def _version(db: SqliteConnection, tenant: str, key: str, now: float) -> int:
     sql = "SELECT version FROM records WHERE tenant = ? AND key = ? AND coalesce(expires > ?, 1)"
     return db.value(sql, tenant, key, now) or ABSENT
 
 
-def _put(db: Database, tenant: str, put: Put, now: float) -> None:
+def _put(db: SqliteConnection, tenant: str, put: Put, now: float) -> None:
     if put.value is None:
         db.run("DELETE FROM records WHERE tenant = ? AND key = ?", tenant, put.key)
         return
@@ -181,7 +181,7 @@ def _put(db: Database, tenant: str, put: Put, now: float) -> None:
     )
 
 
-def _settle(db: Database, tenant: str, claim: Claim, outcome: Finish | Postpone, now: float) -> News:
+def _settle(db: SqliteConnection, tenant: str, claim: Claim, outcome: Finish | Postpone, now: float) -> News:
     mailbox = (tenant, claim.queue, claim.key)
     due: float | None
     if isinstance(outcome, Postpone):

@@ -42,7 +42,7 @@ CREATE TABLE news (  -- for other processes: the queue `name` is ready `at`, or 
 """
 
 
-class Database(sqlite3.Connection):
+class SqliteConnection(sqlite3.Connection):
     """A connection that takes and gives text, and stores blobs."""
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
@@ -68,9 +68,13 @@ def decoded(row: tuple[object, ...]) -> list[Any]:
     return [decode(value) if type(value) is bytes else value for value in row]
 
 
-def connect(path: Path) -> Database:
+def connect(path: Path) -> SqliteConnection:
     db = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=LOCK_WAIT, isolation_level=None, factory=Database
+        f"{path.absolute().as_uri()}?mode=rw",
+        uri=True,
+        timeout=LOCK_WAIT,
+        isolation_level=None,
+        factory=SqliteConnection,
     )
     db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
     db.execute("PRAGMA secure_delete = FAST")
@@ -98,7 +102,7 @@ def prepare(path: Path, *, create: bool) -> None:
         raise UnusableStoreError(f"Cannot use {path} as a store: {error}") from None
 
 
-def _is_store(db: Database, path: Path) -> bool:
+def _is_store(db: SqliteConnection, path: Path) -> bool:
     [[owner, version, tables]] = db.rows(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
     )
@@ -110,7 +114,7 @@ def _is_store(db: Database, path: Path) -> bool:
     return False
 
 
-def _lay_out(db: Database, path: Path) -> None:
+def _lay_out(db: SqliteConnection, path: Path) -> None:
     db.execute("BEGIN IMMEDIATE")
     if not _is_store(db, path):  # another process may have been first
         for statement in SCHEMA.split(";"):
@@ -120,7 +124,7 @@ def _lay_out(db: Database, path: Path) -> None:
     db.execute("COMMIT")
 
 
-def _use_wal(db: Database) -> None:
+def _use_wal(db: SqliteConnection) -> None:
     """SQLite does not wait for the lock that this change needs."""
     deadline = time.monotonic() + LOCK_WAIT
     while True:

@@ -6,13 +6,13 @@ from itertools import groupby
 
 from reachbot._store.backend import pack_tags, unpack_tags
 from reachbot._store.protocol import Append, LogEntry
-from reachbot._store.sqlite.file import Database
+from reachbot._store.sqlite.file import SqliteConnection
 
 LOG = "tenant = ?1 AND log = ?2"
 TRIM = 500
 
 
-def append(db: Database, tenant: str, appends: Sequence[Append], now: float) -> None:
+def append(db: SqliteConnection, tenant: str, appends: Sequence[Append], now: float) -> None:
     for log, group in groupby(appends, key=lambda one: one.log):
         added = list(group)
         # Times never go back within a log, so that `seq_at` can bisect.
@@ -25,13 +25,20 @@ def append(db: Database, tenant: str, appends: Sequence[Append], now: float) -> 
         insert(db, tenant, log, [LogEntry(seq, at, one.body, one.tags) for seq, one in numbered])
 
 
-def insert(db: Database, tenant: str, log: str, entries: Sequence[LogEntry]) -> None:
+def insert(db: SqliteConnection, tenant: str, log: str, entries: Sequence[LogEntry]) -> None:
     db.insert("INSERT INTO entries", [(tenant, log, one.seq, one.at, pack_tags(one.tags), one.body) for one in entries])
     db.insert("INSERT OR IGNORE INTO tags", [(tenant, log, tag, one.seq) for one in entries for tag in one.tags])
 
 
 def read(
-    db: Database, tenant: str, log: str, tags: Sequence[str], after: int, before: int, limit: int, newest_first: bool
+    db: SqliteConnection,
+    tenant: str,
+    log: str,
+    tags: Sequence[str],
+    after: int,
+    before: int,
+    limit: int,
+    newest_first: bool,
 ) -> list[LogEntry]:
     span = f"{LOG} AND seq > ?3 AND seq < ?4"
     order = f"ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ?5"
@@ -43,7 +50,7 @@ def read(
     return [LogEntry(seq, at, body, unpack_tags(packed)) for seq, at, body, packed in rows]
 
 
-def seq_at(db: Database, tenant: str, log: str, at: float) -> int:
+def seq_at(db: SqliteConnection, tenant: str, log: str, at: float) -> int:
     heads = db.rows(f"SELECT trimmed, last FROM logs WHERE {LOG} AND first_at < ?3", tenant, log, at)
     trimmed, last = heads[0] if heads else (0, 0)
     kept = range(trimmed + 1, last + 1)
@@ -51,7 +58,7 @@ def seq_at(db: Database, tenant: str, log: str, at: float) -> int:
     return kept.start - 1 + bisect_left(kept, at, key=lambda seq: db.value(sql, tenant, log, seq))
 
 
-def trim(db: Database, tenant: str, log: str, through: int) -> bool:
+def trim(db: SqliteConnection, tenant: str, log: str, through: int) -> bool:
     """Drop a batch, and say whether there may be more."""
     rows = db.rows(
         f"SELECT seq, tags FROM entries WHERE {LOG} AND seq <= ?3 ORDER BY seq LIMIT {TRIM}", tenant, log, through

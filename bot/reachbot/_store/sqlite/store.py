@@ -14,8 +14,8 @@ from reachbot._store.backend import Backend, Row, encode, seq_span
 from reachbot._store.protocol import FORMAT_VERSION, Claim, Commit, Lease, LogEntry, Record, StoreDownError, TenantStore
 from reachbot._store.sqlite import changes, logs, transfer
 from reachbot._store.sqlite.changes import News
-from reachbot._store.sqlite.file import Database, prepare
-from reachbot._store.sqlite.worker import Worker
+from reachbot._store.sqlite.file import SqliteConnection, prepare
+from reachbot._store.sqlite.worker import ConnectionThread
 from reachbot._store.waiting import Taken, Waiters
 
 LISTEN_EVERY = 0.2
@@ -27,9 +27,9 @@ class SqliteStore(Backend):
         self._path = path
         self._origin = secrets.randbits(62)
         self._chores: list[asyncio.Task[None]] = []
-        self.writer = Worker(path, begin="BEGIN IMMEDIATE")
-        self.reader = Worker(path, begin=None)
-        self.searcher = Worker(path, begin="BEGIN")  # so that a long search holds up no turn
+        self.writer = ConnectionThread(path, begin="BEGIN IMMEDIATE")
+        self.reader = ConnectionThread(path, begin=None)
+        self.searcher = ConnectionThread(path, begin="BEGIN")  # so that a long search holds up no turn
         self.waiters = Waiters()
 
     @classmethod
@@ -82,14 +82,14 @@ class SqliteStore(Backend):
             pass
 
     def change(
-        self, tenant: str, work: Callable[[Database], News], *, durable: bool, looking: Collection[str] = ()
+        self, tenant: str, work: Callable[[SqliteConnection], News], *, durable: bool, looking: Collection[str] = ()
     ) -> Awaitable[News]:
         """Write, and tell those who wait, even if the caller is cancelled meanwhile.
 
         The claimers of the queues in `looking` look right behind the write, and so need no news.
         """
 
-        def write(db: Database) -> News:
+        def write(db: SqliteConnection) -> News:
             news = work(db)
             db.insert("INSERT INTO news", [(None, self._origin, tenant, name, at) for name, at in news])
             return news
@@ -108,7 +108,7 @@ class SqliteStore(Backend):
             self.waiters.ready(tenant, name, at - time.time())
 
     async def _listen(self, heard: int) -> None:
-        def catch_up(db: Database) -> tuple[int, int, list[tuple[str, str, float | None]]]:
+        def catch_up(db: SqliteConnection) -> tuple[int, int, list[tuple[str, str, float | None]]]:
             last = db.value("SELECT max(id) FROM news")
             rows = db.rows("SELECT tenant, name, at FROM news WHERE id > ? AND origin != ?", heard, self._origin)
             first = db.value("SELECT min(id) FROM news")  # in this order, what is swept meanwhile counts as missed

@@ -9,7 +9,7 @@ from pathlib import Path
 from reachbot._store.backend import EntryRow, ItemRow, LogRow, MarkRow, RecordRow, Row, unpack_tags
 from reachbot._store.protocol import Enqueue, LogEntry
 from reachbot._store.sqlite import changes, logs
-from reachbot._store.sqlite.file import Database, connect, decoded
+from reachbot._store.sqlite.file import SqliteConnection, connect, decoded
 
 BATCH_ROWS = 500
 BATCH_BYTES = 4 << 20
@@ -31,7 +31,7 @@ def dump(path: Path) -> Generator[list[Row]]:
         yield batch
 
 
-def load(db: Database, rows: Sequence[Row]) -> None:
+def load(db: SqliteConnection, rows: Sequence[Row]) -> None:
     for row in rows:
         match row:
             case ItemRow():

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from reachbot._store.protocol import ConflictError, LeaseLostError, StoreDownError
-from reachbot._store.sqlite.file import Database, connect
+from reachbot._store.sqlite.file import SqliteConnection, connect
 
 BATCH = 512
 
@@ -19,8 +19,8 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Job:
-    work: Callable[[Database], Any]
+class QueuedWork:
+    work: Callable[[SqliteConnection], Any]
     durable: bool
     then: Callable[[Any], None] | None
     future: asyncio.Future[Any]
@@ -28,21 +28,21 @@ class Job:
     error: Exception | None = None
 
 
-class Worker:
+class ConnectionThread:
     def __init__(self, path: Path, *, begin: str | None) -> None:
         """With no `begin`, each statement is a transaction of its own."""
         self._path = path
         self._begin = begin
         self._loop = asyncio.get_running_loop()
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # at most one for each waiting caller
-        self._db: Database | None = None
+        self._jobs: queue.SimpleQueue[QueuedWork | None] = queue.SimpleQueue()  # at most one for each waiting caller
+        self._db: SqliteConnection | None = None
         self._durable: bool | None = None
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="reach-store", daemon=True)
         self._thread.start()
 
     def submit(
-        self, work: Callable[[Database], T], *, durable: bool = False, then: Callable[[T], None] | None = None
+        self, work: Callable[[SqliteConnection], T], *, durable: bool = False, then: Callable[[T], None] | None = None
     ) -> asyncio.Future[T]:
         """Work that is not `durable` outlives the process at once, and a power cut after the next that is.
 
@@ -52,7 +52,7 @@ class Worker:
         if self._closed:
             raise StoreDownError("The store is closed")
         future = self._loop.create_future()
-        self._jobs.put(Job(work, durable, then, future))
+        self._jobs.put(QueuedWork(work, durable, then, future))
         return future
 
     async def close(self) -> None:
@@ -74,7 +74,7 @@ class Worker:
             del job, batch  # their values can be large
         self._disconnect()
 
-    def _run(self, batch: list[Job]) -> None:
+    def _run(self, batch: list[QueuedWork]) -> None:
         try:
             self._transact(batch)
         except Exception as error:  # noqa: BLE001 - handed to the callers
@@ -88,7 +88,7 @@ class Worker:
                 for job in batch:
                     self._run([job])
 
-    def _transact(self, batch: list[Job]) -> None:
+    def _transact(self, batch: list[QueuedWork]) -> None:
         db = self._db = self._db or connect(self._path)
         durable = any(job.durable for job in batch)
         if durable is not self._durable:
@@ -111,7 +111,7 @@ class Worker:
         self._db = self._durable = None
 
 
-def _answer(batch: list[Job]) -> None:
+def _answer(batch: list[QueuedWork]) -> None:
     for job in batch:
         if job.then and not job.error:
             job.then(job.result)
