@@ -6,7 +6,8 @@
         assert model.violations == []
 
 Each request takes the next scripted answer. When none is left it goes to `respond`, a plain or async function from the
-request's body to an answer; the functions below make answers, and a string stands for `say`.
+request's body, in Chat Completions' shape whichever API was called, to an answer;
+the functions below make answers, and a string stands for `say`.
 """
 
 import asyncio
@@ -18,6 +19,9 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
+
+from tests.fakes import model_responses
+from tests.fakes.model_schemas import schema_faults
 
 PROVIDERS = ("openai", "azure", "deepseek", "qwen", "gemini", "vllm", "ollama", "llama_cpp")
 
@@ -110,6 +114,7 @@ class FakeModel:
         self.requests = []
         """Every body, refused ones too."""
         self.headers = []
+        self.paths = []
         self.violations = []
         """Why each refused request was refused, an overflow included."""
         self.answers = deque()
@@ -122,6 +127,7 @@ class FakeModel:
     async def __aenter__(self):
         app = web.Application(client_max_size=64 * 2**20)
         app.router.add_post("/v1/chat/completions", self._handle)
+        app.router.add_post("/v1/responses", self._handle)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -155,6 +161,7 @@ class FakeModel:
         body = await request.json()
         self.requests.append(body)
         self.headers.append(request.headers)
+        self.paths.append(request.path)
         async with self._arrived:
             self._arrived.notify_all()
         if self.api_key and request.headers.get("Authorization") != f"Bearer {self.api_key}":
@@ -162,6 +169,10 @@ class FakeModel:
         if request.content_type != "application/json":
             return self._refuse("The body must be sent as application/json.", 415)
         checks = (self._parameter_faults, self._tool_faults, self._order_faults, self._message_faults)
+        if request.path == "/v1/responses":
+            if fault := next(model_responses.faults(body), None):
+                return self._refuse(fault)
+            body, checks = model_responses.as_chat_request(body), checks[1:]
         if fault := next((fault for check in checks for fault in check(body)), None):
             return self._refuse(fault)
         used = count_tokens([body["messages"], body.get("tools")])
@@ -192,7 +203,8 @@ class FakeModel:
                 return web.Response(body=data, content_type="application/json")
             case Raw(value):
                 return web.json_response(value)
-        return web.json_response(self._completion(say(answer) if isinstance(answer, str) else answer, body, used))
+        completion = self._completion(say(answer) if isinstance(answer, str) else answer, body, used)
+        return web.json_response(model_responses.answer(completion) if request.path == "/v1/responses" else completion)
 
     def _refuse(self, message, status=400):
         self.violations.append(message)
@@ -241,8 +253,14 @@ class FakeModel:
             yield from (f"Unrecognized request argument supplied: {key}" for key in body.keys() - _PARAMETERS)
             if "max_tokens" in body:
                 yield "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
-            if body.get("tools") and "5.6" in body["model"] and body.get("reasoning_effort") != "none":
-                yield "Function tools with reasoning_effort are not supported for this model."
+            if "astra" in body["model"] and body.get("reasoning_effort") == "none":
+                yield "Unsupported value: 'reasoning_effort' does not support 'none' with this model."
+            if body.get("tools") and re.search(r"5\.6|astra", body["model"]) and body.get("reasoning_effort") != "none":
+                yield (
+                    f"Function tools with reasoning_effort are not supported for {body['model']} "
+                    "in /v1/chat/completions. To use function tools, use /v1/responses "
+                    "or set reasoning_effort to 'none'."
+                )
         elif self.provider in {"deepseek", "ollama"} and "max_completion_tokens" in body:
             yield "Unknown parameter: max_completion_tokens"
         if self.provider in {"deepseek", "qwen"} and body.get("tool_choice", "auto") not in ("auto", "none"):
@@ -261,8 +279,8 @@ class FakeModel:
                 yield f"Invalid tool {name!r}: it needs type 'function' and a name that matches {_NAME.pattern}."
             if name in names or (self.provider == "qwen" and name == "search"):
                 yield f"The tool name {name!r} is repeated or reserved."
-            if function.get("parameters", {"type": "object"}).get("type") != "object":
-                yield f"Invalid schema for function {name!r}: it must be of type 'object'."
+            for fault in schema_faults(function.get("parameters", {"type": "object"}), self.provider):
+                yield f"Invalid schema for function {name!r}: {fault}"
             names.add(name)
 
     def _order_faults(self, body):
@@ -284,8 +302,8 @@ class FakeModel:
             role, content = message.get("role"), message.get("content")
             if role not in {"system", "user", "assistant", "tool"}:
                 yield f"Invalid role in messages[{index}]."
-            if not isinstance(content, str) and not (content is None and message.get("tool_calls")):
-                yield f"Invalid content in messages[{index}]: expected a string."
+            if not _is_content(content, role) and not (content is None and message.get("tool_calls")):
+                yield f"Invalid content in messages[{index}]: expected a string, or a list of parts."
             if role == "system" and index and self.provider in {"qwen", "vllm", "llama_cpp"}:
                 yield "System message must be at the beginning."
             if self.provider in {"openai", "azure", "gemini"} and (unknown := message.keys() - _FIELDS):
@@ -313,6 +331,13 @@ class FakeModel:
         signature = first.get("extra_content", {}).get("google", {}).get("thought_signature")
         if self.provider == "gemini" and signature not in self._signatures:
             yield "Function call is missing a thought_signature in functionCall parts."
+
+
+def _is_content(content, role):
+    kinds = {"text", "image_url"} if role == "user" else {"text"}
+    if isinstance(content, list):
+        return all(part.get("type") in kinds and part.keys() == {"type", part["type"]} for part in content)
+    return isinstance(content, str)
 
 
 def _is_json_object(text):

@@ -1,53 +1,23 @@
 import asyncio
-import json
 import resource
 import ssl
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import suppress
 
 import pytest
 import trustme
 from aiohttp import test_utils, web
 
-from reachbot._config.models import ModelSettings
 from reachbot._model import client as client_module
-from reachbot._model.client import ModelClient, ModelError
+from reachbot._model.client import ModelError
 from tests.fakes.model import PROVIDERS, FakeModel, call, calls, drop, fail, garbage, hang, say
-
-ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "订单 SO-1 在哪？"}]
-TOOLS = [{"type": "function", "function": {"name": "orders__get", "parameters": {"type": "object"}}}]
+from tests.model.helpers import ASK, TOOLS, client_of, failure, talking, with_results
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr(client_module, "RETRY_SECONDS", 0.001)
-
-
-@asynccontextmanager
-async def talking(kind="openai", window=128_000, **settings):
-    async with FakeModel(kind, window) as fake, client_of(fake.settings(**settings)) as client:
-        yield fake, client
-
-
-@asynccontextmanager
-async def client_of(settings):
-    client = ModelClient(ModelSettings.model_validate(settings))
-    try:
-        yield client
-    finally:
-        await client.close()
-
-
-async def failure(client, messages=ASK):
-    with pytest.raises(ModelError) as caught:
-        await client.complete(messages, TOOLS)
-    return caught.value
-
-
-def with_results(messages, completion):
-    results = [{"role": "tool", "tool_call_id": one.id, "content": "{}"} for one in completion.calls]
-    return [*messages, json.loads(json.dumps(completion.message)), *results]
 
 
 async def test_a_conversation_begun_with_any_provider_goes_on_with_any_other():
@@ -183,7 +153,7 @@ async def test_a_stopped_server_is_unavailable():
 )
 async def test_a_broken_http_answer_is_unavailable(reply):
     async def answer(reader, writer):
-        await reader.readuntil(b"}]}")
+        await reader.readuntil(b"orders__get")
         writer.write(reply)
         writer.close()
 
@@ -212,9 +182,10 @@ async def test_a_compressed_answer_comes_over_tls_that_the_environment_trusts(tr
     assert problem == [] if trusted else "CERTIFICATE_VERIFY_FAILED" in problem[0]
 
 
-async def test_the_environments_proxy_applies(monkeypatch):
+@pytest.mark.parametrize("scheme", ["http://", ""])
+async def test_the_environments_proxy_applies(monkeypatch, scheme):
     async with FakeModel() as proxy:
-        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("http_proxy", scheme + proxy.url.removesuffix("/v1").removeprefix("http://"))
         for exempt, text in [("", "Proxied"), ("127.0.0.1", "Direct")]:
             monkeypatch.setenv("no_proxy", exempt)
             async with talking() as (fake, client):
@@ -264,3 +235,26 @@ async def test_the_fake_refuses_a_malformed_request(messages, tools, complaint):
         with pytest.raises(ModelError, match=complaint):
             await client.complete(messages, tools)
         assert len(fake.violations) == 1
+
+
+@pytest.mark.parametrize(("status", "compressed"), [(200, False), (200, True), (500, False)])
+async def test_an_endless_answer_is_given_up_at_the_limit(status, compressed):
+    async def endless(request):
+        response = web.StreamResponse(status=status)
+        if compressed:
+            response.enable_compression(web.ContentCoding.gzip)
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            while True:
+                await response.write(b" " * 2**20)
+                await asyncio.sleep(0)
+        return response
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", endless)
+    async with (
+        test_utils.TestServer(app) as server,
+        client_of({"base_url": str(server.make_url("/v1")), "name": "m"}) as client,
+    ):
+        error = await failure(client)
+    assert (error.kind, str(error)) == ("nonsense", "the answer is larger than 4 MiB")

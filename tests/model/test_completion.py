@@ -26,6 +26,9 @@ def calling(arguments="{}", id=None):
     [
         "<think>hm</think>\n\nShipped.",
         "hm\n</think>Shipped.",
+        "<thinking>hm</thinking>Shipped.<Thinking>and</Thinking>",
+        "<thought>hm</thought> Shipped.",
+        "[THINK]hm[/THINK]Shipped.",
         "Shipped. <think>and then",
         [{"type": "thinking", "text": "hm"}, {"type": "text", "text": "Shipped."}],
     ],
@@ -110,3 +113,47 @@ def test_any_answer_is_nonsense_or_can_be_stored(message, usage):
         assert error.kind == "nonsense"
     else:
         assert json.loads(json.dumps(stored, ensure_ascii=False, allow_nan=False).encode()) == stored
+
+
+def written(content):
+    tools = [{"type": "function", "function": {"name": "orders__get"}}]
+    return read_completion({"choices": [{"message": {"content": content}}]}, ASK, tools, None)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"name": "orders__get", "arguments": {"id": "SO-1"}}',
+        '```json\n{"tool": "orders.get", "args": {"id": "SO-1"}}\n```',
+        '<think>hm</think><tool_call>\n{"name": "orders__get", "arguments": "{\\"id\\": \\"SO-1\\"}"}\n</tool_call>',
+        '[TOOL_CALLS][{"type": "function", "function": {"name": "orders__get", "parameters": {"id": "SO-1"}}}]',
+    ],
+)
+def test_a_call_written_as_json_is_a_call(content):
+    completion = written(content)
+    assert [(call.name, call.arguments) for call in completion.calls] == [("orders__get", {"id": "SO-1"})]
+    assert completion.text == completion.message["content"] == ""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<function=orders__get><parameter=id>SO-1</parameter></function>",
+        '<function_calls><invoke name="orders__get"></invoke></function_calls>',
+        "<orders__get><id>SO-1</id></orders__get>",
+        'The note says: {"name": "orders__get", "arguments": {"id": "SO-1"}}',
+        '{"name": "orders__get", "arguments": {"id": "SO-',
+        '{"name": "orders__get", "arguments": {}, "region": "East"}',
+        '{"name": "invented", "arguments": {}}',
+        '{"orders__get": {"id": "SO-1"}}',
+        'orders.get(id="SO-1")',
+    ],
+)
+def test_any_other_written_call_is_neither_run_nor_shown(content):
+    with pytest.raises(ModelError, match="wrote a tool call as text"):
+        written(content)
+
+
+@pytest.mark.parametrize("content", ['{"name": "Bob", "total": 5}', "I used orders.get (twice).", "a <b> c", "[1, 2]"])
+def test_json_and_brackets_that_call_nothing_are_text(content):
+    assert written(content).text == content

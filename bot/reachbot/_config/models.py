@@ -11,6 +11,7 @@ from reachbot._config.fields import Duration
 from reachbot._types.settings import Settings
 
 Provider: TypeAlias = Literal["openai", "azure", "deepseek", "qwen", "gemini", "vllm", "ollama", "llama_cpp", "generic"]
+ModelApi: TypeAlias = Literal["chat", "responses"]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Money: TypeAlias = Annotated[float, Field(ge=0)]
 
@@ -24,7 +25,7 @@ _PROVIDER_OF_DOMAIN: Mapping[str, Provider] = {
     "googleapis.com": "gemini",
 }
 _OLLAMA_PORT = 11434
-_OF_THE_SERVICE = {"api_key", "provider", "extra_body"}
+_OF_THE_SERVICE = {"api_key", "provider", "api", "extra_body"}
 
 
 class Price(Settings):
@@ -47,6 +48,8 @@ class ModelSettings(Settings):
     """For one answer, the retry included."""
     provider: Provider = "generic"
     """Whose quirks to allow for. The default is inferred from `base_url`."""
+    api: ModelApi | None = None
+    """Chat Completions or Responses. The default is `chat`, unless the model is known or found to need the other."""
     max_output_tokens: Count | None = None
     """The longest answer, reasoning included. The default is the provider's."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
@@ -61,7 +64,8 @@ class ModelSettings(Settings):
             return raw
         _, host, port = origin
         default = "ollama" if port == _OLLAMA_PORT else "generic"
-        return {"provider": _PROVIDER_OF_DOMAIN.get(".".join(host.split(".")[-2:]), default), **raw}
+        api = {"api": "responses"} if str(raw["base_url"]).strip().rstrip("/").endswith("/responses") else {}
+        return {"provider": _PROVIDER_OF_DOMAIN.get(".".join(host.split(".")[-2:]), default), **api, **raw}
 
     @field_validator("base_url")
     @classmethod
@@ -72,7 +76,7 @@ class ModelSettings(Settings):
             raise ValueError("put the credential in api_key, not in the URL")
         if urlsplit(url).query:
             raise ValueError("leave out the part from ? on; Azure's URL ends in /openai/v1")
-        return url.strip().rstrip("/").removesuffix("/chat/completions")
+        return url.strip().rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
 
     @field_validator("api_key")
     @classmethod

@@ -5,20 +5,20 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_json
-
-from reachbot._config.models import ModelSettings
+from reachbot._config.models import ModelApi, ModelSettings
 from reachbot._model.completion import Completion, ErrorKind, ModelCall, ModelError, read_completion
 from reachbot._model.profiles import OVERFLOW, THROTTLING, adapted, profile_for
-from reachbot._model.request import Json, request_body
+from reachbot._model.request import Json, chat_body, provider_tools
+from reachbot._model.responses import ReasoningCache, as_chat_completion, responses_body
 from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import hide
 from reachbot._types.backoff import backoff
 
 if TYPE_CHECKING:
-    from reachbot._model.transport import Response, Transport
+    from reachbot._model.transport import ModelResponse, ModelTransport
 
 __all__ = ["Completion", "ModelCall", "ModelClient", "ModelError"]
 
@@ -32,17 +32,21 @@ _PROBE = {"name": "ping", "description": "Never needed.", "parameters": {"type":
 
 
 class ModelClient:
+    """Asks one model, in Chat Completions' shapes whichever API its provider wants."""
+
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self._profile = profile_for(settings)
-        self._transport: Transport | None = None
+        self._transport: ModelTransport | None = None
+        self._reasoning = ReasoningCache()
         self._opening = asyncio.Lock()
         self._checking = asyncio.Semaphore(4)
         if settings.api_key:
             hide(settings.api_key.get_secret_value(), lasting=True)
 
     async def warm_up(self) -> None:
-        await self._opened()
+        with suppress(ModelError):  # The first call reports it.
+            await self._opened()
 
     async def complete(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> Completion:
         """Raises `ModelError`. `tools` are in the API's own form: `{"type": "function", "function": …}`."""
@@ -53,14 +57,13 @@ class ModelClient:
         deadline = asyncio.get_running_loop().time() + settings.timeout
         try:
             async with asyncio.timeout_at(deadline):
-                answer = await self._answer(transport, messages, tools, deadline)
+                return await self._answer(transport, messages, tools, deadline)
         except TimeoutError:
             raise ModelError("timeout", f"no answer within {settings.timeout:g} s") from None
-        return read_completion(answer, messages, tools, settings.price)
 
     async def check(self, tools: Sequence[Json] = ()) -> list[str]:
         """What is wrong, if anything. Every tool is offered once, and one that the provider refuses is named."""
-        probe = [{"type": "function", "function": _PROBE}]
+        probe: list[Json] = [{"type": "function", "function": _PROBE}]
         first, *rest = _batches(tools, self.settings.context_window // 2) or [probe]
         try:
             await self.complete(_SAY_OK, first)
@@ -88,22 +91,26 @@ class ModelClient:
         if transport:
             await transport.close()
 
-    async def _opened(self) -> Transport:
+    async def _opened(self) -> ModelTransport:
         async with self._opening:
             self._transport = self._transport or await asyncio.to_thread(_open, self.settings)
             return self._transport
 
     async def _answer(
-        self, transport: Transport, messages: Sequence[Json], tools: Sequence[Json], deadline: float
-    ) -> Any:
+        self, transport: ModelTransport, messages: Sequence[Json], tools: Sequence[Json], deadline: float
+    ) -> Completion:
         retried = False
         while True:
             profile = self._profile
-            body = request_body(self.settings, profile, messages, tools)
-            response = await transport.post(to_json(body))
+            api, fitted = self.settings.api or profile.api, provider_tools(tools, profile)
+            if api == "responses":
+                body = responses_body(self.settings, messages, fitted, self._reasoning)
+            else:
+                body = chat_body(self.settings, profile, messages, fitted)
+            response = await transport.send(api, body)
             answer = _parsed(response.body)
             if response.status == 200 and not _is_error(answer):
-                return answer
+                return self._read(api, answer, messages, tools)
             error = _error(response, answer)
             if error.kind == "refused" and (learnt := adapted(profile, str(error))) != profile:
                 self._profile = learnt
@@ -114,6 +121,13 @@ class ModelClient:
                 raise error
             retried = True
             await asyncio.sleep(pause)
+
+    def _read(self, api: ModelApi, answer: Any, messages: Sequence[Json], tools: Sequence[Json]) -> Completion:
+        if api == "chat":
+            return read_completion(answer, messages, tools, self.settings.price)
+        completion = read_completion(as_chat_completion(answer), messages, tools, self.settings.price)
+        self._reasoning.keep(answer, completion.message)
+        return completion
 
 
 def _batches(tools: Sequence[Json], most_tokens: int) -> list[list[Json]]:
@@ -128,10 +142,13 @@ def _batches(tools: Sequence[Json], most_tokens: int) -> list[list[Json]]:
     return batches
 
 
-def _open(settings: ModelSettings) -> Transport:
-    from reachbot._model.transport import Transport
+def _open(settings: ModelSettings) -> ModelTransport:
+    from reachbot._model.transport import ModelTransport
 
-    return Transport(settings)
+    try:
+        return ModelTransport(settings)
+    except ValueError:  # Its text may hold the proxy's password.
+        raise ModelError("unavailable", "the environment's proxy cannot be used: write http://host:port") from None
 
 
 def _parsed(body: bytes) -> Any:
@@ -146,7 +163,7 @@ def _is_error(answer: Any) -> bool:
     return isinstance(answer, dict) and bool(answer.get("error")) and not answer.get("choices")
 
 
-def _error(response: Response, answer: Any) -> ModelError:
+def _error(response: ModelResponse, answer: Any) -> ModelError:
     status, whole = response.status, response.body[:8192].decode(errors="replace")
     match answer:
         case {"error": {"message": str(said)}} | [{"error": {"message": str(said)}}, *_] | {"message": str(said)}:
@@ -163,7 +180,7 @@ def _error(response: Response, answer: Any) -> ModelError:
     return ModelError(kind, f"HTTP {status}{advice}: {said}" if status else f"the connection failed: {said}")
 
 
-def _pause(response: Response) -> float:
+def _pause(response: ModelResponse) -> float:
     try:
         return max(0.0, float(response.retry_after))
     except ValueError:

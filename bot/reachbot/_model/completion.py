@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from reachbot._config.models import Price
+from reachbot._model.content import calls_written_as_json, has_a_written_call, unambiguous, without_thinking
 from reachbot._model.request import Json
 from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.secrets import scrub_record
@@ -18,8 +19,6 @@ ErrorKind: TypeAlias = Literal["overflow", "unavailable", "timeout", "refused", 
 _MOST_CALLS = 128
 _MOST_TOKENS = 10**8
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-# Some chat templates open the block themselves, and an answer that was cut short never closes it.
-_THINKING = re.compile(r"<think>(.*?)(?:</think>|\Z)|\A((?:(?!<think>).)*?)</think>", re.DOTALL)
 
 
 class ModelError(Exception):
@@ -59,8 +58,8 @@ def read_completion(answer: Any, messages: Sequence[Json], tools: Sequence[Json]
         case _:
             raise ModelError("nonsense", "the answer is not a chat completion: check base_url")
 
-    text, thoughts = _without_thinking(_text(said.get("content")) or _text(said.get("refusal")))
-    raw_calls = said.get("tool_calls") or []
+    text, thoughts = without_thinking(_text(said.get("content")) or _text(said.get("refusal")))
+    text, raw_calls = _text_and_calls(text, said.get("tool_calls") or [], tools)
     if not isinstance(raw_calls, list) or len(raw_calls) > _MOST_CALLS:
         raise ModelError("nonsense", f"the answer's tool calls are not a list of at most {_MOST_CALLS}")
     if not (text or raw_calls):
@@ -100,11 +99,14 @@ def _text(content: object) -> str:
     return content.encode(errors="replace").decode() if isinstance(content, str) else ""
 
 
-def _without_thinking(content: str) -> tuple[str, str]:
-    if "think>" not in content:
-        return content.strip(), ""
-    thoughts = "\n".join(opened or unopened for opened, unopened in _THINKING.findall(content))
-    return _THINKING.sub("", content).strip(), thoughts.strip()
+def _text_and_calls(text: str, raw_calls: object, tools: Sequence[Json]) -> tuple[str, object]:
+    """A server with no parser for its model's notation leaves a call in the text, which nobody should be shown."""
+    offered = {tool["function"]["name"] for tool in tools}
+    if not has_a_written_call(text, offered):
+        return text, raw_calls
+    if not (raw_calls := raw_calls or calls_written_as_json(text, offered)):
+        raise ModelError("nonsense", "the model wrote a tool call as text: check the server's tool call parser")
+    return "", raw_calls
 
 
 def _call(raw: object, taken: set[str], cut_short: bool) -> ModelCall:
@@ -124,18 +126,11 @@ def _call(raw: object, taken: set[str], cut_short: bool) -> ModelCall:
 
 def _arguments(given: object) -> dict[str, Any] | None:
     try:
-        arguments = json.loads(given, object_pairs_hook=_unambiguous) if isinstance(given, str) else given
+        arguments = json.loads(given, object_pairs_hook=unambiguous) if isinstance(given, str) else given
         strict_json(arguments)
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) and is_finite_and_shallow(arguments) else None
-
-
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if any(found[key] != value for key, value in pairs):
-        raise ValueError("a key has two values")
-    return found
 
 
 def _stored(call: ModelCall, raw: Json) -> dict[str, Any]:

@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reachbot._config.models import ModelSettings, Provider
+from reachbot._config.models import ModelApi, ModelSettings, Provider
+from reachbot._model.schemas import SchemaDialect
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
+    """What one provider's requests must look like."""
+
+    api: ModelApi = "chat"
+    schemas: SchemaDialect = "openai"
     limit_field: str = "max_tokens"
     reasoning_field: str | None = None
     """Where a call's reasoning is sent back. None leaves it out, since strict servers refuse unknown fields."""
@@ -32,6 +37,8 @@ class Quirk:
     complaint: str
     changes: Mapping[str, Any]
     models: str | None = None
+    providers: tuple[Provider, ...] | None = None
+    """Where the name is enough. A gateway may hide the quirk."""
 
 
 PROFILES: Mapping[Provider, Profile] = {
@@ -39,15 +46,22 @@ PROFILES: Mapping[Provider, Profile] = {
     "azure": Profile(limit_field="max_completion_tokens"),
     "deepseek": Profile(reasoning_field="reasoning_content", needs_reasoning=True),
     "qwen": Profile(one_system_message=True),
-    "gemini": Profile(needs_signature=True),
+    "gemini": Profile(needs_signature=True, schemas="gemini"),
     "vllm": Profile(reasoning_field="reasoning", one_system_message=True),
     "ollama": Profile(reasoning_field="reasoning", cuts_silently=True),
-    "llama_cpp": Profile(reasoning_field="reasoning_content", one_system_message=True),
-    "generic": Profile(),
+    "llama_cpp": Profile(reasoning_field="reasoning_content", one_system_message=True, schemas="grammar"),
+    "generic": Profile(schemas="grammar"),  # It may well be llama.cpp, which no URL gives away.
 }
 
 QUIRKS = (
     Quirk(r"tools.*reasoning_effort", {"no_effort_with_tools": True}, models=r"gpt-5\.6"),
+    Quirk(
+        r"v1/responses|responses api|reasoning_effort' does not support 'none'",
+        {"api": "responses"},
+        models=r"gpt-6|gpt-5[\d.]*-(pro|codex)|\bo\d-pro",
+        providers=("openai", "azure"),
+    ),
+    Quirk(r"function_declarations", {"schemas": "gemini"}),
     Quirk(r"enable_thinking must be set to false", {"no_thinking": True}),
     Quirk(r"use 'max_completion_tokens'", {"limit_field": "max_completion_tokens"}),
     Quirk(
@@ -72,13 +86,21 @@ THROTTLING = re.compile(r"rate.?limit|throttl|quota|per min|please wait", re.IGN
 def profile_for(settings: ModelSettings) -> Profile:
     profile = PROFILES[settings.provider]
     for quirk in QUIRKS:
-        if quirk.models and re.search(quirk.models, settings.name):
+        if (
+            quirk.models
+            and re.search(quirk.models, settings.name)
+            and settings.provider in (quirk.providers or PROFILES)
+        ):
             profile = replace(profile, **quirk.changes)
     return profile
 
 
 def adapted(profile: Profile, complaint: str) -> Profile:
+    """One change a refusal: where it offers two ways out, the second is taken only if the first fails."""
     for quirk in QUIRKS:
-        if re.search(quirk.complaint, complaint, re.IGNORECASE):
-            profile = replace(profile, **quirk.changes)
+        if (
+            re.search(quirk.complaint, complaint, re.IGNORECASE)
+            and (changed := replace(profile, **quirk.changes)) != profile
+        ):
+            return changed
     return profile

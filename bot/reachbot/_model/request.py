@@ -6,11 +6,28 @@ from typing import Any, TypeAlias
 
 from reachbot._config.models import ModelSettings
 from reachbot._model.profiles import FOREIGN_SIGNATURE, Profile
+from reachbot._model.schemas import provider_schema
 
 Json: TypeAlias = Mapping[str, Any]
 
 
-def request_body(settings: ModelSettings, profile: Profile, messages: Sequence[Json], tools: Sequence[Json]) -> Json:
+def provider_tools(tools: Sequence[Json], profile: Profile) -> list[Json]:
+    functions = (tool["function"] for tool in tools)
+    return [
+        {
+            "type": "function",
+            "function": {**each, "parameters": provider_schema(each.get("parameters", {}), profile.schemas)},
+        }
+        for each in functions
+    ]
+
+
+def text_of(content: str | Sequence[Json]) -> str:
+    """A message's content is text, or a list of `text` and `image_url` parts."""
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+
+
+def chat_body(settings: ModelSettings, profile: Profile, messages: Sequence[Json], tools: Sequence[Json]) -> Json:
     sent = [_assistant(message, profile) if message["role"] == "assistant" else message for message in messages]
     body = {
         "model": settings.name,
@@ -40,7 +57,9 @@ def _assistant(message: Json, profile: Profile) -> Json:
 
 
 def _with_one_system_message(messages: list[Json]) -> list[Json]:
-    opening = [message["content"] for message in takewhile(lambda message: message["role"] == "system", messages)]
+    opening = [
+        text_of(message["content"]) for message in takewhile(lambda message: message["role"] == "system", messages)
+    ]
     rest = [
         {**message, "role": "user"} if message["role"] == "system" else message for message in messages[len(opening) :]
     ]
