@@ -8,8 +8,10 @@ import psutil
 import pytest
 
 from tests.fakes import business_mcp
-from tests.fakes.business import closed_port, eventually, recipe
+from tests.fakes.business import closed_port, eventually, recipe, status
+from tests.fakes.business_plain_mcp import over_http
 
+ANY = {"type": "object"}
 COMMAND = f"['{sys.executable}', '-P', '{business_mcp.__file__}']"
 
 
@@ -95,3 +97,44 @@ async def test_servers_that_are_down_stop_nothing(declare):
         )
         assert set(await tools.live_problems()) == {("mcp_servers", "a"), ("mcp_servers", "b")}
     assert not tools.names
+
+
+@pytest.fixture
+def plain(declare, business):
+    async def plain(more=""):
+        tools = await declare(f"mcp_servers: {{s: {{url: '{business.url}/mcp', timeout: 60s, {more}}}}}")
+        await tools.declared.settled()
+        return tools
+
+    return plain
+
+
+def calls_at(business, path):
+    return [seen.json["params"]["name"] for seen in business.at(path) if b"tools/call" in seen.body]
+
+
+async def test_tools_whose_names_would_clash_are_all_offered_whatever_their_order(plain, business):
+    names, reached = ["stock_get", "stock.get", "stock/get", "查询", "删除", "only.one"], []
+    for listed in (names, names[::-1]):
+        business.on("/mcp", over_http(dict.fromkeys(listed, ANY)))
+        tools = await plain()
+        reached.append({name: (await tools.call(name))["name"] for name in tools.names})
+    assert reached[0] == reached[1] and sorted(reached[0].values()) == sorted(names)
+    assert (reached[0]["s.stock_get"], reached[0]["s.only_one"]) == ("stock_get", "only.one")
+
+
+@pytest.mark.parametrize("code", [307, 308])
+async def test_a_read_follows_a_redirect_and_a_write_does_not(plain, business, code):
+    business.on("/mcp", over_http({"get": ANY, "set": ANY}, status(code, Location="/other")))
+    business.on("/other", over_http({}))
+    tools = await plain("read_only: [get]")
+    assert (await tools.call("s.get"))["name"] == "get"
+    assert await tools.failure("s.set") == ("REDIRECTED", "not run")
+    assert (calls_at(business, "/mcp"), calls_at(business, "/other")) == (["get", "set"], ["get"])
+
+
+async def test_a_write_goes_straight_to_a_server_that_adds_a_slash(plain, business):
+    business.on("/mcp", status(307, Location="/mcp/"))
+    business.on("/mcp/", over_http({"set": ANY}))
+    await (await plain()).call("s.set")
+    assert (calls_at(business, "/mcp"), calls_at(business, "/mcp/")) == ([], ["set"])

@@ -1,7 +1,11 @@
 import json
+import re
 
 import pytest
+import typer
+from typer.testing import CliRunner
 
+from reachbot._cli import importing
 from reachbot._connectors.openapi import import_openapi
 
 SHOP = """\ufeff
@@ -162,7 +166,7 @@ def with_parameter(reference):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("swagger: '2.0'", "not OpenAPI 3.0 or 3.1; convert it"),
+        ("swagger: '1.2'", "not OpenAPI 3.0 or 3.1, nor Swagger 2.0"),
         ("", "not OpenAPI"),
         ("openapi: [", "cannot be read"),
         ("openapi: 3.0.0\npaths: [a]", "does not have OpenAPI's structure"),
@@ -178,3 +182,102 @@ def test_a_file_that_cannot_be_imported_says_why(tmp_path, text, message):
     (tmp_path / "api.yaml").write_text(text)
     with pytest.raises(ValueError, match=message):
         import_openapi(tmp_path / "api.yaml", prefix=None, base_url=None)
+
+
+@pytest.mark.parametrize("kind", ["application/vnd.api+json", "application/merge-patch+json", "application/json"])
+async def test_a_body_and_its_answer_keep_their_media_type(one_operation, business, kind):
+    content = f"content: {{{kind}: {{schema: {{properties: {{name: {{type: string}}}}}}}}}}"
+    tools = await one_operation(f"requestBody: {{{content}}}, responses: {{200: {{{content}}}}}")
+    await tools.call("api.t", name="Rex")
+    assert (business.seen[0].headers["Content-Type"], business.seen[0].headers["Accept"]) == (kind, kind)
+
+
+@pytest.mark.parametrize(
+    "owner",
+    [
+        "{type: string, nullable: true}",
+        "{type: [string, 'null']}",
+        "{anyOf: [type: string, type: 'null']}",
+        "{$ref: '#/components/schemas/Name', nullable: true}",
+        "{allOf: [$ref: '#/components/schemas/Name'], nullable: true}",
+    ],
+)
+async def test_null_clears_a_nullable_field_and_no_other(one_operation, business, owner):
+    schema = f"{{properties: {{owner: {owner}, title: {{type: string}}}}}}"
+    body = f"requestBody: {{content: {{application/json: {{schema: {schema}}}}}}}"
+    tools = await one_operation(body, "Name: {type: string, enum: [ann]}")
+    for given in ({"owner": None, "title": None}, {"title": "x"}, {"owner": "ann"}):
+        await tools.call("api.t", **given)
+    assert [seen.json for seen in business.seen] == [{"owner": None}, {"title": "x"}, {"owner": "ann"}]
+
+
+SWAGGER = """
+swagger: 2.0
+info: {title: Zoo}
+host: zoo.example.com
+basePath: /v2
+schemes: [http, https]
+securityDefinitions: {zooKey: {type: apiKey}}
+parameters:
+  Id: {name: id, in: path, required: true, type: integer, minimum: 0, exclusiveMinimum: true}
+definitions:
+  Pet: {required: [name], properties: {name: {type: string}, keeper: {type: string, x-nullable: true}}}
+paths:
+  /pets:
+    get:
+      operationId: listPets
+      tags: [Pets]
+      parameters:
+        - {name: kind, in: query, type: array, items: {type: string}, collectionFormat: multi}
+        - {name: ids, in: query, type: array, items: {type: integer}}
+  /pets/{id}:
+    parameters: [$ref: "#/parameters/Id"]
+    put:
+      operationId: updatePet
+      tags: [Pets]
+      consumes: [application/xml, application/hal+json]
+      parameters: [{name: pet, in: body, schema: {$ref: "#/definitions/Pet"}}]
+    patch:
+      operationId: renamePet
+      tags: [动物]
+      parameters: [{name: name, in: formData, type: string, required: true}]
+    post:
+      operationId: addNote
+      parameters: [{name: note, in: formData, type: file}]
+"""
+
+
+async def test_swagger_2_is_read(imported, business, tmp_path):
+    (path := tmp_path / "zoo.yaml").write_text(SWAGGER, "utf-8")
+    text = import_openapi(path, prefix=None, base_url=None)
+    assert all(part in text for part in ("url: https://zoo.example.com/v2/pets", "with zooKey", "Pets (2), 动物 (1)"))
+    tools = await imported(path)
+    await tools.call("zoo.list_pets", kind=["cat", "dog"], ids="1,2")
+    await tools.call("zoo.update_pet", id="7", name="Rex", keeper=None)
+    await tools.call("zoo.rename_pet", id=7, name="Max")
+    await tools.call("zoo.add_note", id=7, note="Bites")
+
+    listing, update, rename, note = business.seen
+    assert listing.target == "/pets?kind=cat&kind=dog&ids=1%2C2"
+    assert (update.headers["Content-Type"], update.json) == ("application/hal+json", {"name": "Rex", "keeper": None})
+    assert (rename.target, rename.body) == ("/pets/7", b"name=Max")
+    assert note.form == {"note": ("note.txt", "text/plain", "Bites")}
+    assert (await tools.failure("zoo.rename_pet", id=0, name="Max"))[0] == "INVALID_ARGUMENTS"
+
+
+@pytest.mark.parametrize(
+    ("flags", "outcome"),
+    [
+        ("--tag pets", ["list_pets", "update_pet"]),
+        ("--tag 动物 --operation addNote", ["add_note", "rename_pet"]),
+        ("--operation *_pet", ["rename_pet", "update_pet"]),
+        ("--tag Pest", "no operation has the tag Pest; did you mean Pets?"),
+    ],
+)
+def test_operations_are_chosen_by_tag_or_name(tmp_path, flags, outcome):
+    (path := tmp_path / "zoo.yaml").write_text(SWAGGER, "utf-8")
+    (app := typer.Typer()).add_typer(importing.app, name="import")
+    result = CliRunner().invoke(app, ["import", "openapi", str(path), *flags.split()])
+    assert (
+        result.output.strip() if result.exit_code else sorted(re.findall(r"name: zoo\.(\w+)", result.output))
+    ) == outcome

@@ -211,3 +211,17 @@ async def test_an_mcp_servers_tools_join_a_running_bot(start):
     )
     await until(lambda: "notes.add" in bot.assistant.registry)
     assert (await bot.do("alice", 'add a note "call Bob"')).calls == [("notes.add", "ok")]
+
+
+async def test_a_model_clears_a_field_of_a_record_with_a_long_id(start, business):
+    business.on("*", {})
+    parameters = "{properties: {id: {type: [integer, 'null']}, owner: {type: [string, 'null']}}, required: [id]}"
+    http = f"{{method: PATCH, url: '{business.url}/tickets/{{id}}'}}"
+    entry = f"{{name: assign, description: Assign a ticket., action: update, parameters: {parameters}, http: {http}}}"
+    async with FakeModel() as model:
+        model.call("assign", id="9223372036854775807", owner=None).respond = lambda _: "Done."
+        bot = await start(f"tools: [{entry}]", top=f"models: {{main: {model.settings()}}}")
+        asked = await bot.say("alice", "nobody should own ticket 9223372036854775807 any more")
+        assert "owner" in asked.text.lower()
+        await bot.decide("alice", asked.confirmation)
+    assert [(seen.target, seen.json) for seen in business.seen] == [("/tickets/9223372036854775807", {"owner": None})]

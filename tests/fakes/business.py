@@ -51,7 +51,7 @@ class Seen:
 
     @property
     def json(self):
-        assert self.headers["Content-Type"] == "application/json"
+        assert re.fullmatch(r"application/([\w.-]+\+)?json(;.*)?", self.headers["Content-Type"])
         return json.loads(self.body)
 
 

@@ -29,6 +29,8 @@ class Stock:
     def __init__(self):
         self.calls = []
         self.token = None
+        self.delay = None
+        """An async function that each call waits for."""
         self._pool = descriptor_pool.DescriptorPool()
         self._pool.AddSerializedFile(timestamp_pb2.DESCRIPTOR.serialized_pb)
         self._pool.Add(text_format.Parse(_FILE, descriptor_pb2.FileDescriptorProto()))
@@ -54,6 +56,8 @@ class Stock:
 
     async def _get(self, item, context):
         self.calls.append(metadata := dict(context.invocation_metadata()))
+        if self.delay:
+            await self.delay(item)
         if self.token and metadata.get("authorization") != f"Bearer {self.token}":
             await context.abort(grpc.StatusCode.UNAUTHENTICATED)
         if item.sku == "huge":

@@ -14,7 +14,8 @@ CLIENT_ID, CLIENT_SECRET = "reach-web", "oidc-client-secret"
 
 
 class FakeProvider:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.redirect_uri = None
         self.person = None
         """The claims of whoever is at the provider's page. With nobody, it declines."""
@@ -22,6 +23,8 @@ class FakeProvider:
         """Claims of the ID token that a faulty provider gets wrong."""
         self.thin_tokens = False
         """The person's claims come only from the user info endpoint."""
+        self.withheld = set()
+        """These claims alone come only from there."""
         self.published_key = self.signing_key = self.new_key()
         self._grants, self._access = {}, {}
 
@@ -38,8 +41,8 @@ class FakeProvider:
         app.router.add_get("/keys", self._keys)
         self._runner = web.AppRunner(app)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
         return self
 
     async def __aexit__(self, *_):
@@ -87,6 +90,7 @@ class FakeProvider:
         self._access[f"Bearer {access}"] = {"sub": "subject-1", **person}
         claims = {"iss": self.url, "aud": CLIENT_ID, "sub": "subject-1", "iat": now, "exp": now + 300}
         claims |= {"nonce": asked["nonce"], **({} if self.thin_tokens else person), **self.overrides}
+        claims = {name: value for name, value in claims.items() if name not in self.withheld}
         id_token = jwt.encode({"alg": "ES256", "kid": "current"}, claims, self.signing_key)
         return web.json_response({"token_type": "Bearer", "access_token": access, "id_token": id_token})
 

@@ -1,6 +1,7 @@
 """A mail server on loopback: `async with FakeSmtp(folder) as smtp`, then `smtp.settings` and `smtp.received`."""
 
 import asyncio
+import base64
 import ssl
 from email import message_from_bytes, policy
 
@@ -17,6 +18,8 @@ class FakeSmtp:
         self.received = []
         """Pairs of the envelope's recipients and the parsed message."""
         self.unknown_addresses = set()
+        self.tokens = None
+        """If set, only XOAUTH2 with the last of these signs in."""
         self.fault = None
         """"refuse" or "hang up" once the mail is read, or "hang up on quit"."""
         self._security = security
@@ -58,8 +61,13 @@ class FakeSmtp:
 
     def _authenticate(self, server, session, envelope, mechanism, login):
         return AuthResult(
-            success=(login.login, login.password) == (USERNAME.encode(), PASSWORD.encode()), handled=False
+            success=self.tokens is None and (login.login, login.password) == (USERNAME.encode(), PASSWORD.encode()),
+            handled=False,
         )
+
+    async def auth_XOAUTH2(self, server, arguments):
+        expected = self.tokens and f"user={USERNAME}\x01auth=Bearer {self.tokens[-1]}\x01\x01".encode()
+        return AuthResult(success=base64.b64decode(arguments[1]) == expected, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self._security != "none" and not session.authenticated:

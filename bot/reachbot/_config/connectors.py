@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
-from reachbot._config.credentials import HeaderName, Route, Tls, Url
+from reachbot._config.credentials import HeaderName, Proxy, Route, Tls, Url
 from reachbot._config.fields import ConfigPath, Many, Wording
 from reachbot._types.language_packs import languages
 from reachbot._types.settings import Settings
@@ -108,6 +108,8 @@ class Grpc(Settings):
     """Connect without TLS."""
     tls: Tls | None = None
     """A private authority or a client certificate."""
+    proxy: Proxy | None = None
+    """An HTTP proxy, such as `proxy.example.com:3128`, or `environment` for `HTTPS_PROXY` and `NO_PROXY`."""
     result_path: str | None = None
     """A JMESPath expression that picks the result out of the answer."""
     errors: Errors = {}

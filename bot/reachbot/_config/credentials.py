@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from reachbot._config.fields import ConfigPath, Many
+from reachbot._config.network import environment_proxy, proxy_url
 from reachbot._types.settings import Settings
 
+_FROM_ENVIRONMENT = "environment"
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 _KEYS_OF_TYPE: Mapping[str, tuple[set[str], set[str]]] = {  # required, optional
     "bearer": ({"token"}, set()),
@@ -38,7 +40,16 @@ def _without_password(url: str) -> str:
 
 
 def _proxy_address(url: SecretStr) -> SecretStr:
-    return SecretStr(_web_address(url.get_secret_value()))
+    text = url.get_secret_value().strip()
+    if text == _FROM_ENVIRONMENT:
+        return SecretStr(text)
+    return SecretStr(_web_address(proxy_url(text) if re.search(r":\d+$", text) else text))
+
+
+def proxy_for(setting: SecretStr | None, url: str) -> str | None:
+    """The proxy that a `proxy` key means for this URL."""
+    text = setting.get_secret_value() if setting else None
+    return environment_proxy(url) if text == _FROM_ENVIRONMENT else text
 
 
 def _one_line(secret: SecretStr) -> SecretStr:
@@ -50,6 +61,7 @@ def _one_line(secret: SecretStr) -> SecretStr:
 
 Url: TypeAlias = Annotated[str, AfterValidator(_web_address), AfterValidator(_without_password)]
 HeaderName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
+Proxy: TypeAlias = Annotated[SecretStr, AfterValidator(_proxy_address)]
 Key: TypeAlias = Annotated[SecretStr, AfterValidator(_one_line)]
 
 
@@ -71,8 +83,8 @@ class Tls(Settings):
 class Route(Settings):
     tls: Tls | None = None
     """A private authority or a client certificate."""
-    proxy: Annotated[SecretStr, AfterValidator(_proxy_address)] | None = None
-    """An HTTP proxy, such as `http://proxy.example.com:3128`. The environment's is not used."""
+    proxy: Proxy | None = None
+    """An HTTP proxy, such as `proxy.example.com:3128`, or `environment` for `HTTPS_PROXY` and `NO_PROXY`."""
 
 
 class Credential(Route):

@@ -1,6 +1,9 @@
 """`grpc`: one unary method, whose messages are learnt by reflection."""
 
 import asyncio
+import os
+import ssl
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -16,6 +19,7 @@ from loguru import logger
 from pydantic import JsonValue
 
 from reachbot._config.connectors import Grpc
+from reachbot._config.credentials import proxy_for
 from reachbot._connectors.answers import MAX_BYTES, Picker, read_answer, within_limits
 from reachbot._connectors.failures import known, may_have_run, not_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, each_argument, placeholders
@@ -26,7 +30,6 @@ from reachbot._types.intent import Arguments
 
 _OPTIONS = (
     ("grpc.enable_retries", 0),
-    ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", MAX_BYTES),
     ("grpc.max_reconnect_backoff_ms", 2000),
@@ -56,10 +59,12 @@ class _Client:
         self._signer = site.signer(settings.credential)
         self._service, self._name = settings.method.strip("/").split("/")
         self._method: MethodDescriptor | None = None
+        proxy = proxy_for(settings.proxy, f"https://{settings.target}")
+        options = (*_OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0))
         if settings.plaintext:
-            self._channel = grpc.aio.insecure_channel(settings.target, _OPTIONS)
+            self._channel = grpc.aio.insecure_channel(settings.target, options)
         else:
-            self._channel = grpc.aio.secure_channel(settings.target, _credentials(settings, site), _OPTIONS)
+            self._channel = grpc.aio.secure_channel(settings.target, _credentials(settings, site), options)
         site.stack.push_async_callback(self._channel.close)
 
     async def probe(self) -> None:
@@ -174,7 +179,16 @@ def _as_json(method: MethodDescriptor, answer: bytes) -> JsonValue:
 
 def _credentials(settings: Grpc, site: Site) -> grpc.ChannelCredentials:
     if not (tls := settings.tls):
-        return grpc.ssl_channel_credentials()
+        return grpc.ssl_channel_credentials(_named_authorities())
     tls_context(site, tls)  # It says what is wrong with the files, as gRPC would not.
     ca, key, cert = (path.read_bytes() if path else None for path in (tls.ca, tls.key or tls.cert, tls.cert))
-    return grpc.ssl_channel_credentials(ca, key, cert)
+    return grpc.ssl_channel_credentials(ca or _named_authorities(), key, cert)
+
+
+def _named_authorities() -> bytes | None:
+    """gRPC has its own list, and does not read `SSL_CERT_FILE`. The system's are added, so public ones still count."""
+    if not (named := os.environ.get("SSL_CERT_FILE")) or "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in os.environ:
+        return None
+    system = ssl.get_default_verify_paths()
+    files = [Path(named), Path(system.openssl_cafile), *Path(system.openssl_capath).glob("*.0")]
+    return b"\n".join(file.read_bytes() for file in files if file.is_file()) or None

@@ -42,9 +42,10 @@ def connect(settings: Http, site: Site) -> Connection:
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
         values = Values(site, context, arguments)
-        request = Request(method, endpoint.url(values, values.fields(query)), endpoint.headers(values, context))
+        request = Request(method, endpoint.url(values, values.form(query)), endpoint.headers(values, context))
         if body is not None:
-            content, content_type = await _encoded(values.fill(body), settings.encoding, files)
+            filled = values.form(body) if settings.encoding != "json" and isinstance(body, dict) else values.fill(body)
+            content, content_type = await _encoded(filled, settings.encoding, files)
             request = replace(request, body=content, content_type=content_type)
         response = await endpoint.web.send(request)
         return await read_answer(len(response.body), lambda: reader.result(response))

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -16,8 +17,9 @@ from pydantic import JsonValue
 from reachbot._config.declared import McpServer, ToolOptions
 from reachbot._config.problems import ConfigError
 from reachbot._connectors.failures import not_run, quoted, refusal
+from reachbot._connectors.schemas import UnreadableSchemaError, normalize_parameters
 from reachbot._connectors.site import Place, UnhealthyError
-from reachbot._connectors.specs import check_options, restated, schema_fault
+from reachbot._connectors.specs import check_options, restated
 from reachbot._connectors.threads import Threads
 from reachbot._connectors.web import tls_context
 from reachbot._tools.offline import OFFLINE
@@ -112,22 +114,27 @@ class Server:
         listed = {tool.name: tool for tool in listing if _among(tool.name, self._settings.include)}
         if listed != self._listed:
             self._listed = listed
-            self.tools = list({spec.name: spec for spec in map(self._spec, listed.values()) if spec}.values())
+            self.tools = [spec for name, own in _own_names(listed).items() if (spec := self._spec(listed[name], own))]
             self._on_change()
 
-    def _spec(self, tool: "Listed") -> ToolSpec | None:
-        if fault := schema_fault(tool.parameters):
-            logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, fault[0])
+    def _spec(self, tool: "Listed", own_name: str) -> ToolSpec | None:
+        try:
+            return self._offered(tool, own_name)
+        except (ConfigError, UnreadableSchemaError) as error:
+            logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, error)
             return None
+
+    def _offered(self, tool: "Listed", own_name: str) -> ToolSpec:
+        parameters = {"type": "object", "properties": {}, **normalize_parameters(tool.parameters, lenient=True)}
         options = self._settings.tools.get(tool.name, ToolOptions())
         action = options.action or ("query" if _among(tool.name, self._settings.read_only) else "update")
-        # A schema may be written as `true` or `false`, which the rest of the bot does not expect.
-        parts = tool.parameters.get("properties", {}).items()
+        # The definition is a digest of this form, which must stay as it is for open cards to hold.
+        parts = (tool.parameters.get("properties") or {}).items()
         properties: dict[str, JsonValue] = {
             name: {} if part is True else part for name, part in parts if part is not False
         }
         base = ToolSpec(
-            name=f"{self._name}.{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}",
+            name=f"{self._name}.{own_name}",
             description=tool.description or tool.name,
             title=tool.title,
             action=action,
@@ -137,11 +144,8 @@ class Server:
             timeout=self._settings.timeout,
         )
         place = replace(self._place, path=(*self._place.path, "tools", tool.name))
-        try:
-            return restated(base, options, place)
-        except ConfigError as error:
-            logger.warning("MCP server {}'s tool {} is left out: {}", self._name, tool.name, error)
-            return None
+        spec = restated(base, options, place)
+        return replace(spec, parameters=parameters) if options.parameters is None else spec
 
     async def _call(self, tool: "Listed", reads: bool, context: ToolContext, arguments: Arguments) -> JsonValue:
         session = await self._reached(surely=not reads)
@@ -150,7 +154,7 @@ class Server:
         harmless = reads or _among(tool.name, self._settings.atomic)
         self._calls += 1
         try:
-            return await session.call(tool.name, arguments, context, harmless=harmless)
+            return await session.call(tool.name, arguments, context, writes=not reads, harmless=harmless)
         except (BackendError, asyncio.CancelledError):
             self._suspect.set()
             raise
@@ -175,6 +179,16 @@ class Server:
     async def _close(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
+
+
+def _own_names(listed: Collection[str]) -> dict[str, str]:
+    """Where several names would become one, each that had to change gets an ending that follows from it alone."""
+    plain = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in listed}
+    uses = Counter(plain.values())
+    return {
+        name: own if own == name or uses[own] == 1 else f"{own.strip('_') or 'tool'}_{digest(name)[:8]}"
+        for name, own in plain.items()
+    }
 
 
 def _among(name: str, patterns: Sequence[str]) -> bool:

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import secrets
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +20,22 @@ from mcp_types import CONNECTION_CLOSED, INVALID_PARAMS, METHOD_NOT_FOUND, CallT
 from pydantic import JsonValue, SecretStr, ValidationError
 from pydantic_core import to_json
 
+from reachbot._config.credentials import proxy_for
 from reachbot._config.declared import McpServer
 from reachbot._connectors.answers import MAX_BYTES, parse_json, within_limits
 from reachbot._connectors.failures import may_have_run, not_run, quoted, refusal
+from reachbot._connectors.mcp_http import (
+    CALL_KEY,
+    CallInFlight,
+    McpTransport,
+    SignInRejectedError,
+    WriteRedirectedError,
+    web_client,
+)
 from reachbot._connectors.site import Signer, UnhealthyError
 from reachbot._types.context import BackendError, ToolContext
 from reachbot._types.intent import Arguments
+from reachbot._types.limited_stream import AnswerTooLargeError
 
 _MAX_TOOLS = 1000
 _BROKEN = (RuntimeError, anyio.ClosedResourceError, anyio.BrokenResourceError)
@@ -39,8 +50,9 @@ class Listed:
 
 
 class Session:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, calls: dict[str, CallInFlight]) -> None:
         self._client = client
+        self._calls = calls
 
     async def list_tools(self) -> list[Listed]:
         """Raises `UnhealthyError`."""
@@ -56,14 +68,18 @@ class Session:
                 return tools
         raise UnhealthyError(f"it lists more than {_MAX_TOOLS} tools")
 
-    async def call(self, name: str, arguments: Arguments, context: ToolContext, *, harmless: bool) -> JsonValue:
+    async def call(
+        self, name: str, arguments: Arguments, context: ToolContext, *, writes: bool, harmless: bool
+    ) -> JsonValue:
         """MCP does not say what a tool that failed has changed. `harmless` says that the answer is nothing."""
         meta: Any = {
             "reachbot/user": context.user.id,
             "reachbot/tenant": context.tenant,
             "reachbot/invocation-id": context.invocation_id,
+            CALL_KEY: (key := secrets.token_hex(8)),
             "reachbot/trace-id": context.trace_id,
         }
+        self._calls[key] = CallInFlight(writes=writes)
         try:
             result = await self._client.call_tool(name, arguments, meta=meta)
         except MCPError as error:
@@ -72,6 +88,11 @@ class Session:
             raise may_have_run("unreadable_response") from None
         except _BROKEN:
             raise may_have_run("connection_lost") from None
+        except asyncio.CancelledError:
+            self._calls[key].abandon()
+            raise
+        finally:
+            del self._calls[key]
         if not result.is_error:
             return _content(result)
         detail = quoted(_text(result))
@@ -79,11 +100,13 @@ class Session:
 
 
 def _failure(error: MCPError) -> Exception:
-    if isinstance(error.__cause__, _RejectedError):
+    if isinstance(error.__cause__, SignInRejectedError):
         return not_run("sign_in_failed")
+    if isinstance(error.__cause__, WriteRedirectedError):
+        return not_run("redirected")
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
         return not_run("unreachable")
-    if isinstance(error.__cause__, _TooLargeError):
+    if isinstance(error.__cause__, AnswerTooLargeError):
         return may_have_run("response_too_large")
     if error.code in {INVALID_PARAMS, METHOD_NOT_FOUND}:
         return refusal("refused", detail=quoted(error.message))
@@ -110,81 +133,22 @@ def _content(result: CallToolResult) -> JsonValue:
 
 @asynccontextmanager
 async def open_session(
-    name: str, settings: McpServer, folder: Path, signer: Signer, tls: ssl.SSLContext | None
+    name: str, settings: McpServer, folder: Path, signer: Signer, tls: ssl.SSLContext
 ) -> AsyncIterator[Session]:
+    calls: dict[str, CallInFlight] = {}
     async with AsyncExitStack() as stack:
         if settings.command:
             program, *arguments = settings.command
             process = StdioServerParameters(command=program, args=arguments, env=_revealed(settings.env), cwd=folder)
             transport = stdio_client(process, await stack.enter_async_context(_into_the_log(name)))
         else:
-            web = await stack.enter_async_context(await asyncio.to_thread(_web_client, settings, signer, tls))
+            http = await asyncio.to_thread(McpTransport, tls, proxy_for(settings.proxy, settings.url or ""), calls)
+            web = await stack.enter_async_context(web_client(http, _revealed(settings.headers), signer))
             transport = streamable_http_client(
                 settings.url or "", http_client=web, max_sse_event_size=MAX_BYTES, keep_open_on_network_error=True
             )
         async with Client(transport, cache=None, validate_tool_results=False) as client:
-            yield Session(client)
-
-
-def _web_client(settings: McpServer, signer: Signer, tls: ssl.SSLContext | None) -> httpx2.AsyncClient:
-    async def limit(response: httpx2.Response) -> None:
-        if response.request.method == "POST" and isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Limited(response.stream)
-
-    return httpx2.AsyncClient(
-        headers={"Accept-Encoding": "identity", **_revealed(settings.headers)},
-        auth=_Signed(signer),
-        verify=tls or True,
-        proxy=settings.proxy.get_secret_value() if settings.proxy else None,
-        trust_env=False,
-        timeout=httpx2.Timeout(None, connect=3.0),
-        limits=httpx2.Limits(max_connections=None),  # Each tool has its own cap.
-        event_hooks={"response": [limit]},
-    )
-
-
-class _Signed(httpx2.Auth):
-    def __init__(self, signer: Signer) -> None:
-        self._signer = signer
-
-    async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        for _ in range(2):
-            try:
-                proof = await self._signer.proof()
-            except BackendError:
-                raise _RejectedError("the credential has no token") from None
-            request.headers.update(proof.headers)
-            if proof.query:
-                request.url = request.url.copy_merge_params(proof.query)
-            response = yield request
-            if response.status_code != 401:
-                return
-            if not self._signer.renew(proof):
-                break
-        raise _RejectedError("HTTP 401: check the credential")
-
-
-class _RejectedError(httpx2.RequestError):
-    pass
-
-
-class _TooLargeError(httpx2.ReadError):
-    pass
-
-
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_BYTES:
-                raise _TooLargeError("the answer is too large")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+            yield Session(client, calls)
 
 
 @asynccontextmanager
@@ -204,5 +168,5 @@ async def _into_the_log(name: str) -> AsyncIterator[TextIO]:
             transport.close()
 
 
-def _revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
-    return {name: value.get_secret_value().strip() for name, value in secrets.items()}
+def _revealed(values: Mapping[str, SecretStr]) -> dict[str, str]:
+    return {name: value.get_secret_value().strip() for name, value in values.items()}

@@ -101,11 +101,11 @@ class Schemas:
         self._count = 0
 
     def without_null(self, node: Node) -> Node:
-        """For a whole argument, which is left out where it would be null."""
+        """For a parameter or a whole body, which is left out where it would be null."""
         node = self._description.follow(node)
         if not isinstance(node.value, dict):
             return node
-        value = {key: item for key, item in node.value.items() if key != "nullable"}
+        value = {key: item for key, item in node.value.items() if key not in ("nullable", "x-nullable")}
         if isinstance(kinds := value.get("type"), list) and len(others := set(kinds) - {"null", None}) == 1:
             value["type"] = others.pop()
         for key in ("anyOf", "oneOf"):
@@ -147,9 +147,11 @@ class Schemas:
         # Without the discriminator, several branches of a oneOf may fit.
         if branches := node.members("oneOf") or node.members("anyOf"):
             schema["anyOf"] = list(map(self._nested, branches))
-        for key in ("items", "additionalProperties"):
+        for key in ("items", "prefixItems", "additionalItems", "additionalProperties"):
             if isinstance(node.get(key), dict):
                 schema[key] = self._nested(node.child(key))
+            elif isinstance(node.get(key), list):
+                schema[key] = list(map(self._nested, node.members(key)))
         return schema
 
     def _nested(self, node: Node) -> dict[str, Any]:
@@ -158,8 +160,8 @@ class Schemas:
         if (key := (node.file, reference)) not in self._names:
             name = self._names[key] = unique(re.sub(r"\W", "_", reference.rpartition("/")[2]), self.definitions)
             self.definitions[name] = {}
-            self.definitions[name] = self.convert(node)
-        return {"$ref": f"#/$defs/{self._names[key]}"}
+            self.definitions[name] = self.convert(Node({"$ref": reference}, node.file))
+        return {**_keywords(node.value), "$ref": f"#/$defs/{self._names[key]}"}
 
     def _spend(self) -> None:
         self._count += 1
@@ -173,19 +175,12 @@ def unique(name: str, taken: Mapping[str, object]) -> str:
 
 
 def _keywords(source: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that hold no schema, with OpenAPI 3.0's dialect translated."""
+    """The keywords that hold no schema."""
     schema = {key: value for key, value in source.items() if key in _AS_THEY_ARE and value is not None}
-    for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and inclusive in schema:
-            schema[exclusive] = schema.pop(inclusive)
-    if source.get("nullable") and isinstance(schema.get("type"), str):
-        schema["type"] = [schema["type"], "null"]
+    if source.get("nullable") or source.get("x-nullable"):
+        schema["nullable"] = True
     if "example" in source or isinstance(source.get("examples"), list):
         schema["examples"] = [source["example"]] if "example" in source else source["examples"]
     if source.get("format") == "password":
         schema["x-sensitive"] = True
-    try:
-        re.compile(schema.get("pattern", ""))
-    except re.error:  # Such as \p{L}. The API still checks it.
-        del schema["pattern"]
     return schema

@@ -92,10 +92,22 @@ class Values:
         return self.get(name) if (name := self._alone(template)) else self.text(template)
 
     def fields(self, template: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-        return {key: self.fill(item) for key, item in template.items() if not self.left_out(item)}
+        return {
+            key: self.fill(item) for key, item in template.items() if self._cleared(item) or not self.left_out(item)
+        }
+
+    def form(self, template: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        """A form or a query has no null, so an argument that clears a field goes as `key=`."""
+        fields = self.fields(template)
+        return {key: "" if value is None and self._cleared(template[key]) else value for key, value in fields.items()}
 
     def left_out(self, template: JsonValue) -> bool:
         return (name := self._alone(template)) is not None and self.get(name) is None
+
+    def _cleared(self, template: JsonValue) -> bool:
+        """Null was given for an argument that takes it, which is not the same as leaving it out."""
+        name = self._alone(template) or ""
+        return name in self._arguments and bool(self._parameters.get(name, {}).get("nullable"))
 
     def _alone(self, template: JsonValue) -> str | None:
         if not isinstance(template, str) or template[:1] + template[-1:] != "{}":

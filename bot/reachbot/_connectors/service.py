@@ -38,7 +38,7 @@ class Endpoint:
 
     def url(self, values: Values, query: Mapping[str, JsonValue]) -> URL:
         path = "/".join(_segment(template, values) for template in self._segments)
-        pairs = [pair for name, template in self._query for pair in form_pairs(values.fields({name: template}))]
+        pairs = [pair for name, template in self._query for pair in form_pairs(values.form({name: template}))]
         pairs += (pair for pair in form_pairs(query) if pair[0] not in self.fixed)
         return URL(f"{self._origin}{path}?{urlencode(pairs, quote_via=quote)}".rstrip("?"), encoded=True)
 
@@ -54,7 +54,7 @@ def status_failure(response: Response, errors: Errors, reason: JsonValue = None)
 
 
 def form_pairs(fields: Mapping[str, JsonValue]) -> Iterator[tuple[str, str]]:
-    """A list repeats its key, and an object's fields are `key[field]`."""
+    """A list repeats its key, and an object's fields are `key[field]`. A null is left out."""
     for key, value in fields.items():
         if isinstance(value, dict):
             yield from form_pairs({f"{key}[{name}]": item for name, item in value.items()})

@@ -3,7 +3,10 @@
 import asyncio
 import time
 from base64 import b64encode
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote_plus, urlencode
 
 from loguru import logger
@@ -33,6 +36,25 @@ def open_signer(credential: Credential, place: Place) -> Signer:
             return Fixed(_basic(credential.username or "", _text(credential.password)))
     key = _text(credential.key)
     return Fixed(query={credential.query: key}) if credential.query else Fixed({credential.header: key})
+
+
+@dataclass(frozen=True, slots=True)
+class TokenSource:
+    """A `bearer` or `oauth2` credential for a domain, which may speak another protocol than HTTP."""
+
+    name: str
+    credential: Credential
+
+    async def token(self) -> str:
+        """Fetched anew each time. Raises `BackendError`."""
+        async with AsyncExitStack() as stack:
+            place = Place(path=("credentials", self.name), folder=Path(), signers={}, stack=stack)
+            proof = await open_signer(self.credential, place).proof()
+        return proof.headers["Authorization"].removeprefix("Bearer ")
+
+
+def token_sources(credentials: Mapping[str, Credential]) -> dict[str, TokenSource]:
+    return {name: TokenSource(name, each) for name, each in credentials.items() if each.type in ("bearer", "oauth2")}
 
 
 class _Grant(BaseModel, defer_build=True):

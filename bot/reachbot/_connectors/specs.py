@@ -1,18 +1,17 @@
 """From an entry in the config to a `ToolSpec`, on top of what a domain or a server already says."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from jinja2 import TemplateSyntaxError, nodes
-from jsonschema import Draft202012Validator, SchemaError
 from pydantic import BaseModel, SecretStr
 
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import ToolOptions
+from reachbot._connectors.schemas import UnreadableSchemaError, normalize_parameters, normalize_schema
 from reachbot._connectors.site import Place
 from reachbot._tools.spec import Schema, ToolSpec, wordings
 from reachbot._tools.templates import markdown_template, parsed
@@ -44,9 +43,15 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
         raise place.error("only a query is cached", "cache")
     if options.preview and not spec.writes:
         raise place.error("only a write has a preview", "preview")
-    return replace(
-        spec, definition=digest(base.definition, spec.action, spec.parameters, options.confirm_text, options.preview)
-    )
+    # Of the schema as it is written, so that a change in how it is normalised voids no card.
+    definition = digest(base.definition, spec.action, spec.parameters, options.confirm_text, options.preview)
+    if options.parameters is not None:
+        spec = replace(
+            spec, parameters={"type": "object", "properties": {}, **normalize_parameters(options.parameters)}
+        )
+    if options.returns:
+        spec = replace(spec, returns=normalize_schema(options.returns))
+    return replace(spec, definition=definition)
 
 
 def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:
@@ -81,26 +86,16 @@ def fingerprint(settings: BaseModel, credentials: Mapping[str, Credential], fold
     return digest(type(settings).__name__, plain(settings), plain(credentials.get(getattr(settings, "credential", ""))))
 
 
-def schema_fault(schema: Schema) -> tuple[str, tuple[str | int, ...]] | None:
-    """What is wrong with a JSON Schema, and where in it."""
-    try:
-        Draft202012Validator.check_schema(schema)
-    except SchemaError as error:
-        if [*error.absolute_path][-1:] == ["required"] and isinstance(error.instance, bool):
-            return "list the required names beside `properties`, as in required: [id]", tuple(error.absolute_path)
-        return f"this is no valid JSON Schema: {error.message}", tuple(error.absolute_path)
-    for reference in _references(schema):
-        if not _resolves(reference, schema):
-            return f"the $ref {reference} must point into this schema, as #/$defs/name does", ()
-    return None
-
-
 def check_options(options: ToolOptions, place: Place) -> None:
-    for key in ("parameters", "returns"):
-        if (schema := getattr(options, key)) and (fault := schema_fault(schema)):
-            raise place.error(fault[0], key, *fault[1])
-    if parameters := options.parameters:
-        _check_parameters(parameters, place)
+    for key, normalize in (("parameters", normalize_parameters), ("returns", normalize_schema)):
+        if not (written := getattr(options, key)):
+            continue
+        try:
+            schema = normalize(written)
+        except UnreadableSchemaError as error:
+            raise place.error(str(error), key, *error.path) from None
+        if key == "parameters":
+            _check_parameters(schema, written, place)
     for key in ("reply", "confirm_text"):
         for source in wordings(getattr(options, key)):
             try:
@@ -109,37 +104,16 @@ def check_options(options: ToolOptions, place: Place) -> None:
                 raise place.error(f"this template cannot be read: {error}", key) from None
 
 
-def _check_parameters(schema: Schema, place: Place) -> None:
+def _check_parameters(schema: Schema, written: Schema, place: Place) -> None:
     properties = schema.get("properties", {})
     if schema.get("type", "object") != "object" or not schema.keys() & {"type", "properties"}:
         raise place.error("write {type: object, properties: {<name>: {type: string}}}", "parameters")
-    for name, part in properties.items():
+    for name, part in written.get("properties", {}).items():
         if not isinstance(part, dict):
             raise place.error("write a schema, such as {type: string}", "parameters", "properties", name)
     for name in schema.get("required", ()):
         if name not in properties:
             raise place.error(f"{name} is required, but is not under properties", "parameters", "required")
-
-
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if isinstance(node.get("$ref"), str):
-            yield node["$ref"]
-        node = list(node.values())
-    if isinstance(node, list):
-        for item in node:
-            yield from _references(item)
-
-
-def _resolves(reference: str, schema: Schema) -> bool:
-    start, *steps = unquote(reference).split("/")
-    node: Any = schema
-    try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return False
-    return start == "#"
 
 
 def _fits(template: str, promised: set[str]) -> bool:

@@ -16,7 +16,8 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 from yarl import URL
 
-from reachbot._config.credentials import Route, Tls
+from reachbot._config.credentials import Route, Tls, proxy_for
+from reachbot._config.network import trusted_context
 from reachbot._connectors.answers import MAX_BYTES, decoded, parse_json
 from reachbot._connectors.failures import may_have_run, not_run, quoted, refusal
 from reachbot._connectors.site import Place, Proof, Signer, UnhealthyError
@@ -93,9 +94,9 @@ def call_headers(context: ToolContext, *, writes: bool) -> dict[str, str]:
     return headers
 
 
-def tls_context(place: Place, tls: Tls | None) -> ssl.SSLContext | None:
+def tls_context(place: Place, tls: Tls | None) -> ssl.SSLContext:
     if tls is None:
-        return None
+        return trusted_context()
     try:
         context = ssl.create_default_context(cafile=tls.ca)
         if tls.cert:
@@ -114,10 +115,10 @@ class WebClient:
         self._writes = writes
         self._connect_timeout = connect_timeout
         self._tls = tls_context(place, route.tls)
-        self._proxy = URL(route.proxy.get_secret_value()) if route.proxy else None
+        self._proxy = URL(proxy) if (proxy := proxy_for(route.proxy, url)) else None
         self._session = aiohttp.ClientSession(
             # A write gets a new connection: on a stale one, its outcome would be unknown for no good reason.
-            connector=aiohttp.TCPConnector(ssl=self._tls or True, limit=0, force_close=writes, resolver=_Resolver()),
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, force_close=writes, resolver=_Resolver()),
             timeout=aiohttp.ClientTimeout(connect=connect_timeout),
             cookie_jar=aiohttp.DummyCookieJar(),  # One person's cookie must not go out with another's call.
             proxy=self._proxy,
@@ -138,7 +139,7 @@ class WebClient:
     async def probe(self) -> None:
         """Connect and send nothing, since any request might do something."""
         url = self._proxy or self._origin
-        tls = (self._tls or True) if url.scheme == "https" else None
+        tls = self._tls if url.scheme == "https" else None
         try:
             async with asyncio.timeout(self._connect_timeout):
                 _, writer = await asyncio.open_connection(url.host, url.port, ssl=tls)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from reachbot._types.json_schema import map_subschemas, resolve_ref
+from reachbot._types.json_schema import map_subschemas, resolve_ref, types_of
 
 SchemaDialect: TypeAlias = Literal["openai", "grammar", "gemini"]
 
@@ -45,7 +45,7 @@ def _plain_object(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def _portable(schema: dict[str, Any]) -> dict[str, Any]:
     own = map_subschemas({key: value for key, value in schema.items() if key not in _NOT_FOR_MODELS}, _portable)
-    if "array" in _types(own) and not isinstance(own.get("items"), dict):
+    if "array" in types_of(own) and not isinstance(own.get("items"), dict):
         own["items"] = {"anyOf": own["prefixItems"]} if own.get("prefixItems") else {}
     if isinstance(own.get("pattern"), str):
         own["pattern"] = _GROUP_NAME.sub(lambda match: "(" if match[1] else match[0], own["pattern"])
@@ -75,7 +75,7 @@ def _for_gemini(
     own = dict(schema)
     if isinstance(reference := own.pop("$ref", None), str) and isinstance(target := resolve_ref(reference, root), dict):
         if reference in within or len(inlined) >= _MOST_INLINED:
-            return {"type": (_types(target) or ["object"])[0]}
+            return {"type": (types_of(target) or ["object"])[0]}
         inlined.append(reference)
         return _for_gemini({**target, **own}, root, (*within, reference), inlined)
     if parts := [part for part in own.pop("allOf", ()) if isinstance(part, dict)]:
@@ -86,10 +86,10 @@ def _for_gemini(
 
 def _gemini_keywords(schema: dict[str, Any]) -> dict[str, Any]:
     own = {key: value for key, value in schema.items() if key in _GEMINI_KEYWORDS}
-    kinds = [kind for kind in _types(schema) if kind != "null"]
+    kinds = [kind for kind in types_of(schema) if kind != "null"]
     branches = schema.get("anyOf") or schema.get("oneOf") or []
     others = [branch for branch in branches if branch != {"type": "null"}]
-    if len(kinds) < len(_types(schema)) or len(others) < len(branches):
+    if len(kinds) < len(types_of(schema)) or len(others) < len(branches):
         own["nullable"] = True
     for key in ("type", "anyOf", "enum"):
         own.pop(key, None)
@@ -109,11 +109,6 @@ def _gemini_keywords(schema: dict[str, Any]) -> dict[str, Any]:
     if all(isinstance(value, str) for value in values):
         return {**own, "type": "string", "enum": values}
     return _noted(own, f"One of: {', '.join(map(str, values))}.")
-
-
-def _types(schema: Mapping[str, Any]) -> list[str]:
-    kinds = schema.get("type", [])
-    return [kinds] if isinstance(kinds, str) else list(kinds)
 
 
 def _noted(schema: dict[str, Any], note: str) -> dict[str, Any]:

@@ -17,7 +17,6 @@ _LARGEST_ANSWER = 4 * 2**20
 _LIMITS = httpx2.Limits(max_connections=4096, keepalive_expiry=30)
 _TIMEOUT = httpx2.Timeout(None, connect=5)
 _JSON = "application/json"
-_NAMED = {"chat": ("model", "messages", "tools"), "responses": ("model", "input", "tools")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +43,8 @@ class ModelTransport:
         self._sdk = openai.AsyncOpenAI(
             base_url=settings.base_url, api_key=key, admin_api_key="", http_client=http, max_retries=0, timeout=_TIMEOUT
         )
+        self._chat = self._sdk.chat.completions.with_streaming_response
+        self._responses = self._sdk.responses.with_streaming_response
         # The SDK adds an organisation, a project and any headers that the environment names, for any host.
         ours = {"Accept": _JSON, "Content-Type": _JSON, "User-Agent": self._sdk.user_agent}
         self._headers = {
@@ -51,17 +52,15 @@ class ModelTransport:
             **ours,
             "Authorization": f"Bearer {key}" if key else openai.omit,
         }
-        self._create: dict[ModelApi, Any] = {
-            "chat": self._sdk.chat.completions.with_streaming_response.create,
-            "responses": self._sdk.responses.with_streaming_response.create,
-        }
 
     async def send(self, api: ModelApi, body: Json) -> ModelResponse:
         """Raises `ModelError` for an answer that is too large."""
-        named = {key: body[key] for key in _NAMED[api] if key in body}
-        extra = {key: value for key, value in body.items() if key not in named}
+        # Named arguments go through a type-by-type walk that changes nothing here, and takes 40% of a call's CPU.
+        options: dict[str, Any] = {"model": body.get("model", ""), "extra_body": body, "extra_headers": self._headers}
         try:
-            async with self._create[api](**named, extra_body=extra, extra_headers=self._headers) as answer:
+            async with (
+                self._responses.create(**options) if api == "responses" else self._chat.create(messages=(), **options)
+            ) as answer:
                 return ModelResponse(answer.status_code, await _unpacked(answer), answer.headers.get("retry-after", ""))
         except openai.APIStatusError as error:
             return ModelResponse(

@@ -1,16 +1,15 @@
 """From arguments as they were given to the final ones that the guard judges and the tool gets."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import date
 
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
 from pydantic import JsonValue
 
+from reachbot._tools.coercion import coerce
 from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
@@ -21,7 +20,6 @@ from reachbot._types.phrases import in_each_language
 
 INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
 _PUT_PLAINLY = ("required", "pattern", "enum", "minimum", "exclusiveMinimum", "maximum")
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII)
 _PROSE = "好的，a b"
 
 
@@ -43,9 +41,10 @@ def settle(
     for name, value in given.items():
         if name not in properties and not tool.parameters.get("additionalProperties"):
             raise invalid_argument(name, f"no such argument; there are: {', '.join(properties) or 'none'}")
-        # Models write null or "" for an option that they mean to leave out.
-        if value is not None and (value != "" or name in required or tool.writes):
-            arguments[name] = _settled(name, value, properties.get(name, {}), today, find_recipient)
+        # Models write null or "" for an option that they mean to leave out. A write may clear a field with either.
+        schema, meant = properties.get(name, {}), name in required or tool.writes
+        if value not in (None, "") or (meant and (value == "" or schema.get("nullable"))):
+            arguments[name] = _settled(name, _coerced(name, value, schema, tool), schema, today, find_recipient)
     try:
         strict_json(arguments)
     except ValueError:
@@ -78,10 +77,16 @@ def _in_words(tool: ToolSpec, error: ValidationError) -> ToolError:
     )
 
 
+def _coerced(name: str, value: JsonValue, schema: Schema, tool: ToolSpec) -> JsonValue:
+    try:
+        return coerce(value, schema, tool.parameters)
+    except ValueError as error:
+        raise invalid_argument(name, str(error)) from None
+
+
 def _settled(
     name: str, value: JsonValue, schema: Schema, today: date, find_recipient: Callable[[str], Recipient]
 ) -> JsonValue:
-    value = _coerced(value, schema.get("type"))
     if not isinstance(value, str):
         return value
     if schema.get("format") == "period":
@@ -93,25 +98,6 @@ def _settled(
     if "pattern" in schema:
         return _as_identifier(value, schema["pattern"])
     return _as_known_word(value, schema)
-
-
-def _coerced(value: JsonValue, kind: object) -> JsonValue:
-    # 20 and 20.0 must be one request, or a repeat would get a second card and no warning.
-    if kind in ("number", "integer") and isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)
-    if kind == "string" and isinstance(value, int | float) and not isinstance(value, bool):
-        return str(value)
-    if not isinstance(value, str):
-        return value
-    if kind in ("number", "integer") and _NUMBER.fullmatch(value.strip()):
-        return _coerced(float(value), kind) if "." in value else int(value)
-    if kind == "boolean":
-        return {"true": True, "false": False}.get(value.strip().lower(), value)
-    if kind in ("array", "object"):
-        with suppress(ValueError, RecursionError):
-            parsed: JsonValue = json.loads(value)
-            return parsed
-    return value
 
 
 def _as_identifier(value: str, pattern: str) -> str:

@@ -15,6 +15,7 @@ from reachbot._tools.signatures import FunctionHandler
 from reachbot._tools.spec import Handler, Schema, ToolSpec
 from reachbot._tools.templates import markdown_template
 from reachbot._types.digest import digest
+from reachbot._types.json_schema import nullable_as_type
 
 _WIRE_LENGTH = 64
 
@@ -28,6 +29,11 @@ def wire_name(name: str) -> str:
 
 
 def schema_validator(schema: Schema) -> Validator:
+    if properties := schema.get("properties"):
+        with_null = {
+            name: nullable_as_type(part) if isinstance(part, dict) else part for name, part in properties.items()
+        }
+        schema = {**schema, "properties": with_null}
     # An empty registry: a `$ref` to a URL is never fetched.
     return Draft202012Validator(schema, registry=SchemaRegistry())
 

@@ -37,3 +37,22 @@ def resolve_ref(reference: str, root: Mapping[str, Any]) -> Any:
     except (LookupError, TypeError, ValueError):
         return None
     return node if start == "#" else None
+
+
+def types_of(schema: Mapping[str, Any]) -> list[str]:
+    kinds = schema.get("type", [])
+    return list(kinds) if isinstance(kinds, list) else [kinds]
+
+
+def nullable_as_type(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """OpenAPI 3.0's `nullable: true`, as JSON Schema says it. It does not look inside."""
+    own = {key: value for key, value in schema.items() if key != "nullable"}
+    if schema.get("nullable") is not True:
+        return own
+    if rules := {key: own.pop(key) for key in ("$ref", "allOf", "anyOf", "oneOf", "const", "not") if key in own}:
+        own["anyOf"] = [rules, {"type": "null"}]
+    if "type" in own and "null" not in types_of(own):
+        own["type"] = [*types_of(own), "null"]
+    if isinstance(own.get("enum"), list) and None not in own["enum"]:
+        own["enum"] = [*own["enum"], None]
+    return own

@@ -74,6 +74,7 @@ def _client(smtp: Smtp) -> "aiosmtplib.SMTP":
         port=smtp.port or _PORTS[smtp.security],
         username=smtp.username,
         password=smtp.password.get_secret_value() if smtp.password else None,
+        oauth_token_generator=smtp.tokens.token if smtp.tokens else None,
         use_tls=smtp.security == "tls",
         start_tls=smtp.security == "starttls",
         cert_bundle=str(smtp.ca_file) if smtp.ca_file else None,
@@ -94,6 +95,8 @@ async def trouble(smtp: Smtp | None) -> str | None:
         if smtp:
             async with _client(smtp):
                 pass
+    except BackendError:
+        return f"the credential {smtp and smtp.credential} got no token"
     except (aiosmtplib.SMTPException, OSError) as error:
         return f"the mail server cannot be used: {_reason(error)}"
     return None

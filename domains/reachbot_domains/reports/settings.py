@@ -1,12 +1,16 @@
 """The keys of `domains.reports`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationError, ValidationInfo, computed_field, model_validator
 
 from reachbot import Settings
 from reachbot_domains._settings import ConfigPath
 from reachbot_domains.orders.settings import OrdersSettings
+
+
+class _TokenSource(Protocol):
+    async def token(self) -> str: ...
 
 
 class Smtp(Settings):
@@ -22,13 +26,30 @@ class Smtp(Settings):
     """For a server that asks for a login."""
     password: SecretStr | None = None
     """Goes with `username`."""
+    credential: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
+    """In place of `password`: an `oauth2` or `bearer` entry of `credentials`, whose token signs in by XOAUTH2."""
     ca_file: ConfigPath | None = None
     """The certificates to trust, for a server with a private authority."""
 
+    _tokens: _TokenSource | None = PrivateAttr(None)
+
+    @property
+    def tokens(self) -> _TokenSource | None:
+        return self._tokens
+
     @model_validator(mode="after")
-    def _whole_login(self) -> Self:
-        if (self.username is None) != (self.password is None):
-            raise ValueError("give both username and password, or neither")
+    def _whole_login(self, info: ValidationInfo) -> Self:
+        if self.credential is None:
+            if (self.username is None) != (self.password is None):
+                raise ValueError("give both username and password, or neither")
+            return self
+        if self.password or not self.username:
+            raise ValueError("with credential, give the mailbox as username, and no password")
+        if self.security == "none":
+            raise ValueError("a token is sent only over starttls or tls")
+        self._tokens = (info.context or {}).get("tokens", {}).get(self.credential)
+        if self._tokens is None:
+            raise ValueError(f"credentials has no oauth2 or bearer entry called {self.credential!r}")
         return self
 
 

@@ -17,6 +17,7 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
+from reachbot._config.network import environment_proxy, trusted_context
 from reachbot._config.web import Oidc, ProviderUrl
 from reachbot._observe.logs import security_log
 from reachbot._types.digest import digest
@@ -73,18 +74,37 @@ class Attempt:
         async with self._provider() as (http, provider):
             tokens = await self._redeem(http, provider, code)
             claims = self._verified(tokens, await _fetch(http, "GET", provider.jwks_uri), provider)
-            if not {settings.claim, "email"} <= claims.keys() and provider.userinfo_endpoint:
-                bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
-                more = await _fetch(http, "GET", provider.userinfo_endpoint, headers=bearer)
-                if more["sub"] != claims["sub"]:
-                    raise ValueError("its user info is about someone else")
-                claims = {**claims, **more}
+            if provider.userinfo_endpoint:
+                claims = await self._completed(claims, http, provider.userinfo_endpoint, tokens["access_token"])
             trusted = claims.get("email_verified") in (True, "true") or not settings.require_verified_email
             email = str(claims.get("email") or "").lower() if trusted else ""
             name = email if settings.claim == "email" else str(claims.get(settings.claim) or "")
             if not 0 < len(name) <= 256:
                 raise ValueError(f"it vouches for no {settings.claim}")
             return name, email
+
+    async def _completed(
+        self, claims: dict[str, Any], http: aiohttp.ClientSession, url: str, access_token: str
+    ) -> dict[str, Any]:
+        """Some providers keep claims for their user info endpoint, as Okta does with `email_verified`."""
+        settings = self.settings
+        thin = not {settings.claim, "email"} <= claims.keys()
+        if not thin and (claims.get("email_verified") is not None or not settings.require_verified_email):
+            return claims
+        try:
+            more = await _fetch(http, "GET", url, headers={"Authorization": f"Bearer {access_token}"})
+        except (aiohttp.ClientError, ValueError):
+            if thin or settings.claim == "email":
+                raise
+            return claims  # The token names the person, and only their address stays unproven.
+        if more["sub"] != claims["sub"]:
+            raise ValueError("its user info is about someone else")
+        merged = {**claims, **more} if thin else dict(claims)
+        # A source's `email_verified` speaks only of that source's address.
+        address = str(merged.get("email")).lower()
+        about_it = [source for source in (more, claims) if str(source.get("email", address)).lower() == address]
+        verdicts = (source["email_verified"] for source in about_it if "email_verified" in source)
+        return {**merged, "email_verified": next(verdicts, None)}
 
     async def _redeem(self, http: aiohttp.ClientSession, provider: _Provider, code: str) -> dict[str, Any]:
         basic = "client_secret_basic" in provider.token_endpoint_auth_methods_supported
@@ -118,7 +138,7 @@ class Attempt:
         """Nothing is cached: sign-ins are rare, and a provider's new keys then count at once."""
         issuer, timeout = self.settings.issuer.rstrip("/"), aiohttp.ClientTimeout(total=_TIMEOUT)
         try:
-            async with aiohttp.ClientSession(timeout=timeout, trust_env=issuer.startswith("https:")) as http:
+            async with aiohttp.ClientSession(timeout=timeout) as http:
                 provider = _Provider(**await _fetch(http, "GET", f"{issuer}/.well-known/openid-configuration"))
                 if provider.issuer.rstrip("/") != issuer:
                     raise ValueError(f"it calls itself {provider.issuer}")
@@ -129,7 +149,10 @@ class Attempt:
 
 
 async def _fetch(http: aiohttp.ClientSession, method: str, url: str, **options: Any) -> dict[str, Any]:
-    async with http.request(method, url, allow_redirects=False, **options) as response:
+    proxy = environment_proxy(url) if url.startswith("https:") else None
+    async with http.request(
+        method, url, allow_redirects=False, proxy=proxy, ssl=trusted_context(), **options
+    ) as response:
         body = b""
         while chunk := await response.content.readany():
             if len(body := body + chunk) > _LARGEST_ANSWER:
