@@ -16,7 +16,7 @@ from typing import NoReturn, TypeVar
 from reachbot._config.declared import CONNECTORS, DeclaredTool
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.schema import Tenant
-from reachbot._connectors.mcp import Server
+from reachbot._connectors.mcp import McpToolSource
 from reachbot._connectors.signers import OAuth2, open_signer
 from reachbot._connectors.site import Connection, Place, Signer, UnhealthyError
 from reachbot._connectors.specs import fingerprint, for_another_system, restated
@@ -30,6 +30,8 @@ _PROBE_TIMEOUT = 30.0
 
 
 class Declared:
+    """One tenant's declared tools and MCP servers, with the credentials that they use."""
+
     def __init__(self, tenant: Tenant, place: Place, replaceable: Mapping[str, ToolSpec]) -> None:
         self.changed = asyncio.Event()
         """Set when `tools` has changed. Whoever acts on that clears it."""
@@ -38,7 +40,7 @@ class Declared:
         self._signers: dict[str, Signer] = {}
         self._place = replace(place, signers=self._signers)
         self._tools: dict[str, ToolSpec] = {}
-        self._servers: list[Server] = []
+        self._servers: list[McpToolSource] = []
         self._probes: dict[KeyPath, Callable[[], Awaitable[object]]] = {}
         self._add_all("credentials", list(tenant.credentials), self._add_credential)
         self._add_all("tools", range(len(tenant.tools)), self._add_tool)
@@ -87,7 +89,7 @@ class Declared:
     def _add_server(self, name: str, place: Place) -> None:
         settings = self._tenant.mcp_servers[name]
         definition = fingerprint(settings, self._tenant.credentials, place.folder)
-        self._servers.append(server := Server(name, settings, place, definition, self.changed.set))
+        self._servers.append(server := McpToolSource(name, settings, place, definition, self.changed.set))
         self._probes[place.path] = server.probe
 
     def _add_tool(self, index: int, place: Place) -> None:

@@ -28,23 +28,23 @@ _AROUND = {
 _TIMEOUT = 30.0  # The other bot answers within 25 seconds, if only to say that it has not finished.
 
 
-class _Confirmation(BaseModel):
+class _RemoteConfirmation(BaseModel):
     id: str
 
 
-class _Reply(BaseModel):
+class _RemoteReply(BaseModel):
     text: str = ""
     choices: list[JsonValue] = []
-    confirmation: _Confirmation | None = None
+    confirmation: _RemoteConfirmation | None = None
 
 
-class _Call(BaseModel):
+class _RemoteCall(BaseModel):
     status: str
 
 
-class _Outcome(BaseModel):
-    replies: list[_Reply]
-    calls: list[_Call] = []
+class _RemoteOutcome(BaseModel):
+    replies: list[_RemoteReply]
+    calls: list[_RemoteCall] = []
 
 
 def with_defaults(blank: ToolSpec, settings: Agent) -> ToolSpec:
@@ -131,7 +131,7 @@ class _Remote:
         url = URL(f"{self._url}/{path}", encoded=True)
         return await self._web.send(Request.post(url, headers, {"user": context.user.id, **body}))
 
-    def _outcome(self, response: Response) -> _Outcome:
+    def _outcome(self, response: Response) -> _RemoteOutcome:
         if response.status == 202:
             raise may_have_run("still_working")
         if response.status in {403, 404} and isinstance(reason := self._reason.find(response.json_or_none()), str):
@@ -139,11 +139,11 @@ class _Remote:
         if not response.ok:
             raise response.failure(self._reason.find(response.json_or_none()))
         try:
-            return _Outcome.model_validate(response.json())
+            return _RemoteOutcome.model_validate(response.json())
         except ValidationError:
             raise may_have_run("unexpected_response") from None
 
-    def _handed_back(self, outcome: _Outcome, context: ToolContext, decided: JsonValue = None) -> JsonValue:
+    def _handed_back(self, outcome: _RemoteOutcome, context: ToolContext, decided: JsonValue = None) -> JsonValue:
         told = []
         for reply in outcome.replies:
             if reply.confirmation and reply.confirmation.id != decided:
@@ -155,7 +155,7 @@ class _Remote:
         return {"text": plain("connectors.asks_to_confirm", context.language)}
 
 
-def _words(replies: list[_Reply]) -> str:
+def _words(replies: list[_RemoteReply]) -> str:
     """Replies as plain text, which is what a result is."""
     lines = []
     for reply in replies:

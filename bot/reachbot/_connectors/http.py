@@ -24,7 +24,7 @@ def connect(settings: Http, site: Site) -> Connection:
     method = settings.method or ("POST" if site.spec.writes else "GET")
     if method in {"PUT", "PATCH", "DELETE"} and not site.spec.writes:
         raise site.error(f"{method} changes things, so the tool's action cannot be query", "method")
-    endpoint, reader = Endpoint(settings, site), _Reader(settings, site)
+    endpoint, reader = Endpoint(settings, site), _HttpAnswerReader(settings, site)
     query, body = settings.query, settings.body
     names = endpoint.names | placeholders(site, query, "query") | placeholders(site, body, "body")
     rest: dict[str, JsonValue] = {}
@@ -76,7 +76,7 @@ async def _encoded(body: JsonValue, encoding: str, files: set[str]) -> tuple[byt
         raise refusal("unsafe_argument", name=", ".join(sorted(files or body))) from None
 
 
-class _Reader:
+class _HttpAnswerReader:
     def __init__(self, settings: Http, site: Site) -> None:
         self._settings = settings
         self._result = Picker(site, "result_path", settings.result_path)

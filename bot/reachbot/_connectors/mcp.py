@@ -30,13 +30,15 @@ from reachbot._types.intent import Arguments
 from reachbot._types.suggest import suggestion
 
 if TYPE_CHECKING:
-    from reachbot._connectors.mcp_session import Listed, Session
+    from reachbot._connectors.mcp_session import Listed, McpSession
 
 _START_TIMEOUT = 25.0
 _LONGEST_PAUSE = 15.0
 
 
-class Server:
+class McpToolSource:
+    """Keeps one server connected, and offers what it lists as tools."""
+
     def __init__(
         self, name: str, settings: McpServer, place: Place, definition: str, on_change: Callable[[], None]
     ) -> None:
@@ -50,7 +52,7 @@ class Server:
         self._definition, self._on_change = definition, on_change
         self._signer, self._tls = place.signer(settings.credential), tls_context(place, settings.tls)
         self._listed: dict[str, Listed] = {}
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._up, self._suspect = asyncio.Event(), asyncio.Event()
         self._calls = 0
         self._trouble = ""
@@ -89,7 +91,7 @@ class Server:
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    async def _watch(self, session: "Session") -> None:
+    async def _watch(self, session: "McpSession") -> None:
         self._session = session
         self._up.set()
         self.tried.set()
@@ -161,7 +163,7 @@ class Server:
         finally:
             self._calls -= 1
 
-    async def _reached(self, *, surely: bool) -> "Session":
+    async def _reached(self, *, surely: bool) -> "McpSession":
         """A write to a server that died unnoticed would have an unknown outcome, so `surely` asks it first."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.timeout / 2):

@@ -49,7 +49,7 @@ class Listed:
     parameters: Mapping[str, Any]
 
 
-class Session:
+class McpSession:
     def __init__(self, client: Client, calls: dict[str, CallInFlight]) -> None:
         self._client = client
         self._calls = calls
@@ -134,7 +134,7 @@ def _content(result: CallToolResult) -> JsonValue:
 @asynccontextmanager
 async def open_session(
     name: str, settings: McpServer, folder: Path, signer: Signer, tls: ssl.SSLContext
-) -> AsyncIterator[Session]:
+) -> AsyncIterator[McpSession]:
     calls: dict[str, CallInFlight] = {}
     async with AsyncExitStack() as stack:
         if settings.command:
@@ -148,7 +148,7 @@ async def open_session(
                 settings.url or "", http_client=web, max_sse_event_size=MAX_BYTES, keep_open_on_network_error=True
             )
         async with Client(transport, cache=None, validate_tool_results=False) as client:
-            yield Session(client, calls)
+            yield McpSession(client, calls)
 
 
 @asynccontextmanager

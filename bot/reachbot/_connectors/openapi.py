@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 
 from reachbot._config.declared import DeclaredTool
-from reachbot._connectors.openapi_schemas import Description, Node, Schemas, unique
+from reachbot._connectors.openapi_schemas import Description, OpenApiNode, Schemas, unique
 from reachbot._connectors.openapi_swagger import joined_list, swagger_body, swagger_parameter, swagger_server
 from reachbot._connectors.schemas import UnreadableSchemaError, normalize_schema
 from reachbot._types.suggest import suggestion
@@ -39,8 +39,8 @@ class _UnsupportedError(Exception):
 class _ListedOperation:
     method: str
     route: str
-    item: Node
-    operation: Node
+    item: OpenApiNode
+    operation: OpenApiNode
 
     @property
     def name(self) -> str:
@@ -129,7 +129,7 @@ def _tools(
     return list(tools.values()), notes
 
 
-def _server(listed: _ListedOperation, root: Node) -> str:
+def _server(listed: _ListedOperation, root: OpenApiNode) -> str:
     url = swagger_server(root, listed.operation)
     if servers := listed.operation.members("servers") or listed.item.members("servers") or root.members("servers"):
         url = str(servers[0].get("url", ""))
@@ -149,7 +149,7 @@ class _Operation:
         self._properties: dict[str, Any] = {}
         self._required: list[str] = []
 
-    def declaration(self, name: str, item: Node, operation: Node) -> dict[str, Any]:
+    def declaration(self, name: str, item: OpenApiNode, operation: OpenApiNode) -> dict[str, Any]:
         self._add_inputs(item, operation)
         self._ask_for_json(operation)
         summary, detail = (" ".join(str(operation.get(key) or "").split()) for key in ("summary", "description"))
@@ -170,7 +170,7 @@ class _Operation:
 
     def _parameters(self) -> dict[str, Any]:
         extras = {"required": self._required, "$defs": self._schemas.definitions}
-        schema = {
+        schema: dict[str, Any] = {
             "type": "object",
             "properties": self._properties,
             **{key: part for key, part in extras.items() if part},
@@ -182,7 +182,7 @@ class _Operation:
                 del part["default"]  # Every call that left the argument out would be refused.
         return schema
 
-    def _add_inputs(self, item: Node, operation: Node) -> None:
+    def _add_inputs(self, item: OpenApiNode, operation: OpenApiNode) -> None:
         root = self._description.root
         listed = map(self._description.follow, item.members("parameters") + operation.members("parameters"))
         parameters = {(node.value["in"], str(node.value["name"])): node for node in listed}
@@ -193,13 +193,13 @@ class _Operation:
                 key: swagger_parameter(node) for key, node in parameters.items() if key[0] not in ("body", "formData")
             }
         for undeclared in re.findall(r"\{([^{}]+)\}", self._http["url"]):
-            parameters.setdefault(("path", undeclared), Node({"schema": {"type": "string"}}, item.file))
+            parameters.setdefault(("path", undeclared), OpenApiNode({"schema": {"type": "string"}}, item.file))
         for (place, key), parameter in parameters.items():
             self._add_parameter(place, key, parameter)
         if body:
             self._add_body(body)
 
-    def _ask_for_json(self, operation: Node) -> None:
+    def _ask_for_json(self, operation: OpenApiNode) -> None:
         """An API whose JSON has a media type of its own may answer 406 to a request for `application/json`."""
         kinds = list(operation.get("produces") or self._description.root.get("produces") or ())
         for status, response in operation.entries("responses").items():
@@ -212,7 +212,7 @@ class _Operation:
         if named and not any(kind.partition(";")[0].strip().lower() == "application/json" for kind in named):
             self._http.setdefault("headers", {})[header] = named[0]
 
-    def _add_parameter(self, place: str, key: str, parameter: Node) -> None:
+    def _add_parameter(self, place: str, key: str, parameter: OpenApiNode) -> None:
         required = place == "path" or bool(parameter.get("required"))
         if place == "cookie" and required:
             raise _UnsupportedError("it needs a cookie")
@@ -221,11 +221,13 @@ class _Operation:
         fields, needed = self._schemas.fields(self._schemas.without_null(parameter.child("schema")))
         if fields and place == "query" and parameter.get("style", "form") == "form" and parameter.get("explode", True):
             for name, field in fields.items():  # Each is a parameter of its own.
-                self._add_value(place, name, Node({"schema": field.value}, field.file), required and name in needed)
+                self._add_value(
+                    place, name, OpenApiNode({"schema": field.value}, field.file), required and name in needed
+                )
         else:
             self._add_value(place, key, parameter, required)
 
-    def _add_value(self, place: str, key: str, parameter: Node, required: bool) -> None:
+    def _add_value(self, place: str, key: str, parameter: OpenApiNode, required: bool) -> None:
         schema = self._schemas.convert(self._schemas.without_null(parameter.child("schema"))) or {"type": "string"}
         if parameter.get("description"):
             schema["description"] = parameter.get("description")
@@ -238,7 +240,7 @@ class _Operation:
         else:
             self._http.setdefault("headers" if place == "header" else "query", {})[key] = placeholder
 
-    def _add_body(self, body: Node) -> None:
+    def _add_body(self, body: OpenApiNode) -> None:
         contents = body.entries("content")
         kind = next((kind for kind in _ENCODINGS if kind in map(_subtype, contents)), "")
         # Where plain JSON is one of several, it is the one that a schema and a person both expect.

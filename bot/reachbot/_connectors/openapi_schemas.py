@@ -30,7 +30,7 @@ _DatesAsText.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construc
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class OpenApiNode:
     """A part of the description, with the file that its `$ref`s are relative to."""
 
     value: Any
@@ -39,14 +39,14 @@ class Node:
     def get(self, key: str, default: Any = None) -> Any:
         return self.value.get(key, default) if isinstance(self.value, dict) else default
 
-    def child(self, key: str) -> "Node":
-        return Node(self.get(key, {}), self.file)
+    def child(self, key: str) -> "OpenApiNode":
+        return OpenApiNode(self.get(key, {}), self.file)
 
-    def entries(self, key: str) -> dict[str, "Node"]:
-        return {str(name): Node(value, self.file) for name, value in (self.get(key) or {}).items()}
+    def entries(self, key: str) -> dict[str, "OpenApiNode"]:
+        return {str(name): OpenApiNode(value, self.file) for name, value in (self.get(key) or {}).items()}
 
-    def members(self, key: str) -> list["Node"]:
-        return [Node(value, self.file) for value in self.get(key) or ()]
+    def members(self, key: str) -> list["OpenApiNode"]:
+        return [OpenApiNode(value, self.file) for value in self.get(key) or ()]
 
 
 class Description:
@@ -54,17 +54,17 @@ class Description:
         self._files: dict[Path, Any] = {}
         self.root = self._file(path.resolve())
 
-    def follow(self, node: Node) -> Node:
+    def follow(self, node: OpenApiNode) -> OpenApiNode:
         """What a `$ref` stands for, with the keys that were written beside it."""
         for _ in range(_MAX_HOPS):
             if not isinstance(reference := node.get("$ref"), str):
                 return node
             target = self._target(reference, node.file)
             beside = {key: value for key, value in node.value.items() if key != "$ref"}
-            node = Node({**target.value, **beside}, target.file) if isinstance(target.value, dict) else target
+            node = OpenApiNode({**target.value, **beside}, target.file) if isinstance(target.value, dict) else target
         raise ValueError(f"the $ref {reference} leads back to itself")
 
-    def _target(self, reference: str, file: Path) -> Node:
+    def _target(self, reference: str, file: Path) -> OpenApiNode:
         address = urlsplit(reference)
         if address.scheme or address.netloc or address.path.startswith("/"):
             raise ValueError(f"the $ref {reference} is not fetched: save it beside the file, and refer to that")
@@ -75,9 +75,9 @@ class Description:
             name = step.replace("~1", "/").replace("~0", "~")
             if (value := next((item for key, item in entries if str(key) == name), None)) is None:
                 raise ValueError(f"the $ref {reference} in {file.name} leads nowhere")
-        return Node(value, node.file)
+        return OpenApiNode(value, node.file)
 
-    def _file(self, path: Path) -> Node:
+    def _file(self, path: Path) -> OpenApiNode:
         if path not in self._files:
             yaml = YAML(typ="safe")
             yaml.Constructor = _DatesAsText
@@ -88,7 +88,7 @@ class Description:
                 self._files[path] = json.loads(text) if path.suffix == ".json" else yaml.load(text)
             except (OSError, ValueError, YAMLError) as error:
                 raise ValueError(f"{path.name} cannot be read: {error}") from None
-        return Node(self._files[path], path)
+        return OpenApiNode(self._files[path], path)
 
 
 class Schemas:
@@ -100,7 +100,7 @@ class Schemas:
         self._names: dict[tuple[Path, str], str] = {}
         self._count = 0
 
-    def without_null(self, node: Node) -> Node:
+    def without_null(self, node: OpenApiNode) -> OpenApiNode:
         """For a parameter or a whole body, which is left out where it would be null."""
         node = self._description.follow(node)
         if not isinstance(node.value, dict):
@@ -111,15 +111,17 @@ class Schemas:
         for key in ("anyOf", "oneOf"):
             if len(branches := [branch for branch in node.members(key) if branch.get("type") != "null"]) == 1:
                 del value[key]
-                return self._description.follow(Node({**branches[0].value, **value}, node.file))
-        return Node(value, node.file)
+                return self._description.follow(OpenApiNode({**branches[0].value, **value}, node.file))
+        return OpenApiNode(value, node.file)
 
-    def fields(self, node: Node, depth: int = 0) -> tuple[dict[str, Node], set[str]]:
+    def fields(self, node: OpenApiNode, depth: int = 0) -> tuple[dict[str, OpenApiNode], set[str]]:
         """An object's writable properties and the required ones among them, with those of `allOf`."""
+        if depth > _MAX_HOPS:
+            return {}, set()
         node = self._description.follow(node)
         properties, required = node.entries("properties"), node.get("required")
         required = set(map(str, required)) if isinstance(required, list) else set()
-        for part in node.members("allOf") if depth < _MAX_HOPS else ():
+        for part in node.members("allOf"):
             self._spend()
             more, also_required = self.fields(part, depth + 1)
             properties, required = {**more, **properties}, required | also_required
@@ -128,7 +130,7 @@ class Schemas:
         }
         return writable, required
 
-    def convert(self, node: Node) -> dict[str, Any]:
+    def convert(self, node: OpenApiNode) -> dict[str, Any]:
         self._spend()
         node = self._description.follow(node)
         if not isinstance(node.value, dict):
@@ -154,13 +156,13 @@ class Schemas:
                 schema[key] = list(map(self._nested, node.members(key)))
         return schema
 
-    def _nested(self, node: Node) -> dict[str, Any]:
+    def _nested(self, node: OpenApiNode) -> dict[str, Any]:
         if not isinstance(reference := node.get("$ref"), str):
             return self.convert(node)
         if (key := (node.file, reference)) not in self._names:
             name = self._names[key] = unique(re.sub(r"\W", "_", reference.rpartition("/")[2]), self.definitions)
             self.definitions[name] = {}
-            self.definitions[name] = self.convert(Node({"$ref": reference}, node.file))
+            self.definitions[name] = self.convert(OpenApiNode({"$ref": reference}, node.file))
         return {**_keywords(node.value), "$ref": f"#/$defs/{self._names[key]}"}
 
     def _spend(self) -> None:

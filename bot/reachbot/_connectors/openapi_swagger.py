@@ -3,30 +3,30 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reachbot._connectors.openapi_schemas import Node
+from reachbot._connectors.openapi_schemas import OpenApiNode
 
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 
-def swagger_server(root: Node, operation: Node) -> str:
+def swagger_server(root: OpenApiNode, operation: OpenApiNode) -> str:
     schemes = operation.get("schemes") or root.get("schemes") or ["https"]
     scheme = "https" if "https" in schemes else schemes[0]
     return f"{scheme}://{root.get('host')}{root.get('basePath', '')}" if root.get("host") else ""
 
 
-def swagger_parameter(parameter: Node) -> Node:
+def swagger_parameter(parameter: OpenApiNode) -> OpenApiNode:
     listing = parameter.get("collectionFormat", "csv")
     how = {"style": _STYLES.get(listing, "form"), "explode": listing == "multi"}
-    return Node({**parameter.value, **how, "schema": _schema(parameter)}, parameter.file)
+    return OpenApiNode({**parameter.value, **how, "schema": _schema(parameter)}, parameter.file)
 
 
-def swagger_body(root: Node, operation: Node, parameters: Iterable[Node]) -> Node | None:
+def swagger_body(root: OpenApiNode, operation: OpenApiNode, parameters: Iterable[OpenApiNode]) -> OpenApiNode | None:
     consumes = operation.get("consumes") or root.get("consumes") or ["application/json"]
     fields = []
     for parameter in parameters:
         if parameter.get("in") == "body":
-            return Node(
+            return OpenApiNode(
                 {"content": {kind: {"schema": parameter.get("schema", {})} for kind in consumes}}, parameter.file
             )
         if parameter.get("in") == "formData":
@@ -39,7 +39,7 @@ def swagger_body(root: Node, operation: Node, parameters: Iterable[Node]) -> Nod
         "properties": {field.get("name"): _form_field(field) for field in fields},
         "required": [field.get("name") for field in fields if field.get("required")],
     }
-    return Node({"content": {kind: {"schema": schema}}}, operation.file)
+    return OpenApiNode({"content": {kind: {"schema": schema}}}, operation.file)
 
 
 def joined_list(description: str, style: object) -> dict[str, Any]:
@@ -48,13 +48,13 @@ def joined_list(description: str, style: object) -> dict[str, Any]:
     return {"type": "string", "description": f"{description} Separated by {between}.".strip()}
 
 
-def _form_field(field: Node) -> dict[str, Any]:
+def _form_field(field: OpenApiNode) -> dict[str, Any]:
     if field.get("type") == "array" and field.get("collectionFormat") != "multi":
         return joined_list(field.get("description", ""), _STYLES.get(field.get("collectionFormat")))
     return _schema(field)
 
 
-def _schema(parameter: Node) -> dict[str, Any]:
+def _schema(parameter: OpenApiNode) -> dict[str, Any]:
     """Its keywords stand on the parameter itself."""
     schema = {key: value for key, value in parameter.value.items() if key != "required"}
     return {**schema, "type": "string", "format": "binary"} if schema.get("type") == "file" else schema

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from reachbot._types.json_schema import map_subschemas, nullable_as_type, resolve_ref, types_of
@@ -27,8 +26,12 @@ def modern_schema(schema: Mapping[str, Any], *, lenient: bool = False) -> dict[s
                 names[own["$ref"]] = f"_shared_{len(names)}"
                 targets.append(target)
             own["$ref"] = f"#/$defs/{names[own['$ref']]}"
-        for change in (*([_forgiven] if lenient else []), _bounds, _tuples, _dependencies, partial(_pattern, lenient)):
-            change(own)
+        if lenient:
+            _forgive_slips(own)
+        _restate_bounds(own)
+        _restate_tuples(own)
+        _restate_dependencies(own)
+        _restate_patterns(own, lenient)
         for key in ("$schema", "$id"):  # Either would change how the parts below it are read.
             own.pop(key, None)
         return nullable_as_type(map_subschemas(own, restated))
@@ -40,13 +43,13 @@ def modern_schema(schema: Mapping[str, Any], *, lenient: bool = False) -> dict[s
     return modern
 
 
-def _bounds(schema: dict[str, Any]) -> None:
+def _restate_bounds(schema: dict[str, Any]) -> None:
     for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and inclusive in schema:
             schema[exclusive] = schema.pop(inclusive)
 
 
-def _tuples(schema: dict[str, Any]) -> None:
+def _restate_tuples(schema: dict[str, Any]) -> None:
     if isinstance(schema.get("items"), list):
         if first := schema.pop("items"):
             schema["prefixItems"] = first
@@ -54,14 +57,14 @@ def _tuples(schema: dict[str, Any]) -> None:
             schema["items"] = schema.pop("additionalItems")
 
 
-def _dependencies(schema: dict[str, Any]) -> None:
+def _restate_dependencies(schema: dict[str, Any]) -> None:
     if isinstance(schema.get("dependencies"), dict):
         for name, needs in schema.pop("dependencies").items():
             key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
             schema[key] = {**schema.get(key, {}), name: needs}
 
 
-def _pattern(lenient: bool, schema: dict[str, Any]) -> None:
+def _restate_patterns(schema: dict[str, Any], lenient: bool) -> None:
     if isinstance(schema.get("patternProperties"), dict):
         schema["patternProperties"] = {_for_python(key): part for key, part in schema["patternProperties"].items()}
     if isinstance(schema.get("pattern"), str):
@@ -91,7 +94,7 @@ def _compiles(pattern: str) -> bool:
     return True
 
 
-def _forgiven(schema: dict[str, Any]) -> None:
+def _forgive_slips(schema: dict[str, Any]) -> None:
     """Slips that generators make, and draft-03's `required: true` on a property."""
     for key in [key for key, value in schema.items() if value is None and key not in ("const", "default")]:
         del schema[key]

@@ -39,6 +39,8 @@ def schema_validator(schema: Schema) -> Validator:
 
 
 class Registry(Mapping[str, ToolSpec]):
+    """One tenant's tools by name, each with the validator of its arguments."""
+
     def __init__(self, tools: Iterable[ToolSpec], *, still_to_come: Collection[str] = ()) -> None:
         """A later tool replaces an earlier one of its name. Raises `ValueError` if they do not fit together.
 

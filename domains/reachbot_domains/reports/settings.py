@@ -9,7 +9,7 @@ from reachbot_domains._settings import ConfigPath
 from reachbot_domains.orders.settings import OrdersSettings
 
 
-class _TokenSource(Protocol):
+class _SupportsToken(Protocol):
     async def token(self) -> str: ...
 
 
@@ -31,10 +31,10 @@ class Smtp(Settings):
     ca_file: ConfigPath | None = None
     """The certificates to trust, for a server with a private authority."""
 
-    _tokens: _TokenSource | None = PrivateAttr(None)
+    _tokens: _SupportsToken | None = PrivateAttr(None)
 
     @property
-    def tokens(self) -> _TokenSource | None:
+    def tokens(self) -> _SupportsToken | None:
         return self._tokens
 
     @model_validator(mode="after")
