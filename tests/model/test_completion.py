@@ -154,6 +154,8 @@ def test_any_other_written_call_is_neither_run_nor_shown(content):
         written(content)
 
 
-@pytest.mark.parametrize("content", ['{"name": "Bob", "total": 5}', "I used orders.get (twice).", "a <b> c", "[1, 2]"])
+@pytest.mark.parametrize(
+    "content", ['{"name": "Bob", "total": 5}', "orders.get (the lookup) failed.", "a <b> c", "[1, 2]"]
+)
 def test_json_and_brackets_that_call_nothing_are_text(content):
     assert written(content).text == content

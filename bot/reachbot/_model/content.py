@@ -16,7 +16,7 @@ _AROUND_JSON = re.compile(r"(?:\s|</?(?:tool|function)_calls?>|```\w*|\[TOOL_CAL
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _NAMED_IN_JSON = re.compile(rf"""["'](?:{"|".join(_NAME_KEYS)})["']\s*:\s*["']([\w.-]+)["']""")
-_NAMED_AS_CODE = re.compile(r"""<([\w.-]+)[\s/>]|\{\s*"([\w.-]+)"\s*:\s*\{|\A[\s`\[]*([\w.-]+)\s*[({]""")
+_NAMED_AS_CODE = re.compile(r"""<([\w.-]+)[\s/>]|\{\s*"([\w.-]+)"\s*:\s*\{|\A[\s`\[]*([\w.-]+)(?:\(|\s*\{)""")
 
 
 def without_thinking(content: str) -> tuple[str, str]:
