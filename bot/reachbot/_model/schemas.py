@@ -75,7 +75,7 @@ def _for_gemini(
     own = dict(schema)
     if isinstance(reference := own.pop("$ref", None), str) and isinstance(target := resolve_ref(reference, root), dict):
         if reference in within or len(inlined) >= _MOST_INLINED:
-            return _gemini_keywords(_portable({"type": target.get("type", "object")}))
+            return _for_gemini(_portable({"type": target.get("type", "object")}), root, within, inlined)
         inlined.append(reference)
         return _for_gemini({**target, **own}, root, (*within, reference), inlined)
     if parts := [part for part in own.pop("allOf", ()) if isinstance(part, dict)]:
