@@ -51,7 +51,7 @@ def comparable(tool, params):
     def plain(name, value):
         if name == "period":
             return parse_period(value, NOW.date()) or value
-        return float(value) if name in ("amount", "page") else str(value).lower()
+        return float(value) if name in ("amount", "page") and value != "all" else str(value).lower()
 
     return tool, frozenset((name, plain(name, value)) for name, value in params.items())
 
@@ -108,9 +108,10 @@ def measure(path, matcher, tools, person, show_misses):
         wrong_write = verdict == "wrong call" and any(t.writes and t.name in dict(decision.calls) for t in tools)
         for group in ("all", "zh" if has_chinese(conversation) else "en"):
             tallies[group].update({"messages": 1, verdict: 1, "wrong write proposed": wrong_write})
+            tallies[group].update({"call with words left out": bool(decision.calls and decision.text)})
             tallies[group].update({"direct": decision.direct, "direct and right": decision.direct and verdict in RIGHT})
-        if show_misses and verdict not in RIGHT[:3]:
-            shown = decision.calls or (decision.text.split("\n")[0], *decision.choices)
+        if show_misses and (verdict not in RIGHT[:3] or (decision.calls and decision.text)):
+            shown = (decision.text.split("\n")[0], *decision.calls, *decision.choices)
             print(f"{verdict}{' (direct)' * decision.direct}: {line}\n    {decision.confidence:.2f} {shown}")
     print(f"{path.name}: mean {1000 * statistics.mean(times):.2f} ms of CPU a message")
     for group, tally in sorted(tallies.items()):

@@ -252,7 +252,8 @@ def test_any_conversation_gets_well_formed_decisions_with_no_invented_order(comp
     chat = Chat(*company)
     for count, text in enumerate(messages, 1):
         decision = chat.say(text)
-        assert bool(decision.calls) == (decision.kind == "act") != bool(decision.text)
+        assert bool(decision.calls) == (decision.kind == "act")
+        assert decision.calls or decision.text
         assert (decision.question is not None) == (decision.kind == "ask")
         assert len(set(decision.choices)) == len(decision.choices) <= 5
         assert all(len(choice) <= 60 for choice in decision.choices)

@@ -1,19 +1,32 @@
 """What the matcher has learnt of the tools, and how a message reads in that light."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from reachbot._intent import cues
-from reachbot._intent.entries import Entry, counted_terms, name_words, nouns_by_type, prefix_of, taught, types_by_prefix
+from reachbot._intent.entries import (
+    Entry,
+    counted_terms,
+    name_words,
+    nouns_by_type,
+    ordinary_words,
+    prefix_of,
+    sample_identifiers,
+    taught,
+    types_by_prefix,
+)
 from reachbot._intent.mentions import CODE, ME, Finder, Mention
 from reachbot._intent.ranker import Lesson, Ranker
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import SlotReader
+from reachbot._intent.twins import Twins
 from reachbot._intent.words import (
+    CHATTER,
     COMMON,
     FIRST_MARK,
     Speller,
@@ -41,7 +54,7 @@ _UNFIT_WORD = 0.7
 LISTING = pattern("values.listing", r"[\s,、&+/`]*(?:{}[\s`]*)?")
 """What stands between the values of a list."""
 _PLAIN_WORD = re.compile(rf"(?<![0-9_@#./-])(?<!{LETTER})[A-Za-z]{{3,}}(?![0-9_@]|{LETTER}|[./-](?a:\w))")
-_NOUN_BEFORE = pattern("values.number_label", rf"({LETTER}+|[\u4e00-\u9fff]{{2}}){{}}?[ :#]*$")
+NOUN_BEFORE = pattern("values.number_label", rf"({LETTER}+|[\u4e00-\u9fff]{{2}}){{}}?[ :#]*$")
 _AND = pattern("values.pair", " ?{} ?")
 
 
@@ -52,11 +65,11 @@ class Match(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, tools: Sequence[ToolSpec], recipients: Sequence[Recipient], embedder: Embedder | None) -> None:
+    def __init__(self, tools: Sequence[ToolSpec], embedder: Embedder | None) -> None:
         reader = SlotReader(tools)
         entries = [Entry(tool, reader.slots(tool)) for tool in tools]
         slots = [slot for entry in entries for slot in entry.slots]
-        self.finder = Finder(slots, recipients)
+        self.finder = Finder(slots)
         self._marks = {
             type_: chr(FIRST_MARK + n)
             for n, type_ in enumerate({CODE: 0, "number": 0, "email": 0, **self.finder.types})
@@ -66,16 +79,13 @@ class Catalog:
         self._labels = {self._marks[slot.type]: slot.labels[0] for slot in reversed(slots)}
         self._labels |= {self._marks[CODE]: "id", self._marks["number"]: "10"}
         names = [name_words(tool) for tool in tools]
-        # Capitalised words are left out, so that the names in examples stay names.
-        self._tool_words = vocabulary(names).union(
-            word for tool in tools for text in tool.examples for word in split(text) if word.islower()
-        )
+        self.tool_words = vocabulary(names).union(*map(ordinary_words, entries))
         self._described = {word for tool in tools for word in split(f"{tool.name} {tool.description}".lower())}
         openings = [split(text.lower())[:1] for tool in tools if tool.writes for text in tool.examples]
         self._verbs = {stem(word) for word in vocabulary([*names, *openings])} - COMMON
         nouns = nouns_by_type(entries)
-        self._nouns = {noun: {type_ for type_ in nouns if noun in nouns[type_]} for noun in chain(*nouns.values())}
-        self.noun_words = frozenset(self._nouns)
+        self.nouns = {noun: {type_ for type_ in nouns if noun in nouns[type_]} for noun in chain(*nouns.values())}
+        self.noun_words = frozenset(self.nouns)
         self._prefixes = types_by_prefix(entries)
         courses = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
         lessons = [lesson for own in courses for lesson in own]
@@ -98,7 +108,34 @@ class Catalog:
             + [word for phrase in self.finder.choices.meanings for word in phrase.split()]
             + (sorted(listed_words("words.period_words")) if "period" in self.finder.types else [])
         )
-        self._ranker, self._bilingual_ranker = _rankers(lessons, len(tools), embedder)
+        self.stems = frozenset().union(*(entry.stems for entry in self._ordered if not entry.spec.writes)) - CHATTER
+        self.sample_identifiers = sample_identifiers(entries)
+        self._twins = Twins(entries)
+        self._hidden: frozenset[int] = frozenset()
+        distinct = list(self._twins.without_repeats(lessons))
+        self._ranker, self._bilingual_ranker = _rankers(distinct, len(tools), embedder)
+        self._start_caches()
+
+    def knowing(self, recipients: Sequence[Recipient]) -> "Catalog":
+        """A copy that finds these recipients. Nothing is learnt again."""
+        catalog = copy(self)
+        catalog.finder = self.finder.knowing(recipients)
+        catalog._start_caches()
+        return catalog
+
+    def seen_by(self, allowed: Collection[str]) -> "Catalog":
+        """As it ranks for someone who may use these tools."""
+        hidden = self._twins.hidden(allowed)
+        return self._hiding(hidden) if hidden else self
+
+    def _hide(self, hidden: frozenset[int]) -> "Catalog":
+        catalog = copy(self)
+        catalog._hidden = hidden
+        catalog._start_caches()
+        return catalog
+
+    def _start_caches(self) -> None:
+        self._hiding = lru_cache(maxsize=16)(self._hide)
         self.read = lru_cache(maxsize=32)(self._read)
         self.rank = lru_cache(maxsize=32)(self._rank)
         self._ranked = lru_cache(maxsize=64)(self._rank_words)
@@ -114,7 +151,7 @@ class Catalog:
         """The types of the identifiers in a message or, with none, of the things that it names: "my parcel"."""
         if identified := self.identified(reading):
             return identified
-        return {type_ for noun in vocabulary([reading.words]) & self.noun_words for type_ in self._nouns[noun]}
+        return {type_ for noun in vocabulary([reading.words]) & self.noun_words for type_ in self.nouns[noun]}
 
     def confusions(self) -> Iterator[tuple[str, str, str]]:
         for lesson, other in self._bilingual_ranker.mistaken:
@@ -143,15 +180,15 @@ class Catalog:
 
     def _mentions(self, text: str) -> tuple[Mention, ...]:
         """Of the readings of "123456", only one is left in "invoice 123456"."""
-        found = self.finder.find(text, self._tool_words)
+        found = self.finder.find(text, self.tool_words)
         if not self.finder.loose:
             return tuple(found)
         kept: list[Mention] = []
         settled: list[Mention] = []
         for (start, end), group in groupby(found, lambda mention: (mention.start, mention.end)):
             mentions = list(group)
-            noun = _NOUN_BEFORE.search(text[max(0, start - 40) : start].lower())
-            types = {self._prefixes.get(prefix_of(text[start:end])), *self._nouns.get(noun[1] if noun else "", ())}
+            noun = NOUN_BEFORE.search(text[max(0, start - 40) : start].lower())
+            types = {self._prefixes.get(prefix_of(text[start:end])), *self.nouns.get(noun[1] if noun else "", ())}
             if settled and _AND.fullmatch(text, kept[-1].end, start):
                 types.add(kept[-1].type)
             counts = any(mention.type == "number" and mention.unit == "money" for mention in mentions)
@@ -193,6 +230,7 @@ class Catalog:
     def _rank_words(self, words: tuple[str, ...], sentence: str, things: frozenset[str]) -> list[Match]:
         ranker = self._bilingual_ranker if has_chinese(sentence) else self._ranker
         scores = ranker.scores(words, sentence)
+        self._twins.share(scores, words, self._hidden)
         present = [type_ for type_ in self._takers if self._marks[type_] in words]
         identifiers = [type_ for type_ in present if type_ in self.finder.distinctive_types]
         left = _UNFIT_IDENTIFIER if identifiers else _UNFIT_WORD
@@ -201,7 +239,7 @@ class Catalog:
         if things and not identifiers:
             unfit = (entry.is_for_other_things(things) for entry in self._ordered)
             scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
-        order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+        order = sorted((n for n in range(len(scores)) if n not in self._hidden), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
         return list(map(Match, map(self._ordered.__getitem__, order), ranked, ranker.confidences(ranked)))
 

@@ -1,5 +1,6 @@
 """One person's situation, and how a chosen tool becomes a call or a question in it."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -10,13 +11,13 @@ from reachbot._intent.catalog import Catalog, Match
 from reachbot._intent.decisions import MAX_CHOICES, Decision, Voice
 from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filler, Filling
-from reachbot._intent.mentions import ME, Mention
 from reachbot._intent.reading import Reading
 from reachbot._intent.references import refer_back, remembered
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, terms, unexplained
-from reachbot._types.language_packs import pattern
-from reachbot._types.period_words import find_periods
+from reachbot._intent.unapplied import Unapplied, WordAudit
+from reachbot._intent.words import terms
+from reachbot._types.language_packs import FALLBACK, filled
+from reachbot._types.language_packs import entry as language_entry
 from reachbot._types.working import WorkingMemory
 
 PLAUSIBLE = 0.15
@@ -56,39 +57,30 @@ class Conversation:
     def fill(self, entry: Entry, reading: Reading) -> Filling:
         filling = self.filler(entry, reading).fill()
         filling.refers_back = refer_back(self.catalog, entry, reading, filling, self.working)
+        self._lift_usual_period(entry, reading, filling)
         return filling
 
     def act(self, entry: Entry, reading: Reading, confidence: float, *, may_be_direct: bool = False) -> Decision:
         filling = self.fill(entry, reading)
-        decision = self.complete(entry, filling, confidence, reading.text)
-        if decision.kind == "act" and entry.name in self.allowed:
-            if dropped := self.dropped(entry, reading, filling):
-                readings = [(entry, filling), *self._better_fits(entry, reading)]
-                question = self.voice.ask_whether(readings, reading.text, "cannot_apply", dropped)
-                return replace(question, confidence=min(confidence, self.unsure))
-            if may_be_direct and len(decision.calls) == 1 and self._needs_no_model(entry, reading, filling):
-                decision = replace(decision, direct=True)
-        return replace(decision, continues=True) if filling.refers_back else decision
+        decision = self.settle(entry, reading, filling, confidence)
+        if may_be_direct and len(decision.calls) == 1 and entry.name in self.allowed and not decision.text:
+            decision = replace(decision, direct=self._needs_no_model(entry, reading, filling))
+        return decision
 
-    def dropped(self, entry: Entry, reading: Reading, filling: Filling) -> list[str]:
-        """The words that the call would leave out, and so answer some other request."""
-        verbs = entry.verbs | cues.MAKING_WORDS if entry.spec.action == "create" else entry.verbs
-        unused = [m for m in filling.leftover if reading.text[m.start : m.end].lower() not in verbs]
-        spans = [(m.start, m.end) for m in unused if self._would_matter(m, entry, reading, filling)]
-        if entry.filters and not filling.names_one_thing(entry):
-            spans += self.filler(entry, reading).qualifiers(filling)
-        elif entry.frame or (entry.only_looks_back and not entry.takes({"period"})):
-            rest = reading.without(*filling.used).plain
-            spans += [(start, end) for start, end, _ in find_periods(rest, self.today)]
-        kinds = {slot.kind for slot in entry.slots}
-        if entry.spec.writes and kinds.isdisjoint(("text", "message", "recipient")):
-            beyond = [cues.AND_TELL] if "number" in kinds else [cues.AND_TELL, cues.A_PART]
-            spans += [found.span() for cue in beyond if (found := cue.search(reading.plain))]
-        if entry.spec.writes and kinds.isdisjoint(("text", "message")):
-            spans += [found.span() for found in cues.AT_A_TIME.finditer(reading.text.lower())]
-        if entry.spec.action == "send" and kinds.isdisjoint(("text", "message", "identifier")):
-            spans += self._foreign_pronoun(entry, reading)
-        return [*reading.quoted(spans), *filling.lost]
+    def settle(self, entry: Entry, reading: Reading, filling: Filling, confidence: float) -> Decision:
+        """The call or the question that a request leads to, which names whatever it leaves out."""
+        decision = replace(self.complete(entry, filling, confidence, reading.text), continues=filling.refers_back)
+        if entry.name not in self.allowed:
+            return decision
+        unapplied = self.unapplied(entry, reading, filling)
+        if decision.kind == "act" and unapplied.blocking:
+            readings = [(entry, filling), *self._better_fits(entry, reading)]
+            question = self.voice.ask_whether(readings, reading.text, "cannot_apply", unapplied.words)
+            return replace(question, confidence=min(confidence, self.unsure))
+        return self.voice.leaving_out(decision, unapplied.words)
+
+    def unapplied(self, entry: Entry, reading: Reading, filling: Filling) -> Unapplied:
+        return WordAudit(self.catalog, entry, reading, filling, self.working.last_call).unapplied()
 
     def complete(self, entry: Entry, filling: Filling, confidence: float, request: str) -> Decision:
         """Act if nothing is missing or ambiguous, and otherwise ask for the first thing that is."""
@@ -129,21 +121,38 @@ class Conversation:
         if not preface and cues.CHANGING.search(reading.plain) and not any(entry.own_words & said for entry in entries):
             preface = "no_such_tool"
         readings = [(entry, self.fill(entry, reading)) for entry in entries]
-        dropped = self.dropped(entries[0], reading, readings[0][1]) if entries[0].is_named_in(reading.words) else []
+        dropped = (
+            self.unapplied(entries[0], reading, readings[0][1]).blocking
+            if entries[0].is_named_in(reading.words)
+            else []
+        )
         if dropped and not preface and not any(slot.required for slot in entries[0].slots):
             preface = "cannot_apply"
         question = self.voice.ask_whether(readings, reading.text, preface, dropped)
         return replace(question, confidence=min(likely[0].confidence if likely else 0.0, self.unsure))
 
     def lookup(self, reading: Reading, types: Collection[str]) -> Entry | None:
-        """The likeliest read that needs a value of each of these types, and nothing else."""
-        for match in self.catalog.rank(reading) if types else ():
-            needed = [
-                slot for slot in match.entry.slots if slot.required and slot.name not in self.bound(match.entry.name)
-            ]
-            if not match.entry.spec.writes and {slot.type for slot in needed} == set(types):
-                return match.entry
-        return None
+        """The likeliest read that needs a value of each of these types, and no more. The person's own come first."""
+        if not types:
+            return None
+        reads = (match.entry for match in self.catalog.rank(reading) if not match.entry.spec.writes)
+        fitting = [entry for entry in reads if self._needed_types(entry) == set(types)]
+        return min(fitting, key=lambda entry: entry.name not in self.allowed, default=None)
+
+    def _needed_types(self, entry: Entry) -> set[str]:
+        return {slot.type for slot in entry.slots if slot.required and slot.name not in self.bound(entry.name)}
+
+    def _lift_usual_period(self, entry: Entry, reading: Reading, filling: Filling) -> None:
+        """To "export all orders", the last 30 days are no answer."""
+        for slot in entry.slots:
+            usual = slot.schema.get("default") or slot.schema.get("x-default")
+            if slot.kind != "period" or not usual or slot.name in filling.given:
+                continue
+            labels = "|".join(re.escape(label) for other in entry.slots for label in other.labels)
+            if found := filled("cues.everything", labels=labels).search(reading.plain):
+                own = language_entry(self.voice.language, "values.all_time")
+                filling.params[slot.name] = own or language_entry(FALLBACK, "values.all_time")
+                filling.used.add(found.span())
 
     def _is_open(self, slot: Slot, entry: Entry, filling: Filling) -> bool:
         if slot.name in filling.several:
@@ -151,33 +160,6 @@ class Conversation:
         if slot.name in filling.namesakes or slot.name in filling.unclear:
             return True
         return slot.required and slot.name not in filling.params and slot.name not in self.bound(entry.name)
-
-    def _would_matter(self, mention: Mention, entry: Entry, reading: Reading, filling: Filling) -> bool:
-        """Whether to leave out a value that the tool cannot take would answer some other request."""
-        if mention.type in self.catalog.finder.distinctive_types or mention.unit == "money":
-            return True
-        if mention.value in (None, ME) and mention.unit != "name":
-            return False
-        if mention.type == "period" and entry.spec.writes:
-            return not cues.GONE_BY.search(str(mention.value).lower())
-        # Nothing narrows a request about one thing: "has A shipped today?"
-        narrows = bool(entry.slots) and not filling.names_one_thing(entry)
-        is_an_aside = mention.type == "text" and not pattern("cues.before_a_subject").search(
-            reading.plain, 0, mention.start
-        )
-        return narrows and not (entry.spec.writes and is_an_aside)
-
-    def _foreign_pronoun(self, entry: Entry, reading: Reading) -> list[tuple[int, int]]:
-        """After an order was shown, "send it to Bob" does not mean a sales report."""
-        last = self.catalog.entries.get(self.working.last_call.tool) if self.working.last_call else None
-        pronoun = cues.PRONOUN.search(reading.plain)
-        if not last or not pronoun or last.spec.target == entry.spec.target:
-            return []
-        kin = [
-            e.words for e in self.catalog.entries.values() if e.spec.target == entry.spec.target and not e.spec.writes
-        ]
-        named = unexplained(reading.words, CHATTER, *kin) != unexplained(reading.words, CHATTER)
-        return [pronoun.span()] if kin and not named else []
 
     def _needs_no_model(self, entry: Entry, reading: Reading, filling: Filling) -> bool:
         """Whether it is a read that accounts for the whole message, and no other likely read does."""
@@ -193,7 +175,7 @@ class Conversation:
         likely = [match.entry for match in self.catalog.rank(reading)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
         others = [other for other in likely if other is not entry and other.name in self.allowed]
         fillings = [(other, self.fill(other, reading)) for other in others if not other.spec.writes]
-        return [(other, filling) for other, filling in fillings if not self.dropped(other, reading, filling)]
+        return [(other, filling) for other, filling in fillings if not self.unapplied(other, reading, filling).blocking]
 
 
 def _one_call_each(entry: Entry, slot: Slot, filling: Filling) -> bool:

@@ -1,14 +1,14 @@
 """What the matcher concludes, and the wording of its questions."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pydantic import JsonValue
 
 from reachbot._intent.catalog import Catalog
 from reachbot._intent.entries import Entry
-from reachbot._intent.filling import Filling
+from reachbot._intent.filling import WHOLE, Filling
 from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import plain
@@ -31,6 +31,7 @@ class Decision:
     direct: bool = False
     """One complete read with every word accounted for, which needs no model."""
     text: str = ""
+    """Plain text. With an "act", it names the words that were left out, and goes before the result or the card."""
     choices: tuple[str, ...] = ()
     question: Question | None = None
     continues: bool = False
@@ -48,6 +49,16 @@ class Voice:
 
     def tell(self, phrase: str) -> Decision:
         return Decision(kind="tell", text=self._say(phrase), confidence=1.0)
+
+    def leaving_out(self, decision: Decision, words: Sequence[str]) -> Decision:
+        """The decision, after a sentence that names those of the words that it does not name already."""
+        unnamed = [each for each in words if _clipped(each) not in decision.text]
+        if not unnamed:
+            return decision
+        text = (self._say("left_out", words=_listed(unnamed)) + decision.text).strip()
+        return replace(
+            decision, text=text, question=decision.question and decision.question.model_copy(update={"text": text})
+        )
 
     def suggest(self, kind: Literal["tell", "unknown"], phrase: str, allowed: Collection[str]) -> Decision:
         """Say something, then what this person can ask for."""
@@ -106,7 +117,7 @@ class Voice:
         ]
         first = _distinct(options)[0]
         text = self._say("did_you_mean", request=first.label) if len(options) == 1 else self._say("which_request")
-        text = self._say(preface, words=_clipped(", ".join(words))) + text if preface else text
+        text = self._say(preface, words=_listed(words)) + text if preface else text
         return asking(
             Question(text=text, call=ToolCall(tool=first.tool, params=first.params), options=options, request=request)
         )
@@ -128,6 +139,8 @@ class Voice:
         if slot.kind == "recipient" and (recipient := self.catalog.finder.recipients.get(str(value))):
             namesakes = self.catalog.finder.named(recipient.name)
             return recipient.name if len(namesakes) < 2 else f"{recipient.name} ({recipient.id})"
+        if slot.kind == "number" and value == WHOLE:
+            return self._say("whole")
         if slot.kind == "choice" and (script := own_script(self.language)):
             return str(next(filter(script.search, slot.schema.get("x-values", {}).get(value, ())), value))
         return str(value)
@@ -154,6 +167,10 @@ def _distinct(options: list[Option]) -> list[Option]:
         option.label = label if label not in labels else f"{_clipped(label, MAX_LABEL - 4)} ({number})"
         labels.append(option.label)
     return options
+
+
+def _listed(words: Sequence[str]) -> str:
+    return _clipped(", ".join(map(_clipped, dict.fromkeys(words))), 5 * MAX_LABEL)
 
 
 def _clipped(text: str, limit: int = MAX_LABEL) -> str:

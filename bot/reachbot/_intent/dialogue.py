@@ -13,9 +13,11 @@ from reachbot._intent.reading import Reading
 from reachbot._intent.references import from_focus
 from reachbot._intent.requests import understand
 from reachbot._intent.slots import Slot
+from reachbot._intent.unapplied import second_requests
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, fold, key, split, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import words as listed_words
 from reachbot._types.period_words import find_periods, parse_period, period_before
 from reachbot._types.working import Option, Question, ToolCall
 
@@ -134,6 +136,8 @@ class _Answer:
         reading, options = self.reading, self.question.options
         if cues.negated(reading.plain) or reading.supposes or slot.kind == "text":
             return None
+        if any(start for start, _ in second_requests(self.entry, reading)):
+            return None
         if slot.kind == "recipient" and (named := self._named()):
             return Filling({slot.name: named[0]}) if len(named) == 1 else Filling(namesakes={slot.name: named})
         filling = self._values(slot)
@@ -174,9 +178,8 @@ class _Answer:
             return None
         _keep(filling, call.params)
         # What the request left ambiguous is still to be settled, even where the argument is optional.
-        earlier = (
-            self.talk.fill(entry, self.talk.catalog.read(self.question.request)) if self.question.request else Filling()
-        )
+        request = self.talk.catalog.read(self.question.request)
+        earlier = self.talk.fill(entry, request) if self.question.request else Filling()
         given = filling.given
         filling.several |= {name: values for name, values in earlier.several.items() if name not in given}
         filling.alternatives |= earlier.alternatives - given
@@ -184,7 +187,12 @@ class _Answer:
         filling.unclear |= {name: words for name, words in earlier.unclear.items() if name not in given}
         if self.question.argument and self.question.argument not in filling.given:
             filling.unclear[self.question.argument] = ""
-        return _continued(self.talk, entry, filling, self.question.request)
+        decision = _continued(self.talk, entry, filling, self.question.request)
+        if self.question.argument:
+            return decision
+        # Only now is it known which tool was meant, and so what it leaves out.
+        unnamed = [w for w in self.talk.unapplied(entry, request, earlier).words if w not in self.question.text]
+        return self.talk.voice.leaving_out(decision, unnamed)
 
 
 def _calls_off_a_write(talk: Conversation, reply: str) -> bool:
@@ -249,7 +257,9 @@ def _changes(talk: Conversation, entry: Entry, reading: Reading) -> Filling | No
     position = cues.position(plain)
     words = reading.without(position.span).words if position else reading.words
     known = cues.FOLLOW_UP_WORDS - cues.LOOKING_WORDS if entry.spec.writes else cues.FOLLOW_UP_WORDS
-    if unexplained(words, FILLERS, known, entry.labels):
+    if entry.spec.action == "send":
+        known |= listed_words("words.sending")
+    if unexplained(words, FILLERS, known, entry.labels) or pattern("cues.whose").search(plain):
         return None
     if unexplained(words, FILLERS, known) and not (entry.spec.writes or cues.LEANS_BACK.search(plain)):
         return None

@@ -58,6 +58,9 @@ class Entry:
     """For each of a read's words, the others that its examples never use it without: "most" may need "recent"."""
     reshapings: frozenset[str] = frozenset()
     """The groupings and orders that its examples ask for, such as "per region"."""
+    pronouns: frozenset[str] = frozenset()
+    """Those that its examples use for whose things are meant, as "my tickets" does."""
+    description_words: frozenset[str] = frozenset()
     only_looks_back: bool = False
     """Its examples name several periods that are over, and none that is to come."""
 
@@ -120,12 +123,26 @@ def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], noun
         naming=frozenset([*name_words(tool), *(word for word in frame if not word.isascii())]) - CHATTER,
         company=_company(texts) if entry.filters else {},
         reshapings=frozenset(cues.RESHAPES.findall(fold("\n".join(tool.examples)).lower()) if entry.filters else ()),
+        pronouns=frozenset(
+            found[0].split()[0]
+            for lesson in lessons
+            if lesson.kind == "example"
+            for found in pattern("cues.whose").finditer(fold(lesson.text).lower())
+        ),
+        description_words=frozenset(split(f"{tool.name} {tool.description}".lower())),
         only_looks_back=_only_looks_back(entry),
     )
 
 
 def name_words(tool: ToolSpec) -> list[str]:
     return split(f"{spaced(tool.name)} {_titles(tool)}".lower())
+
+
+def ordinary_words(entry: Entry) -> set[str]:
+    """Capitalised words stay names, unless no argument could take one: the "Excel" of a tool that exports."""
+    takes_names = any(slot.kind not in ("period", "choice") for slot in entry.slots)
+    words = (word for text in entry.spec.examples for word in split(text))
+    return {word.lower() for word in words if word.islower() or (word.istitle() and word.isalpha() and not takes_names)}
 
 
 def counted_terms(lessons: Iterable[Lesson]) -> Counter[str]:
@@ -157,6 +174,20 @@ def types_by_prefix(entries: Iterable[Entry]) -> dict[str, str]:
             codes = (code for text in entry.spec.examples for code in TOKEN.findall(fold(text)))
             prefixes |= dict.fromkeys(filter(None, map(prefix_of, codes)), shaped[0].type)
     return prefixes
+
+
+def sample_identifiers(entries: Iterable[Entry]) -> dict[str, str]:
+    """What an identifier of each type looks like: a schema's `x-example`, or else one from the examples."""
+    shown: dict[str, str] = {}
+    given: dict[str, str] = {}
+    for entry in entries:
+        for slot in entry.slots:
+            if sample := slot.schema.get("x-example"):
+                given[slot.type] = str(sample)
+            elif slot.shape and slot.shape.distinctive and slot.type not in shown:
+                found = slot.shape.finder.search(fold("\n".join(entry.spec.examples)))
+                shown |= {slot.type: value} if found and (value := slot.shape.settle(found[0])) else {}
+    return shown | given
 
 
 def prefix_of(code: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from reachbot._intent.catalog import Catalog
 from reachbot._intent.mentions import EMAIL, ME, TOKEN, Mention
+from reachbot._intent.short_identifiers import with_whole_identifiers
 from reachbot._intent.slots import ID_NAME, Slot
 from reachbot._intent.words import COMMON, fold, visible
 from reachbot._types.intent import Arguments
@@ -18,10 +19,15 @@ _MAX_SCALARS = 2000
 _MAX_TEXT = 50_000
 _MAX_VALUE = 100
 _MAX_TOOLS_IN_PLAY = 4
+_LABEL_NAME = re.compile(r"(?:\w+_)?(?:number|num|no|key|iid|ref|reference|display_id)", re.IGNORECASE)
+"""A field that holds what people call a thing, where its `id` is only for programs."""
 
 
 def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) -> None:
     reading = catalog.read(text)
+    completed = [
+        str(m.value) for m in with_whole_identifiers(catalog, working, reading).mentions if m.unit == "guessed"
+    ]
     kinds = catalog.finder.identifier_types | {"recipient"}
     starts = [mention.start for mention in reading.mentions if mention.type in ("recipient", "number")]
     found: dict[str, list[str]] = {}
@@ -37,32 +43,59 @@ def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) ->
     if len(named := catalog.finder.named(reading.typed)) == 1:
         people += named
     whole = fold(visible(text[:_MAX_TEXT]))
-    _vouch(working, [*people, *_written(catalog, whole, catalog.finder.identifiers(whole))])
+    _vouch(working, [*people, *completed, *_written(catalog, whole, catalog.finder.identifiers(whole))])
 
 
-def observe(catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue) -> None:
+def hear_quote(catalog: Catalog, working: WorkingMemory, text: str) -> None:
+    reading = catalog.read(text)
+    numbers = {mention.start for mention in reading.mentions if mention.type == "number"}
+    loose = [m for m in reading.mentions if m.type in dict(catalog.finder.loose) and m.value and m.start not in numbers]
+    found: dict[str, list[str]] = {}
+    for mention in chain(catalog.finder.identifiers(fold(visible(text[:_MAX_TEXT]))), loose):
+        found.setdefault(mention.type, []).append(str(mention.value)[:_MAX_VALUE])
+    for type_, values in found.items():
+        working.note(type_, values)
+        _move_focus(working, type_, values)
+    # Whatever was being discussed, "this one" now points into the quoted message.
+    working.focus = {type_: values for type_, values in working.focus.items() if type_ in found}
+    _vouch(working, chain(*found.values()))
+
+
+def observe(
+    catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue, shown: str
+) -> None:
     scalars = list(islice(_scalars(result, ""), _MAX_SCALARS))
     text = fold("\n".join(value for _, value in scalars)[:_MAX_TEXT])
     found: dict[str, list[str]] = {}
     identifiers = list(catalog.finder.identifiers(text))
     for mention in identifiers:
         found.setdefault(mention.type, []).append(str(mention.value))
-    entry = catalog.entries.get(tool)
-    for type_, _ in catalog.finder.loose:
-        # A bare `id` is of the type that this tool's neighbours take.
-        kin = entry and any(
-            slot.type == type_
-            for other in catalog.entries.values()
-            if other.spec.target == entry.spec.target
-            for slot in other.slots
-        )
-        if values := [value[:_MAX_VALUE] for name, value in scalars if name == type_ or (name == "id" and kin)]:
-            found[type_] = values
+    found |= _loose_identifiers(catalog, tool, scalars, shown)
     names = scalars[:200] if catalog.finder.people.meanings else []
     people = [ids[0] for _, value in names if len(ids := catalog.finder.named(value[:_MAX_VALUE])) == 1]
     fields = [value for name, value in scalars if ID_NAME.search(name)] if catalog.finder.loose else []
-    _vouch(working, [*fields, *people, *_written(catalog, text, identifiers)])
+    _vouch(working, [*chain(*found.values()), *fields, *people, *_written(catalog, text, identifiers)])
     remember_call(catalog, working, tool, params, found)
+
+
+def _loose_identifiers(catalog: Catalog, tool: str, scalars: list[tuple[str, str]], shown: str) -> dict[str, list[str]]:
+    """Identifiers with no pattern, which only the names of a result's fields give away."""
+    if not catalog.finder.loose:
+        return {}
+    entry, found = catalog.entries.get(tool), {}
+    # A bare `id` is of the type that this tool's neighbours take.
+    kin = (other for other in catalog.entries.values() if entry and other.spec.target == entry.spec.target)
+    own_types = {slot.type for other in kin for slot in other.slots}
+    on_screen = {token.lstrip("#") for token in TOKEN.findall(fold(shown[:_MAX_TEXT]).replace("\\", ""))}
+    labels = [value for name, value in scalars if _LABEL_NAME.fullmatch(name) and value.lstrip("#") in on_screen]
+    for type_, _ in catalog.finder.loose:
+        values = [value for name, value in scalars if name == type_ or (name == "id" and type_ in own_types)]
+        if labels and type_ in own_types and not on_screen.issuperset(values):
+            # A person who read "Ticket 41" cannot check a card for its inner id.
+            values = labels
+        if values:
+            found[type_] = [value[:_MAX_VALUE] for value in values]
+    return found
 
 
 def remember_call(
@@ -70,9 +103,10 @@ def remember_call(
 ) -> None:
     """The focus moves to what the call was about or, if it named nothing, to what it found."""
     entry = catalog.entries.get(tool)
+    slots = entry.slots if entry else ()
     about = {
         slot.type: [(slot.shape and slot.shape.settle(value)) or value for value in _values(params[slot.name])]
-        for slot in (entry.slots if entry else ())
+        for slot in slots
         if slot.kind in ("identifier", "recipient", "choice") and params.get(slot.name) is not None
     }
     for type_, values in (returned or {}).items():

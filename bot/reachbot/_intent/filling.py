@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from pydantic import JsonValue
 
@@ -13,17 +13,20 @@ from reachbot._intent.catalog import LISTING
 from reachbot._intent.entries import Entry
 from reachbot._intent.free_text import NO_NAMES, framed
 from reachbot._intent.mentions import CODE, ME, Mention
+from reachbot._intent.names import whole_name
 from reachbot._intent.reading import Reading
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, FILLERS, WORD, split, stem, unexplained, vocabulary
+from reachbot._intent.words import FILLERS, WORD, fold, stem, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.language_packs import filled, pattern
 from reachbot._types.language_packs import words as listed_words
 from reachbot._types.number_words import find_numbers, read_number
-from reachbot._types.period_words import comes_round, find_periods, parse_period
+from reachbot._types.period_words import comes_round, parse_period
 
 _BECAUSE = pattern("values.because", "{}(.+)")
 _JOINS_LABEL = pattern("values.label_tail", "{}?").pattern + pattern("values.joins_label", " ?{}? ?").pattern
+WHOLE = "all"
+"""Given to a number with `x-whole` for all that there is. The core looks the sum up."""
 
 
 @dataclass(slots=True)
@@ -74,7 +77,10 @@ class Filler:
         for slot in sorted(slots, key=lambda slot: slot.kind == "message"):
             if slot.name not in filling.given:
                 self._from_words(slot, filling)
+        for slot in slots:
+            self._in_full(slot, filling)
         filling.leftover = self._free(filling)
+        filling.inferred |= any(mention.unit == "guessed" for mention in self.reading.mentions)
         return filling
 
     def strange_words(self, filling: Filling, *also_known: frozenset[str]) -> list[str]:
@@ -84,26 +90,20 @@ class Filler:
         words = self.reading.without(*beyond_mentions).words if beyond_mentions else self.reading.words
         return unexplained(words, FILLERS, self.entry.words, labels, *also_known)
 
-    def qualifiers(self, filling: Filling) -> list[tuple[int, int]]:
-        """Where words that no argument took may narrow the request, as "biggest" and "by product" do."""
-        rest = self.reading.without(*filling.used)
-        known = frozenset(word for word in vocabulary([rest.words]).union(rest.words) if stem(word) in self.entry.stems)
-        spans = [(start, end) for start, end, _ in find_periods(rest.plain, self.today)]
-        request = len(rest.plain) - len(cues.unprefaced(self.reading.plain))
-        reshapings = cues.RESHAPES.finditer(self.reading.plain, request)
-        spans += [m.span() for m in reshapings if m[0] not in self.entry.reshapings and rest.plain[m.start()] != " "]
-        cuts = [0, *(joint.end() for joint in cues.ASIDE.finditer(rest.plain)), len(rest.plain)]
-        for first, last in pairwise(cuts):
-            # A clause with nothing of the request in it only gives a reason or a greeting.
-            clause = cues.ASIDE.sub("", rest.plain[first:last])
-            words, valued = split(clause), any(first <= start < last for start, _ in filling.used)
-            if valued or unexplained(words, CHATTER) != unexplained(words, CHATTER, known):
-                spans += [(first + start, first + end) for start, end in _strange_runs(clause, CHATTER, known)]
-        return spans
-
     def is_to_come(self, mention: Mention) -> bool:
         period = parse_period(str(mention.value), self.today) if mention.type == "period" else None
         return bool(period and period.first > self.today)
+
+    def _in_full(self, slot: Slot, filling: Filling) -> None:
+        whole = pattern("values.whole").search(self.reading.plain) if slot.schema.get("x-whole") else None
+        if not whole:
+            return
+        if pattern("values.less").search(fold(self.reading.typed).lower()):
+            filling.params.pop(slot.name, None)
+            filling.unclear[slot.name] = ""
+        elif slot.name not in filling.given:
+            filling.params[slot.name] = WHOLE
+        filling.used.add(whole.span())
 
     def _free(self, filling: Filling) -> list[Mention]:
         return [m for m in self.reading.mentions if not any(a <= m.start < b for a, b in filling.used)]
@@ -142,7 +142,12 @@ class Filler:
             mentions = numbers.as_amounts(self.entry, slot, self.reading, mentions)
         elif slot.kind == "text":
             is_framed = slot.required and framed(self.entry, self.reading)
-            mentions = [m for m in mentions if m.unit == "quoted" or not (writes or is_framed)]
+            mentions = [
+                m
+                for m in mentions or self._coded_names(slot, filling)
+                if m.unit == "quoted" or not (writes or is_framed)
+            ]
+            mentions = list(dict.fromkeys(self._whole(m, filling) if m.unit == "name" else m for m in mentions))
             filling.inferred |= any(mention.unit == "name" for mention in mentions)
         elif slot.shape and not slot.shape.distinctive:
             mentions = numbers.as_identifiers(self.reading, mentions)
@@ -157,6 +162,21 @@ class Filler:
             return mentions[:1]
         only_required = slot.required and not any(other.required for other in rivals if other is not slot)
         return mentions if only_required else []
+
+    def _coded_names(self, slot: Slot, filling: Filling) -> list[Mention]:
+        """A name such as 3M looks like a code, so only its place shows what it is."""
+        codes = {(m.start, m.end) for m in self._free(filling) if m.type == CODE}
+        codes -= {(m.start, m.end) for m in self.reading.mentions if m.value is not None}
+        named = sorted(span for span in codes if self._stands_as_a_name(slot, *span))
+        return [Mention(*span, "text", None, "name") for span in named]
+
+    def _whole(self, name: Mention, filling: Filling) -> Mention:
+        start, end = self._whole_name(name.start, name.end, filling)
+        return replace(name, start=start, end=end)
+
+    def _whole_name(self, start: int, end: int, filling: Filling) -> tuple[int, int]:
+        values = [(m.start, m.end) for m in self.reading.mentions if m.value is not None]
+        return whole_name(self.reading.text, start, end, [*filling.used, *values])
 
     def _take(self, slot: Slot, mentions: Sequence[Mention], filling: Filling) -> None:
         if not mentions:
@@ -182,9 +202,8 @@ class Filler:
             slot.kind in ("choice", "period") and len(spans) == len(distinct) == 2 and self._is_one_name(*mentions[:2])
         ):
             filling.unclear[slot.name] = self.reading.as_typed(mentions[0].start, mentions[1].end)
-        elif slot.kind == "recipient" and len(mentions) > len(spans):
-            shared = next(m.start for m, following in pairwise(mentions) if m.start == following.start)
-            filling.namesakes[slot.name] = [mention.value for mention in mentions if mention.start == shared]
+        elif candidates := self._namesakes(slot, mentions):
+            filling.namesakes[slot.name] = candidates
         elif slot.many:
             filling.params[slot.name] = distinct
         elif len(distinct) == 1:
@@ -194,6 +213,15 @@ class Filler:
             gaps = (self.reading.plain[first.end : second.start] for first, second in pairwise(mentions))
             if not all(LISTING.fullmatch(gap) for gap in gaps):
                 filling.alternatives.add(slot.name)
+
+    def _namesakes(self, slot: Slot, mentions: Sequence[Mention]) -> list[JsonValue]:
+        """The values of words that fit several. A write also asks about an identifier that was guessed."""
+        for _, group in groupby(mentions, lambda mention: mention.start):
+            first, *others = group
+            guessed = first.unit == "guessed"
+            if (others and (guessed or slot.kind == "recipient")) or (guessed and self.entry.spec.writes):
+                return [mention.value for mention in (first, *others)]
+        return []
 
     def _is_one_name(self, first: Mention, second: Mention) -> bool:
         """The "north east" is neither the North nor the East, and 今年前三个月 is not two periods."""
@@ -285,28 +313,30 @@ class Filler:
         """In a read with one such argument, a run of words that no tool knows, where a name would stand."""
         if slot.required and slot.kind == "text" and (span := framed(self.entry, self.reading)):
             filling.inferred = True
-            return span
+            return self._whole_name(*span, filling)
         if (
             self.entry.spec.writes
             or sum(other.kind == slot.kind and other.required == slot.required for other in self.entry.slots) > 1
         ):
             return None
-        plain = self.reading.plain
-        names = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
-        openers = "|".join(
-            [pattern("values.before_a_name").pattern, *names, *([pattern("values.searching").pattern] * slot.required)]
-        )
-        for start, end in _strange_runs(plain, NO_NAMES, self.known_words):
-            opened = re.search(rf"(?:{openers}){pattern('values.called').pattern}? ?$", plain[:start])
-            describes = pattern("values.describing").match(plain, start)
-            closed = None if describes else pattern("values.after_a_name").match(plain, end)
-            if opened or closed:
+        for start, end in strange_runs(self.reading.plain, NO_NAMES, self.known_words):
+            if name := self._stands_as_a_name(slot, *self._whole_name(start, end, filling)):
                 filling.inferred = True
-                return start, closed.end() if closed else end
+                return name
         return None
 
+    def _stands_as_a_name(self, slot: Slot, start: int, end: int) -> tuple[int, int] | None:
+        """Where the name ends, if the words around these show that they are one."""
+        plain = self.reading.plain
+        openers = [re.escape(word) for label in slot.labels for word in label.split() if word != "id"]
+        openers += [pattern("values.before_a_name").pattern, *[pattern("values.searching").pattern] * slot.required]
+        opened = re.search(rf"(?:{'|'.join(openers)}){pattern('values.called').pattern}? ?$", plain[:start])
+        describes = pattern("values.describing").match(plain, start)
+        closed = None if describes else pattern("values.after_a_name").match(plain, end)
+        return (start, closed.end()) if closed else (start, end) if opened else None
 
-def _strange_runs(plain: str, *known: frozenset[str]) -> list[tuple[int, int]]:
+
+def strange_runs(plain: str, *known: frozenset[str]) -> list[tuple[int, int]]:
     words = list(WORD.finditer(plain))
     strange = set(unexplained([word[0] for word in words], *known))
     runs: list[tuple[int, int]] = []

@@ -1,6 +1,7 @@
 """The embedded matcher: the whole brain with no model, and the shortlist and evidence check with one."""
 
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from datetime import datetime
 
 from pydantic import JsonValue
@@ -11,6 +12,7 @@ from reachbot._intent.conversation import Conversation
 from reachbot._intent.decisions import Decision, Voice
 from reachbot._intent.entries import Entry
 from reachbot._intent.filling import Filler, Filling
+from reachbot._intent.short_identifiers import with_whole_identifiers
 from reachbot._intent.slots import Slot, SlotReader
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
@@ -33,8 +35,14 @@ class Matcher:
         threshold: float,
         embedder: Embedder | None = None,
     ) -> None:
-        self._catalog = Catalog([tool for tool in tools if not tool.companion_of], recipients, embedder)
+        self._catalog = Catalog([tool for tool in tools if not tool.companion_of], embedder).knowing(recipients)
         self._threshold = threshold
+
+    def updated(self, recipients: Sequence[Recipient], *, threshold: float) -> "Matcher":
+        """A matcher for the same tools, made without learning them again."""
+        matcher = copy(self)
+        matcher._catalog, matcher._threshold = self._catalog.knowing(recipients), threshold
+        return matcher
 
     def decide(
         self,
@@ -52,8 +60,9 @@ class Matcher:
         A clear request for a tool outside `allowed` is an "act", for the guard to refuse.
         `bound` gives the arguments of a tool that the guard fills itself.
         """
+        catalog = self._catalog.seen_by(allowed)
         talk = Conversation(
-            catalog=self._catalog,
+            catalog=catalog,
             working=working,
             voice=Voice(self._catalog, language),
             allowed=allowed,
@@ -62,15 +71,25 @@ class Matcher:
             me=person.id,
             today=now.astimezone(person.timezone).date(),
         )
-        return dialogue.decide(talk, self._catalog.read(text))
+        return dialogue.decide(talk, with_whole_identifiers(catalog, working, catalog.read(text)))
 
     def hear(self, working: WorkingMemory, text: str, person: Person | None = None) -> None:
         """Note the identifiers and recipients that the person wrote. With `person`, "me" vouches for their id."""
         evidence.hear(self._catalog, working, text, person.id if person else None)
 
-    def observe(self, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue) -> None:
-        """Note a call and its result, if it has one yet. The calls since the last `hear` add up."""
-        evidence.observe(self._catalog, working, tool, params, result)
+    def hear_quote(self, working: WorkingMemory, text: str) -> None:
+        """Before `decide`: make the identifiers of a quoted or forwarded message what "this one" means.
+
+        Nothing else in it counts: not its orders, its sums or its people.
+        """
+        evidence.hear_quote(self._catalog, working, text)
+
+    def observe(self, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue, shown: str = "") -> None:
+        """Note a call and its result, if it has one yet. The calls since the last `hear` add up.
+
+        `shown` is the text that the person saw, by which they know the things in the result.
+        """
+        evidence.observe(self._catalog, working, tool, params, result, shown)
 
     def guesses(self, tool: ToolSpec, params: Arguments, working: WorkingMemory) -> list[str]:
         """The identifier and recipient arguments whose value nobody wrote and no tool returned."""
@@ -79,7 +98,7 @@ class Matcher:
     def shortlist(self, text: str, working: WorkingMemory, *, allowed: Collection[str]) -> list[str]:
         """The tools to show a model, the likeliest first."""
         reading = self._catalog.read(text)
-        matches = self._catalog.rank(reading)
+        matches = self._catalog.seen_by(allowed).rank(reading)
         ranked = [match.entry.name for match in matches if match.entry.name in allowed]
         asked = [working.question.call.tool] if working.question else []
         in_play = [
@@ -90,7 +109,7 @@ class Matcher:
         return list(dict.fromkeys([*ranked[:3], *in_play, *ranked[:SHORTLIST]]))[:SHORTLIST]
 
     def search(self, query: str, *, allowed: Collection[str], limit: int) -> list[str]:
-        matches = self._catalog.rank(self._catalog.read(query))
+        matches = self._catalog.seen_by(allowed).rank(self._catalog.read(query))
         return [match.entry.name for match in matches if match.entry.name in allowed and match.score > 0][:limit]
 
     def ask_for(self, tool: ToolSpec | str, params: Arguments, argument: str, language: Language) -> Decision:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain
@@ -10,13 +11,15 @@ from itertools import chain
 from pydantic import JsonValue
 
 from reachbot._intent.lexicon import Lexicon
+from reachbot._intent.names import capitalised_names
 from reachbot._intent.slots import Shape, Slot
-from reachbot._intent.words import COMMON, EVERYDAY, WORD, key
+from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, key
 from reachbot._types.language_packs import pattern
 from reachbot._types.language_packs import words as listed_words
 from reachbot._types.number_words import FoundNumber, find_numbers, is_in_currency, read_number
 from reachbot._types.people import Recipient
 from reachbot._types.period_words import find_periods, find_unclear_periods
+from reachbot._types.text import has_chinese
 
 ME = "me"
 CODE = "code"
@@ -39,10 +42,8 @@ _TO_ME = pattern("values.to_me")
 _ADDRESSING = pattern("values.addressing", "{} ?$")
 _TO = pattern("values.to", "{}$")
 _A_GROUP = pattern("values.group")
-_NAME = re.compile(
-    r"(?:(?<=[a-z:] )|(?:^|(?<=[\u4e00-\u9fff]))(?=\w+ [A-Z]))[A-Z][a-z]+(?: (?:& )?[A-Z][a-z]+){0,3}\b", re.ASCII
-)
 _SURNAME = pattern("values.after_a_surname", r" ([A-Z][a-z]+)(?=\W*$|[,.;] |{})")
+_SURNAME_OR_MORE = re.compile(r"[ -]([A-Z][a-z]+)")
 _TITLES = listed_words("words.titles")
 
 
@@ -56,7 +57,7 @@ class Mention:
     value: JsonValue
     """None where the words are of this type but give no usable value."""
     unit: str = ""
-    """For a number: `money`, or the word that it counts. For text: `quoted`, or `name`."""
+    """For a number: `money`, or the word that it counts. For text: `quoted` or `name`. Otherwise: `guessed`."""
     currency: str = ""
 
     def is_in(self, currency: str) -> bool:
@@ -65,7 +66,7 @@ class Mention:
 
 
 class Finder:
-    def __init__(self, slots: Iterable[Slot], recipients: Sequence[Recipient]) -> None:
+    def __init__(self, slots: Iterable[Slot]) -> None:
         self.types: dict[str, None] = {}
         self.choices = Lexicon()
         shapes: dict[Shape, str] = {}
@@ -77,11 +78,19 @@ class Finder:
                 self.choices.add(phrase, slot.type)
         self.choice_types = frozenset(type_ for types in self.choices.meanings.values() for type_ in types)
         self._distinctive = [(type_, shape) for shape, type_ in shapes.items() if shape.distinctive]
+        self.shapes = dict(self._distinctive)
         self.loose = [(type_, shape) for shape, type_ in shapes.items() if not shape.distinctive]
         self.identifier_types = frozenset([CODE, *shapes.values()])
         self.distinctive_types = frozenset(type_ for type_, _ in self._distinctive)
-        self.recipients = {recipient.id: recipient for recipient in recipients}
-        self.people = _directory(recipients if "recipient" in self.types else ())
+        self.recipients: dict[str, Recipient] = {}
+        self.people = Lexicon()
+
+    def knowing(self, recipients: Sequence[Recipient]) -> "Finder":
+        """A copy that also finds these people and destinations."""
+        finder = copy(self)
+        finder.recipients = {recipient.id: recipient for recipient in recipients}
+        finder.people = _directory(recipients if "recipient" in self.types else ())
+        return finder
 
     def named(self, name: str) -> list[str]:
         """The ids of the recipients that go by this name."""
@@ -159,6 +168,12 @@ class Finder:
             if not other and _names_someone(text, lower, start, end, tool_words):
                 found += [Mention(start, end, "recipient", id_) for id_ in self.people.meanings[phrase]]
         for start, end, phrase in self.choices.search(words):
+            if (
+                (start or has_chinese(text))
+                and text[start:end].istitle()
+                and self._begins_a_name(text, end, tool_words)
+            ):
+                continue
             shouted = text[start:end].isupper() and not text.isupper()
             if (
                 phrase not in EVERYDAY
@@ -172,20 +187,21 @@ class Finder:
             found.append(Mention(*match.span(match.lastindex or 0), "recipient", ME))
         return sorted(found, key=lambda mention: mention.start - mention.end)
 
+    def _begins_a_name(self, text: str, end: int, tool_words: frozenset[str]) -> bool:
+        """The "North" of "North Star Trading" is no region."""
+        following = _SURNAME_OR_MORE.match(text, end)
+        word = following[1].lower() if following else ""
+        ordinary = CHATTER, tool_words, self.choices.meanings
+        return bool(word) and not any(word in each for each in ordinary) and not find_periods(word, ANY_DAY)
+
     def _strangers(self, text: str, lower: str, tool_words: frozenset[str]) -> Iterator[Mention]:
         """Names that are in no list: someone to write to, or perhaps something to search for."""
-        capitalised = _NAME.finditer(text) if text[1:] != lower[1:] else ()
-        for match in chain(capitalised, pattern("values.stranger").finditer(text)):
-            words = match[0].lower().split()
-            known = [word in COMMON or word in tool_words for word in words]
-            # A sentence's first word has a capital anyway.
-            start = match.start() or (len(words[0]) + 1 if known[0] else 0)
-            if all(known):
-                continue
+        uncapitalised = (match.span() for match in pattern("values.stranger").finditer(text))
+        for start, end in chain(capitalised_names(text, tool_words), uncapitalised):
             if "recipient" in self.types and _ADDRESSING.search(lower, max(0, start - 16), start):
-                yield Mention(start, match.end(), "recipient", None)
+                yield Mention(start, end, "recipient", None)
             elif "text" in self.types:
-                yield Mention(start, match.end(), "text", None, "name")
+                yield Mention(start, end, "text", None, "name")
 
     def _long_number(self, digits: str, start: int, end: int) -> Iterator[Mention]:
         """It is likelier an identifier than an amount, perhaps with its letters left off."""
@@ -200,7 +216,7 @@ class Finder:
             if written.isdigit() and len(written) > 4 and number.unit != "money":
                 yield from self._long_number(written, found.start, found.end)
             no_count = (word := _NO_COUNT.match(lower, found.start)) and word.end() >= found.end
-            if written.isdigit() and found.value is None:
+            if _is_in_a_name(found, text) or (written.isdigit() and found.value is None):
                 continue
             if not found.in_words or ("number" in self.types and not no_count):
                 yield number
@@ -248,6 +264,15 @@ def _names_someone(text: str, lower: str, start: int, end: int, tool_words: froz
     if _TO.search(before):
         return capital or name not in COMMON or not WORD.search(lower, end)
     return capital and name not in tool_words and _ADDRESSING.search(before) is not None
+
+
+def _is_in_a_name(number: FoundNumber, text: str) -> bool:
+    """As in "7-Eleven" and "Seven Seas"."""
+    if text.isupper() or number.currency:
+        return False
+    if number.in_words:
+        return number.start > 0 and text[number.start].isupper()
+    return text.startswith("-", number.end) and text[number.end + 1 : number.end + 2].isupper()
 
 
 def _number(found: FoundNumber, lower: str) -> Mention:

@@ -34,9 +34,9 @@ def as_amounts(entry: Entry, slot: Slot, reading: Reading, mentions: list[Mentio
     ]
     if money and not shares:
         # In "they paid $80, refund 20", the currency sign does not show which is meant.
-        return [m for m in sums if m in money or (m.value is not None and not m.unit)]
+        return [m for m in sums if m in money or (not m.unit and not _is_a_share(reading, m))]
     # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
-    return [Mention(m.start, m.end, m.type, None) if _counts(m.unit) else m for m in (shares if money else sums)]
+    return [Mention(m.start, m.end, m.type, None) if counts(m.unit) else m for m in (shares if money else sums)]
 
 
 def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
@@ -45,7 +45,7 @@ def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
     return [m for m in mentions if m.start not in units] or [
         m
         for m in mentions
-        if not (units[m.start] == "money" or _counts(units[m.start]) or _MEASURING.search(reading.plain, 0, m.start))
+        if not (units[m.start] == "money" or counts(units[m.start]) or _MEASURING.search(reading.plain, 0, m.start))
         or units[m.start] in listed_words("words.numbered")
     ]
 
@@ -57,11 +57,15 @@ def in_words(slot: Slot, reading: Reading) -> re.Match[str] | None:
     return None if _is_a_sum(slot) else re.search(spelt, reading.plain)
 
 
+def _is_a_share(reading: Reading, mention: Mention) -> bool:
+    return pattern("values.share").fullmatch(reading.text.lower(), mention.start, mention.end) is not None
+
+
 def _is_a_sum(slot: Slot) -> bool:
     return _MONEY.search(" ".join(slot.labels)) is not None
 
 
-def _counts(unit: str) -> bool:
+def counts(unit: str) -> bool:
     return unit in _COUNTS or pattern("values.counted_plural").fullmatch(unit) is not None
 
 

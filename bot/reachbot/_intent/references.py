@@ -38,7 +38,9 @@ def refer_back(catalog: Catalog, entry: Entry, reading: Reading, filling: Fillin
     for_one_thing = any(slot.shape for slot in entry.slots)
     if last and last.tool in catalog.entries and not for_one_thing:
         _carry_over(catalog, last, entry, reading, filling)
-    for pointer in cues.THAT.finditer(reading.plain) if entry.filters and not for_one_thing else ():
+    if not entry.filters or for_one_thing:
+        return filling.given != given
+    for pointer in cues.THAT.finditer(reading.plain):
         # To "orders for this customer", everybody's orders are no answer.
         meant = (slot.name for slot in entry.slots if reading.plain.startswith(slot.labels, pointer.end()))
         filling.unclear |= {name: "" for name in meant if name not in filling.given}
@@ -55,7 +57,10 @@ def _carry_over(catalog: Catalog, last: ToolCall, entry: Entry, reading: Reading
     changes = any(slot.name in given and slot.name in last.params for slot in before.slots if slot.kind != "recipient")
     changes |= any(mention.type == "period" for mention in reading.mentions)
     if entry.spec.writes:
-        if before is not entry and not changes and (pointed or (entry.spec.action == "send" and not afresh)):
+        if before is entry and entry.spec.action == "send" and given and (pointed or cues.CORRECTION.search(plain)):
+            # "Send it in chat instead" changes one thing about the same sending.
+            filling.params |= {slot.name: last.params[slot.name] for slot in kept if slot.kind != "message"}
+        elif before is not entry and not changes and (pointed or (entry.spec.action == "send" and not afresh)):
             scope = [slot.name for slot in kept if slot.kind in ("period", "choice") and entry.slot(slot.name)]
             filling.params |= {name: last.params[name] for name in scope}
             filling.inferred = True

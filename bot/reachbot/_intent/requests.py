@@ -46,7 +46,7 @@ def _dictated(talk: Conversation, reading: Reading) -> Decision | None:
         if entry and slot and slot.kind == "text" and only_for in (None, entry):
             filling = talk.fill(entry, head)
             filling.params[slot.name] = [text] if slot.many else text
-            return talk.complete(entry, filling, asked.confidence, head.text)
+            return talk.settle(entry, head, filling, asked.confidence)
     return None
 
 
@@ -189,7 +189,10 @@ def _several(talk: Conversation, reading: Reading) -> Decision | None:
     intents = [intent for decision in decisions for intent in decision.intents]
     calls = [(intent.tool, intent.params) for intent in intents]
     distinct = tuple(intent for number, intent in enumerate(intents) if calls[number] not in calls[:number])
-    return replace(decisions[0], intents=distinct, confidence=min(decision.confidence for decision in decisions))
+    text = " ".join(decision.text for decision in decisions if decision.text)
+    return replace(
+        decisions[0], text=text, intents=distinct, confidence=min(decision.confidence for decision in decisions)
+    )
 
 
 def _despite_negation(talk: Conversation, whole: Reading, negated: list[tuple[int, int]]) -> Decision:

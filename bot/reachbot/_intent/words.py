@@ -119,7 +119,9 @@ class Speller:
         self._known = EVERYDAY.union(CHATTER, counts)
         self._near: dict[str, list[str]] = {}
         for word, _ in counts.most_common():
-            for variant in (word, *_shortened(word)) if 4 <= len(word) <= 20 else ():
+            if not 4 <= len(word) <= 20:
+                continue
+            for variant in (word, *_shortened(word)):
                 self._near.setdefault(variant, []).append(word)
         self._mended = lru_cache(maxsize=1024)(self._nearest)
 

@@ -202,8 +202,9 @@ class TenantBuilder:
     async def _matcher(self, registry: Registry, directory: Directory) -> Matcher:
         tools = [tool for tool in registry.values() if not tool.companion_of]
         threshold = self._loaded.config.intent.threshold
-        fit = partial(Matcher, tools, directory.recipients, threshold=threshold, embedder=self._embedder)
-        return await self._resources.get((tools, directory.recipients, threshold, self._embedder), lambda: made(fit))
+        fit = partial(Matcher, tools, (), threshold=threshold, embedder=self._embedder)
+        learnt = await self._resources.get((tools, self._embedder), lambda: made(fit))
+        return await asyncio.to_thread(learnt.updated, directory.recipients, threshold=threshold)
 
     async def _models(self) -> TenantModels | None:
         async def opened(settings: ModelSettings) -> Model:

@@ -34,6 +34,7 @@ _STATUS_WORDS: dict[Status, tuple[str, ...]] = {
     "delivered": ("completed", "已送达", "已签收", "已完成", "已收货"),
     "cancelled": ("canceled", "已取消", "被取消", "已作废"),
 }
+_WHAT_IS_LEFT = {"tool": "get", "value": "((result.total or 0) - (result.refunded or 0)) | round(2)"}
 
 
 def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, Any] | None]:
@@ -46,13 +47,18 @@ def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, A
         "order_id": {"pattern": settings.id_pattern} if settings.id_pattern else {},
         "status": {"enum": list(statuses), "x-values": statuses} if settings.columns.status and statuses else None,
         "customer": {} if settings.columns.customer else None,
-        "amount": {"x-currency": settings.currency} if settings.currency else {},
+        "amount": {"x-whole": _WHAT_IS_LEFT} | ({"x-currency": settings.currency} if settings.currency else {}),
         **tailor_scope(table),
+        "period": {} if settings.columns.placed_at else None,
     }
 
 
 def tailor_scope(table: OrderTable) -> dict[str, dict[str, Any] | None]:
-    """The region and the period, which reports take too."""
+    """The region and the period, as reports take them."""
     columns, words = table.settings.columns, table.regions.words
+    period = {"x-default": "last 30 days"}
     known = {"x-values": words, "description": f"Only this sales region, such as {', '.join(list(words)[:20])}."}
-    return {"region": (known if words else {}) if columns.region else None, "period": {} if columns.placed_at else None}
+    return {
+        "region": (known if words else {}) if columns.region else None,
+        "period": period if columns.placed_at else None,
+    }
