@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 import yaml
-from reachbot._store import open_store
 
 from reachbot._config.loader import load_config
 from reachbot._runtime.runtime import open_runtime
+from reachbot._store import open_store
 
 
 def config(tools, disabled):

@@ -9,27 +9,27 @@ from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from reachbot._intent import cues
-from reachbot._intent.entries import (
-    Entry,
+from reachbot._intent.mentions import CODE, ME, Mention, MentionFinder
+from reachbot._intent.parsed_message import ParsedMessage
+from reachbot._intent.profiles import (
+    ToolProfile,
     counted_terms,
     name_words,
     nouns_by_type,
     ordinary_words,
     prefix_of,
     sample_identifiers,
-    taught,
     types_by_prefix,
+    with_words,
 )
-from reachbot._intent.mentions import CODE, ME, Finder, Mention
-from reachbot._intent.ranker import Lesson, Ranker
-from reachbot._intent.reading import Reading
+from reachbot._intent.ranker import Ranker, TrainingText
 from reachbot._intent.slots import SlotReader
 from reachbot._intent.twins import Twins
 from reachbot._intent.words import (
     CHATTER,
     COMMON,
     FIRST_MARK,
-    Speller,
+    SpellingCorrector,
     fold,
     spaced,
     split,
@@ -46,7 +46,7 @@ from reachbot._types.text import LANGUAGES, LETTER, has_chinese
 
 MAX_READ = 1200
 """Of a longer message, only the start and the end are read."""
-MAX_LESSONS = 2000
+MAX_TRAINING_TEXTS = 2000
 """Examples beyond this many are thinned out, since learning takes the cube of their number."""
 # What is left of the score of a tool that has no argument for a value in the message.
 _UNFIT_IDENTIFIER = 0.4
@@ -58,18 +58,20 @@ NOUN_BEFORE = pattern("values.number_label", rf"({LETTER}+|[\u4e00-\u9fff]{{2}})
 _AND = pattern("values.pair", " ?{} ?")
 
 
-class Match(NamedTuple):
-    entry: Entry
+class ScoredTool(NamedTuple):
+    profile: ToolProfile
     score: float
     confidence: float
 
 
-class Catalog:
+class ToolCatalog:
+    """Everything learnt from the tools. It parses a message, and ranks the tools for it."""
+
     def __init__(self, tools: Sequence[ToolSpec], embedder: Embedder | None) -> None:
         reader = SlotReader(tools)
-        entries = [Entry(tool, reader.slots(tool)) for tool in tools]
-        slots = [slot for entry in entries for slot in entry.slots]
-        self.finder = Finder(slots)
+        profiles = [ToolProfile(tool, reader.slots(tool)) for tool in tools]
+        slots = [slot for profile in profiles for slot in profile.slots]
+        self.finder = MentionFinder(slots)
         self._marks = {
             type_: chr(FIRST_MARK + n)
             for n, type_ in enumerate({CODE: 0, "number": 0, "email": 0, **self.finder.types})
@@ -79,56 +81,66 @@ class Catalog:
         self._labels = {self._marks[slot.type]: slot.labels[0] for slot in reversed(slots)}
         self._labels |= {self._marks[CODE]: "id", self._marks["number"]: "10"}
         names = [name_words(tool) for tool in tools]
-        self.tool_words = vocabulary(names).union(*map(ordinary_words, entries))
+        self.tool_words = vocabulary(names).union(*map(ordinary_words, profiles))
         self._described = {word for tool in tools for word in split(f"{tool.name} {tool.description}".lower())}
         openings = [split(text.lower())[:1] for tool in tools if tool.writes for text in tool.examples]
         self._verbs = {stem(word) for word in vocabulary([*names, *openings])} - COMMON
-        nouns = nouns_by_type(entries)
+        nouns = nouns_by_type(profiles)
         self.nouns = {noun: {type_ for type_ in nouns if noun in nouns[type_]} for noun in chain(*nouns.values())}
         self.noun_words = frozenset(self.nouns)
-        self._prefixes = types_by_prefix(entries)
-        courses = [list(self._lessons(number, entry, len(tools))) for number, entry in enumerate(entries)]
-        lessons = [lesson for own in courses for lesson in own]
-        in_reads = counted_terms(lesson for lesson in lessons if not tools[lesson.tool].writes)
-        self._ordered = [taught(entry, own, in_reads, nouns) for entry, own in zip(entries, courses, strict=True)]
-        self.needing_text = [entry for entry in self._ordered if entry.needed_text and not entry.well_taught]
-        self.words_about_things = self.noun_words.union(
-            *(entry.words for entry in self._ordered if any(slot.shape for slot in entry.slots))
+        self._prefixes = types_by_prefix(profiles)
+        by_tool = [list(self._training_texts(number, profile, len(tools))) for number, profile in enumerate(profiles)]
+        training_texts = [training_text for own in by_tool for training_text in own]
+        in_reads = counted_terms(
+            training_text for training_text in training_texts if not tools[training_text.tool].writes
         )
-        self.entries = {entry.name: entry for entry in self._ordered}
+        self._ordered = [
+            with_words(profile, own, in_reads, nouns) for profile, own in zip(profiles, by_tool, strict=True)
+        ]
+        self.needing_text = [
+            profile for profile in self._ordered if profile.needed_text and not profile.has_many_examples
+        ]
+        self.words_about_things = self.noun_words.union(
+            *(profile.words for profile in self._ordered if any(slot.shape for slot in profile.slots))
+        )
+        self.profiles = {profile.name: profile for profile in self._ordered}
         self.words = vocabulary(map(split, self.finder.choices.meanings)).union(*(e.words for e in self._ordered))
-        shown = {word for lesson in lessons if lesson.kind == "example" for word in lesson.words}
+        shown = {
+            word for training_text in training_texts if training_text.kind == "example" for word in training_text.words
+        }
         self._takers = {
-            type_: [entry.takes({type_}) for entry in entries]
+            type_: [profile.takes({type_}) for profile in profiles]
             for type_ in (*self.finder.identifier_types, *self.finder.choice_types, "recipient")
             if type_ in self.finder.distinctive_types or (self._marks.get(type_) in shown - {self._marks[CODE]})
         }
-        self._speller = Speller(
-            [word for lesson in lessons for word in lesson.words]
+        self._speller = SpellingCorrector(
+            [word for training_text in training_texts for word in training_text.words]
             + [word for phrase in self.finder.choices.meanings for word in phrase.split()]
             + (sorted(listed_words("words.period_words")) if "period" in self.finder.types else [])
         )
-        self.stems = frozenset().union(*(entry.stems for entry in self._ordered if not entry.spec.writes)) - CHATTER
-        self.sample_identifiers = sample_identifiers(entries)
-        self._twins = Twins(entries)
+        self.stems = (
+            frozenset().union(*(profile.stems for profile in self._ordered if not profile.spec.writes)) - CHATTER
+        )
+        self.sample_identifiers = sample_identifiers(profiles)
+        self._twins = Twins(profiles)
         self._hidden: frozenset[int] = frozenset()
-        distinct = list(self._twins.without_repeats(lessons))
+        distinct = list(self._twins.without_repeats(training_texts))
         self._ranker, self._bilingual_ranker = _rankers(distinct, len(tools), embedder)
         self._start_caches()
 
-    def knowing(self, recipients: Sequence[Recipient]) -> "Catalog":
+    def knowing(self, recipients: Sequence[Recipient]) -> "ToolCatalog":
         """A copy that finds these recipients. Nothing is learnt again."""
         catalog = copy(self)
         catalog.finder = self.finder.knowing(recipients)
         catalog._start_caches()
         return catalog
 
-    def seen_by(self, allowed: Collection[str]) -> "Catalog":
+    def seen_by(self, allowed: Collection[str]) -> "ToolCatalog":
         """As it ranks for someone who may use these tools."""
         hidden = self._twins.hidden(allowed)
         return self._hiding(hidden) if hidden else self
 
-    def _hide(self, hidden: frozenset[int]) -> "Catalog":
+    def _hide(self, hidden: frozenset[int]) -> "ToolCatalog":
         catalog = copy(self)
         catalog._hidden = hidden
         catalog._start_caches()
@@ -141,23 +153,23 @@ class Catalog:
         self._ranked = lru_cache(maxsize=64)(self._rank_words)
         self.identified = lru_cache(maxsize=32)(self._identified)
 
-    def _identified(self, reading: Reading) -> set[str]:
+    def _identified(self, parsed: ParsedMessage) -> set[str]:
         """The types of the identifiers in a message. A short number is not known to be one."""
-        likeliest = {mention.start: mention.type for mention in reversed(reading.mentions)}
+        likeliest = {mention.start: mention.type for mention in reversed(parsed.mentions)}
         numbers = {start for start, type_ in likeliest.items() if type_ == "number"}
-        return {m.type for m in reading.mentions if m.start not in numbers} & self.finder.identifier_types - {CODE}
+        return {m.type for m in parsed.mentions if m.start not in numbers} & self.finder.identifier_types - {CODE}
 
-    def spoken_of(self, reading: Reading) -> set[str]:
+    def spoken_of(self, parsed: ParsedMessage) -> set[str]:
         """The types of the identifiers in a message or, with none, of the things that it names: "my parcel"."""
-        if identified := self.identified(reading):
+        if identified := self.identified(parsed):
             return identified
-        return {type_ for noun in vocabulary([reading.words]) & self.noun_words for type_ in self.nouns[noun]}
+        return {type_ for noun in vocabulary([parsed.words]) & self.noun_words for type_ in self.nouns[noun]}
 
     def confusions(self) -> Iterator[tuple[str, str, str]]:
-        for lesson, other in self._bilingual_ranker.mistaken:
-            yield self._ordered[lesson.tool].name, lesson.text, self._ordered[other].name
+        for training_text, other in self._bilingual_ranker.mistaken:
+            yield self._ordered[training_text.tool].name, training_text.text, self._ordered[other].name
 
-    def _read(self, message: str) -> Reading:
+    def _read(self, message: str) -> ParsedMessage:
         typed = visible(message)
         if clipped := len(typed) > MAX_READ:
             # Cutting a word could turn a malformed identifier into a valid one.
@@ -176,7 +188,7 @@ class Catalog:
             return meant
 
         text = _PLAIN_WORD.sub(mend, text) if slips else text
-        return Reading(message, typed, text, self._mentions(text), tuple(mended), clipped)
+        return ParsedMessage(message, typed, text, self._mentions(text), tuple(mended), clipped)
 
     def _mentions(self, text: str) -> tuple[Mention, ...]:
         """Of the readings of "123456", only one is left in "invoice 123456"."""
@@ -196,10 +208,10 @@ class Catalog:
             kept += settled or mentions
         return tuple(kept)
 
-    def masked(self, reading: Reading) -> tuple[list[str], str]:
+    def masked(self, parsed: ParsedMessage) -> tuple[list[str], str]:
         """The words with a mark for each value, so that any order number reads alike; and the same as a sentence."""
-        lower, marked, sentence, at, previous = reading.text.lower(), [], [], 0, None
-        for (start, end), group in groupby(reading.mentions, lambda mention: (mention.start, mention.end)):
+        lower, marked, sentence, at, previous = parsed.text.lower(), [], [], 0, None
+        for (start, end), group in groupby(parsed.mentions, lambda mention: (mention.start, mention.end)):
             mention, written, gap = next(group), lower[start:end], lower[at:start]
             if not (mention.type == previous and LISTING.fullmatch(gap)):
                 coded = mention.type in self.finder.identifier_types
@@ -222,12 +234,12 @@ class Catalog:
         words = vocabulary([split(written)])
         return f"{written} {mark}" if any(stem(word) in self._verbs for word in words) else mark
 
-    def _rank(self, reading: Reading) -> list[Match]:
+    def _rank(self, parsed: ParsedMessage) -> list[ScoredTool]:
         """Every tool, the likeliest first."""
-        words, sentence = self.masked(reading)
-        return self._ranked(tuple(words), sentence, frozenset(self.spoken_of(reading)))
+        words, sentence = self.masked(parsed)
+        return self._ranked(tuple(words), sentence, frozenset(self.spoken_of(parsed)))
 
-    def _rank_words(self, words: tuple[str, ...], sentence: str, things: frozenset[str]) -> list[Match]:
+    def _rank_words(self, words: tuple[str, ...], sentence: str, things: frozenset[str]) -> list[ScoredTool]:
         ranker = self._bilingual_ranker if has_chinese(sentence) else self._ranker
         scores = ranker.scores(words, sentence)
         self._twins.share(scores, words, self._hidden)
@@ -237,56 +249,54 @@ class Catalog:
         for type_ in identifiers or present:
             scores = [s if takes else s * left for s, takes in zip(scores, self._takers[type_], strict=True)]
         if things and not identifiers:
-            unfit = (entry.is_for_other_things(things) for entry in self._ordered)
+            unfit = (profile.is_for_other_things(things) for profile in self._ordered)
             scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
         order = sorted((n for n in range(len(scores)) if n not in self._hidden), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
-        return list(map(Match, map(self._ordered.__getitem__, order), ranked, ranker.confidences(ranked)))
+        return list(map(ScoredTool, map(self._ordered.__getitem__, order), ranked, ranker.confidences(ranked)))
 
-    def _lessons(self, number: int, entry: Entry, tools: int) -> Iterator[Lesson]:
-        tool = entry.spec
-        own_types = {slot.type for slot in entry.slots}
-        own_type = next((slot.type for slot in entry.slots if slot.shape), CODE)
+    def _training_texts(self, number: int, profile: ToolProfile, tools: int) -> Iterator[TrainingText]:
+        tool = profile.spec
+        own_types = {slot.type for slot in profile.slots}
+        own_type = next((slot.type for slot in profile.slots if slot.shape), CODE)
 
-        def lesson(text: str, kind: Literal["example", "description", "counter"]) -> Lesson:
+        def training_text(text: str, kind: Literal["example", "description", "counter"]) -> TrainingText:
             folded = fold(visible(text))[:MAX_READ]
             # A domain's examples cannot know what this company's identifiers look like.
-            mentions = tuple(
-                replace(mention, type=own_type) if mention.type == CODE else mention
-                for mention in (self._mentions(folded) if kind != "description" else ())
-            )
+            found = () if kind == "description" else self._mentions(folded)
+            mentions = tuple(replace(m, type=own_type) if m.type == CODE else m for m in found)
             if tool.writes:
                 # In "void A", void is the verb and no status.
                 mentions = tuple(m for m in mentions if m.type not in self.finder.choice_types - own_types)
-            words, sentence = self.masked(Reading(text, text, folded, mentions))
-            return Lesson(number, text, words, sentence, kind)
+            words, sentence = self.masked(ParsedMessage(text, text, folded, mentions))
+            return TrainingText(number, text, words, sentence, kind)
 
-        share = max(MAX_LESSONS // tools, 4)
-        yield from (lesson(text, "example") for text in _spread(tool.examples, share))
-        yield from (lesson(text, "counter") for text in _spread(tool.counter_examples, share // 2))
+        share = max(MAX_TRAINING_TEXTS // tools, 4)
+        yield from (training_text(text, "example") for text in _spread(tool.examples, share))
+        yield from (training_text(text, "counter") for text in _spread(tool.counter_examples, share // 2))
         titles = [tool.label(language) for language in LANGUAGES] if tool.title else []
         for text in dict.fromkeys([spaced(tool.name), *titles]):
-            yield lesson(text, "description")
+            yield training_text(text, "description")
         if len(tool.examples) < 4:
             arguments = " ".join(
                 " ".join([*slot.labels, *list(slot.values)[:10], slot.schema.get("description", "")])
-                for slot in entry.slots
+                for slot in profile.slots
             )
-            described = lesson(f"{spaced(tool.name)}. {tool.description} {arguments}", "description")
-            marks = [self._marks[slot.type] for slot in entry.slots]
+            described = training_text(f"{spaced(tool.name)}. {tool.description} {arguments}", "description")
+            marks = [self._marks[slot.type] for slot in profile.slots]
             yield replace(described, words=described.words + marks)
         if tool.description:
-            yield lesson(tool.description, "description")
+            yield training_text(tool.description, "description")
 
 
-def _rankers(lessons: Sequence[Lesson], tools: int, embedder: Embedder | None) -> tuple[Ranker, Ranker]:
-    """One for text with no Chinese, and one that has every lesson. They differ if the embedding reads no Chinese."""
-    others = [lesson for lesson in lessons if not has_chinese(lesson.sentence)]
+def _rankers(training_texts: Sequence[TrainingText], tools: int, embedder: Embedder | None) -> tuple[Ranker, Ranker]:
+    """One for text with no Chinese, and one that has every text. They differ if the embedding reads no Chinese."""
+    others = [training_text for training_text in training_texts if not has_chinese(training_text.sentence)]
     probe = sorted(listed_words("language.embedding_probe"))[:2]
     # To an English model these two words are the same pair of unknown characters.
-    if embedder and len(others) < len(lessons) and embedder.embed(probe).prod(axis=0).sum() > 0.99:
-        return Ranker(others, tools, embedder), Ranker(lessons, tools, None)
-    ranker = Ranker(lessons, tools, embedder)
+    if embedder and len(others) < len(training_texts) and embedder.embed(probe).prod(axis=0).sum() > 0.99:
+        return Ranker(others, tools, embedder), Ranker(training_texts, tools, None)
+    ranker = Ranker(training_texts, tools, embedder)
     return ranker, ranker
 
 

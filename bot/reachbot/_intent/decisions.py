@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from reachbot._intent.catalog import Catalog
-from reachbot._intent.entries import Entry
-from reachbot._intent.filling import WHOLE, Filling
+from reachbot._intent.catalog import ToolCatalog
+from reachbot._intent.extraction import WHOLE, ExtractedArguments
+from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.slots import Slot
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.phrases import plain
@@ -21,6 +21,8 @@ MAX_LABEL = 60
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Decision:
+    """What to do about a message: run calls, ask, say something, or give up."""
+
     kind: Literal["act", "ask", "tell", "unknown"]
     tool: str | None = None
     """The best candidate, even when asking."""
@@ -43,8 +45,10 @@ class Decision:
 
 
 @dataclass(frozen=True, slots=True)
-class Voice:
-    catalog: Catalog
+class QuestionWriter:
+    """Words the matcher's questions and remarks in one language."""
+
+    catalog: ToolCatalog
     language: Language
 
     def tell(self, phrase: str) -> Decision:
@@ -62,7 +66,7 @@ class Voice:
 
     def suggest(self, kind: Literal["tell", "unknown"], phrase: str, allowed: Collection[str]) -> Decision:
         """Say something, then what this person can ask for."""
-        specs = [entry.spec for entry in self.catalog.entries.values() if entry.name in allowed]
+        specs = [profile.spec for profile in self.catalog.profiles.values() if profile.name in allowed]
         labels = [_clipped(spec.label(self.language)) for spec in specs[:8]]
         offer = (
             self._say("can_do", things=self._say("separator").join(labels)) if labels else self._say("can_do_nothing")
@@ -71,7 +75,7 @@ class Voice:
 
     def ask_for(
         self,
-        entry: Entry,
+        profile: ToolProfile,
         params: Arguments,
         slot: Slot,
         candidates: Sequence[JsonValue] = (),
@@ -82,7 +86,7 @@ class Voice:
         phrase = (
             "which" if len(candidates) > 1 or "enum" in slot.schema else "who" if slot.kind == "recipient" else "what"
         )
-        label = entry.spec.argument_label(slot.name, self.language)
+        label = profile.spec.argument_label(slot.name, self.language)
         currency = slot.schema.get("x-currency") if unclear else None
         text = self._say("what_sum" if currency else phrase, label=label, currency=currency)
         if unclear:
@@ -96,24 +100,28 @@ class Voice:
         options = [
             Option(
                 label=self._shown(slot, value),
-                tool=entry.name,
+                tool=profile.name,
                 params={**params, slot.name: [value] if slot.many else value},
             )
             for value in candidates[:MAX_CHOICES]
         ]
-        call = ToolCall(tool=entry.name, params=params)
+        call = ToolCall(tool=profile.name, params=params)
         return asking(Question(text=text, call=call, argument=slot.name, options=_distinct(options), request=request))
 
     def ask_whether(
-        self, readings: Sequence[tuple[Entry, Filling]], request: str = "", preface: str = "", words: Sequence[str] = ()
+        self,
+        readings: Sequence[tuple[ToolProfile, ExtractedArguments]],
+        request: str = "",
+        preface: str = "",
+        words: Sequence[str] = (),
     ) -> Decision:
         options = [
             Option(
-                label=self._described(entry, {**filling.params, **filling.several}),
-                tool=entry.name,
-                params=filling.params,
+                label=self._described(profile, {**extracted.params, **extracted.several}),
+                tool=profile.name,
+                params=extracted.params,
             )
-            for entry, filling in readings[:MAX_CHOICES]
+            for profile, extracted in readings[:MAX_CHOICES]
         ]
         first = _distinct(options)[0]
         text = self._say("did_you_mean", request=first.label) if len(options) == 1 else self._say("which_request")
@@ -122,15 +130,15 @@ class Voice:
             Question(text=text, call=ToolCall(tool=first.tool, params=first.params), options=options, request=request)
         )
 
-    def _described(self, entry: Entry, params: Arguments) -> str:
-        hidden = entry.spec.sensitive
+    def _described(self, profile: ToolProfile, params: Arguments) -> str:
+        hidden = profile.spec.sensitive
         values = [
             self._shown(slot, params[slot.name])
-            for slot in entry.slots
+            for slot in profile.slots
             if params.get(slot.name) is not None and slot.kind not in ("message", "page", "flag", "other")
             if slot.name not in hidden and not slot.schema.get("x-sensitive")
         ]
-        label = entry.spec.label(self.language)
+        label = profile.spec.label(self.language)
         return self._say("request", label=_clipped(label, 36), values=", ".join(values)) if values else label
 
     def _shown(self, slot: Slot, value: JsonValue) -> str:

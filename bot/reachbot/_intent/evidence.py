@@ -7,7 +7,7 @@ from zlib import crc32
 
 from pydantic import JsonValue
 
-from reachbot._intent.catalog import Catalog
+from reachbot._intent.catalog import ToolCatalog
 from reachbot._intent.mentions import EMAIL, ME, TOKEN, Mention
 from reachbot._intent.short_identifiers import with_whole_identifiers
 from reachbot._intent.slots import ID_NAME, Slot
@@ -23,15 +23,13 @@ _LABEL_NAME = re.compile(r"(?:\w+_)?(?:number|num|no|key|iid|ref|reference|displ
 """A field that holds what people call a thing, where its `id` is only for programs."""
 
 
-def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) -> None:
-    reading = catalog.read(text)
-    completed = [
-        str(m.value) for m in with_whole_identifiers(catalog, working, reading).mentions if m.unit == "guessed"
-    ]
+def hear(catalog: ToolCatalog, working: WorkingMemory, text: str, me: str | None) -> None:
+    parsed = catalog.read(text)
+    completed = [str(m.value) for m in with_whole_identifiers(catalog, working, parsed).mentions if m.unit == "guessed"]
     kinds = catalog.finder.identifier_types | {"recipient"}
-    starts = [mention.start for mention in reading.mentions if mention.type in ("recipient", "number")]
+    starts = [mention.start for mention in parsed.mentions if mention.type in ("recipient", "number")]
     found: dict[str, list[str]] = {}
-    for mention in reading.mentions:
+    for mention in parsed.mentions:
         # A name that fits two people names neither, and a bare number is not yet known to be an identifier.
         if mention.type in kinds and mention.value and starts.count(mention.start) <= (mention.type == "recipient"):
             found.setdefault(mention.type, []).append(me or ME if mention.value == ME else str(mention.value))
@@ -39,17 +37,17 @@ def hear(catalog: Catalog, working: WorkingMemory, text: str, me: str | None) ->
     for type_, values in found.items():
         working.note(type_, [value[:_MAX_VALUE] for value in values])
         _move_focus(working, type_, [value[:_MAX_VALUE] for value in values])
-    people = found.get("recipient", []) + [ME for mention in reading.mentions if mention.value == ME]
-    if len(named := catalog.finder.named(reading.typed)) == 1:
+    people = found.get("recipient", []) + [ME for mention in parsed.mentions if mention.value == ME]
+    if len(named := catalog.finder.named(parsed.typed)) == 1:
         people += named
     whole = fold(visible(text[:_MAX_TEXT]))
     _vouch(working, [*people, *completed, *_written(catalog, whole, catalog.finder.identifiers(whole))])
 
 
-def hear_quote(catalog: Catalog, working: WorkingMemory, text: str) -> None:
-    reading = catalog.read(text)
-    numbers = {mention.start for mention in reading.mentions if mention.type == "number"}
-    loose = [m for m in reading.mentions if m.type in dict(catalog.finder.loose) and m.value and m.start not in numbers]
+def hear_quote(catalog: ToolCatalog, working: WorkingMemory, text: str) -> None:
+    parsed = catalog.read(text)
+    numbers = {mention.start for mention in parsed.mentions if mention.type == "number"}
+    loose = [m for m in parsed.mentions if m.type in dict(catalog.finder.loose) and m.value and m.start not in numbers]
     found: dict[str, list[str]] = {}
     for mention in chain(catalog.finder.identifiers(fold(visible(text[:_MAX_TEXT]))), loose):
         found.setdefault(mention.type, []).append(str(mention.value)[:_MAX_VALUE])
@@ -62,7 +60,7 @@ def hear_quote(catalog: Catalog, working: WorkingMemory, text: str) -> None:
 
 
 def observe(
-    catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue, shown: str
+    catalog: ToolCatalog, working: WorkingMemory, tool: str, params: Arguments, result: JsonValue, shown: str
 ) -> None:
     scalars = list(islice(_scalars(result, ""), _MAX_SCALARS))
     text = fold("\n".join(value for _, value in scalars)[:_MAX_TEXT])
@@ -78,13 +76,15 @@ def observe(
     remember_call(catalog, working, tool, params, found)
 
 
-def _loose_identifiers(catalog: Catalog, tool: str, scalars: list[tuple[str, str]], shown: str) -> dict[str, list[str]]:
+def _loose_identifiers(
+    catalog: ToolCatalog, tool: str, scalars: list[tuple[str, str]], shown: str
+) -> dict[str, list[str]]:
     """Identifiers with no pattern, which only the names of a result's fields give away."""
     if not catalog.finder.loose:
         return {}
-    entry, found = catalog.entries.get(tool), {}
+    profile, found = catalog.profiles.get(tool), {}
     # A bare `id` is of the type that this tool's neighbours take.
-    kin = (other for other in catalog.entries.values() if entry and other.spec.target == entry.spec.target)
+    kin = (other for other in catalog.profiles.values() if profile and other.spec.target == profile.spec.target)
     own_types = {slot.type for other in kin for slot in other.slots}
     on_screen = {token.lstrip("#") for token in TOKEN.findall(fold(shown[:_MAX_TEXT]).replace("\\", ""))}
     labels = [value for name, value in scalars if _LABEL_NAME.fullmatch(name) and value.lstrip("#") in on_screen]
@@ -99,11 +99,15 @@ def _loose_identifiers(catalog: Catalog, tool: str, scalars: list[tuple[str, str
 
 
 def remember_call(
-    catalog: Catalog, working: WorkingMemory, tool: str, params: Arguments, returned: dict[str, list[str]] | None = None
+    catalog: ToolCatalog,
+    working: WorkingMemory,
+    tool: str,
+    params: Arguments,
+    returned: dict[str, list[str]] | None = None,
 ) -> None:
     """The focus moves to what the call was about or, if it named nothing, to what it found."""
-    entry = catalog.entries.get(tool)
-    slots = entry.slots if entry else ()
+    profile = catalog.profiles.get(tool)
+    slots = profile.slots if profile else ()
     about = {
         slot.type: [(slot.shape and slot.shape.settle(value)) or value for value in _values(params[slot.name])]
         for slot in slots
@@ -123,7 +127,7 @@ def remember_call(
     working.tools_in_play = list(dict.fromkeys([tool, *working.tools_in_play]))[:_MAX_TOOLS_IN_PLAY]
 
 
-def guesses(catalog: Catalog, slots: Iterable[Slot], params: Arguments, working: WorkingMemory) -> list[str]:
+def guesses(catalog: ToolCatalog, slots: Iterable[Slot], params: Arguments, working: WorkingMemory) -> list[str]:
     def vouched(slot: Slot, value: str) -> bool:
         if slot.kind == "recipient" and len(named := catalog.finder.named(value)) == 1:
             value = named[0]
@@ -150,7 +154,7 @@ def _move_focus(working: WorkingMemory, type_: str, values: list[str]) -> None:
         }
 
 
-def _written(catalog: Catalog, text: str, identifiers: Iterable[Mention]) -> Iterator[str]:
+def _written(catalog: ToolCatalog, text: str, identifiers: Iterable[Mention]) -> Iterator[str]:
     """What could be an identifier or an address, the likeliest first."""
     yield from (str(mention.value) for mention in identifiers)
     yield from EMAIL.findall(text) if "@" in text else ()

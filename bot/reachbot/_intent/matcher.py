@@ -7,11 +7,11 @@ from datetime import datetime
 from pydantic import JsonValue
 
 from reachbot._intent import cues, dialogue, evidence
-from reachbot._intent.catalog import Catalog
-from reachbot._intent.conversation import Conversation
-from reachbot._intent.decisions import Decision, Voice
-from reachbot._intent.entries import Entry
-from reachbot._intent.filling import Filler, Filling
+from reachbot._intent.catalog import ToolCatalog
+from reachbot._intent.decisions import Decision, QuestionWriter
+from reachbot._intent.dialogue_context import DialogueContext
+from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
+from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.short_identifiers import with_whole_identifiers
 from reachbot._intent.slots import Slot, SlotReader
 from reachbot._model.embedding import Embedder
@@ -35,7 +35,7 @@ class Matcher:
         threshold: float,
         embedder: Embedder | None = None,
     ) -> None:
-        self._catalog = Catalog([tool for tool in tools if not tool.companion_of], embedder).knowing(recipients)
+        self._catalog = ToolCatalog([tool for tool in tools if not tool.companion_of], embedder).knowing(recipients)
         self._threshold = threshold
 
     def updated(self, recipients: Sequence[Recipient], *, threshold: float) -> "Matcher":
@@ -61,17 +61,17 @@ class Matcher:
         `bound` gives the arguments of a tool that the guard fills itself.
         """
         catalog = self._catalog.seen_by(allowed)
-        talk = Conversation(
+        context = DialogueContext(
             catalog=catalog,
             working=working,
-            voice=Voice(self._catalog, language),
+            writer=QuestionWriter(self._catalog, language),
             allowed=allowed,
             bound=bound,
             threshold=self._threshold,
             me=person.id,
             today=now.astimezone(person.timezone).date(),
         )
-        return dialogue.decide(talk, with_whole_identifiers(catalog, working, catalog.read(text)))
+        return dialogue.decide(context, with_whole_identifiers(catalog, working, catalog.read(text)))
 
     def hear(self, working: WorkingMemory, text: str, person: Person | None = None) -> None:
         """Note the identifiers and recipients that the person wrote. With `person`, "me" vouches for their id."""
@@ -93,41 +93,41 @@ class Matcher:
 
     def guesses(self, tool: ToolSpec, params: Arguments, working: WorkingMemory) -> list[str]:
         """The identifier and recipient arguments whose value nobody wrote and no tool returned."""
-        return evidence.guesses(self._catalog, self._entry(tool).slots, params, working)
+        return evidence.guesses(self._catalog, self._profile(tool).slots, params, working)
 
     def shortlist(self, text: str, working: WorkingMemory, *, allowed: Collection[str]) -> list[str]:
         """The tools to show a model, the likeliest first."""
-        reading = self._catalog.read(text)
-        matches = self._catalog.seen_by(allowed).rank(reading)
-        ranked = [match.entry.name for match in matches if match.entry.name in allowed]
+        parsed = self._catalog.read(text)
+        matches = self._catalog.seen_by(allowed).rank(parsed)
+        ranked = [match.profile.name for match in matches if match.profile.name in allowed]
         asked = [working.question.call.tool] if working.question else []
         in_play = [
-            name for name in (*asked, *working.tools_in_play) if name in allowed and name in self._catalog.entries
+            name for name in (*asked, *working.tools_in_play) if name in allowed and name in self._catalog.profiles
         ]
-        if in_play and matches[0].confidence >= self._threshold and not cues.PRONOUN.search(reading.plain):
+        if in_play and matches[0].confidence >= self._threshold and not cues.PRONOUN.search(parsed.plain):
             in_play = in_play[:1]
         return list(dict.fromkeys([*ranked[:3], *in_play, *ranked[:SHORTLIST]]))[:SHORTLIST]
 
     def search(self, query: str, *, allowed: Collection[str], limit: int) -> list[str]:
         matches = self._catalog.seen_by(allowed).rank(self._catalog.read(query))
-        return [match.entry.name for match in matches if match.entry.name in allowed and match.score > 0][:limit]
+        return [match.profile.name for match in matches if match.profile.name in allowed and match.score > 0][:limit]
 
     def ask_for(self, tool: ToolSpec | str, params: Arguments, argument: str, language: Language) -> Decision:
         """Ask for one argument of a call, whose present value is dropped."""
-        entry = self._entry(tool)
-        slot = entry.slot(argument) or Slot(
+        profile = self._profile(tool)
+        slot = profile.slot(argument) or Slot(
             name=argument, kind="text", type="text", required=True, many=False, schema={}, labels=(argument,)
         )
-        return Voice(self._catalog, language).ask_for(entry, params, slot)
+        return QuestionWriter(self._catalog, language).ask_for(profile, params, slot)
 
     def ask_whether(
         self, tool: ToolSpec | str, params: Arguments, *, allowed: Collection[str], language: Language
     ) -> Decision:
         """Ask whether this call is what the person meant."""
-        entry, voice = self._entry(tool), Voice(self._catalog, language)
-        if entry.name not in allowed:
-            return voice.suggest("unknown", "unknown", allowed)
-        return voice.ask_whether([(entry, Filling(dict(params)))])
+        profile, writer = self._profile(tool), QuestionWriter(self._catalog, language)
+        if profile.name not in allowed:
+            return writer.suggest("unknown", "unknown", allowed)
+        return writer.ask_whether([(profile, ExtractedArguments(dict(params)))])
 
     def confusions(self) -> list[tuple[str, str, str]]:
         """Each example that reads like another tool's: its tool, the example and the other tool."""
@@ -135,9 +135,9 @@ class Matcher:
 
     def extract(self, tool: ToolSpec | str, text: str, now: datetime) -> Arguments:
         """The arguments that a text gives a tool."""
-        return Filler(self._entry(tool), self._catalog.read(text), now.date()).fill().params
+        return ArgumentExtractor(self._profile(tool), self._catalog.read(text), now.date()).fill().params
 
-    def _entry(self, tool: ToolSpec | str) -> Entry:
+    def _profile(self, tool: ToolSpec | str) -> ToolProfile:
         if isinstance(tool, str):
-            return self._catalog.entries[tool]
-        return self._catalog.entries.get(tool.name) or Entry(tool, SlotReader().slots(tool))
+            return self._catalog.profiles[tool]
+        return self._catalog.profiles.get(tool.name) or ToolProfile(tool, SlotReader().slots(tool))

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from reachbot._intent.lexicon import Lexicon
 from reachbot._intent.names import capitalised_names
-from reachbot._intent.slots import Shape, Slot
+from reachbot._intent.slots import IdentifierPattern, Slot
 from reachbot._intent.words import CHATTER, COMMON, EVERYDAY, WORD, key
 from reachbot._types.language_packs import pattern
 from reachbot._types.language_packs import words as listed_words
@@ -65,11 +65,13 @@ class Mention:
         return is_in_currency(self.currency, currency)
 
 
-class Finder:
+class MentionFinder:
+    """Finds the values of every type that some tool takes."""
+
     def __init__(self, slots: Iterable[Slot]) -> None:
         self.types: dict[str, None] = {}
         self.choices = Lexicon()
-        shapes: dict[Shape, str] = {}
+        shapes: dict[IdentifierPattern, str] = {}
         for slot in slots:
             self.types |= dict.fromkeys([slot.type, "text"] if slot.takes_text else [slot.type])
             if slot.shape:
@@ -85,7 +87,7 @@ class Finder:
         self.recipients: dict[str, Recipient] = {}
         self.people = Lexicon()
 
-    def knowing(self, recipients: Sequence[Recipient]) -> "Finder":
+    def knowing(self, recipients: Sequence[Recipient]) -> "MentionFinder":
         """A copy that also finds these people and destinations."""
         finder = copy(self)
         finder.recipients = {recipient.id: recipient for recipient in recipients}
@@ -115,7 +117,9 @@ class Finder:
             self._periods(rest, lower),
             self._pages(lower),
             self._phrases(rest, lower, tool_words),
-            self._numbers_and_codes(rest, lower),
+            self._numbers(rest, lower),
+            self._codes(rest),
+            self._shares(lower),
             self._strangers(rest, lower, tool_words),
         )
         taken = bytearray(len(text))
@@ -131,7 +135,9 @@ class Finder:
 
     def _with_quotations(self, text: str, spans: dict[tuple[int, int], list[Mention]]) -> list[tuple[int, int]]:
         """What is inside a quotation is only text, unless it is one value and no more."""
-        for match in _QUOTED.finditer(text) if "text" in self.types else ():
+        if "text" not in self.types:
+            return list(spans)
+        for match in _QUOTED.finditer(text):
             inside = match.span(match.lastindex or 0)
             kept = spans.get(inside, [])
             for span in [span for span in spans if match.start() <= span[0] < match.end()]:
@@ -140,7 +146,9 @@ class Finder:
         return list(spans)
 
     def _addresses(self, lower: str) -> Iterator[Mention]:
-        for match in EMAIL.finditer(lower) if "@" in lower else ():
+        if "@" not in lower:
+            return
+        for match in EMAIL.finditer(lower):
             yield from (Mention(*match.span(), "recipient", id_) for id_ in self.named(match[0]))
             yield Mention(*match.span(), "email", match[0])
 
@@ -151,7 +159,9 @@ class Finder:
         yield from (Mention(start, end, "period", text[start:end]) for start, end, _ in find_periods(lower, ANY_DAY))
 
     def _pages(self, lower: str) -> Iterator[Mention]:
-        for match in _PAGE.finditer(lower) if "page" in self.types else ():
+        if "page" not in self.types:
+            return
+        for match in _PAGE.finditer(lower):
             with suppress(ValueError):
                 yield Mention(*match.span(), "page", read_number(match[match.lastindex or 0]))
 
@@ -183,8 +193,8 @@ class Finder:
                 or len(words) == 1
             ):
                 found += [Mention(start, end, type_, phrase) for type_ in self.choices.meanings[phrase]]
-        for match in _TO_ME.finditer(lower) if "recipient" in self.types else ():
-            found.append(Mention(*match.span(match.lastindex or 0), "recipient", ME))
+        if "recipient" in self.types:
+            found += [Mention(*me.span(me.lastindex or 0), "recipient", ME) for me in _TO_ME.finditer(lower)]
         return sorted(found, key=lambda mention: mention.start - mention.end)
 
     def _begins_a_name(self, text: str, end: int, tool_words: frozenset[str]) -> bool:
@@ -209,9 +219,10 @@ class Finder:
             if value := shape.settle(shape.prefix + digits):
                 yield Mention(start, end, type_, value)
 
-    def _numbers_and_codes(self, text: str, lower: str) -> Iterator[Mention]:
-        numerals = _DIGIT.search(lower)
-        for found in find_numbers(lower) if numerals or "number" in self.types else ():
+    def _numbers(self, text: str, lower: str) -> Iterator[Mention]:
+        if "number" not in self.types and not _DIGIT.search(lower):
+            return
+        for found in find_numbers(lower):
             number, written = _number(found, lower), lower[found.start : found.end]
             if written.isdigit() and len(written) > 4 and number.unit != "money":
                 yield from self._long_number(written, found.start, found.end)
@@ -220,7 +231,11 @@ class Finder:
                 continue
             if not found.in_words or ("number" in self.types and not no_count):
                 yield number
-        for match in TOKEN.finditer(text) if numerals or self.loose or "_" in text else ():
+
+    def _codes(self, text: str) -> Iterator[Mention]:
+        if not (self.loose or "_" in text or _DIGIT.search(text)):
+            return
+        for match in TOKEN.finditer(text):
             token = match[0]
             if token.isalpha() and not (token.isupper() and len(token) > 1 and not text.isupper()):
                 continue
@@ -235,8 +250,10 @@ class Finder:
             for type_, shape in self.loose:
                 if (coded or token.isdigit() or (token.isalpha() and not shape.settle("x0"))) and shape.settle(token):
                     yield Mention(*match.span(), type_, shape.settle(token))
-        for match in _SHARE.finditer(lower) if "number" in self.types else ():
-            yield Mention(*match.span(), "number", None)
+
+    def _shares(self, lower: str) -> Iterator[Mention]:
+        if "number" in self.types:
+            yield from (Mention(*match.span(), "number", None) for match in _SHARE.finditer(lower))
 
 
 def _directory(recipients: Sequence[Recipient]) -> Lexicon:
@@ -246,8 +263,8 @@ def _directory(recipients: Sequence[Recipient]) -> Lexicon:
         for name in (recipient.id, recipient.name, *recipient.aliases, recipient.email or ""):
             people.add(key(name), recipient.id)
     aliases = {key(alias) for recipient in recipients for alias in recipient.aliases}
-    for recipient in recipients:
-        for part in key(recipient.name).split() if recipient.kind == "person" else ():
+    for recipient in (each for each in recipients if each.kind == "person"):
+        for part in key(recipient.name).split():
             if len(part) > 1 and part not in _TITLES and part not in aliases:
                 people.add(part, recipient.id)
     return people

@@ -3,9 +3,9 @@
 import re
 
 from reachbot._intent import cues
-from reachbot._intent.entries import Entry
 from reachbot._intent.mentions import Mention
-from reachbot._intent.reading import Reading
+from reachbot._intent.parsed_message import ParsedMessage
+from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, split, stem, strange_places
 from reachbot._types.language_packs import pattern
@@ -20,45 +20,45 @@ _NOT_BEFORE_A_SUM = listed_words("words.not_before_a_sum")
 _BEFORE_A_SUM = listed_words("words.before_a_sum")
 
 
-def as_amounts(entry: Entry, slot: Slot, reading: Reading, mentions: list[Mention]) -> list[Mention]:
+def as_amounts(profile: ToolProfile, slot: Slot, parsed: ParsedMessage, mentions: list[Mention]) -> list[Mention]:
     money = [mention for mention in mentions if mention.unit == "money"]
     if not _is_a_sum(slot):
         # "At 3" is a time of day.
         plain = [
-            m for m in mentions if m not in money and (m.unit or not _BEFORE_AN_HOUR.search(reading.plain, 0, m.start))
+            m for m in mentions if m not in money and (m.unit or not _BEFORE_AN_HOUR.search(parsed.plain, 0, m.start))
         ]
         return plain or money
-    sums = [m for m in mentions if m in money or not _follows_another_noun(entry, reading, m)]
+    sums = [m for m in mentions if m in money or not _follows_another_noun(profile, parsed, m)]
     shares = [
-        m for m in sums if m.unit in _SHARES or pattern("values.half").fullmatch(reading.text.lower(), m.start, m.end)
+        m for m in sums if m.unit in _SHARES or pattern("values.half").fullmatch(parsed.text.lower(), m.start, m.end)
     ]
     if money and not shares:
         # In "they paid $80, refund 20", the currency sign does not show which is meant.
-        return [m for m in sums if m in money or (not m.unit and not _is_a_share(reading, m))]
+        return [m for m in sums if m in money or (not m.unit and not _is_a_share(parsed, m))]
     # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
     return [Mention(m.start, m.end, m.type, None) if counts(m.unit) else m for m in (shares if money else sums)]
 
 
-def as_identifiers(reading: Reading, mentions: list[Mention]) -> list[Mention]:
+def as_identifiers(parsed: ParsedMessage, mentions: list[Mention]) -> list[Mention]:
     """A plain number stands for an identifier only if nothing else does, and it measures nothing."""
-    units = {m.start: m.unit for m in reading.mentions if m.type == "number"}
+    units = {m.start: m.unit for m in parsed.mentions if m.type == "number"}
     return [m for m in mentions if m.start not in units] or [
         m
         for m in mentions
-        if not (units[m.start] == "money" or counts(units[m.start]) or _MEASURING.search(reading.plain, 0, m.start))
+        if not (units[m.start] == "money" or counts(units[m.start]) or _MEASURING.search(parsed.plain, 0, m.start))
         or units[m.start] in listed_words("words.numbered")
     ]
 
 
-def in_words(slot: Slot, reading: Reading) -> re.Match[str] | None:
+def in_words(slot: Slot, parsed: ParsedMessage) -> re.Match[str] | None:
     """A number in words that is a count only before the argument's own unit, as in "one day"."""
     units = "|".join(re.escape(stem(word)) for label in slot.labels for word in label.split())
     spelt = rf"\b({pattern('numbers.values').pattern})(?= (?:{units}))"
-    return None if _is_a_sum(slot) else re.search(spelt, reading.plain)
+    return None if _is_a_sum(slot) else re.search(spelt, parsed.plain)
 
 
-def _is_a_share(reading: Reading, mention: Mention) -> bool:
-    return pattern("values.share").fullmatch(reading.text.lower(), mention.start, mention.end) is not None
+def _is_a_share(parsed: ParsedMessage, mention: Mention) -> bool:
+    return pattern("values.share").fullmatch(parsed.text.lower(), mention.start, mention.end) is not None
 
 
 def _is_a_sum(slot: Slot) -> bool:
@@ -69,9 +69,9 @@ def counts(unit: str) -> bool:
     return unit in _COUNTS or pattern("values.counted_plural").fullmatch(unit) is not None
 
 
-def _follows_another_noun(entry: Entry, reading: Reading, number: Mention) -> bool:
+def _follows_another_noun(profile: ToolProfile, parsed: ParsedMessage, number: Mention) -> bool:
     """The number in "see ticket 482", 电话138 or "at 5" is no sum."""
-    before = reading.plain[: number.start].rstrip(" :#")
+    before = parsed.plain[: number.start].rstrip(" :#")
     words = split(before) if before[-1:].isalpha() and number.value is not None else []
-    known = CHATTER, _BEFORE_A_SUM, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS, entry.words, entry.labels
+    known = CHATTER, _BEFORE_A_SUM, cues.FOLLOW_UP_WORDS, cues.POINTING_WORDS, profile.words, profile.labels
     return bool(words) and (words[-1] in _NOT_BEFORE_A_SUM or len(words) - 1 in strange_places(words, *known))

@@ -36,7 +36,9 @@ _BLOCK = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingText:
+    """One text that the ranker learns a tool from."""
+
     tool: int
     text: str
     words: list[str]
@@ -60,10 +62,10 @@ def _features(words: Sequence[str]) -> dict[str, float]:
 
 
 class _Index:
-    """The similarity of a text to each lesson, through the lessons that hold each feature."""
+    """The similarity of a text to each training text, through the texts that hold each feature."""
 
-    def __init__(self, lessons: Sequence[Lesson]) -> None:
-        rows = [_features(lesson.words) for lesson in lessons]
+    def __init__(self, texts: Sequence[TrainingText]) -> None:
+        rows = [_features(text.words) for text in texts]
         counts = Counter(feature for row in rows for feature in row)
         self._size = len(rows)
         self._ids = {feature: number for number, feature in enumerate(counts)}
@@ -76,7 +78,7 @@ class _Index:
         self._weights = np.concatenate([weights for _, weights in self.vectors])[order]
 
     def vector(self, features: dict[str, float]) -> tuple[NDArray[np.intp], Floats]:
-        """Features that no lesson holds still count toward the length, which lowers every score of a strange text."""
+        """Features that it has never seen still count toward the length, which lowers every score of a strange text."""
         ids = np.fromiter(map(self._ids.get, features, repeat(-1)), np.intp, len(features))
         weights = np.fromiter(features.values(), float, len(features)) * self._rarity[ids]
         return ids, weights / (sqrt(weights.dot(weights)) or 1)
@@ -92,22 +94,24 @@ class _Index:
 
 
 class Ranker:
-    def __init__(self, lessons: Sequence[Lesson], tools: int, embedder: Embedder | None) -> None:
+    """Scores a text against every tool."""
+
+    def __init__(self, texts: Sequence[TrainingText], tools: int, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self._curve: Floats = np.array(PRIOR)
-        self.mistaken: list[tuple[Lesson, int]] = []
+        self.mistaken: list[tuple[TrainingText, int]] = []
         """The examples that, when left out, are taken for another tool."""
-        self._index = _Index(lessons) if lessons else None
+        self._index = _Index(texts) if texts else None
         if not self._index:
             return
         rows = (self._index.similarities(*vector) for vector in self._index.vectors)
-        kernel: Floats = np.fromiter(rows, f"({len(lessons)},)f4", len(lessons))
+        kernel: Floats = np.fromiter(rows, f"({len(texts)},)f4", len(texts))
         if embedder:
-            self._embedded = embedder.embed([lesson.sentence for lesson in lessons])
+            self._embedded = embedder.embed([text.sentence for text in texts])
             kernel = _blend(kernel, self._embedded @ self._embedded.T)
         kernel[np.diag_indices_from(kernel)] += RIDGE
-        owners = np.array([lesson.tool for lesson in lessons])
-        counter = np.array([lesson.kind == "counter" for lesson in lessons])
+        owners = np.array([text.tool for text in texts])
+        counter = np.array([text.kind == "counter" for text in texts])
         targets = np.eye(tools, dtype=np.float32)[owners]
         inverse = _invert(kernel)
         if counter.any():
@@ -115,7 +119,7 @@ class Ranker:
             errors = np.linalg.solve(inverse[np.ix_(counter, counter)], inverse[counter] @ targets)
             targets[counter] = (targets[counter] - errors) * (1 - targets[counter])
         self._coefficients = inverse @ targets
-        self._calibrate(lessons, inverse, targets)
+        self._calibrate(texts, inverse, targets)
 
     def scores(self, words: Sequence[str], sentence: str) -> list[float]:
         if not self._index:
@@ -134,11 +138,11 @@ class Ranker:
             for score, rival in zip(ranked, chain([second], repeat(best)), strict=False)
         ]
 
-    def _calibrate(self, lessons: Sequence[Lesson], inverse: Floats, targets: Floats) -> None:
+    def _calibrate(self, texts: Sequence[TrainingText], inverse: Floats, targets: Floats) -> None:
         """Score each example as if it were new, then as if its whole tool were: a stand-in for a strange request."""
-        owners = np.array([lesson.tool for lesson in lessons])
-        examples = np.array([lesson.kind == "example" for lesson in lessons])
-        taught = np.array([lesson.kind != "counter" for lesson in lessons])
+        owners = np.array([text.tool for text in texts])
+        examples = np.array([text.kind == "example" for text in texts])
+        taught = np.array([text.kind != "counter" for text in texts])
         examples &= np.bincount(owners[examples], minlength=targets.shape[1])[owners] >= 4
         as_new = targets - self._coefficients / np.diag(inverse)[:, None]
         as_strange = np.zeros_like(as_new)
@@ -148,9 +152,9 @@ class Ranker:
         winners = as_new.argmax(axis=1)
         right = winners == owners
         self.mistaken = [
-            (lesson, int(winners[row]))
-            for row, lesson in enumerate(lessons)
-            if lesson.kind == "example" and not right[row] and as_new[row].max() > 0.75
+            (text, int(winners[row]))
+            for row, text in enumerate(texts)
+            if text.kind == "example" and not right[row] and as_new[row].max() > 0.75
         ]
         if count := int(examples.sum()):
             strangers = np.full(count, STRANGER_WEIGHT_EMBEDDED if self._embedder else STRANGER_WEIGHT)

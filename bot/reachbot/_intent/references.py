@@ -5,11 +5,11 @@ import re
 from pydantic import JsonValue
 
 from reachbot._intent import cues
-from reachbot._intent.catalog import Catalog
-from reachbot._intent.entries import Entry
-from reachbot._intent.filling import Filling
+from reachbot._intent.catalog import ToolCatalog
+from reachbot._intent.extraction import ExtractedArguments
 from reachbot._intent.mentions import Mention
-from reachbot._intent.reading import Reading
+from reachbot._intent.parsed_message import ParsedMessage
+from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, unexplained
 from reachbot._types.language_packs import filled, pattern
@@ -23,93 +23,105 @@ def remembered(slot: Slot, by_type: dict[str, list[str]]) -> list[JsonValue]:
     return [slot.typed(value) for value in by_type.get(slot.type, ()) if not slot.shape or slot.shape.settle(value)]
 
 
-def refer_back(catalog: Catalog, entry: Entry, reading: Reading, filling: Filling, working: WorkingMemory) -> bool:
+def refer_back(
+    catalog: ToolCatalog,
+    profile: ToolProfile,
+    parsed: ParsedMessage,
+    extracted: ExtractedArguments,
+    working: WorkingMemory,
+) -> bool:
     """Fill in the arguments that the message only points to. True if there were any."""
-    given, last = filling.given, working.last_call
-    for slot in entry.slots:
+    given, last = extracted.given, working.last_call
+    for slot in profile.slots:
         if slot.name in given:
             continue
         if slot.required and slot.kind in ("identifier", "choice"):
-            from_focus(slot, reading, filling, working)
-            if slot.name not in filling.given and not entry.spec.writes and _names_the_one(slot, reading):
-                _settle(slot, remembered(slot, working.seen), filling)
-        elif slot.kind == "recipient" and cues.SOMEONE.search(reading.plain):
-            _settle(slot, remembered(slot, working.seen)[:1], filling)
-    for_one_thing = any(slot.shape for slot in entry.slots)
-    if last and last.tool in catalog.entries and not for_one_thing:
-        _carry_over(catalog, last, entry, reading, filling)
-    if not entry.filters or for_one_thing:
-        return filling.given != given
-    for pointer in cues.THAT.finditer(reading.plain):
+            from_focus(slot, parsed, extracted, working)
+            if slot.name not in extracted.given and not profile.spec.writes and _names_the_one(slot, parsed):
+                _settle(slot, remembered(slot, working.seen), extracted)
+        elif slot.kind == "recipient" and cues.SOMEONE.search(parsed.plain):
+            _settle(slot, remembered(slot, working.seen)[:1], extracted)
+    for_one_thing = any(slot.shape for slot in profile.slots)
+    if last and last.tool in catalog.profiles and not for_one_thing:
+        _carry_over(catalog, last, profile, parsed, extracted)
+    if not profile.filters or for_one_thing:
+        return extracted.given != given
+    for pointer in cues.THAT.finditer(parsed.plain):
         # To "orders for this customer", everybody's orders are no answer.
-        meant = (slot.name for slot in entry.slots if reading.plain.startswith(slot.labels, pointer.end()))
-        filling.unclear |= {name: "" for name in meant if name not in filling.given}
-    return filling.given != given
+        meant = (slot.name for slot in profile.slots if parsed.plain.startswith(slot.labels, pointer.end()))
+        extracted.unclear |= {name: "" for name in meant if name not in extracted.given}
+    return extracted.given != given
 
 
-def _carry_over(catalog: Catalog, last: ToolCall, entry: Entry, reading: Reading, filling: Filling) -> None:
+def _carry_over(
+    catalog: ToolCatalog, last: ToolCall, profile: ToolProfile, parsed: ParsedMessage, extracted: ExtractedArguments
+) -> None:
     """After "East sales in May", the East and May still hold for "export" and "and the orders?"."""
-    before, plain, given = catalog.entries[last.tool], reading.plain, filling.given
+    before, plain, given = catalog.profiles[last.tool], parsed.plain, extracted.given
     kept = [slot for slot in before.slots if slot.name in last.params.keys() - given and slot.kind != "page"]
-    if not kept or (before is entry and len(entry.slots) < 2) or not any(entry.slot(s.name) for s in before.slots):
+    if (
+        not kept
+        or (before is profile and len(profile.slots) < 2)
+        or not any(profile.slot(s.name) for s in before.slots)
+    ):
         return
     pointed, afresh = cues.PRONOUN.search(plain), cues.SOMETHING_ELSE.search(plain)
     changes = any(slot.name in given and slot.name in last.params for slot in before.slots if slot.kind != "recipient")
-    changes |= any(mention.type == "period" for mention in reading.mentions)
-    if entry.spec.writes:
-        if before is entry and entry.spec.action == "send" and given and (pointed or cues.CORRECTION.search(plain)):
+    changes |= any(mention.type == "period" for mention in parsed.mentions)
+    if profile.spec.writes:
+        if before is profile and profile.spec.action == "send" and given and (pointed or cues.CORRECTION.search(plain)):
             # "Send it in chat instead" changes one thing about the same sending.
-            filling.params |= {slot.name: last.params[slot.name] for slot in kept if slot.kind != "message"}
-        elif before is not entry and not changes and (pointed or (entry.spec.action == "send" and not afresh)):
-            scope = [slot.name for slot in kept if slot.kind in ("period", "choice") and entry.slot(slot.name)]
-            filling.params |= {name: last.params[name] for name in scope}
-            filling.inferred = True
+            extracted.params |= {slot.name: last.params[slot.name] for slot in kept if slot.kind != "message"}
+        elif before is not profile and not changes and (pointed or (profile.spec.action == "send" and not afresh)):
+            scope = [slot.name for slot in kept if slot.kind in ("period", "choice") and profile.slot(slot.name)]
+            extracted.params |= {name: last.params[name] for name in scope}
+            extracted.inferred = True
         return
     # Even a request that stands on its own may have meant them, which is for a model to judge.
-    filling.inferred |= any(entry.slot(slot.name) for slot in kept)
+    extracted.inferred |= any(profile.slot(slot.name) for slot in kept)
     # Tools share the words for things, such as "orders". A verb such as "export" is one tool's own.
-    others = [other.words for other in catalog.entries.values() if other is not entry and other.filters]
-    bare = unexplained(reading.words, CHATTER) == unexplained(reading.words, CHATTER, *others)
-    akin = not given or before.spec.target == entry.spec.target
+    others = [other.words for other in catalog.profiles.values() if other is not profile and other.filters]
+    bare = unexplained(parsed.words, CHATTER) == unexplained(parsed.words, CHATTER, *others)
+    akin = not given or before.spec.target == profile.spec.target
     # The "it" of "is it possible to list orders" points at nothing.
     pointed = pointed if bare or (pointed and not pattern("cues.empty_pronoun").fullmatch(pointed[0])) else None
     if afresh or not (pointed or cues.GOES_ON.match(plain) or (bare and akin and not changes)):
         return
     for slot in kept:
-        own = entry.slot(slot.name)
+        own = profile.slot(slot.name)
         if own and own.type == slot.type:
-            filling.params[slot.name] = last.params[slot.name]
-        elif bare and entry.filters and not before.spec.writes and (pointed or not slot.shape):
-            filling.lost.append(str(last.params[slot.name]))
+            extracted.params[slot.name] = last.params[slot.name]
+        elif bare and profile.filters and not before.spec.writes and (pointed or not slot.shape):
+            extracted.lost.append(str(last.params[slot.name]))
 
 
-def from_focus(slot: Slot, reading: Reading, filling: Filling, working: WorkingMemory) -> None:
-    plain, focus = reading.plain, remembered(slot, working.focus)
+def from_focus(slot: Slot, parsed: ParsedMessage, extracted: ExtractedArguments, working: WorkingMemory) -> None:
+    plain, focus = parsed.plain, remembered(slot, working.focus)
     earlier = remembered(slot, working.earlier_focus)
-    if number := next((m for m in filling.leftover if m.type == "number" and m.value and not m.unit), None):
+    if number := next((m for m in extracted.leftover if m.type == "number" and m.value and not m.unit), None):
         # "Cancel 12" names some order, and it may not be the one in focus.
-        filling.unclear[slot.name] = reading.as_typed(number.start, number.end)
-        filling.leftover.remove(number)
+        extracted.unclear[slot.name] = parsed.as_typed(number.start, number.end)
+        extracted.leftover.remove(number)
     elif cues.THE_OTHER.search(plain):
         others = [value for value in earlier or remembered(slot, working.seen) if value not in focus]
-        _settle(slot, others if len(focus) == 1 else focus, filling)
+        _settle(slot, others if len(focus) == 1 else focus, extracted)
     elif position := cues.position(plain):
         shown = focus if len(focus) > 1 else earlier
         # Only the start of a long list is remembered, so its last one is unknown.
         if len(shown) > 1 and (position.place >= 0 or len(shown) <= _MOST_MEANT_BY_THEM):
-            _settle(slot, shown[position.place :][:1], filling)
+            _settle(slot, shown[position.place :][:1], extracted)
     elif cues.THEM.search(plain) and 1 < len(focus) <= _MOST_MEANT_BY_THEM:
-        filling.several[slot.name] = focus
+        extracted.several[slot.name] = focus
     elif not cues.SOMETHING_ELSE.search(plain) and (
-        cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in filling.leftover)
+        cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in extracted.leftover)
     ):
-        _settle(slot, focus, filling)
+        _settle(slot, focus, extracted)
 
 
-def _names_the_one(slot: Slot, reading: Reading) -> bool:
+def _names_the_one(slot: Slot, parsed: ParsedMessage) -> bool:
     """With no more said of it, "the parcel" is one from earlier, though the talk has moved on."""
     the_thing = filled("cues.the_thing", noun=re.escape(slot.labels[0].split()[0]))
-    return not reading.mentions and the_thing.fullmatch(" ".join(reading.words[-2:])) is not None
+    return not parsed.mentions and the_thing.fullmatch(" ".join(parsed.words[-2:])) is not None
 
 
 def _describes(mention: Mention) -> bool:
@@ -117,8 +129,8 @@ def _describes(mention: Mention) -> bool:
     return mention.type not in ("number", "recipient") and mention.unit != "quoted"
 
 
-def _settle(slot: Slot, candidates: list[JsonValue], filling: Filling) -> None:
+def _settle(slot: Slot, candidates: list[JsonValue], extracted: ExtractedArguments) -> None:
     if len(candidates) == 1:
-        filling.params[slot.name] = candidates if slot.many else candidates[0]
+        extracted.params[slot.name] = candidates if slot.many else candidates[0]
     elif candidates:
-        filling.namesakes[slot.name] = candidates
+        extracted.namesakes[slot.name] = candidates

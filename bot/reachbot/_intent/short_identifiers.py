@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from reachbot._intent.catalog import NOUN_BEFORE, Catalog
+from reachbot._intent.catalog import NOUN_BEFORE, ToolCatalog
 from reachbot._intent.mentions import Mention
-from reachbot._intent.reading import Reading
-from reachbot._intent.slots import Shape
+from reachbot._intent.parsed_message import ParsedMessage
+from reachbot._intent.slots import IdentifierPattern
 from reachbot._types.language_packs import pattern, words
 from reachbot._types.working import WorkingMemory
 
@@ -14,37 +14,37 @@ _SERIAL = re.compile(r"(.*?)([0-9]{1,18})")
 _DIGITS = re.compile(r"#?([0-9]{1,18})")
 
 
-def with_whole_identifiers(catalog: Catalog, working: WorkingMemory, reading: Reading) -> Reading:
-    mentions = list(reading.mentions)
+def with_whole_identifiers(catalog: ToolCatalog, working: WorkingMemory, parsed: ParsedMessage) -> ParsedMessage:
+    mentions = list(parsed.mentions)
     whole: list[Mention] = []
-    for mention in reading.mentions:
-        digits = _DIGITS.fullmatch(reading.text, mention.start, mention.end)
+    for mention in parsed.mentions:
+        digits = _DIGITS.fullmatch(parsed.text, mention.start, mention.end)
         if not digits or mention.type in catalog.finder.shapes or mention not in mentions:
             continue
         if any(m.start == mention.start and m.type in catalog.finder.identifier_types and m.value for m in mentions):
             continue
         whole = [
             Mention(mention.start, mention.end, type_, value, unit)
-            for type_ in _types_meant(catalog, working, reading, mention) or _listed_after(whole, reading, mention)
+            for type_ in _types_meant(catalog, working, parsed, mention) or _listed_after(whole, parsed, mention)
             for value, unit in _candidates(catalog, working, type_, digits[1])
         ]
         if whole:
             mentions = [*(m for m in mentions if m.start != mention.start), *whole]
-    if tuple(mentions) == reading.mentions:
-        return reading
+    if tuple(mentions) == parsed.mentions:
+        return parsed
     ordered = tuple(sorted(mentions, key=lambda mention: mention.start))
-    return Reading(reading.message, reading.typed, reading.text, ordered, reading.mended, reading.clipped)
+    return ParsedMessage(parsed.message, parsed.typed, parsed.text, ordered, parsed.mended, parsed.clipped)
 
 
-def _types_meant(catalog: Catalog, working: WorkingMemory, reading: Reading, number: Mention) -> list[str]:
+def _types_meant(catalog: ToolCatalog, working: WorkingMemory, parsed: ParsedMessage, number: Mention) -> list[str]:
     """It takes the thing's noun, a leading zero, or an open question for it, to make a number an identifier."""
-    shapes, lower = catalog.finder.shapes, reading.text.lower()
-    asked = catalog.entries.get(working.question.call.tool) if working.question else None
+    shapes, lower = catalog.finder.shapes, parsed.text.lower()
+    asked = catalog.profiles.get(working.question.call.tool) if working.question else None
     slot = asked.slot(working.question.argument) if asked and working.question else None
     counts = number.unit == "money" or number.unit in words("words.counts") - words("words.numbered")
     if counts or pattern("values.counted_plural").fullmatch(number.unit) or (slot and slot.kind == "number"):
         return []
-    named = {m.type for m in reading.mentions if m.value}
+    named = {m.type for m in parsed.mentions if m.value}
     noun = NOUN_BEFORE.search(lower, max(0, number.start - 40), number.start)
     meant = (
         set()
@@ -53,24 +53,24 @@ def _types_meant(catalog: Catalog, working: WorkingMemory, reading: Reading, num
     )
     if number.unit in words("words.numbered"):
         meant = catalog.nouns.get(lower[number.end + len(number.unit) :][:2], meant)
-    if slot and not reading.words and not (working.question and working.question.options):
+    if slot and not parsed.words and not (working.question and working.question.options):
         meant = {slot.type}
     if not meant and re.match("#?0[0-9]{2}", lower[number.start : number.end]):
         meant = set(shapes)
     return [type_ for type_ in shapes if type_ in meant - named]
 
 
-def _listed_after(earlier: list[Mention], reading: Reading, number: Mention) -> list[str]:
+def _listed_after(earlier: list[Mention], parsed: ParsedMessage, number: Mention) -> list[str]:
     """The 4 of "order 3 and 4" is one too."""
     joined = (
         earlier
         and not number.unit
-        and pattern("values.pair", " ?{} ?").fullmatch(reading.text, earlier[0].end, number.start)
+        and pattern("values.pair", " ?{} ?").fullmatch(parsed.text, earlier[0].end, number.start)
     )
     return [earlier[0].type] if joined else []
 
 
-def _candidates(catalog: Catalog, working: WorkingMemory, type_: str, digits: str) -> Iterator[tuple[str, str]]:
+def _candidates(catalog: ToolCatalog, working: WorkingMemory, type_: str, digits: str) -> Iterator[tuple[str, str]]:
     """Identifiers from earlier that end so. Failing those, guesses that begin as those or the tool's sample do."""
     seen = [serial for value in working.seen.get(type_, ()) if (serial := _SERIAL.fullmatch(value))]
     known = [serial[0] for serial in seen if int(serial[2]) == int(digits)]
@@ -82,7 +82,7 @@ def _candidates(catalog: Catalog, working: WorkingMemory, type_: str, digits: st
         yield value, "" if len(known) == 1 else "guessed"
 
 
-def _like(shape: Shape, model: re.Match[str], digits: str) -> str | None:
+def _like(shape: IdentifierPattern, model: re.Match[str], digits: str) -> str | None:
     start, serial = model.groups()
     unpadded = None if serial.startswith("0") else shape.settle(start + digits)
     return unpadded or shape.settle(start + digits.zfill(len(serial)))

@@ -21,7 +21,7 @@ _DASH = re.compile(r"\\?-(?![^\[]*\])")
 _PLAIN_VALUES = tuple(character * length for character in "e1" for length in range(1, 21))
 
 
-class Shape:
+class IdentifierPattern:
     """What one type of identifier looks like."""
 
     def __init__(self, pattern: str) -> None:
@@ -67,7 +67,7 @@ class Slot:
     many: bool
     schema: Schema
     labels: tuple[str, ...]
-    shape: Shape | None = None
+    shape: IdentifierPattern | None = None
     values: Mapping[str, JsonValue] = field(default_factory=dict)
     """For a choice: the value that each word stands for."""
 
@@ -85,7 +85,7 @@ class SlotReader:
     """Reads schemas. Arguments with one pattern share a type, which is named after the first of them."""
 
     def __init__(self, tools: Iterable[ToolSpec] = ()) -> None:
-        self.shapes: dict[str, tuple[str, Shape]] = {}
+        self.shapes: dict[str, tuple[str, IdentifierPattern]] = {}
         for tool in tools:
             for name, schema in tool.properties.items():
                 if "pattern" in _flattened(schema, tool.parameters):
@@ -117,7 +117,7 @@ class SlotReader:
             values=_values(schema),
         )
 
-    def _shape(self, name: str, schema: Schema, examples: Sequence[str]) -> tuple[str, Shape]:
+    def _shape(self, name: str, schema: Schema, examples: Sequence[str]) -> tuple[str, IdentifierPattern]:
         pattern = schema.get("pattern") if schema.get("type") != "integer" else None
         if pattern:
             # JSON Schema allows patterns that Python cannot read; the tool's own validation still applies them.
@@ -130,11 +130,11 @@ class SlotReader:
         loose = r"\d{1,18}" if schema.get("type") == "integer" else r"\S+"
         return self._typed(f"{name} {loose}", name, loose)
 
-    def _typed(self, key: str, name: str, pattern: str) -> tuple[str, Shape]:
+    def _typed(self, key: str, name: str, pattern: str) -> tuple[str, IdentifierPattern]:
         """Two tools may both call an argument `id` and mean different things, so each shape has a type of its own."""
         if key not in self.shapes:
             namesakes = sum(type_.partition("#")[0] == name for type_, _ in self.shapes.values())
-            self.shapes[key] = (f"{name}#{namesakes + 1}" if namesakes else name, Shape(pattern))
+            self.shapes[key] = (f"{name}#{namesakes + 1}" if namesakes else name, IdentifierPattern(pattern))
         return self.shapes[key]
 
 

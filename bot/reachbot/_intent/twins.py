@@ -5,28 +5,33 @@ No wording tells them apart, so they are learnt as one, and each person's messag
 
 from collections.abc import Collection, Iterator, Sequence
 
-from reachbot._intent.entries import Entry
-from reachbot._intent.ranker import Lesson
+from reachbot._intent.profiles import ToolProfile
+from reachbot._intent.ranker import TrainingText
 
 
 class Twins:
     """Tools are known by their places in the list that it is given."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._names = [entry.name for entry in entries]
+    def __init__(self, profiles: Sequence[ToolProfile]) -> None:
+        self._names = [profile.name for profile in profiles]
         alike: dict[object, list[int]] = {}
-        for number, entry in enumerate(entries):
-            needs = frozenset(slot.type for slot in entry.slots if slot.required)
-            purpose = entry.spec.description or entry.name
-            alike.setdefault((entry.name.rpartition(".")[2], entry.spec.action, purpose, needs), []).append(number)
+        for number, profile in enumerate(profiles):
+            needs = frozenset(slot.type for slot in profile.slots if slot.required)
+            purpose = profile.spec.description or profile.name
+            alike.setdefault((profile.name.rpartition(".")[2], profile.spec.action, purpose, needs), []).append(number)
         self._groups = [group for group in alike.values() if len(group) > 1]
 
-    def without_repeats(self, lessons: Sequence[Lesson]) -> Iterator[Lesson]:
+    def without_repeats(self, training_texts: Sequence[TrainingText]) -> Iterator[TrainingText]:
         first = {number: group[0] for group in self._groups for number in group}
         taught_by: dict[tuple[int, str], int] = {}
-        for lesson in lessons:
-            if taught_by.setdefault((first.get(lesson.tool, lesson.tool), lesson.text), lesson.tool) == lesson.tool:
-                yield lesson
+        for training_text in training_texts:
+            if (
+                taught_by.setdefault(
+                    (first.get(training_text.tool, training_text.tool), training_text.text), training_text.tool
+                )
+                == training_text.tool
+            ):
+                yield training_text
 
     def hidden(self, allowed: Collection[str]) -> frozenset[int]:
         """The twins that a person may not use. If that is all of them, one is left for the guard to refuse."""

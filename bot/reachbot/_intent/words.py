@@ -111,7 +111,7 @@ def terms(words: Sequence[str]) -> set[str]:
     return set(map(stem, vocabulary([words]).union(words)))
 
 
-class Speller:
+class SpellingCorrector:
     """Mends one slip of the fingers in a word, toward the words that the tools know."""
 
     def __init__(self, words: Iterable[str]) -> None:

@@ -40,7 +40,7 @@ class _Token(NamedTuple):
     end: int
 
 
-class _UnreadableError(ValueError):
+class _NotANumberError(ValueError):
     pass
 
 
@@ -69,10 +69,10 @@ def read_number(text: str) -> int:
     """The whole number that all of the text is. Raises `ValueError` for anything else."""
     tokens = list(_tokens(text))
     if "".join(token.text for token in tokens) != re.sub(r"(?<=\D)-| ", "", text):
-        raise _UnreadableError(text)
+        raise _NotANumberError(text)
     value = _amount(tokens)
     if value != int(value):
-        raise _UnreadableError(text)
+        raise _NotANumberError(text)
     return int(value)
 
 
@@ -163,7 +163,7 @@ def _numbers(run: list[_Token]) -> Iterator[FoundNumber]:
     try:
         amount = _sum(run)
         value: int | float | None = int(amount) if amount == int(amount) else float(amount)
-    except _UnreadableError:
+    except _NotANumberError:
         if len(run) <= _LONGEST and (cut := _second_number(run)):
             apart = [*_numbers(run[:cut]), *_numbers(run[cut:])]
             if all(number.value is not None for number in apart):
@@ -202,7 +202,7 @@ def _shares_its_scale(text: str, first: FoundNumber, second: FoundNumber) -> boo
 def _sum(run: Sequence[_Token]) -> Decimal:
     """An amount with its currency, then amounts of ever smaller subunits."""
     if len(run) > _LONGEST:
-        raise _UnreadableError
+        raise _NotANumberError
     run = run[run[0].kind == "currency" :]
     parts = [list(part) for _, part in groupby(run, lambda token: token.kind in ("currency", "subunits"))]
     total, before = Decimal(0), None
@@ -211,7 +211,7 @@ def _sum(run: Sequence[_Token]) -> Decimal:
         amount = _amount(numeral[joined:])
         worth = _worth(unit[0]) if unit else _implied_worth(before, numeral) if before else Decimal(1)
         if before and (worth >= _worth(before) or amount * worth >= _worth(before) or (joined and not unit)):
-            raise _UnreadableError
+            raise _NotANumberError
         total, before = total + amount * worth, unit[0] if unit else None
     return total
 
@@ -227,7 +227,7 @@ def _implied_worth(before: _Token, numeral: Sequence[_Token]) -> Decimal:
         return _worth(before) / (10 if places == 1 else 100)
     if before.kind == "currency" and numeral[0].kind == "values" and _amount(numeral) >= 10:
         return Decimal("0.01")
-    raise _UnreadableError
+    raise _NotANumberError
 
 
 def _amount(tokens: Sequence[_Token]) -> Decimal:
@@ -244,15 +244,15 @@ def _amount(tokens: Sequence[_Token]) -> Decimal:
     rest = _remainder(scale, size, after) if after else Decimal(0)
     whole_times = times == int(times)
     if rest >= size or (rest and not whole_times) or (size == 10 and (times > 9 or not whole_times)):
-        raise _UnreadableError
+        raise _NotANumberError
     if size <= 100 and any(sizes[:at]):
-        raise _UnreadableError
+        raise _NotANumberError
     return times * size + rest
 
 
 def _remainder(scale: _Token, size: int, after: Sequence[_Token]) -> Decimal:
     if scale.text in packs.words("numbers.final_scales"):
-        raise _UnreadableError
+        raise _NotANumberError
     rest = _amount(after[after[0].kind == "joiner" :])
     if scale.text not in _abbreviating() or len(after) > 1 or after[0].kind == "scales":
         return rest
@@ -260,7 +260,7 @@ def _remainder(scale: _Token, size: int, after: Sequence[_Token]) -> Decimal:
     if len(written) == len(str(size)) - 1 or written.startswith("0"):
         return rest
     if len(written) > 1 or scale.end < after[0].start:
-        raise _UnreadableError
+        raise _NotANumberError
     return rest * size / 10
 
 
@@ -270,7 +270,7 @@ def _unscaled(tokens: Sequence[_Token]) -> Decimal:
         at = kinds.index("point")
         places = [token.text if token.kind == "digits" else str(_value(token)) for token in tokens[at + 1 :]]
         if not "".join(places).isdecimal() or (len(places) > 1 and max(map(len, places)) > 1):
-            raise _UnreadableError
+            raise _NotANumberError
         return (_unscaled(tokens[:at]) if at else 0) + Decimal(f"0.{''.join(places)}")
     if kinds[1:2] == ["joiner"] and tokens[1].text in _tens_joiners():
         tokens = [tokens[0], *tokens[2:]]
@@ -282,14 +282,14 @@ def _unscaled(tokens: Sequence[_Token]) -> Decimal:
     # A year is read out digit by digit. Two digits side by side are a range.
     if len(values) == 4 and all(len(token.text) == 1 for token in tokens):
         return Decimal("".join(map(str, values)))
-    raise _UnreadableError
+    raise _NotANumberError
 
 
 def _value(token: _Token) -> Decimal:
     if token.kind == "digits" and _PLAIN_DIGITS.fullmatch(token.text):
         return Decimal(token.text.replace(",", ""))
     if token.kind not in ("values", "article"):
-        raise _UnreadableError
+        raise _NotANumberError
     return Decimal(packs.table("numbers.values").get(token.text, 1))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from reachbot._intent import cues
 from reachbot._intent.mentions import ANY_DAY, TOKEN
-from reachbot._intent.ranker import Lesson
+from reachbot._intent.ranker import TrainingText
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import (
     CHATTER,
@@ -35,7 +35,9 @@ _LEAD_IN = re.compile(r"([^\d:\"]+?) ?(?:: ?\S.*|\"[^\"]+\")")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class ToolProfile:
+    """A tool with its arguments, and what the matcher has learnt of its words."""
+
     spec: ToolSpec
     slots: tuple[Slot, ...]
     words: frozenset[str] = frozenset()
@@ -54,7 +56,7 @@ class Entry:
     """With few examples and one text to find: its words, without the texts in those examples."""
     naming: frozenset[str] = frozenset()
     """The words of its name; and those of its frame in Chinese, which names seldom are in."""
-    company: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    used_only_with: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """For each of a read's words, the others that its examples never use it without: "most" may need "recent"."""
     reshapings: frozenset[str] = frozenset()
     """The groupings and orders that its examples ask for, such as "per region"."""
@@ -69,7 +71,7 @@ class Entry:
         return self.spec.name
 
     @property
-    def well_taught(self) -> bool:
+    def has_many_examples(self) -> bool:
         """With fewer examples a score says little, and a write's own words may be mere nouns."""
         return len(self.spec.examples) >= 8
 
@@ -99,38 +101,43 @@ class Entry:
         return next((slot for slot in self.slots if slot.name == name), None)
 
 
-def taught(entry: Entry, lessons: Sequence[Lesson], in_reads: Counter[str], nouns: dict[str, set[str]]) -> Entry:
-    """The entry with its words filled in."""
-    tool = entry.spec
-    things = {noun for slot in entry.slots for noun in nouns.get(slot.type, ())}
-    texts = [name_words(tool), *(lesson.words for lesson in lessons if _gives_words(lesson, entry))]
+def with_words(
+    profile: ToolProfile, training_texts: Sequence[TrainingText], in_reads: Counter[str], nouns: dict[str, set[str]]
+) -> ToolProfile:
+    """The profile with its words filled in."""
+    tool = profile.spec
+    things = {noun for slot in profile.slots for noun in nouns.get(slot.type, ())}
+    texts = [
+        name_words(tool),
+        *(training_text.words for training_text in training_texts if _gives_words(training_text, profile)),
+    ]
     words = vocabulary(texts)
-    verbs = _verbs(entry) - things
-    sparse_text = entry.needed_text and not entry.well_taught
+    verbs = _verbs(profile) - things
+    sparse_text = profile.needed_text and not profile.has_many_examples
     lead_ins = {
         found[1] for text in tool.examples if (found := _LEAD_IN.fullmatch(cues.unprefaced(fold(text).lower())))
     }
-    frame = _frame(tool, words) if sparse_text and (not tool.writes or _takes_a_handle(entry)) else frozenset()
+    frame = _frame(tool, words) if sparse_text and (not tool.writes or _takes_a_handle(profile)) else frozenset()
     return replace(
-        entry,
+        profile,
         words=words,
-        stems=frozenset(map(stem, words.union(*(slot.labels for slot in entry.slots)))),
-        own_words=_own_words(entry, lessons, in_reads, things, verbs) if tool.writes else frozenset(),
+        stems=frozenset(map(stem, words.union(*(slot.labels for slot in profile.slots)))),
+        own_words=_own_words(profile, training_texts, in_reads, things, verbs) if tool.writes else frozenset(),
         verbs=verbs,
-        labels=vocabulary(split(label) for slot in entry.slots for label in slot.labels),
+        labels=vocabulary(split(label) for slot in profile.slots for label in slot.labels),
         lead_ins=tuple(sorted(lead_ins, key=len, reverse=True)) if sparse_text else (),
         frame=frame,
         naming=frozenset([*name_words(tool), *(word for word in frame if not word.isascii())]) - CHATTER,
-        company=_company(texts) if entry.filters else {},
-        reshapings=frozenset(cues.RESHAPES.findall(fold("\n".join(tool.examples)).lower()) if entry.filters else ()),
+        used_only_with=_used_only_with(texts) if profile.filters else {},
+        reshapings=frozenset(cues.RESHAPES.findall(fold("\n".join(tool.examples)).lower()) if profile.filters else ()),
         pronouns=frozenset(
             found[0].split()[0]
-            for lesson in lessons
-            if lesson.kind == "example"
-            for found in pattern("cues.whose").finditer(fold(lesson.text).lower())
+            for training_text in training_texts
+            if training_text.kind == "example"
+            for found in pattern("cues.whose").finditer(fold(training_text.text).lower())
         ),
         description_words=frozenset(split(f"{tool.name} {tool.description}".lower())),
-        only_looks_back=_only_looks_back(entry),
+        only_looks_back=_only_looks_back(profile),
     )
 
 
@@ -138,54 +145,61 @@ def name_words(tool: ToolSpec) -> list[str]:
     return split(f"{spaced(tool.name)} {_titles(tool)}".lower())
 
 
-def ordinary_words(entry: Entry) -> set[str]:
+def ordinary_words(profile: ToolProfile) -> set[str]:
     """Capitalised words stay names, unless no argument could take one: the "Excel" of a tool that exports."""
-    takes_names = any(slot.kind not in ("period", "choice") for slot in entry.slots)
-    words = (word for text in entry.spec.examples for word in split(text))
+    takes_names = any(slot.kind not in ("period", "choice") for slot in profile.slots)
+    words = (word for text in profile.spec.examples for word in split(text))
     return {word.lower() for word in words if word.islower() or (word.istitle() and word.isalpha() and not takes_names)}
 
 
-def counted_terms(lessons: Iterable[Lesson]) -> Counter[str]:
-    return Counter(term for lesson in lessons if lesson.kind != "counter" for term in terms(lesson.words))
+def counted_terms(training_texts: Iterable[TrainingText]) -> Counter[str]:
+    return Counter(
+        term
+        for training_text in training_texts
+        if training_text.kind != "counter"
+        for term in terms(training_text.words)
+    )
 
 
-def nouns_by_type(entries: Iterable[Entry]) -> dict[str, set[str]]:
+def nouns_by_type(profiles: Iterable[ToolProfile]) -> dict[str, set[str]]:
     """What people call the things that each type of identifier stands for: "ticket" and 工单."""
     nouns: dict[str, set[str]] = {}
-    for entry in entries:
-        needed = [slot for slot in entry.slots if slot.shape and slot.required]
-        for slot in needed if entry.spec.examples else ():
+    for profile in profiles:
+        needed = [slot for slot in profile.slots if slot.shape and slot.required]
+        if not profile.spec.examples:
+            continue
+        for slot in needed:
             labelled = (
                 vocabulary(split(pattern("values.number_label", "{}$").sub("", label)) for label in slot.labels)
                 - _NUMBERING
             )
-            named = labelled or {spaced(entry.spec.target).removesuffix("s")}
-            shown = _chinese_nouns(entry.spec) if len(needed) == 1 and not entry.well_taught else ()
+            named = labelled or {spaced(profile.spec.target).removesuffix("s")}
+            shown = _chinese_nouns(profile.spec) if len(needed) == 1 and not profile.has_many_examples else ()
             nouns.setdefault(slot.type, set()).update({*named, *shown} - CHATTER)
     return nouns
 
 
-def types_by_prefix(entries: Iterable[Entry]) -> dict[str, str]:
+def types_by_prefix(profiles: Iterable[ToolProfile]) -> dict[str, str]:
     """An identifier with no pattern is known by the letters that it begins with in the examples."""
     prefixes: dict[str, str] = {}
-    for entry in entries:
-        shaped = [slot for slot in entry.slots if slot.shape]
+    for profile in profiles:
+        shaped = [slot for slot in profile.slots if slot.shape]
         if len(shaped) == 1 and "pattern" not in shaped[0].schema:
-            codes = (code for text in entry.spec.examples for code in TOKEN.findall(fold(text)))
+            codes = (code for text in profile.spec.examples for code in TOKEN.findall(fold(text)))
             prefixes |= dict.fromkeys(filter(None, map(prefix_of, codes)), shaped[0].type)
     return prefixes
 
 
-def sample_identifiers(entries: Iterable[Entry]) -> dict[str, str]:
+def sample_identifiers(profiles: Iterable[ToolProfile]) -> dict[str, str]:
     """What an identifier of each type looks like: a schema's `x-example`, or else one from the examples."""
     shown: dict[str, str] = {}
     given: dict[str, str] = {}
-    for entry in entries:
-        for slot in entry.slots:
+    for profile in profiles:
+        for slot in profile.slots:
             if sample := slot.schema.get("x-example"):
                 given[slot.type] = str(sample)
             elif slot.shape and slot.shape.distinctive and slot.type not in shown:
-                found = slot.shape.finder.search(fold("\n".join(entry.spec.examples)))
+                found = slot.shape.finder.search(fold("\n".join(profile.spec.examples)))
                 shown |= {slot.type: value} if found and (value := slot.shape.settle(found[0])) else {}
     return shown | given
 
@@ -207,28 +221,30 @@ def _titles(tool: ToolSpec) -> str:
     return " ".join(map(tool.label, LANGUAGES)) if tool.title else ""
 
 
-def _gives_words(lesson: Lesson, entry: Entry) -> bool:
-    return lesson.kind == "example" or (lesson.kind == "description" and not (entry.well_taught or entry.spec.writes))
+def _gives_words(training_text: TrainingText, profile: ToolProfile) -> bool:
+    return training_text.kind == "example" or (
+        training_text.kind == "description" and not (profile.has_many_examples or profile.spec.writes)
+    )
 
 
-def _company(texts: Iterable[Sequence[str]]) -> dict[str, frozenset[str]]:
-    company: dict[str, frozenset[str]] = {}
+def _used_only_with(texts: Iterable[Sequence[str]]) -> dict[str, frozenset[str]]:
+    used_only_with: dict[str, frozenset[str]] = {}
     for words in texts:
         telling = frozenset(unexplained(words, COMMON))
-        company |= {word: company.get(word, telling) & telling for word in vocabulary([words])}
-    return company
+        used_only_with |= {word: used_only_with.get(word, telling) & telling for word in vocabulary([words])}
+    return used_only_with
 
 
-def _only_looks_back(entry: Entry) -> bool:
-    text = fold("\n".join(entry.spec.examples)).lower() if entry.spec.action in ("query", "send") else ""
+def _only_looks_back(profile: ToolProfile) -> bool:
+    text = fold("\n".join(profile.spec.examples)).lower() if profile.spec.action in ("query", "send") else ""
     named = {period: text[start:end] for start, end, period in find_periods(text, ANY_DAY)}
     over = [period for period, words in named.items() if period.last < ANY_DAY and cues.GONE_BY.search(words)]
     return len(over) > 1 and all(period.first <= ANY_DAY for period in named)
 
 
-def _takes_a_handle(entry: Entry) -> bool:
+def _takes_a_handle(profile: ToolProfile) -> bool:
     """A write's text is not guessed from its place, unless it is one word such as a login, and all that is needed."""
-    return len(entry.slots) == 1 and _HANDLE.search(entry.slots[0].name) is not None
+    return len(profile.slots) == 1 and _HANDLE.search(profile.slots[0].name) is not None
 
 
 def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:
@@ -240,26 +256,30 @@ def _frame(tool: ToolSpec, words: frozenset[str]) -> frozenset[str]:
     return frozenset(word for word in words - samples if characters.isdisjoint(word))
 
 
-def _verbs(entry: Entry) -> frozenset[str]:
-    texts = [spaced(entry.name.rpartition(".")[2]), *(entry.spec.examples if entry.spec.writes else ())]
+def _verbs(profile: ToolProfile) -> frozenset[str]:
+    texts = [spaced(profile.name.rpartition(".")[2]), *(profile.spec.examples if profile.spec.writes else ())]
     openings = (_FIRST_WORD.match(cues.COURTESY.sub("", t.lower()).strip()) for t in texts)
-    things = vocabulary(split(label) for slot in entry.slots if slot.shape for label in slot.labels)
+    things = vocabulary(split(label) for slot in profile.slots if slot.shape for label in slot.labels)
     return frozenset(opening[0] for opening in openings if opening) - COMMON - things
 
 
 def _own_words(
-    entry: Entry, lessons: Iterable[Lesson], in_reads: Counter[str], nouns: set[str], verbs: frozenset[str]
+    profile: ToolProfile,
+    training_texts: Iterable[TrainingText],
+    in_reads: Counter[str],
+    nouns: set[str],
+    verbs: frozenset[str],
 ) -> frozenset[str]:
     """The thing acted on is left out, or "reopen ticket" would name the tool that closes one."""
-    area, _, verb = entry.name.rpartition(".")
-    shown = [lesson for lesson in lessons if lesson.kind != "counter"]
-    named = terms(split(f"{spaced(verb)} {_titles(entry.spec)}".lower()))
-    things = [spaced(area), *nouns, *(label for slot in entry.slots if slot.shape for label in slot.labels)]
+    area, _, verb = profile.name.rpartition(".")
+    shown = [training_text for training_text in training_texts if training_text.kind != "counter"]
+    named = terms(split(f"{spaced(verb)} {_titles(profile.spec)}".lower()))
+    things = [spaced(area), *nouns, *(label for slot in profile.slots if slot.shape for label in slot.labels)]
     own = {term for term, count in counted_terms(shown).items() if count > in_reads[term] or term in named}
     own -= terms(split(" ".join(things))) - terms(split(spaced(verb))[:1])
-    if entry.well_taught:
+    if profile.has_many_examples:
         # The 补 of 补偿 is also that of 补收, so a character counts only if some example uses it as a word.
-        spaced_out = (["" if word in CHATTER else word for word in lesson.words] for lesson in shown)
+        spaced_out = (["" if word in CHATTER else word for word in training_text.words] for training_text in shown)
         alone = vocabulary(spaced_out)
         own = {term for term in own if len(term) > 1 or term in alone}
     else:

@@ -10,7 +10,9 @@ from reachbot._intent.words import split
 
 
 @dataclass(eq=False)
-class Reading:
+class ParsedMessage:
+    """A message with its slips mended and its values found."""
+
     message: str
     typed: str
     """The part of the message that is read."""
@@ -47,11 +49,11 @@ class Reading:
             joined.append((start, end))
         return [self.as_typed(*span) for span in joined]
 
-    def without(self, *spans: tuple[int, int], keeping: Sequence[Mention] = ()) -> "Reading":
+    def without(self, *spans: tuple[int, int], keeping: Sequence[Mention] = ()) -> "ParsedMessage":
         text = self.text
         for start, end in spans:
             text = text[:start] + " " * (end - start) + text[end:]
         for mention in keeping:
             text = text[: mention.start] + self.text[mention.start : mention.end] + text[mention.end :]
         mentions = tuple(m for m in self.mentions if text[m.start : m.end].strip())
-        return Reading(self.message, self.typed, text, mentions, self.mended, self.clipped)
+        return ParsedMessage(self.message, self.typed, text, mentions, self.mended, self.clipped)
