@@ -9,7 +9,7 @@ from reachbot._types.people import Recipient
 from tests.intent.chat import A, B, C, Chat, tool
 
 NAMES = [
-    *("3M", "QUICK-Stop", "Save-a-lot Markets", "Around the Horn", "Königlich Essen", "B's Beverages"),
+    *("3M", "AT&T", "QUICK-Stop", "Save-a-lot Markets", "Around the Horn", "Königlich Essen", "B's Beverages"),
     *("North Star Trading", "Split Rail Beer & Ale", "LILA-Supermercado", "Vins et alcools Chevalier", "7-Eleven"),
 ]
 

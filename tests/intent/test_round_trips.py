@@ -164,3 +164,12 @@ def test_generated_periods_are_read_whole():
 def test_a_range_or_an_unreadable_period_is_asked_about(chat, words):
     assert (find_periods(words, TODAY), find_unclear_periods(words, TODAY)) == ([], [(0, len(words))])
     assert chat.asked(f"sales {words}" if words.isascii() else f"{words}的销售额") == ("reports.sales", "period")
+
+
+@pytest.mark.parametrize("words", ["2 lakh", "5 hundered", "50 kronor", "half of 100", "百分之50", "三分之一"])
+def test_a_sum_is_not_made_from_part_of_a_phrase(chat, words):
+    assert chat.asked(f"refund {words} on {A}" if words.isascii() else f"{A}退款{words}") == ("orders.refund", "amount")
+
+
+def test_a_period_within_another_is_not_two(chat):
+    assert chat.asked("sales last 2 weeks of October") == ("reports.sales", "period")

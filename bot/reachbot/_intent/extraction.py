@@ -20,7 +20,7 @@ from reachbot._intent.words import FILLERS, fold, stem, unexplained
 from reachbot._types.intent import Arguments
 from reachbot._types.language_packs import filled, pattern
 from reachbot._types.language_packs import words as listed_words
-from reachbot._types.number_words import find_numbers, read_number
+from reachbot._types.number_words import read_number
 from reachbot._types.period_words import comes_round, parse_period
 
 _JOINS_LABEL = pattern("values.label_tail", "{}?").pattern + pattern("values.joins_label", " ?{}? ?").pattern
@@ -189,13 +189,9 @@ class ArgumentExtractor:
         values = [self._value(slot, mention) for mention in mentions]
         if slot.kind == "number" and any(values):
             # In "a partial refund of 15", the vague word gives way.
-            text = self.parsed.text.lower()
-            shares = [m for m in mentions if m.value is None and not find_numbers(text[m.start : m.end])]
-            mentions = [
-                m
-                for m, value in zip(mentions, values, strict=True)
-                if m not in shares and (value is not None or m.currency or not m.unit)
-            ]
+            vague = pattern("values.partial").fullmatch
+            mentions = [m for m in mentions if not vague(self.parsed.text[m.start : m.end].lower())]
+            mentions = [m for m in mentions if self._value(slot, m) is not None or m.currency or not m.unit]
             values = [self._value(slot, mention) for mention in mentions]
         distinct = [value for number, value in enumerate(values) if value not in values[:number]]
         extracted.used |= spans
@@ -230,12 +226,9 @@ class ArgumentExtractor:
     def _is_one_name(self, first: Mention, second: Mention) -> bool:
         """The "north east" is neither the North nor the East, and 今年前三个月 is not two periods."""
         gap = self.parsed.text[first.end : second.start]
-        is_english = self.parsed.text[first.start : second.end].isascii()
-        return (
-            gap in (" ", "-")
-            if is_english
-            else first.type == "period" and (not gap or pattern("values.possessive").fullmatch(gap) is not None)
-        )
+        if first.type == "period" and (not gap or pattern("values.possessive").fullmatch(gap)):
+            return True
+        return gap in (" ", "-") and self.parsed.text[first.start : second.end].isascii()
 
     def _value(self, slot: Slot, mention: Mention) -> JsonValue:
         value = mention.value

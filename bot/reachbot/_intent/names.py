@@ -10,7 +10,7 @@ from reachbot._types.text import LETTER
 _CAPITAL = "[A-Z\u00c0-\u00de]"
 _PIECE = rf"(?:{LETTER}|[0-9])+"
 _WORD = re.compile(rf"{_PIECE}(?:(?:[-&./]|'(?!s\b)|'(?=s {_CAPITAL})){_PIECE})*")
-_TITLED = rf"{_CAPITAL}(?=[A-Z]*[-&']?[A-Z]?[a-z\u00df-\u024f]){_WORD.pattern.replace('+', '*', 1)}"
+_TITLED = rf"{_CAPITAL}(?=[A-Z]*(?:&[A-Z]|[-']?[A-Z]?[a-z\u00df-\u024f])){_WORD.pattern.replace('+', '*', 1)}"
 _NAME = re.compile(
     rf"(?:(?<=[a-z:,\u4e00-\u9fff] )|(?<=  )|(?<=[\u4e00-\u9fff])|(?:^|(?<=[.!?] ))(?=\w+ [A-Z]))"
     rf"{_TITLED}(?: (?:& )?{_TITLED}){{0,3}}"

@@ -7,7 +7,7 @@ from reachbot._intent.mentions import Mention
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.slots import Slot
-from reachbot._intent.words import CHATTER, split, stem, strange_places
+from reachbot._intent.words import CHATTER, split, stem, strange_places, unexplained
 from reachbot._types.language_packs import pattern
 from reachbot._types.language_packs import words as listed_words
 
@@ -36,7 +36,16 @@ def as_amounts(profile: ToolProfile, slot: Slot, parsed: ParsedMessage, mentions
         # In "they paid $80, refund 20", the currency sign does not show which is meant.
         return [m for m in sums if m in money or (not m.unit and not _is_a_share(parsed, m))]
     # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
-    return [Mention(m.start, m.end, m.type, None) if counts(m.unit) else m for m in (shares if money else sums)]
+    return [_as_a_sum(profile, m) for m in (shares if money else sums)]
+
+
+def _as_a_sum(profile: ToolProfile, number: Mention) -> Mention:
+    if counts(number.unit):
+        return Mention(number.start, number.end, number.type, None)
+    if number.unit != "money" and unexplained(split(number.unit), CHATTER, profile.words, profile.labels):
+        # The word after it may be a scale or a currency that no pack has, or a misspelt one: "2 lakh".
+        return Mention(number.start, number.end, number.type, None)
+    return number
 
 
 def as_identifiers(parsed: ParsedMessage, mentions: list[Mention]) -> list[Mention]:

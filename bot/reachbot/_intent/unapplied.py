@@ -124,7 +124,7 @@ class WordAudit:
         if mention.type == "period":
             return not self.profile.spec.writes and self.extracted.names_one_thing(self.profile)
         if mention.type == "number":
-            return self._has_a_sum and pattern("values.share").fullmatch(written) is not None
+            return self._has_a_sum and pattern("values.partial").fullmatch(written) is not None
         return (mention.type, mention.value) == ("recipient", ME)
 
     def _explains_a_sum(self, mention: Mention) -> bool:
