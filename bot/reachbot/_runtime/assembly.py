@@ -16,6 +16,7 @@ from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
+from reachbot._config.included import with_files
 from reachbot._config.loader import LoadedConfig
 from reachbot._config.models import ModelSettings
 from reachbot._config.problems import ConfigError, KeyPath, Problem
@@ -38,6 +39,7 @@ from reachbot._tools.instances import Instance, open_domain
 from reachbot._tools.registry import Registry
 from reachbot._turn.assistant import Assistant, Model, TenantModels
 from reachbot._types.channel import Channel
+from reachbot._types.data_sources import SettingsError
 from reachbot._types.origin import TERMINAL
 from reachbot._types.settings import Settings
 from reachbot._types.suggest import suggestion
@@ -178,11 +180,14 @@ class TenantBuilder:
         try:
             domain = await asyncio.to_thread(self._finder.find, str(raw.pop("use", name)))
             context = {"folder": self._loaded.folder, "domains": self._tenant.domains}
-            parsed = parse_section(domain._settings_model or Settings, raw, path, context)
+            model = domain._settings_model or Settings
+            parsed = parse_section(model, with_files(self._loaded, model, raw, path), path, context)
             settings = parsed if domain._settings_model else None
             return await self._resources.get((name, domain, settings), lambda: open_domain(domain, name, settings))
         except ConfigError as error:
             self._problems += error.problems
+        except SettingsError as error:
+            self._problems += [Problem((*path, *each.path), each.message) for each in error.findings]
         except Exception as error:  # noqa: BLE001 - a domain's own code can raise anything
             reason = (
                 str(error) if isinstance(error, ValueError) else f"it failed to start: {type(error).__name__}: {error}"
