@@ -1,7 +1,7 @@
 """Only roles grant; every matching rule applies; deny wins; and what cannot be evaluated denies."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +10,8 @@ from jinja2.environment import TemplateExpression
 from reachbot._config.access import Rule
 from reachbot._config.problems import KeyPath
 from reachbot._config.schema import Tenant
-from reachbot._guard.rules import CompiledRule, compile_rule, evaluate, matching
+from reachbot._guard.bound_tables import BoundTables, reads_the_call
+from reachbot._guard.rules import CompiledRule, compile_rule, evaluate, matching, mirrors_bindings
 from reachbot._observe.logs import security_log
 from reachbot._tools.registry import Registry
 from reachbot._tools.spec import ToolSpec
@@ -57,6 +58,8 @@ class Guard:
         self.grants = {name: matching(role.allow, registry) for name, role in tenant.roles.items()}
         self._by_tool = {name: [rule for rule in self.rules if name in rule.tools] for name in registry}
         self._offered = lru_cache(maxsize=1024)(self._work_out_offered)
+        self.bound_tables = BoundTables(self.rules, registry)
+        self.bound_tables.require_rows(tenant, self.offered)
 
     def offered(self, person: Person, *, group: bool) -> frozenset[str]:
         """The tools that this person can use here, for some arguments at least."""
@@ -88,7 +91,7 @@ class Guard:
     def bindings(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], *, conditional: bool) -> Arguments:
         """The values that rules impose. Those with `when` need settled arguments, so only count if `conditional`."""
         bound: Arguments = {}
-        if tool.is_indirect:
+        if tool.is_indirect or mirrors_bindings(tool):
             return bound
         for rule in self.rules_for(tool.name, person):
             if not rule.bind or (rule.when and not (conditional and _value(rule, rule.when, known))):
@@ -106,8 +109,21 @@ class Guard:
         rules = self._restricting(tool, person, known if certain else None)
         return Restrictions(
             hidden=frozenset(name for rule in rules for name in rule.rule.hide),
-            row_rules=tuple(_row_rule(rule, known) for rule in rules if rule.rows and tool.restrict),
+            row_rules=tuple(_row_rule(rule, known) for rule in rules if rule.rows and tool.restrict)
+            + self._bound_rows(tool, person, known),
         )
+
+    def _bound_rows(self, tool: ToolSpec, person: Person, known: Mapping[str, Any]) -> tuple[RowRule, ...]:
+        if bound := self.bound_tables.lacking_rows(tool.name, person):  # Roles that only a directory brings together.
+            raise DeniedError("UNBOUND", name=next(iter(bound.bind)))
+        rules = []
+        for rule in self.bound_tables.mirrored(tool.name, person):
+            if rule.when is None or reads_the_call(rule) or _value(rule, rule.when, known):
+                fields = tool.resources.bound_fields
+                if unknown := rule.bind.keys() - fields.keys():
+                    raise DeniedError("UNBOUND", name=min(unknown))
+                rules.append(_row_rule(replace(rule, rows={fields[k]: (v,) for k, v in rule.bind.items()}), known))
+        return tuple(rules)
 
     def hidden_from(self, tool: ToolSpec, viewer: Person) -> frozenset[str]:
         """For the card of someone else's call, where every `hide` that could apply to the viewer does."""

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from jinja2 import nodes
 
-from reachbot._guard.rules import CompiledRule, bare, chat_facts, user_facts
+from reachbot._guard.rules import CompiledRule, bare, chat_facts, is_expression, user_facts
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import fields_read, parsed
+from reachbot._types.data_sources import DataSource
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
@@ -19,7 +20,10 @@ _MOST_NAMED = 5
 
 def rule_warnings(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequence[Person]) -> Iterator[str]:
     """`tools` and `people` are those that the rule can apply to."""
-    for source in filter(None, (rule.rule.when, *rule.rule.bind.values())):
+    rows = [each for value in rule.rule.rows.values() for each in (value if isinstance(value, list) else [value])]
+    expressions = [each for each in rows if isinstance(each, str) and is_expression(each)]
+    yield from _hides_nothing(rule, tools)
+    for source in filter(None, (rule.rule.when, *rule.rule.bind.values(), *expressions)):
         tree = parsed("{{ " + bare(source) + " }}")
         for fact, name in sorted(fields_read(tree)):
             if problem := _lacking(fact, name, tools, people):
@@ -28,6 +32,16 @@ def rule_warnings(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequenc
             match test.expr, test.ops[0].expr:
                 case nodes.Const(value=str(text)), nodes.Name(name="request") if text != caseless(text):
                     yield f"request is case-folded, so it never holds {text!r}: write {caseless(text)!r}"
+
+
+def _hides_nothing(rule: CompiledRule, tools: Sequence[ToolSpec]) -> Iterator[str]:
+    """Only a data model lists its fields, so a bare name may well be some other tool's."""
+    sources = [tool.resources for tool in tools if isinstance(tool.resources, DataSource)]
+    known = {name.lower() for source in sources for name in source.hideable}
+    for name in rule.rule.hide:
+        is_certain = len(sources) == len(tools) or name.lower().rpartition(".")[0] in known
+        if sources and is_certain and name.lower() not in {*known, *(each.rpartition(".")[2] for each in known)}:
+            yield f"this hides {name}, which the data model does not have{suggestion(name, known)}"
 
 
 def _lacking(fact: str, name: str, tools: Sequence[ToolSpec], people: Sequence[Person]) -> str | None:

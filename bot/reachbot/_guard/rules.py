@@ -13,7 +13,9 @@ from pydantic import JsonValue
 from reachbot._config.access import Rule
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._tools.registry import Registry
+from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import expression, variables
+from reachbot._types.data_sources import DataSource
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
@@ -64,6 +66,11 @@ def evaluate(compiled: TemplateExpression, known: Mapping[str, Any]) -> Any:
     return value
 
 
+def mirrors_bindings(tool: ToolSpec) -> bool:
+    """Whether it takes a `bind` as a restriction on its rows, having no such argument."""
+    return isinstance(tool.resources, DataSource) and tool.resources.mirrors is not None
+
+
 def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     tools = matching(rule.tools, registry)
     when = _compiled(rule.when, (*path, "when")) if rule.when is not None else None
@@ -72,11 +79,12 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
     own = [tool for tool in tools if not registry[tool].is_indirect]
+    bound = [tool for tool in own if not mirrors_bindings(registry[tool])]
     for name in bind:
-        if lacking := sorted(tool for tool in own if name not in registry[tool].properties):
+        if lacking := sorted(tool for tool in bound if name not in registry[tool].properties):
             reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"
             raise ConfigError(Problem((*path, "bind", name), reason))
-        if deaf := sorted(tool for tool in own if not registry.heeds(registry[tool], name)):
+        if deaf := sorted(tool for tool in bound if not registry.heeds(registry[tool], name)):
             reason = f"{', '.join(deaf)} neither sends {name} nor previews with it, so this would limit nothing"
             raise ConfigError(Problem((*path, "bind", name), reason))
     if needs_preview and (rule.rows or rule.hide):
@@ -93,7 +101,12 @@ def _allowed_values(written: JsonValue, path: KeyPath) -> tuple[TemplateExpressi
     values = written if isinstance(written, list) else [written]
     if not values or not all(isinstance(value, str | int | float) for value in values):
         raise ConfigError(Problem(path, "write a value, a list of values, or an expression such as user.region"))
-    return tuple(_compiled(v, path) if isinstance(v, str) and _EXPRESSION.match(v) else v for v in values)
+    return tuple(_compiled(v, path) if isinstance(v, str) and is_expression(v) else v for v in values)
+
+
+def is_expression(written: str) -> bool:
+    """Under `rows`, where anything else is a value."""
+    return _EXPRESSION.match(written) is not None
 
 
 def bare(source: str) -> str:
