@@ -1,0 +1,1 @@
+"""How right and how quick the answers of the `data` domain are."""

@@ -1,0 +1,87 @@
+"""Places a question's filters and period, once it is known what the question is about."""
+
+from typing import Any
+
+from reachbot_domains.data.model import Entity
+from reachbot_domains.data.parser.reading import Reading
+from reachbot_domains.data.parser.sentence import TRADE, Clause, Sentence, UnusedWordsError, subject_of
+from reachbot_domains.data.parser.vocabulary import notions
+from reachbot_domains.data.query import USUAL_FIELDS
+from reachbot_domains.data.routes import time_of
+
+_POSITIVE = {"!=": "=", "not_in": "in"}
+
+
+def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[str, Any]) -> dict[str, Any]:
+    names = sentence.vocabulary.names
+    subject, groups = subject_of(names, arguments), arguments.get("by") or []
+    without = _without(sentence, reading, [subject, *(names.reference(each).entity for each in groups)])
+    rows = [arguments["entity"]] if "entity" in arguments else [] if arguments.get("grain") else groups
+    for clause in sentence.clauses:
+        if clause.per and [clause.per.name] == rows:
+            clause.per = None
+        is_both = clause.op == "in" and sentence.says("and") and not sentence.says("or")
+        if is_both and clause.reference.root not in subject.ancestors and not groups:
+            raise UnusedWordsError(clause.token)  # "Bought Chai and Tofu" needs two rows of one child.
+    part = _part(sentence, reading, arguments)
+    where, period = [each.written() for each in sentence.clauses if each not in part], reading.when.period
+    columns = [names.reference(name) for name in arguments.get("fields") or () if name != USUAL_FIELDS]
+    if not any(each.measure for each in (*columns, *(clause.reference for clause in sentence.clauses))):
+        period = _require_activity(sentence, subject, where, period)
+    return {
+        "where": where,
+        "without": without,
+        "period": period,
+        "share": bool(reading.share) and not part,
+        "part": [each.written() for each in part],
+    }
+
+
+def _without(sentence: Sentence, reading: Reading, row_owners: list[Entity]) -> dict[str, Any] | None:
+    """In "customers who bought Chai but not Tofu", no child may have the excluded value."""
+    without = reading.without
+    for clause in [each for each in sentence.clauses if each.op in _POSITIVE]:
+        if not any(clause.reference.root in each.ancestors for each in row_owners):
+            if without:
+                raise UnusedWordsError(clause.token)
+            sentence.clauses.remove(clause)
+            without = {"entity": clause.reference.root.name, "where": [clause.written() | {"op": _POSITIVE[clause.op]}]}
+    return without
+
+
+def _require_activity(
+    sentence: Sentence, subject: Entity, where: list[dict[str, Any]], period: str | None
+) -> str | None:
+    """Adds that "customers who bought in March" have an order then. Returns the period, unless that took it."""
+    activity = sentence.vocabulary.activity
+    if not activity or activity in subject.ancestors:
+        return period
+    is_stated = any(each["field"] == activity.name for each in where)
+    traded = is_stated or bool(sentence.cued(*TRADE))
+    if period and traded and time_of(subject) and (time := time_of(activity)):
+        where.append({"field": time.name, "op": "=", "value": period})
+        return None
+    # "The products that we sell" are all of them, and a supplier sells to us.
+    only_own = all(each.reference.root in subject.ancestors for each in sentence.clauses)
+    is_on_offer = "product" in notions(subject) and only_own and not sentence.says("buy", "all_time", "distinct")
+    is_needed = not time_of(subject) if period else traded and not is_on_offer and "supplier" not in notions(subject)
+    if is_needed and not is_stated:
+        where.append({"field": activity.name, "op": "not_empty"})
+    return period
+
+
+def _part(sentence: Sentence, reading: Reading, arguments: dict[str, Any]) -> list[Clause]:
+    """In a question for a share, the filters that make the part."""
+    cue, clauses = reading.share, sentence.clauses
+    if not cue:
+        return []
+    if reading.without or not (clauses or arguments.get("by") or arguments.get("grain")):
+        raise UnusedWordsError(cue)
+    states = [each for each in clauses if isinstance(each.value, bool) or (each.value is None and each.reference.item)]
+    if len(states) == 1:
+        return states
+    if groups := arguments.get("by"):  # "Germany's share by category"
+        return [each for each in clauses if each.token is sentence.before(cue) and each.reference.name not in groups]
+    tokens = list(dict.fromkeys(each.token for each in clauses))
+    chosen = sentence.choose(cue, tokens, lambda each: each.text) if tokens else None
+    return [each for each in clauses if each.token is chosen]

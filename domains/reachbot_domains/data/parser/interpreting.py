@@ -1,0 +1,283 @@
+"""From a message to a call, a question back, or a refusal that says what can be asked."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from reachbot import Interpretation, TaskIntent, ToolContext
+from reachbot._sql import as_json, in_thread
+from reachbot._types.phrases import plain
+from reachbot._types.text import localize
+from reachbot_domains.data.errors import AmbiguousPathError, QueryError
+from reachbot_domains.data.labels import reference_label
+from reachbot_domains.data.model import DataField, Predicate, Reference
+from reachbot_domains.data.names import Names
+from reachbot_domains.data.parser.composing import compose
+from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_follow_up
+from reachbot_domains.data.parser.overview import overview, what_can_be_asked
+from reachbot_domains.data.parser.reading import read
+from reachbot_domains.data.parser.sentence import TRADE, VERBS, OpenChoiceError, Sentence, UnusedWordsError, subject_of
+from reachbot_domains.data.parser.tokens import Token, Tokenizer
+from reachbot_domains.data.parser.vocabulary import Vocabulary
+from reachbot_domains.data.query import resolve_query
+from reachbot_domains.data.source import ModelledDatabase
+from reachbot_domains.data.sql.statements import compile_query
+
+_LONGEST_MESSAGE = 400
+_MOST_OPTIONS = 5
+_CONFIDENCE = 0.95
+# Words that shape a question without adding to it, so that they need no part in the query.
+_SOFT = (
+    *("list", "which", "which_several", "who", "when", "and", "by", "each", "sum", "how_much", "all_time", "split"),
+    *("distinct", "count", "equal", "filler", "counter", "possessive", "with", *VERBS, *FOLLOWING),
+)
+_ABOUT_DATA = (
+    *TRADE,
+    "best_selling",
+    "worst_selling",
+    "dearest",
+    "cheapest",
+    "supply",
+    "how_much",
+    "count",
+    "top",
+    "bottom",
+    "list",
+    "versus",
+)
+
+
+async def understand(ctx: ToolContext, text: str, previous: TaskIntent | None) -> Interpretation | None:
+    if len(text) > _LONGEST_MESSAGE:
+        return None
+    return await in_thread(lambda: _Interpreter(ctx, text, previous).interpret())
+
+
+class _Interpreter:
+    def __init__(self, ctx: ToolContext, text: str, previous: TaskIntent | None) -> None:
+        self._ctx = ctx
+        self._text = text
+        self._source: ModelledDatabase = ctx.resources
+        self._previous: dict[str, Any] | None = dict(previous.params) if previous else None
+        self._vocabulary = self._vocabulary_for(ctx.hidden_fields)
+        self._tokenizer = Tokenizer(text, self._vocabulary, ctx.now.date())
+
+    def _vocabulary_for(self, hidden: frozenset[str]) -> Vocabulary:
+        source = self._source
+        vocabulary: Vocabulary = source.vocabularies.get(hidden) or Vocabulary(Names(source.model, hidden))
+        if source.is_inspected:  # Until then the fields' types are not known.
+            source.vocabularies[hidden] = vocabulary
+        return vocabulary
+
+    def interpret(self) -> Interpretation | None:
+        ctx = self._ctx
+        plain_tokens = self._tokenizer.tokens(None, ())
+        if any(each.has("help") for each in plain_tokens) and not any(each.is_unknown for each in plain_tokens):
+            return Interpretation(text=what_can_be_asked(self._vocabulary, ctx.language))
+        is_topical = any(each.is_term or each.hidden or each.has(*_ABOUT_DATA) for each in plain_tokens)
+        if not (is_topical or self._previous):
+            return None
+        if not self._source.is_inspected:
+            self._source.require_inspected()
+            return _Interpreter(
+                ctx, self._text, TaskIntent(params=self._previous or {}) if self._previous else None
+            ).interpret()
+        tokens = self._tokens()
+        if not tokens or any(each.has("other_request") for each in tokens):
+            return None
+        try:
+            return self._answer(tokens)
+        except UnusedWordsError as error:
+            return self._declined(tokens, error.tokens)
+        except QueryError as error:
+            return (
+                Interpretation(text=localize(error.message, ctx.language), declined=True)
+                if _is_a_question(tokens)
+                else None
+            )
+
+    def _tokens(self) -> list[Token]:
+        index_of = partial(self._source.values.index, rules=self._ctx.row_rules)
+        return self._tokenizer.tokens(index_of, self._vocabulary.searched)
+
+    def _answer(self, tokens: list[Token]) -> Interpretation | None:
+        if unread := [each for each in tokens if each.is_unknown or each.hidden]:
+            raise UnusedWordsError(*unread)
+        try:
+            arguments, continues = self._arguments(tokens, {})
+        except OpenChoiceError as choice:
+            return self._question(tokens, choice)
+        try:
+            self._check(arguments)
+        except AmbiguousPathError as error:
+            return self._ask_for_path(arguments, error, continues)
+        return (
+            None
+            if self._source.has_orders_domain and _is_a_lookup(arguments, self._vocabulary)
+            else Interpretation(intent=self._intent(arguments), continues=continues)
+        )
+
+    def _arguments(self, tokens: list[Token], chosen: Mapping[int, int]) -> tuple[dict[str, Any], bool]:
+        """And whether they continue the previous question. Reading uses tokens up, so each try has its own."""
+        if previous := self._usable_previous():
+            sentence = self._sentence(tokens, chosen, previous)
+            try:
+                reading = read(sentence, previous.get("period"))
+            except UnusedWordsError:
+                if sentence.tokens[0].has("and", "versus", *FOLLOWING):
+                    raise
+            else:
+                if is_follow_up(sentence, reading):
+                    return _finished(sentence, Amendment(sentence, reading, previous).arguments()), True
+        sentence = self._sentence(tokens, chosen, None)
+        return _finished(sentence, compose(sentence, read(sentence, None))), False
+
+    def _usable_previous(self) -> dict[str, Any] | None:
+        previous = {name: value for name, value in (self._previous or {}).items() if value}
+        if not ("entity" in previous or "measures" in previous):
+            return None
+        for name in previous.keys() & {"where", "part"}:
+            previous[name] = [{"op": "=", **each} for each in previous[name]]
+        return previous
+
+    def _sentence(self, tokens: list[Token], chosen: Mapping[int, int], previous: dict[str, Any] | None) -> Sentence:
+        ctx, vocabulary = self._ctx, self._vocabulary
+        describe = partial(reference_label, language=ctx.language)
+        sentence = Sentence(
+            [each.copy() for each in tokens], vocabulary, ctx.now.date(), describe, self._keys_of, chosen
+        )
+        if previous:
+            sentence.earlier = subject_of(vocabulary.names, previous)
+            filters = (*previous.get("where", ()), *previous.get("part", ()))
+            sentence.earlier_fields = [*previous.get("by", ()), *(each["field"] for each in filters)]
+        return sentence
+
+    def _keys_of(self, field: DataField, value: str) -> list[Any]:
+        ctx, entity = self._ctx, field.entity
+        is_label = field is entity.label and len(entity.key) == 1 and not self._vocabulary.names.hides(entity.key[0])
+        if not is_label or value not in self._source.values.index(field, ctx.row_rules).repeated:
+            return []
+        keys = self._source.keys(Predicate(Reference(entity, (), field), "=", (value,)), ctx.row_rules, ctx.now)
+        return sorted(map(as_json, keys))
+
+    def _check(self, arguments: dict[str, Any]) -> None:
+        """Raises `QueryError` for what the tool would refuse."""
+        ctx, names = self._ctx, self._vocabulary.names
+        query = resolve_query(names, arguments, ctx.user, ctx.now.date())
+        compile_query(self._source.compilation(names, (), ctx.now, query.named_links(), str), query)
+
+    def _intent(self, arguments: dict[str, Any]) -> TaskIntent:
+        target = self._ctx.target
+        tool = f"{target}.list" if "entity" in arguments else f"{target}.query"
+        return TaskIntent(
+            action="query", target=target, tool=tool, params=arguments, confidence=_CONFIDENCE, raw_message=self._text
+        )
+
+    def _question(self, tokens: list[Token], choice: OpenChoiceError) -> Interpretation:
+        options = list(islice(self._options(tokens, choice, {}), _MOST_OPTIONS + 1))
+        if not options:
+            raise UnusedWordsError(choice.token)
+        if len(options) == 1 and len(choice.labels) <= _MOST_OPTIONS:
+            return Interpretation(intent=options[0][1], continues=options[0][2])
+        key = "data.which_of_many" if len(options) > _MOST_OPTIONS else "data.which_value"
+        return Interpretation(
+            text=plain(key, self._ctx.language, words=choice.token.text),
+            options=tuple((label, intent) for label, intent, _ in options[:_MOST_OPTIONS]),
+            continues=options[0][2],
+        )
+
+    def _options(
+        self, tokens: list[Token], choice: OpenChoiceError, chosen: Mapping[int, int]
+    ) -> Iterator[tuple[str, TaskIntent, bool]]:
+        """Each meaning that makes a query."""
+        for index, label in enumerate(choice.labels[: 2 * _MOST_OPTIONS]):
+            now_chosen = {**chosen, choice.token.start: index}
+            try:
+                arguments, continues = self._arguments(tokens, now_chosen)
+                self._check(arguments)
+            except OpenChoiceError as further:
+                yield from ((f"{label}, {more}", *rest) for more, *rest in self._options(tokens, further, now_chosen))  # type: ignore[misc]
+            except (UnusedWordsError, QueryError):
+                continue
+            else:
+                yield label, self._intent(arguments), continues
+
+    def _ask_for_path(self, arguments: dict[str, Any], error: AmbiguousPathError, continues: bool) -> Interpretation:
+        options = []
+        for path in error.paths[:_MOST_OPTIONS]:
+            for candidate in _through(arguments, error.entity, path):
+                with suppress(QueryError):
+                    self._check(candidate)
+                    reference = self._vocabulary.names.entity(path)
+                    named = Reference(reference.path[-1].source, reference.path[-1:])
+                    label = ": ".join(
+                        reference_label(each, self._ctx.language) for each in (Reference(named.root), named)
+                    )
+                    options.append((label, self._intent(candidate)))
+                    break
+        if len(options) < 2:
+            raise error
+        entity = Reference(self._vocabulary.model.entities[error.entity])
+        text = plain("data.which_value", self._ctx.language, words=reference_label(entity, self._ctx.language))
+        return Interpretation(text=text, options=tuple(options), continues=continues)
+
+    def _declined(self, tokens: list[Token], unused: tuple[Token, ...]) -> Interpretation | None:
+        language = self._ctx.language
+        if hidden := [each for each in tokens if each.hidden]:
+            return Interpretation(text=plain("data.not_allowed", language, words=hidden[0].text), declined=True)
+        follows = bool(self._previous) and tokens[0].has("only", "by", "again", "except") and len(tokens) > 1
+        if not (_is_a_question(tokens) or follows):
+            return None
+        text = plain("data.not_understood", language, words=_quoted(unused or tuple(tokens)))
+        return Interpretation(text=f"{text}\n{overview(self._vocabulary, language)}", declined=True)
+
+
+def _finished(sentence: Sentence, arguments: dict[str, Any]) -> dict[str, Any]:
+    if unused := [each for each in sentence.open() if not each.has(*_SOFT)]:
+        raise UnusedWordsError(*unused)
+    return arguments
+
+
+def _is_a_question(tokens: list[Token]) -> bool:
+    """About the data, and not only a message that happens to hold one of its words."""
+    terms = sum(bool(each.entities or each.measures or each.hidden or each.has(*TRADE)) for each in tokens)
+    unknown = [each for each in tokens if each.is_unknown]
+    strangeness = sum(1 if each.text.isascii() else 0.5 for each in unknown)
+    has_code = any(any(map(str.isdigit, each.text)) for each in tokens if each.is_unknown or each.values)
+    return bool(terms) and not has_code and strangeness <= len(tokens) - len(unknown) + terms
+
+
+def _is_a_lookup(arguments: dict[str, Any], vocabulary: Vocabulary) -> bool:
+    """One order by its number, which the orders tools show better."""
+    where, activity = arguments.get("where", ()), vocabulary.activity
+    if not activity or arguments.get("entity") != activity.name or arguments.keys() != {"entity", "where"}:
+        return False
+    names = (activity.name, activity.label and activity.label.full_name)
+    return len(where) == 1 and where[0]["op"] == "=" and where[0]["field"] in names
+
+
+def _through(arguments: dict[str, Any], entity: str, path: str) -> Iterator[dict[str, Any]]:
+    """The ways to make a query name a path to an entity."""
+
+    def renamed(name: str) -> str:
+        return path + name[len(entity) :] if name == entity or name.startswith(f"{entity}.") else name
+
+    lists = {key: [renamed(each) for each in arguments[key]] for key in arguments.keys() & {"by", "fields"}}
+    filters = {
+        key: [each | {"field": renamed(each["field"])} for each in arguments[key]]
+        for key in arguments.keys() & {"where", "part"}
+    }
+    yield arguments | lists | filters
+    if "without" in arguments:
+        yield arguments | {"without": arguments["without"] | {"entity": path}}
+    yield arguments | {"where": [*arguments.get("where", ()), {"field": path, "op": "not_empty"}]}
+
+
+def _quoted(tokens: tuple[Token, ...]) -> str:
+    text, end = "", None
+    for token in sorted(set(tokens), key=lambda each: each.start):
+        text += token.text if end in (None, token.start) else f" {token.text}"
+        end = token.start + len(token.text)
+    return text[:100]

@@ -1,0 +1,262 @@
+"""Reads what is to be worked out: "how many orders", "average price", "total freight"."""
+
+from reachbot_domains.data.model import Measure, Reference
+from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
+from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.vocabulary import OWN, notions
+from reachbot_domains.data.routes import Routes
+
+_NOT_ADDITIVE = {"price", "discount", "reorder_level"}
+
+
+def settle_double_meanings(sentence: Sentence) -> None:
+    """Decides for each word that is both a term and a cue, or both an entity and a measure."""
+    for token in sentence.tokens:
+        before, after = sentence.before(token), sentence.after(token)
+        if token.is_term and token.cues:
+            if _is_cue(sentence, token, before, after):
+                token.entities, token.fields, token.measures = [], {}, []
+            else:
+                token.cues &= {"ship"}
+        if token.entities and token.measures:
+            counted = sentence.before(token, _is_modifier).has(
+                "count", "list", "latest", "earliest", "no", "most", "each"
+            )
+            if counted or after.has("count_suffix"):
+                token.measures = []
+            else:
+                token.entities = []
+        if token.entities and token.fields:
+            token.fields = {}
+        if token.has("day") and before.typed("time"):
+            use(token)
+    for token in [each for each in sentence.tokens if each.entities and not each.plural]:
+        _join_with_field(sentence, token)
+
+
+def _is_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> bool:
+    if token.has("count_suffix"):
+        return bool(before.entities) and not (
+            sentence.before(before).has("each", "by") or token.lead & {"filler", "with"}
+        )
+    if token.has("sum", "average", "count"):
+        return (
+            (after.is_term and not (after.entities and after.lead))
+            or before.is_term
+            or not sentence.says("by", "each", "above", "below")
+            or sentence.says(*TRADE)
+            or any(each.measures for each in sentence.tokens if each is not token)
+        )
+    if grain_of(token):
+        return not (before.entities or after.number is not None) and sentence.vocabulary.activity is not None
+    return not (token.has("ship") or OWN in token.fields.values() or token.entities or token.measures)
+
+
+def _join_with_field(sentence: Sentence, token: Token) -> None:
+    """ "Customer country" is one field, and "customer name" is the customer."""
+    after = sentence.after(token)
+    entity = token.entities[0].entity
+    own = [each for each in after.fields if each.entity is entity and each.type == "text"]
+    if not own or after.lead - {"possessive"}:
+        return
+    if entity.label in own:
+        token.plural, token.trail = after.plural, after.trail
+        sentence.tokens.remove(after)
+    elif not after.lead or sentence.before(token).has("by"):
+        after.fields, after.lead = {min(own, key=after.fields.__getitem__): OWN}, token.lead
+        after.text, after.start = f"{token.text} {after.text}", token.start
+        if not token.entities[0].path or Reference(entity) in token.entities:
+            sentence.tokens.remove(token)
+        else:
+            use(token)
+
+
+def _is_modifier(token: Token) -> bool:
+    """It can stand between "how many" and its noun."""
+    is_state = token.typed("boolean") or token.opposite or (token.typed("time") and not token.plural)
+    return bool(token.values or token.period or is_state or token.has("distinct", "sum", "mine", "no", "or", "those"))
+
+
+def become(token: Token, measure: Measure) -> None:
+    token.measures, token.entities, token.fields, token.cues = [measure], [], {}, frozenset()
+
+
+def count_of(sentence: Sentence, token: Token) -> Measure:
+    """Of an entity, or of the different values of a field."""
+    vocabulary = sentence.vocabulary
+    if not token.entities:
+        return vocabulary.names.measure(f"distinct({sentence.field_of(token).name})")
+    entity, units = sentence.entity_of(token).entity, vocabulary.measure("quantity")
+    if units and "product" in notions(entity) and sentence.says("sell", "buy") and not sentence.says("distinct", "no"):
+        # "How many products did we sell" may mean pieces or kinds.
+        return sentence.choose(token, [units, entity.count], lambda each: sentence.describe(reference_to(each)))
+    return entity.count
+
+
+def reference_to(measure: Measure) -> Reference:
+    return Reference(measure.entity, (), measure)
+
+
+def read_counts(sentence: Sentence) -> None:
+    for cue in sentence.cued("count_suffix"):
+        noun = sentence.before(cue, lambda each: each.has("sum"))
+        if (noun.entities or noun.typed("text")) and not (cue.has("count") and sentence.after(cue).entities):
+            become(noun, count_of(sentence, noun))
+            noun.trail = cue.trail
+            sentence.tokens.remove(cue)
+        elif noun.measures or noun.typed("number"):
+            sentence.tokens.remove(cue)
+    for cue in sentence.cued("times"):
+        if activity := sentence.vocabulary.activity:
+            nouns = [each for each in sentence.open() if each.entities and each.entities[0].entity is activity]
+            sentence.tokens = [each for each in sentence.tokens if each not in nouns]
+            become(cue, activity.count)
+    for cue in sentence.cued("count"):
+        _read_count(sentence, cue)
+    for joint in sentence.cued("and"):
+        _read_joined_count(sentence, joint)
+
+
+def _read_joined_count(sentence: Sentence, joint: Token) -> None:
+    """In "sales and orders by rep", the orders are counted."""
+    before, after = sentence.before(joint), sentence.after(joint, lambda each: each.has("sum"))
+    if "with" in after.lead or sentence.before(before).has("by", "each"):
+        return
+    if (
+        before.measures
+        and after.entities
+        and not (sentence.after(after).measures or sentence.after(after).has("count"))
+    ):
+        become(after, count_of(sentence, after))
+    elif after.measures and before.entities and sentence.says("by", "each", *GRAINS.values()):
+        become(before, count_of(sentence, before))
+
+
+def _read_count(sentence: Sentence, cue: Token) -> None:
+    def describes_another(each: Token) -> bool:
+        after = sentence.after(each)
+        is_owner = bool(each.entities and after.entities and after.lead <= {"possessive"})
+        return is_owner and (not each.plural or bool(after.lead)) and (each.text.isascii() or bool(after.lead))
+
+    noun = sentence.after(cue, lambda each: _is_modifier(each) or describes_another(each) or each.has("share"))
+    if not noun.is_term and not sentence.after(cue).values:  # In Chinese the question may come last.
+        noun = sentence.before(cue, lambda each: not each.is_term or _is_modifier(each))
+        is_field = noun.fields and not noun.measures and not (noun.typed("text") and "counter" in cue.trail)
+        if (
+            is_field
+            or (sentence.says(*TRADE) and cue.has("how_much") and "counter" not in cue.trail)
+            or (noun.entities and (sentence.before(noun).has("each", "by") or _names_a_value(sentence, noun)))
+        ):
+            noun = Token("", used=True)
+    if noun.measures:
+        use(cue)
+        _drop_units_before_stock(sentence, noun)
+    elif noun.entities or noun.typed("text"):
+        become(noun, count_of(sentence, noun))
+        use(cue)
+    elif noun.typed("number"):
+        become(noun, summed(sentence, noun))
+        use(cue)
+    elif sentence.says("sell", "buy") and (not cue.has("how_much") or "counter" in cue.trail):
+        become(cue, sentence.vocabulary.measure("quantity") or _activity_count(sentence, cue))
+
+
+def _activity_count(sentence: Sentence, cue: Token) -> Measure:
+    if not sentence.vocabulary.activity or sentence.vocabulary.entity("product"):
+        raise UnusedWordsError(cue)
+    return sentence.vocabulary.activity.count
+
+
+def _names_a_value(sentence: Sentence, noun: Token) -> bool:
+    label = noun.entities[0].entity.label
+    return any(field is label for each in (sentence.before(noun), sentence.after(noun)) for field, _ in each.values)
+
+
+def _drop_units_before_stock(sentence: Sentence, noun: Token) -> None:
+    """In "how many units of Chai are in stock", the units are those of the stock."""
+    stocks = [each for each in sentence.open() if each.typed("number") and not each.measures and not each.opposite]
+    if "quantity" in notions(noun.measures[0]) and len(stocks) == 1 and not sentence.says(*TRADE, "above", "below"):
+        become(stocks[0], summed(sentence, stocks[0]))
+        sentence.tokens.remove(noun)
+
+
+def summed(sentence: Sentence, token: Token) -> Measure:
+    reference = sentence.field_of(token, "number")
+    assert reference.field
+    if _NOT_ADDITIVE.intersection(notions(reference.field)):
+        raise UnusedWordsError(token)
+    return sentence.vocabulary.names.measure(f"sum({reference.name})")
+
+
+def read_averages(sentence: Sentence) -> None:
+    for cue in sentence.cued("average"):
+        amounts = [each for each in (*sentence.following(cue), *sentence.preceding(cue)) if _is_amount(each)]
+        default, activity = sentence.vocabulary.default, sentence.vocabulary.activity
+        if sentence.before(cue).has("above", "below", "versus"):
+            raise UnusedWordsError(sentence.before(cue), cue)
+        noun = sentence.after(cue, _is_modifier)
+        if not amounts and noun.entities and noun.plural and sentence.after(noun).has("each"):
+            become(noun, count_of(sentence, noun))
+            amounts = [noun]
+        if amounts:
+            become(amounts[0], _averaged(sentence, use(cue), amounts[0]))
+        elif default and activity:
+            cue.measures = [default]
+            if noun.entities and noun.entities[0].entity is activity:
+                become(cue, _ratio(sentence, default, use(noun)))
+            else:
+                become(cue, _averaged(sentence, cue, cue))
+
+
+def _is_amount(token: Token) -> bool:
+    return not token.used and bool(token.measures or token.typed("number"))
+
+
+def _averaged(sentence: Sentence, cue: Token, token: Token) -> Measure:
+    names, activity = sentence.vocabulary.names, sentence.vocabulary.activity
+    measure = token.measures[0] if token.measures else None
+    if measure and not measure.is_total:
+        return measure
+    field = sentence.vocabulary.field_behind(measure) if measure else sentence.field_of(token, "number").field
+    units = [each for each in sentence.open() if each.entities and sentence.before(each).has("each")]
+    own = field.entity if field else measure.entity if measure else None
+    for unit in units:
+        entity = unit.entities[0].entity
+        if entity is own or (entity is activity and measure) or (not field and unit is units[-1]):
+            use(sentence.before(use(unit)))
+            if measure and not (field and entity is own):
+                return _ratio(sentence, measure, unit)
+            break
+    if field:
+        return names.measure(f"average({field.full_name})")
+    assert measure
+    is_timed = any(grain_of(each) or each.has(*GRAINS.values()) for each in sentence.open())
+    orders = [each for each in sentence.open() if each.entities and each.entities[0].entity is activity]
+    if measure.counts or is_timed or not (orders or measure.entity is activity):
+        raise UnusedWordsError(cue, token)  # Nothing says what it is an average over.
+    assert activity
+    return names.measure(f"{measure.full_name}/{activity.count.full_name}")
+
+
+def _ratio(sentence: Sentence, measure: Measure, unit: Token) -> Measure:
+    """Over those that have any, so that the same filters and period apply above and below the line."""
+    vocabulary, reference = sentence.vocabulary, sentence.entity_of(unit)
+    below = reference.entity.count.full_name
+    path = Routes(vocabulary.model).up(measure.entity, reference)
+    if path is None:
+        raise UnusedWordsError(unit)
+    if path and reference.entity is not vocabulary.activity:
+        below = f"distinct({Reference(measure.entity, path).name})"
+    return vocabulary.names.measure(f"{measure.full_name}/{below}")
+
+
+def read_totals(sentence: Sentence) -> None:
+    for cue in sentence.cued("sum"):
+        noun = sentence.after(cue, lambda each: _is_modifier(each) or each.used)
+        if not noun.is_term and sentence.before(cue).typed("number"):
+            noun = sentence.before(cue)
+        has_measure, is_several = any(each.measures for each in sentence.tokens), noun.plural or not noun.text.isascii()
+        if noun.typed("number") and not noun.measures:
+            become(noun, summed(sentence, noun))
+        elif noun.entities and is_several and not (noun.lead or has_measure or sentence.says("how_much", *VERBS)):
+            become(noun, count_of(sentence, noun))
