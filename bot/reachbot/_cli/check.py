@@ -17,6 +17,8 @@ from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._runtime.tenant import RunningTenant
 from reachbot._store import check_url
 from reachbot._store.protocol import StoreDownError, UnusableStoreError
+from reachbot._turn.assistant import Assistant
+from reachbot._types.data_sources import DataSource, Finding
 
 app = typer.Typer()
 
@@ -104,8 +106,20 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
             }
             of_domains = runtime.tenants[name].version.declared.replaceable
             report.warnings += lines(list(review(assistant, of_domains, live=live)))
+            for path, finding in await _data_findings(assistant, live=live):
+                (report.errors if finding.is_error else report.warnings).extend(lines([Problem(path, finding.message)]))
             if live:
                 report.errors += lines(await _try_everything(runtime.tenants[name]))
+
+
+async def _data_findings(assistant: Assistant, *, live: bool) -> list[tuple[KeyPath, Finding]]:
+    tools = assistant.registry.values()
+    sources = {tool.target: tool.resources for tool in tools if isinstance(tool.resources, DataSource)}
+    return [
+        (("tenants", assistant.name, "domains", name, *finding.path), finding)
+        for name, source in sources.items()
+        for finding in await asyncio.to_thread(source.review, live=live)
+    ]
 
 
 async def _try_everything(tenant: RunningTenant) -> list[Problem]:

@@ -83,12 +83,13 @@ def _access(loaded: LoadedConfig, assistant: Assistant, person: Person, tool: st
     if not grants:
         return _Access(tool, False, False, [_Reason(loaded.locate(path), "none of their roles allows it")])
     rules = assistant.guard.rules_for(tool, person)
+    mirrored = [rule for rule in assistant.guard.bound_tables.mirrored(tool, person) if rule not in rules]
     always = {rule.rule.confirm for rule in rules if rule.when is None}
     return _Access(
         tool=tool,
         allowed=tool in assistant.guard.offered(person, group=False),
         confirm=True in always or (assistant.registry[tool].writes and False not in always),
-        reasons=[*grants, *(_Reason(loaded.locate(rule.path), _in_words(rule.rule)) for rule in rules)],
+        reasons=[*grants, *(_Reason(loaded.locate(rule.path), _in_words(rule.rule)) for rule in (*rules, *mirrored))],
     )
 
 
@@ -108,3 +109,9 @@ def _effects(rule: Rule) -> Iterator[str]:
     if rule.private:
         yield "never in a group"
     yield from (f"{name} is bound to {source}" for name, source in rule.bind.items())
+    for name, value in rule.rows.items():
+        yield f"only rows whose {name} is {' or '.join(map(str, value if isinstance(value, list) else [value]))}"
+    if rule.open:
+        yield f"all of {' and '.join(rule.open)}"
+    if rule.hide:
+        yield f"hides {' and '.join(rule.hide)}"

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from reachbot._cli.import_sql import sql
 from reachbot._connectors.openapi import import_openapi
 
-app = typer.Typer(help="Turn another description of an API into tool declarations.", no_args_is_help=True)
+app = typer.Typer(help="Draft tools from an API's description, or a data model from a database.", no_args_is_help=True)
+app.command()(sql)
 
 
 @app.command()

@@ -66,6 +66,8 @@ def _steps(
         for found in together:
             within = turns and found.entry.kind != "turn"
             yield None if within else found.at, found.entry.kind, _described(found.entry)
+            if isinstance(sql := found.entry.detail.get("sql"), str):
+                yield None, "sql", sql
             if found is turn and said:
                 yield from ((None, "reply", reply) for reply in said.replies)
 
@@ -85,7 +87,7 @@ def _described(entry: Entry) -> str:
         entry.kind not in ("turn", "call") and entry.user and f"by {entry.user}",
         entry.confirmed_by and f"confirmed by {entry.confirmed_by}",
         entry.approved_by and f"approved by {' and '.join(entry.approved_by)}",
-        *(f"{name} {_shown(value)}" for name, value in entry.detail.items() if name not in ("steps", "session")),
+        *(f"{name} {_shown(value)}" for name, value in entry.detail.items() if name not in ("steps", "session", "sql")),
     ]
     return ", ".join([" ".join(map(str, filter(None, what))), *map(str, filter(None, facts))])
 
