@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from reachbot import Domain, ToolContext, ToolError
+from reachbot._calls.presenter import Presenter
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext
 from reachbot._store.protocol import Commit
@@ -110,7 +111,12 @@ async def call(bot, user, tool, /, *, group=False, request="", **arguments):
     dispatcher = ToolDispatcher(bot.assistant, RequestContext(origin=origin, language="en", text=request), commit)
     outcome = await dispatcher.call(tool, arguments)
     await bot.assistant.store.commit(commit)
-    return Called(outcome, "\n".join(reply.words for reply in dispatcher.replies(outcome)))
+    return Called(
+        outcome,
+        "\n".join(
+            reply.words for reply in (await Presenter(bot.assistant, dispatcher.request).present(outcome)).replies
+        ),
+    )
 
 
 class Called:

@@ -20,7 +20,9 @@ def test_what_reachbot_exports():
 
 
 def test_what_reachbot_testing_exports():
-    channels = "ChannelContract Delivery MemoryHost Platform Shown eventually running"
+    channels = (
+        "AttachingPlatform AttachmentContract ChannelContract Delivery MemoryHost Platform Shown eventually running"
+    )
     assert sorted(reachbot.testing.__all__) == sorted([*channels.split(), "evaluate"])
 
 

@@ -6,7 +6,7 @@ import pytest
 from reachbot._calls.queues import Timer, set_timer
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.approvals import REMINDER, awaiting_approval
-from reachbot._calls.requests.proposals import EXPIRY
+from reachbot._calls.requests.lifecycle import EXPIRY
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import InboxClient
 from reachbot.testing import eventually

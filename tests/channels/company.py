@@ -159,7 +159,7 @@ async def cancels_despite_a_meddler(company, fake):
         await fake.click(bob, card, "Confirm")
         told = await sees(fake, "Only the person who asked", after=after)
         assert told.only_for == bob or told.chat == fake.direct_chat(bob)
-        assert list(card.buttons) == ["Confirm", "Cancel"]
+        assert list(card.buttons) == ["Confirm", "No, keep it"]
     else:
         await fake.ask(bob, typed_code(card), group=group)
     assert company.order(order) == "new"

@@ -19,7 +19,8 @@ from unittest.mock import patch
 from aiohttp.test_utils import TestClient, TestServer
 
 from reachbot import Chat, Message
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.undelivered import undelivered
 from reachbot._cli.common import opened
 from reachbot._store.protocol import FORMAT_VERSION, Commit
@@ -72,7 +73,7 @@ async def leave_in_the_queues(runtime, facts):
     await intake.accept(assistant, "slack", Message(key="k1", account="U0ALICE", member=True, chat=chat, text="我是谁"))
     commit = Commit()
     Notifier(assistant, commit, "trace").send(
-        Origin(channel="slack", chat=chat), "en", [Reply(text="Left in the outbox.")]
+        Origin(channel="slack", chat=chat), "en", [Reply.of("Left in the outbox.")]
     )
     await assistant.store.commit(commit)
     body, now = '{"id": "PK-5"}', str(int(time.time()))

@@ -32,3 +32,10 @@ async def test_open_cards_and_approvals_are_finished(upgraded):
     assert (await bot.decide("carol", cards["approval"])).calls == [("orders.refund", "ok")]
     assert (await bot.decide("frank", cards["report"])).calls[0][1] in ("ok", "pending")
     assert "Page 2" in (await bot.say("bob", "more")).text
+
+
+async def test_a_card_that_the_release_drew_is_not_run_once_it_is_stale(upgraded):
+    bot, cards = upgraded
+    await bot.decide("carol", cards["approval"])
+    stale = await bot.decide("erin", cards["stale"])
+    assert stale["calls"][0]["code"] == "FACTS_CHANGED" and "Refunded so far: 550.00 USD" in stale.text

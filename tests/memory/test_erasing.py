@@ -69,7 +69,7 @@ async def test_the_command_keeps_a_write_of_unknown_outcome_and_says_so(tmp_path
             await lifecycle.load(bot.assistant, (await bot.say("alice", "cancel PK-1")).confirmation),
             Commit(),
         )
-        call.state, call.ending = "ended", ToolResult(status="unknown")
+        call = call.model_copy(update={"state": "ended", "ending": ToolResult(status="unknown")})
         lifecycle.save(bot.assistant, commit, call)
         await bot.assistant.store.commit(commit)
 

@@ -2,7 +2,8 @@ import asyncio
 
 from aiohttp import web
 
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._store.protocol import Commit
 from tests.harness import until
 from tests.reliability.shop import idle
@@ -64,7 +65,7 @@ async def test_a_replica_stops_though_the_outbox_never_empties_and_cuts_no_send_
 
     shop.slack.answers["chat.postMessage"] = slowly
     address = assistant.addresses_of("bob")[0]
-    Notifier(assistant, commit, "trace").send(address, "en", [Reply(text="News.")] * 1000)
+    Notifier(assistant, commit, "trace").send(address, "en", [Reply.of("News.")] * 1000)
     await assistant.store.commit(commit)
     await until(lambda: begun)
     await bot.runtime.stop()

@@ -95,7 +95,9 @@ async def test_a_stalled_replica_that_never_sent_the_write_cannot_rule_it_out(tm
 
         async def busy_while_another_takes_over(*_):
             taken_over = Commit()
-            close(assistant, taken_over, await lifecycle.load(assistant, call.id), ToolResult(status="unknown"), [])
+            close(
+                assistant, taken_over, await lifecycle.load(assistant, call.id), "finish", ToolResult(status="unknown")
+            )
             await assistant.store.commit(taken_over)
             return ToolResult.failure("timeout", "BUSY", tool=call.tool)
 

@@ -202,7 +202,7 @@ async def test_a_model_cannot_pass_off_a_refusal_as_done(tmp_path):
         bot.main.script(call("shop__cancel", parcel="PK-1"), say("Cancelled!"))
         answer = await bot.say("bob", "cancel PK-1")
         assert (answer.calls, answer["intent"]["status"]) == ([("shop.cancel", "denied")], "failed")
-        assert "shop.cancel" in answer.text
+        assert "Cancel a parcel" in answer.text and "shop.cancel" not in answer.text
 
 
 async def test_a_partial_failure_is_spelt_out(tmp_path):

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -11,10 +10,9 @@ from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry
 from reachbot._audit.search import Found
+from reachbot._types.spreadsheet import no_formula
 
 COLUMNS = ("seq", "at", *Entry.model_fields)
-# A spreadsheet that splits on semicolons or tabs, as in much of Europe, misses our quotes and starts cells in mid-text.
-_BEFORE_FORMULA = re.compile(r'^(?=\s)|(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@＝＋－＠])')
 
 
 def as_row(found: Found) -> dict[str, JsonValue]:
@@ -41,4 +39,4 @@ def as_csv(founds: Iterable[Found], *, heading: bool = True) -> str:
 def _cell(value: JsonValue) -> JsonValue:
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False).replace(";", r"\u003b") if value else None
-    return _BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
+    return no_formula(value) if isinstance(value, str) else value

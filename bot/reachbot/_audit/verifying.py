@@ -36,7 +36,7 @@ class Finding:
 
 
 @dataclass(slots=True)
-class Report:
+class VerificationReport:
     findings: list[Finding] = field(default_factory=list)
     """The first 1,000. Neighbours with the same fault are one."""
     intact: int = 0
@@ -49,7 +49,7 @@ class Report:
     """Names the last seal. Kept elsewhere, it shows later that the store was not put back to before now."""
 
 
-async def verify(store: TenantStore, keys: Keys, *, checkpoint: str | None = None) -> Report:
+async def verify(store: TenantStore, keys: Keys, *, checkpoint: str | None = None) -> VerificationReport:
     return await _Verification(store, keys, checkpoint).run()
 
 
@@ -58,12 +58,12 @@ class _Verification:
         self._store = store
         self._keys = keys
         self._unseen_checkpoint = checkpoint
-        self._report = Report()
+        self._report = VerificationReport()
         self._start = self._through = 0
         self._link: str | None = None
         """Of the seal before, if that one could be checked."""
 
-    async def run(self) -> Report:
+    async def run(self) -> VerificationReport:
         await self._check_start()
         await self._check_chain()
         await self._check_rest()

@@ -1,11 +1,13 @@
 """The guard's checks for one person's request, in their order. They run when a call is made and again when it runs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import JsonValue
 
+from reachbot._calls.hiding import is_hidden
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import DeniedError, Restrictions, Verdict
 from reachbot._guard.rules import facts
@@ -32,10 +34,14 @@ class AdmittedCall:
 
 
 class CallAuthorizer:
-    """Every method raises `DeniedError` for what is forbidden, and `ToolError` for what is malformed."""
+    """Applies the guard to one person's calls, for the dispatcher and the runner.
+
+    Every method raises `DeniedError` for what is forbidden, and `ToolError` for what is malformed.
+    """
 
     def __init__(self, workspace: Workspace, request: RequestContext) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
+        self.request = request
         self._guard = workspace.guard
         self._group = request.origin.chat.group
         self.person = workspace.directory.identify(request.origin)
@@ -46,9 +52,9 @@ class CallAuthorizer:
         return {**self._facts, "args": {**dict.fromkeys(tool.properties), **arguments}, **more}
 
     def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> AdmittedCall:
-        tool = self._workspace.registry.get(name)
+        tool = self.workspace.registry.get(name)
         if tool is None or (tool.companion_of and not companions):
-            nearest = self._workspace.registry.nearest(name, self._guard.offered(self.person, group=self._group))
+            nearest = self.workspace.registry.nearest(name, self._guard.offered(self.person, group=self._group))
             message = in_each_language("calls.unknown_tool", tool=name[:100], nearest=", ".join(nearest) or "-")
             raise ToolError("UNKNOWN_TOOL", message)
         self._guard.require_role(tool, self.person)
@@ -61,6 +67,9 @@ class CallAuthorizer:
             if every == bound:
                 overruled = (name for name in bound if asked.get(name) not in (None, str(arguments[name]).casefold()))
                 restrictions = self._guard.restrictions(tool, self.person, self.known(tool, arguments), certain=True)
+                _refuse_hidden_filters(
+                    tool, {key: arguments.get(key) for key in asked.keys() - bound.keys()}, restrictions
+                )
                 return AdmittedCall(tool, arguments, bound, tuple(overruled), restrictions)
             given, bound = arguments, every
         raise DeniedError("UNBOUND", name=", ".join(bound))
@@ -69,7 +78,7 @@ class CallAuthorizer:
         self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)
 
     def judge(self, call: AdmittedCall, preview: JsonValue) -> Verdict:
-        if parent := self._workspace.registry.get(call.tool.companion_of or ""):
+        if parent := self.workspace.registry.get(call.tool.companion_of or ""):
             self._guard.require_offered(parent, self.person, group=self._group)
         seen = {} if call.tool.preview is None else {"preview": preview}
         return self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments, **seen), final=True)
@@ -78,14 +87,25 @@ class CallAuthorizer:
         for rule in verdict.rates:
             assert rule.rate
             key = f"rate/{digest(self.person.id, rule.tools, rule.for_roles, rule.when, rule.rate)}"
-            if await self._workspace.store.count(key, 1, window=rule.rate.seconds) > rule.rate.count:
+            if await self.workspace.store.count(key, 1, window=rule.rate.seconds) > rule.rate.count:
                 raise DeniedError("RATE_LIMITED", rule, count=rule.rate.count, seconds=rule.rate.seconds)
 
     def _settled(self, tool: ToolSpec, given: Mapping[str, JsonValue], bound: Arguments) -> Arguments:
         return settle(
             tool,
             {**given, **bound},
-            self._workspace.registry.validator(tool.name),
+            self.workspace.registry.validator(tool.name),
             today=self._now.date(),
-            find_recipient=self._workspace.directory.recipient,
+            find_recipient=self.workspace.directory.recipient,
         )
+
+
+def _refuse_hidden_filters(tool: ToolSpec, chosen: Arguments, restrictions: Restrictions) -> None:
+    """Filtering or sorting by a field gives its values away."""
+    if tool.writes or tool.restrict:
+        return
+    sorts = [str(value) for name, value in chosen.items() if name.startswith(("sort", "order_by", "orderBy"))]
+    fields = [*chosen, *(re.sub(r"^(?:min|max)_|_(?:min|max|from|to)$", "", name) for name in chosen)]
+    for name in (*fields, *re.findall(r"[\w.]+", " ".join(sorts))):
+        if is_hidden(name, restrictions.hidden):
+            raise DeniedError("HIDDEN_FIELD", name=name)

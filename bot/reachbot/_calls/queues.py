@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
 from reachbot._store.protocol import Claim, Commit, Enqueue
 from reachbot._types.intent import Arguments, CallStatus
+from reachbot._types.messages import Attachment
 from reachbot._types.origin import Origin
 
 TURNS = "turns"
@@ -30,6 +31,8 @@ class UserMessage(BaseModel, frozen=True):
     received: float
     too_long: bool = False
     question_id: str | None = None
+    quote: str = ""
+    attachments: tuple[Attachment, ...] = ()
     hops: int = 0
 
 
@@ -48,6 +51,8 @@ class CallEnded(BaseModel, frozen=True):
     """The model said that it has more to do afterwards."""
     request: str = ""
     """If so, what the person wrote. The session's own may have moved on."""
+    shown: str = ""
+    """What they were told of it."""
     hops: int = 0
 
 

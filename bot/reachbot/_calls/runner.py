@@ -2,25 +2,26 @@
 
 import asyncio
 import time
-from dataclasses import replace
 
 from loguru import logger
 
 from reachbot._calls.authorizer import AdmittedCall
 from reachbot._calls.commits import commit_with_retry, confirm_lease, retry_on_conflict
-from reachbot._calls.execution.context import CallContext
 from reachbot._calls.execution.executor import Write
 from reachbot._calls.execution.tool_result import Effects, ToolResult
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.hiding import visible
+from reachbot._calls.last_check import LastCheck
+from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.presenter import Presenter
 from reachbot._calls.requests import lifecycle
-from reachbot._calls.requests.approvals import ask_approvers, needs_of, unmet
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import CallJob, StoredCall
+from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.requests.tasks import supervised
 from reachbot._calls.requests.unknowns import keep_other_doubts, was_ruled_out
-from reachbot._calls.tool_dispatcher import REFUSALS, CallOutcome, ToolDispatcher, refused
+from reachbot._calls.tool_context import CallContext
+from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
 from reachbot._calls.workspace import Workspace
-from reachbot._guard.guard import DeniedError
 from reachbot._observe.spans import span
 from reachbot._store.protocol import Claim, Commit, Finish, LeaseLostError, StoreDownError
 from reachbot._types.phrases import say
@@ -59,41 +60,22 @@ class _CallRun:
         call = self._call
         if job.late:
             if call.status == "unknown" or (job.late.status == "ok" and was_ruled_out(call)):
-                preface = Reply(text=say("calls.late_result", call.request.language, code=call.code))
-                await self._end(job.late, job.effects, preface=preface)
+                await self._end(job.late, job.effects, preface="calls.late_result")
                 await keep_other_doubts(self._workspace, self._commit, call)
         elif call.state == "started" and call.writes:
             await self._end(ToolResult.failure("unknown", "INTERRUPTED", tool=call.tool))
-        elif call.state in ("queued", "started") and self._claim.attempt > _MOST_ATTEMPTS:
+        elif lifecycle.can(call, "finish") and self._claim.attempt > _MOST_ATTEMPTS:
             await self._end(ToolResult.failure("error", "KEEPS_CRASHING", tool=call.tool))
-        elif call.state in ("queued", "started") and (admitted := await self._judged_again()):
-            return await self._execute(admitted)
+        elif lifecycle.can(call, "finish") and (judged := await self._checked()):
+            return await self._execute(judged.admitted)
         return await commit_with_retry(self._workspace.store, self._commit)
 
-    async def _judged_again(self) -> AdmittedCall | None:
-        """None if the call was refused, or sent for approval."""
-        call, dispatcher = self._call, self._dispatcher
+    async def _checked(self) -> JudgedCall | None:
         try:
-            tool = self._workspace.registry.get(call.tool)
-            if not tool or (tool.definition, tool.writes, dispatcher.person.id) != (
-                call.definition,
-                call.writes,
-                call.requester,
-            ):
-                raise DeniedError("CHANGED")
-            admitted = dispatcher.authorizer.admit(call.tool, call.arguments, companions=True)
-            if (admitted.arguments, admitted.bound) != (call.arguments, call.bound):
-                raise DeniedError("CHANGED")
-            verdict = dispatcher.authorizer.judge(admitted, await dispatcher.preview(admitted))
-            if verdict.confirm and not call.confirmed:
-                raise DeniedError("CHANGED")
-            needs = needs_of(verdict.approvals)
-            if not unmet(self._workspace, call, needs):
-                return admitted
-            ask_approvers(self._workspace, self._commit, call, needs)
+            return await LastCheck(self._dispatcher, self._call).passed()
         except REFUSALS as error:
             await self._end(refused(error))
-        return None
+            return None
 
     async def _execute(self, admitted: AdmittedCall) -> None:
         workspace, call, tool = self._workspace, self._call, admitted.tool
@@ -117,7 +99,7 @@ class _CallRun:
         workspace, call = self._workspace, self._call
         if call.state == "queued":
             commit = Commit(fence=self._claim)
-            call.state = "started"
+            lifecycle.advance(commit, call, "start")
             lifecycle.save(workspace, commit, call)
             await commit_with_retry(workspace.store, commit)
             # From here on only the holder of this mailbox changes the call.
@@ -147,19 +129,21 @@ class _CallRun:
             await commit_with_retry(self._workspace.store, commit)
 
     async def _end(
-        self, ending: ToolResult, effects: Effects | None = None, *, seconds: float = 0.0, preface: Reply | None = None
+        self, ending: ToolResult, effects: Effects | None = None, *, seconds: float = 0.0, preface: str = ""
     ) -> None:
-        call, dispatcher = self._call, self._dispatcher
+        workspace, call, dispatcher = self._workspace, self._call, self._dispatcher
+        tool = workspace.registry.get(call.tool)
+        ending = visible(tool, ending, workspace.guard.hidden_from(tool, dispatcher.person) if tool else ())
         outcome = CallOutcome(tool=call.tool, arguments=call.arguments, ending=ending, invocation_id=call.id)
-        if tool := self._workspace.registry.get(call.tool):
+        if tool:
             if effects and ending.status == "ok":
                 await dispatcher.apply(tool, effects, outcome)
             await dispatcher.fall_back(tool, outcome)
-        replies = dispatcher.replies(outcome)
+        replies = (await Presenter(workspace, call.request).present(outcome)).replies
         if call.background:
-            preface = Reply(text=say("calls.task_ended", call.request.language, code=call.code))
-        elif call.confirmed and not any(reply.words for reply in replies):
-            preface = Reply(text=say("turn.nothing_to_report", call.request.language))
+            preface = "calls.task_ended"
+        elif call.confirmed and all(reply.is_empty for reply in replies):
+            preface = "turn.nothing_to_report"
         if preface:
-            replies[0] = replace(replies[0], text=f"{preface.text}\n\n{replies[0].text}")
-        close(self._workspace, self._commit, call, ending, replies, seconds)
+            replies[0] = replies[0].after(say(preface, call.request.language, code=call.code))
+        close(workspace, self._commit, call, "correct" if call.ending else "finish", ending, replies, seconds)

@@ -41,7 +41,10 @@ class ChannelLink:
 
 @dataclass(frozen=True, kw_only=True)
 class Workspace:
-    """A reload makes a new one. Work in progress keeps the one that it started with."""
+    """One tenant's store, people, tools and rules.
+
+    A reload makes a new one. Work in progress keeps the one that it started with.
+    """
 
     name: str
     config: Config
@@ -99,3 +102,8 @@ class RequestContext:
     hops: int = 0
     waivable: bool = True
     """If not, every write waits for a click, whatever the config waives."""
+
+
+def epoch_key(target: str) -> str:
+    """A record that each write changes, which outdates the cached reads of its target on every replica."""
+    return f"epoch/{target}"

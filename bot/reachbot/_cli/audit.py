@@ -177,7 +177,7 @@ async def _verify(path: Path, tenant: str | None, checkpoint: str | None, *, as_
     return FAILED if report.findings else 0
 
 
-def _verdict(report: verifying.Report) -> Iterator[str]:
+def _verdict(report: verifying.VerificationReport) -> Iterator[str]:
     yield from map(str, report.findings)
     faults = {finding.fault for finding in report.findings}
     if "wrong_key" in faults:

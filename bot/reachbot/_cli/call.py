@@ -6,9 +6,12 @@ from typing import Annotated
 
 import typer
 
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.presenter import Presenter
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards
-from reachbot._calls.tool_dispatcher import CallOutcome, ToolDispatcher
+from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName, UserName
@@ -54,7 +57,7 @@ async def _call(
         request = RequestContext(origin=client.origin, language=person.language, text=" ".join([tool, *pairs]))
         dispatcher = ToolDispatcher(assistant, request, commit)
         outcome = await dispatcher.call(tool, {key: value for key, _, value in (pair.partition("=") for pair in pairs)})
-        replies = dispatcher.replies(outcome)
+        replies = (await Presenter(assistant, request).present(outcome)).replies
         asks = outcome.call is not None and outcome.call.state == "pending"
         posted = [Reply(files=reply.files) for reply in replies] if asks else replies
         Notifier(assistant, commit, request.trace_id).send(client.origin, person.language, posted)

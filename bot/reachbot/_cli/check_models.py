@@ -15,7 +15,7 @@ def model_checks(assistant: Assistant) -> dict[KeyPath, Awaitable[list[str]]]:
     tools = [
         tool_definition(wire_name(tool.name), tool.description, tool.parameters)
         for tool in assistant.registry.values()
-        if not tool.companion_of
+        if not tool.is_indirect
     ]
     base: KeyPath = ("tenants", assistant.name) if assistant.settings.models else ()
     return {

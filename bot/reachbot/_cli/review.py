@@ -33,7 +33,7 @@ def path_of(assistant: Assistant, tool: str) -> KeyPath:
 def review(assistant: Assistant, of_domains: Mapping[str, ToolSpec], *, live: bool) -> Iterator[Problem]:
     """`of_domains` includes the tools that are switched off. Unless `live`, the tools of MCP servers are not known."""
     for name, tool in assistant.registry.items():
-        if not tool.companion_of:
+        if not tool.is_indirect:
             yield from (Problem(path_of(assistant, name), f"{name} {remark}") for remark in _remarks(assistant, tool))
     for name, example, other in assistant.matcher.confusions():
         yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
@@ -114,7 +114,7 @@ def _access(assistant: Assistant, of_domains: Mapping[str, ToolSpec], unasked: C
             if names_nothing(pattern):
                 hint = _instead(pattern, of_domains, registry)
                 yield Problem(rule.path, f"{pattern} names no tool, so it guards nothing{hint}")
-        tools = [name for name in rule.tools if not registry[name].companion_of]
+        tools = [name for name in rule.tools if not registry[name].is_indirect]
         if rule.rule.confirm is False and (writes := sorted(name for name in tools if registry[name].writes)):
             yield Problem(rule.path, f"this waives the confirmation of a write: {', '.join(writes)}")
         if rule.needs_preview and (blind := sorted(name for name in tools if registry[name].preview is None)):

@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from reachbot._calls.replies.inbox import InboxMessage
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
 from reachbot._cli.common import CommandError, person_of, printable
 from reachbot._runtime.looping import cancel
@@ -127,7 +127,7 @@ class Terminal:
             self._live.pop(card.id, None)
             return
         self._shown += 1
-        if words := Reply(text=letter.text, card=card).words:
+        if words := Reply(body=(letter.text,), card=card).words:
             show_markdown(words)
         if card and letter.expires:
             self._live[card.id] = card

@@ -18,7 +18,7 @@ def _context_for(*_variables: str | None) -> ssl.SSLContext:
 
 
 def environment_proxy(url: str, *, or_all: bool = False) -> str | None:
-    """`HTTPS_PROXY` or `HTTP_PROXY` by the URL's scheme, unless `NO_PROXY` names its host. `or_all` adds `ALL_PROXY`."""
+    """`HTTPS_PROXY` or `HTTP_PROXY` by scheme, unless `NO_PROXY` names its host. `or_all` adds `ALL_PROXY`."""
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or (proxies.get("all") if or_all else None)
     return proxy_url(proxy) if proxy and not proxy_bypass(parts.netloc) else None

@@ -16,19 +16,28 @@ from reachbot._observe.logs import security_log
 from reachbot._tools.registry import Registry
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
+from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
 from reachbot._types.people import Person
-from reachbot._types.phrases import in_each_language
+from reachbot._types.phrases import each_language, plain
 from reachbot._types.row_rules import RowRule
+from reachbot._types.text import Language
 
 ANYONE = "*"
 """The `companion_of` of the core's own tools, which any role grants."""
 
 
 class DeniedError(ToolError):
+    """The guard refuses a call. A tool among the values is named by its title."""
+
     def __init__(self, code: str, rule: Rule | None = None, **values: object) -> None:
         worded = rule.message if rule and code in ("DENIED", "PRIVATE_ONLY", "RATE_LIMITED") else None
-        super().__init__(code, worded or in_each_language(f"guard.{code.lower()}", **values))
+
+        def in_words(language: Language) -> str:
+            named = {key: each.label(language) if isinstance(each, ToolSpec) else each for key, each in values.items()}
+            return plain(f"guard.{code.lower()}", language, **named)
+
+        super().__init__(code, worded or each_language(in_words))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +60,13 @@ class Restrictions:
 
 
 class Guard:
+    """One tenant's roles and rules, compiled. `CallAuthorizer` applies it to each call."""
+
     def __init__(self, tenant: Tenant, registry: Registry, path: KeyPath) -> None:
         """Raises `ConfigError`."""
         self._registry = registry
         self.rules = [compile_rule(rule, (*path, "guard", index), registry) for index, rule in enumerate(tenant.guard)]
+        self.version = digest(repr(tenant.guard))
         self.grants = {name: matching(role.allow, registry) for name, role in tenant.roles.items()}
         self._by_tool = {name: [rule for rule in self.rules if name in rule.tools] for name in registry}
         self._offered = lru_cache(maxsize=1024)(self._work_out_offered)
@@ -75,14 +87,18 @@ class Guard:
         return any(rule.needs_preview for rule in self._by_tool[tool])
 
     def may_fall_back(self, tool: ToolSpec, person: Person) -> bool:
-        """Not on a tool that would drop a binding, and so show or change more than the person may."""
+        """Not on a tool that would drop a restriction, and so show or change more than the person may."""
         bound = {name for rule in self.rules_for(tool.name, person) for name in rule.bind}
-        return all(self._registry.heeds(other, name) for other in self._registry.fallbacks(tool) for name in bound)
+        others, hidden = self._registry.fallbacks(tool), self.hidden_from(tool, person)
+        if any(rule.rows for rule in self.rules_for(tool.name, person)):
+            return False
+        keeps_hidden = all(hidden <= self.hidden_from(other, person) for other in others)
+        return keeps_hidden and all(self._registry.heeds(other, name) for other in others for name in bound)
 
     def require_role(self, tool: ToolSpec, person: Person) -> None:
         name = tool.companion_of or tool.name
         if not any(name == ANYONE or name in self.grants[role] for role in person.roles):
-            raise DeniedError("NOT_PERMITTED", tool=tool.name)
+            raise DeniedError("NOT_PERMITTED", tool=tool)
 
     def require_offered(self, tool: ToolSpec, person: Person, *, group: bool) -> None:
         """Refuse what the rules refuse whatever the arguments and the hour."""
@@ -169,7 +185,7 @@ class Guard:
 def _refuse(rules: list[Rule], tool: ToolSpec, group: bool) -> None:
     for rule in rules:
         if rule.deny:
-            raise DeniedError("DENIED", rule, tool=tool.name)
+            raise DeniedError("DENIED", rule, tool=tool)
         if rule.private and group:
             raise DeniedError("PRIVATE_ONLY", rule)
 

@@ -3,11 +3,13 @@
 import uuid
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from reachbot._model.tokens import estimate_tokens
 from reachbot._store.protocol import Put, TenantStore
+from reachbot._types.intent import Arguments
 from reachbot._types.origin import Origin, personal_key
+from reachbot._types.tables import Column
 from reachbot._types.text import Language
 from reachbot._types.working import ToolCall, WorkingMemory
 
@@ -35,13 +37,23 @@ class Summary(BaseModel, frozen=True):
     story: str = ""
 
 
-class Paging(ToolCall):
-    """A long result of a tool that has no pages of its own."""
+class ShownResult(ToolCall):
+    """A read that the person saw, so that "more", "as Excel" and "every Monday" can make it again. It keeps no rows."""
 
-    page: int
+    asked: Arguments = Field(default_factory=dict)
+    """Its arguments with "last week" still in words."""
+    page: int = 1
+    more: bool = False
+    is_list: bool = True
+    columns: tuple[Column, ...] = ()
+    sort: str | None = None
+    file_format: str | None = None
+    """What it was last turned into."""
 
 
 class Session(BaseModel):
+    """What the bot keeps of one conversation between its messages."""
+
     id: str
     language: Language | None = None
     summary: Summary = Summary()
@@ -52,8 +64,13 @@ class Session(BaseModel):
     working: WorkingMemory = Field(default_factory=WorkingMemory)
     request: str = ""
     """The request being discussed, follow-ups included."""
-    paging: Paging | None = None
+    results: list[ShownResult] = Field(default_factory=list)
+    """The latest last."""
     just_carded: bool = False
+    last_cards: list[str] = Field(default_factory=list)
+    """The ids of the cards in the last answer."""
+    about_schedules: bool = False
+    """The last answer listed or made schedules, so "it" is one of them."""
     unattended: int = 0
     """How often the model has gone on from a write since the person last spoke."""
     proposed: list[str] = Field(default_factory=list)
@@ -62,6 +79,14 @@ class Session(BaseModel):
     """Some text tried to steer the bot, so no waiver holds any more."""
     wary: bool = False
     """And the action that comes next is put as a question."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_first_release(cls, stored: Any) -> Any:
+        """That kept only a long result's next page, as `paging`."""
+        if isinstance(stored, dict) and (paging := stored.get("paging")):
+            return {**stored, "results": [{**paging, "asked": paging["params"], "more": True}]}
+        return stored
 
     @classmethod
     def new(cls, tenant: str) -> "Session":

@@ -10,7 +10,8 @@ from reachbot._audit.chain import BATCH
 from reachbot._audit.entries import AUDIT_LOG, Entry, audit
 from reachbot._audit.search import Found
 from reachbot._audit.stats import Bucket
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._config.alerts import Alerts
 from reachbot._observe.logs import request_log
@@ -117,4 +118,4 @@ def _announce(workspace: Workspace, commit: Commit, reading: Measurement) -> Non
     for name in workspace.settings.alerts.notify or [admin.id for admin in workspace.directory.admins()]:
         person = workspace.directory.people.get(name)
         language = person.language if person else workspace.settings.language
-        post.tell(name, language, Reply(text=say(phrase, language, **values)))
+        post.tell(name, language, Reply.of(say(phrase, language, **values)))

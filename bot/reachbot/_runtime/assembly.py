@@ -14,6 +14,7 @@ from reachbot._blobs import open_blobs
 from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
+from reachbot._calls.results.tools import result_tools
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
 from reachbot._config.included import with_files
@@ -24,6 +25,7 @@ from reachbot._config.schema import ApiSettings
 from reachbot._config.sections import parse_section
 from reachbot._config.web import WebSettings
 from reachbot._connectors import Declared, declared_tools
+from reachbot._connectors.signers import token_sources
 from reachbot._guard.directory import Directory
 from reachbot._guard.guard import Guard
 from reachbot._intent import Matcher
@@ -99,7 +101,9 @@ class TenantBuilder:
         declared = await self._declared(instances)
         try:
             tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
-            registry = Registry([*tools, scheduling_tool(tools)], still_to_come=tenant.mcp_servers)
+            registry = Registry(
+                [*result_tools(tools), *tools, scheduling_tool(tools)], still_to_come=tenant.mcp_servers
+            )
         except ValueError as error:
             raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
         inboxes = [name for name, link in links.items() if link.inbox]
@@ -179,7 +183,11 @@ class TenantBuilder:
         path, raw = (*self._path, "domains", name), dict(self._tenant.domains[name])
         try:
             domain = await asyncio.to_thread(self._finder.find, str(raw.pop("use", name)))
-            context = {"folder": self._loaded.folder, "domains": self._tenant.domains}
+            context = {
+                "folder": self._loaded.folder,
+                "domains": self._tenant.domains,
+                "tokens": token_sources(self._tenant.credentials),
+            }
             model = domain._settings_model or Settings
             parsed = parse_section(model, with_files(self._loaded, model, raw, path), path, context)
             settings = parsed if domain._settings_model else None
@@ -205,7 +213,7 @@ class TenantBuilder:
         )
 
     async def _matcher(self, registry: Registry, directory: Directory) -> Matcher:
-        tools = [tool for tool in registry.values() if not tool.companion_of]
+        tools = [tool for tool in registry.values() if not tool.is_indirect]
         threshold = self._loaded.config.intent.threshold
         fit = partial(Matcher, tools, (), threshold=threshold, embedder=self._embedder)
         learnt = await self._resources.get((tools, self._embedder), lambda: made(fit))

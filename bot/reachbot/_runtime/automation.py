@@ -34,7 +34,7 @@ def automation_problems(assistant: Assistant, base: KeyPath) -> Iterator[Problem
 def _call(assistant: Assistant, entry: Schedule | Event, path: KeyPath) -> Iterator[Problem]:
     if entry.tool is None:
         return
-    tools = {name: tool for name, tool in assistant.registry.items() if not tool.companion_of}
+    tools = {name: tool for name, tool in assistant.registry.items() if not tool.is_indirect}
     if not (tool := tools.get(entry.tool)):
         if entry.tool.partition(".")[0] not in assistant.settings.mcp_servers:
             yield Problem(

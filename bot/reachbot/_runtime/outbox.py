@@ -87,6 +87,9 @@ class _SendAttempt:
             elif record := await self._workspace.store.get(key):
                 await channel.redraw(chat, record.value, delivery.card)
             return True
+        if delivery.table:
+            await channel.send_table(chat, delivery.table, delivery.id, above=delivery.above, below=delivery.below)
+            return True
         if delivery.file:
             await channel.send_file(chat, delivery.file, delivery.id)
             return True
@@ -110,8 +113,8 @@ class _SendAttempt:
             self._again(due=now + max(pause, _SHORTEST_PAUSE), doubts=doubts, failures=delivery.failures + 1)
         elif error.fate != "bad_content" or delivery.redraw or delivery.text == apology:
             self.give_up(str(error))
-        elif delivery.card:
-            self._again(id=digest(delivery.id), card=None, doubts=0)
+        elif delivery.card or delivery.table:
+            self._again(id=digest(delivery.id), card=None, table=None, doubts=0)
         else:
             self.give_up(str(error))
             text = delivery.text if delivery.file else apology

@@ -7,7 +7,7 @@ from reachbot._calls.commits import finish_job
 from reachbot._calls.queues import Timer, due_time
 from reachbot._calls.requests.approvals import REMINDER, remind
 from reachbot._calls.requests.decisions import expire
-from reachbot._calls.requests.proposals import EXPIRY
+from reachbot._calls.requests.lifecycle import EXPIRY
 from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
 from reachbot._store.protocol import Claim, Commit
 from reachbot._turn.assistant import Assistant

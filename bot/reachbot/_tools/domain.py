@@ -59,7 +59,8 @@ class Domain:
     Args:
         name: The prefix of its tools' names, unless the config gives the instance another.
         settings: The model of its keys in the config. Validators get `{"folder": <the config's folder>,
-            "domains": <the tenant's domain settings as written>}` as their context.
+            "domains": <the tenant's domain settings as written>, "tokens": <its `bearer` and `oauth2` credentials by
+            name, each with `await token()`>}` as their context.
         lifespan: Takes the settings and returns an async context manager. What that yields is `ctx.resources`.
         tailor: Takes the settings and the resources, and fits the tools' arguments to one tenant. For an argument's
             name it gives JSON Schema keywords to add, or None to take the argument away.

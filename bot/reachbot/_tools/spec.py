@@ -10,6 +10,7 @@
 - any other string: free text, which is quoted or asked for. `x-whole-message: true` takes the message itself.
 
 `x-label` (`{en: ..., zh: ...}`) is what a person calls the argument, and `x-sensitive: true` masks it in the audit log.
+`x-whole` (`{tool, value}`) lets a number be `all`: it names a read of the same target, and what to take from it.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
@@ -27,6 +28,9 @@ Schema: TypeAlias = Mapping[str, Any]
 Handler: TypeAlias = Callable[[ToolContext, Arguments], Awaitable[JsonValue]]
 Parser: TypeAlias = Callable[[ToolContext, str, TaskIntent | None], Awaitable[Interpretation | None]]
 
+SOURCE = "source"
+"""The argument of a tool that `reads_through`: the call whose result it works on. Code gives it, never a model."""
+
 
 def wordings(text: Localized | None) -> list[str]:
     return [text] if isinstance(text, str) else list((text or {}).values())
@@ -34,6 +38,8 @@ def wordings(text: Localized | None) -> list[str]:
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class ToolSpec:
+    """A tool as the registry holds it: its schema, its wording, its limits and its handlers."""
+
     name: str
     description: str
     action: Action
@@ -61,6 +67,8 @@ class ToolSpec:
     sensitive: tuple[str, ...] = ()
     """Names of arguments and result fields that are masked."""
 
+    largest_result: int = 10
+    """In MiB."""
     timeout: float = TIMEOUT
     stops_on_timeout: bool = False
     """A write that times out is cancelled, where others are left to finish so that a late result can be reported."""
@@ -106,6 +114,14 @@ class ToolSpec:
     def properties(self) -> Mapping[str, Schema]:
         properties: Mapping[str, Schema] = self.parameters.get("properties", {})
         return properties
+
+    @property
+    def first_page(self) -> int | None:
+        """None if it has no pages of its own."""
+        schema = self.properties.get("page", {})
+        if schema.get("type") != "integer":
+            return None
+        return 0 if schema.get("default", schema.get("minimum")) == 0 else 1
 
     @property
     def identifiers(self) -> list[str]:

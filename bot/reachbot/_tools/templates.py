@@ -1,6 +1,7 @@
 """The sandboxed Jinja of reply templates, card texts and guard expressions."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -8,7 +9,10 @@ from typing import Any
 from jinja2 import StrictUndefined, Template, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
+from reachbot._tools.rows import inferred_table
+from reachbot._types.tables import Table, table_markdown
 from reachbot._types.text import Markdown, escape_markdown
 
 _MOST_ROWS = 500
@@ -22,25 +26,54 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
+class Part(Markdown):
+    """Markdown that keeps its type on its way out of a template, so that nothing need parse it."""
+
+    def __str__(self) -> str:
+        return self
+
+
+class DrawnTable(Part):
+    table: Table
+
+
+class Money(str):
+    """A sum as text, which is a number again in a table."""
+
+    amount: float
+    currency: str
+
+
+LOOP_START, LOOP_END = Part(), Part()
+"""What a reply's template yields around each outermost loop."""
+
+
 def table(rows: Iterable[Mapping[str, Any]], headings: Mapping[str, str] | None = None) -> Markdown:
-    """A Markdown table of the fields in `headings`, or of all. A field that no row has is left out."""
+    """A table of the fields in `headings`, or of all. A field that no row has is left out."""
     rows = list(rows)
-    rows, left_out = rows[:_MOST_ROWS], len(rows) - _MOST_ROWS
-    present = {name: name for row in rows for name in row}
-    columns = {name: heading for name, heading in (headings or present).items() if name in present}
-    if not columns:
+    typed = replace(_with_sums(inferred_table(rows[:_MOST_ROWS], headings)), total=len(rows))
+    if not typed.columns:
         return Markdown()
-
-    def line(cells: Iterable[Any]) -> str:
-        return "| " + " | ".join(_as_markdown(" ".join(_as_text(cell).split())) for cell in cells) + " |"
-
-    body = [line(row.get(name) for name in columns) for row in rows]
-    body += [line([f"… +{left_out:,}"])] if left_out > 0 else []
-    return Markdown("\n".join([line(columns.values()), "|" + " --- |" * len(columns), *body]))
+    drawn = DrawnTable(table_markdown(typed))
+    drawn.table = typed
+    return drawn
 
 
 def money(amount: float | str, currency: str = "") -> str:
-    return f"{Decimal(str(amount)):,.2f} {currency}".rstrip()
+    text = Money(f"{Decimal(str(amount)):,.2f} {currency}".rstrip())
+    text.amount, text.currency = float(text.partition(" ")[0].replace(",", "")), str(currency)
+    return text
+
+
+def _with_sums(typed: Table) -> Table:
+    columns, rows = list(typed.columns), [list(row) for row in typed.rows]
+    for at, column in enumerate(columns):
+        sums = [row[at] for row in rows if row[at] not in (None, "")]
+        if sums and all(isinstance(each, Money) and each.currency == sums[0].currency for each in sums):
+            columns[at] = replace(column, type="number", unit=sums[0].currency, decimals=2)
+            for row in rows:
+                row[at] = row[at].amount if row[at] else None
+    return Table(columns=columns, rows=rows)
 
 
 def _as_text(value: Any) -> str:
@@ -69,7 +102,14 @@ def plain_template(source: str) -> Template:
 @lru_cache(maxsize=4096)
 def markdown_template(source: str) -> Template:
     """The template's own text is Markdown, and the values in it stay text."""
-    return _MARKDOWN.from_string(source)
+    tree = _LoopMarker().visit(_MARKDOWN.parse(source)).set_environment(_MARKDOWN)
+    return _MARKDOWN.from_string(tree, globals={"_loop_start": LOOP_START, "_loop_end": LOOP_END})
+
+
+class _LoopMarker(NodeTransformer):
+    def visit_For(self, loop: nodes.For) -> list[nodes.Node]:
+        start, end = (nodes.Output([nodes.Name(name, "load")]) for name in ("_loop_start", "_loop_end"))
+        return [start.set_lineno(loop.lineno), loop, end.set_lineno(loop.lineno)]
 
 
 def expression(source: str) -> TemplateExpression:
@@ -82,6 +122,14 @@ def parsed(source: str) -> nodes.Template:
 
 def variables(expression_source: str) -> set[str]:
     return meta.find_undeclared_variables(parsed("{{ " + expression_source + " }}"))
+
+
+@lru_cache(maxsize=4096)
+def names_in(source: str) -> frozenset[str]:
+    """Every field that a template could be reading."""
+    tree = parsed(source)
+    quoted = (each.value for each in tree.find_all(nodes.Const) if isinstance(each.value, str))
+    return frozenset([*(each.attr for each in tree.find_all(nodes.Getattr)), *quoted])
 
 
 def fields_read(tree: nodes.Node) -> set[tuple[str, str]]:

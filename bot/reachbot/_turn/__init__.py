@@ -1,5 +1,5 @@
 """One turn: from a stored message to its replies, in one commit.
 
-`intake` stores a message and `worker` takes it up. `answering` gives it to `commands`, `by_matcher` or `model`, each of
-which works with a `turn`, and `finishing` stages the replies.
+`intake` stores a message and `worker` takes it up. `answering` tries the chat `commands`; otherwise `understanding` or
+the `model` turns the message into `TaskIntent`s, and `intent_dispatcher` acts on them. `finishing` stages the answer.
 """

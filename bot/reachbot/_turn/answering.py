@@ -1,19 +1,26 @@
-"""Who answers a message: a refusal, a chat command, the matcher or a model."""
+"""Who answers a message: a refusal, a chat command, the dispatcher on what was understood with no model, or a model."""
 
-from functools import partial
+from dataclasses import replace
 
 from reachbot._calls.queues import UserMessage
+from reachbot._calls.replies.reply import Reply
 from reachbot._intent import Decision
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.by_matcher import answer_by_matcher
 from reachbot._turn.commands import run_command
+from reachbot._turn.commands.memories import listed_notes
 from reachbot._turn.intake import LONGEST_MESSAGE
+from reachbot._turn.intent_dispatcher import IntentDispatcher, ask
 from reachbot._turn.model.caller import ModelCaller, NoModelError
 from reachbot._turn.model.loop import ModelLoop
-from reachbot._turn.personal.recall import Recall
-from reachbot._turn.turn import Turn
+from reachbot._turn.personal.sensitive import sensitive_values
+from reachbot._turn.steering_checks import audit_security, scan
+from reachbot._turn.turn import AnsweredBy, Turn, TurnAnswer
+from reachbot._turn.understanding import understand
+from reachbot._types.phrases import plain, prompt
+from reachbot._types.text import escape_markdown
 
 _SHORT_ANSWER = 40
+_QUOTED = 2000
 
 
 async def count_message(assistant: Assistant, person_id: str, incoming: UserMessage) -> int:
@@ -25,82 +32,102 @@ async def count_message(assistant: Assistant, person_id: str, incoming: UserMess
 
 
 def refusal(turn: Turn, incoming: UserMessage, counted: int) -> str | None:
-    """The reason, if the message is not even read. The person is told."""
-    assistant, origin = turn.assistant, turn.origin
-    entry, rate = assistant.settings.channels.get(origin.channel), assistant.config.limits.messages_per_user
-    if counted > rate.count:
-        reason = "rate_limited"
-    elif origin.chat.shared and not (entry and entry.shared_chats):
-        reason = "shared_chat"
-    elif not turn.person.roles:
-        reason = "no_role"
-    elif incoming.too_long:
-        reason = "too_long"
-    elif not incoming.text.strip():
-        reason = "unreadable"
-    else:
-        return None
+    """The reason, if the message is not even read."""
+    entry = turn.assistant.settings.channels.get(turn.origin.channel)
+    if counted > turn.assistant.config.limits.messages_per_user.count:
+        return "rate_limited"
+    if turn.origin.chat.shared and not (entry and entry.shared_chats):
+        return "shared_chat"
+    if not turn.person.roles:
+        return "no_role"
+    if incoming.too_long:
+        return "too_long"
+    return None if turn.text or turn.quote else "unreadable"
+
+
+def refuse(turn: Turn, reason: str) -> TurnAnswer:
+    rate, origin = turn.assistant.config.limits.messages_per_user, turn.origin
+    audit_security(turn, reason)
     values = {"count": rate.count, "seconds": f"{rate.seconds:g}", "limit": f"{LONGEST_MESSAGE:,}"}
-    turn.say(f"turn.{reason}", account=origin.account, channel=origin.channel, **values)
-    turn.audit_security(reason)
-    turn.intend(None, {}, 0.0, "failed")
-    return reason
+    return turn.fails(f"turn.{reason}", account=origin.account, channel=origin.channel, **values)
 
 
-async def answer(turn: Turn, incoming: UserMessage) -> None:
-    assistant, session = turn.assistant, turn.session
-    asked = session.working.question
+async def answer(turn: Turn, incoming: UserMessage) -> TurnAnswer:
+    asked = turn.session.working.question
     if incoming.question_id and not (asked and asked.id == incoming.question_id):
-        turn.say("turn.stale_choice")
-        turn.intend(None, {}, 0.0, "failed")
-        return
-    if not incoming.question_id and await run_command(turn):
-        return
+        return turn.fails("turn.stale_choice")
+    if turn.quote:
+        await _hear_quote(turn)
+    if not turn.text:
+        return turn.says("turn.what_about_the_quote")
+    answered = None if incoming.question_id else await run_command(turn)
+    answered = answered or await _answer_request(turn, clicked=incoming.question_id is not None)
+    return answered.after(*_unread(turn))
 
-    session.paging, session.unattended, session.proposed = None, 0, []
-    decision = await turn.decide(turn.text)
+
+async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
+    assistant, session, asked = turn.assistant, turn.session, turn.session.working.question
+    session.unattended, session.proposed, session.about_schedules = 0, [], False
+    decision = await understand(turn, turn.text)
     model_asked = _model_asked(turn)
-    turn.follow_up(decision.continues or model_asked)
-    await turn.matching(partial(_hear, turn))
-
+    turn = turn.as_request(continues=decision.continues or model_asked)
+    await assistant.matching(lambda: assistant.matcher.hear(session.working, turn.text, turn.person), turn.text)
+    scan(turn, turn.text, "the message")
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
     direct = decision.direct and assistant.config.intent.direct_answers and not (session.wary or model_asked)
-    model_caller = None if direct or answers_question or incoming.question_id else turn.model_caller
-    recall = Recall(turn)
-    if not (model_caller and await _model_answers(turn, model_caller, decision, recall)):
-        turn.brain = "direct" if direct else "matcher"
-        session.working.question = None
-        await _matcher_answers(turn, decision, recall)
-    await recall.infer()
-
-
-async def _matcher_answers(turn: Turn, decision: Decision, recall: Recall) -> None:
-    """A question that no tool clearly answers may be about something remembered."""
-    remembered = decision.kind in ("ask", "unknown") and not decision.continues and await recall.answer_question()
-    if remembered and decision.confidence < turn.assistant.config.intent.threshold:
-        turn.intend(None, {}, 1.0, "resolved")
+    by: AnsweredBy = "direct" if direct else "matcher"
+    if direct or answers_question or clicked or not turn.model_caller:
+        answered = await _act_on(turn, decision, by)
     else:
-        await answer_by_matcher(turn, decision)
+        try:
+            answered = await _ask_the_model(turn, turn.model_caller, decision)
+        except NoModelError as error:
+            excuse = turn.line(f"turn.{error.reason}", trace=turn.request.trace_id)
+            answered = (await _act_on(turn, decision, by)).after(excuse)
+    if not (session.steered or sensitive_values(turn, answered.outcomes)):
+        await turn.recall.infer(turn.text, session.id)
+    return answered
 
 
-async def _model_answers(turn: Turn, model_caller: ModelCaller, decision: Decision, recall: Recall) -> bool:
-    offered = await turn.shortlist(turn.text)
-    loop = ModelLoop(turn, model_caller, offered, opening=turn.text, remembered=await recall.for_model())
+async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
+    turn.session.working.question = decision.question if decision.kind == "tell" else None
+    if decision.kind == "act":
+        answered = await IntentDispatcher(turn).dispatch(decision.intents, by)
+        return answered.after(Reply.of(escape_markdown(decision.text)))  # It names any words that were left out.
+    if decision.kind == "tell":
+        intent = turn.intent(decision.tool, decision.params, decision.confidence, "resolved")
+        return TurnAnswer(replies=(Reply.of(escape_markdown(decision.text)),), intent=intent, by=by)
+    # A question that no tool clearly answers may be about something remembered.
+    sure = decision.confidence >= turn.assistant.config.intent.threshold
+    notes = [] if decision.continues else await turn.recall.asked_about(turn.text)
+    remembered = listed_notes(turn, "memory.found", notes).replies if notes else ()
+    if remembered and not sure:
+        return TurnAnswer(replies=remembered, by=by)
+    return replace(ask(turn, decision, by), understood=decision.kind == "ask" and sure).after(*remembered)
+
+
+async def _ask_the_model(turn: Turn, caller: ModelCaller, guess: Decision) -> TurnAnswer:
+    """Raises `NoModelError`."""
+    quoted = prompt("quote").format(quote=turn.quote[:_QUOTED].replace("<", "‹")) if turn.quote else ""
+    offered, remembered = await turn.shortlist(turn.text), await turn.recall.for_model(turn.text)
+    loop = ModelLoop(turn, caller, offered, opening=f"{quoted}\n\n{turn.text}".strip(), remembered=remembered)
     turn.session.working.question = None
-    turn.intend(decision.tool, decision.params, decision.confidence, "ask_user")
-    try:
-        await loop.run()
-    except NoModelError as error:
-        turn.messages.clear()
-        turn.say(f"turn.{error.reason}", trace=turn.request.trace_id)
-        return False
-    turn.brain = "model"
-    return True
+    return await loop.run(guess)
 
 
-def _hear(turn: Turn) -> None:
-    turn.assistant.matcher.hear(turn.session.working, turn.text, turn.person)
-    turn.scan(turn.text, "the message")
+async def _hear_quote(turn: Turn) -> None:
+    """ "This one" now means what the quoted message is about, and nothing earlier."""
+    working, quote = turn.session.working, turn.quote[:_QUOTED]
+    await turn.assistant.matching(lambda: turn.assistant.matcher.hear_quote(working, quote), quote)
+    scan(turn, quote, "a quoted message")
+
+
+def _unread(turn: Turn) -> list[Reply]:
+    """Nothing that came with a message is dropped in silence."""
+    names = [
+        each.name or plain("turn.an_attachment", turn.language) for each in turn.attachments if not each.transcript
+    ]
+    return [turn.line("turn.attachment_unread", names=", ".join(names)[:200])] if names else []
 
 
 def _model_asked(turn: Turn) -> bool:

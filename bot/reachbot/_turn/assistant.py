@@ -1,7 +1,10 @@
-"""A workspace with its brains."""
+"""A tenant's workspace, with the matcher and the models that understand its messages."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -11,6 +14,10 @@ from reachbot._intent import Matcher
 from reachbot._memory.compression import WINDOW_WITHOUT_MODEL
 from reachbot._model.client import ModelClient
 from reachbot._model.embedding import Embedder
+from reachbot._tools.spec import ToolSpec
+
+T = TypeVar("T")
+_QUICK_TO_READ = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +39,22 @@ class TenantModels:
 
 @dataclass(frozen=True, kw_only=True)
 class Assistant(Workspace):
+    """Everything that a turn needs of its tenant. `TenantBuilder` makes one for each version of the config."""
+
     matcher: Matcher
     embedder: Embedder | None
     models: TenantModels | None
     channel_settings: Mapping[str, BaseModel]
     """Each channel's own keys, validated."""
+
+    @cached_property
+    def tools_with_parsers(self) -> list[ToolSpec]:
+        return [tool for tool in self.registry.values() if tool.understand]
+
+    async def matching(self, work: Callable[[], T], text: str = "") -> T:
+        """Runs the matcher's work on `text` off the loop, unless it will be quicker than the change of thread."""
+        slow = self.embedder is not None or len(text) > _QUICK_TO_READ
+        return await asyncio.to_thread(work) if slow else work()
 
     @property
     def window(self) -> int:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from reachbot._calls.queues import UserMessage, for_session
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.messages import Button, Card, ClickResult

@@ -24,7 +24,7 @@ _MOST_RESENDS = 20
 
 @dataclass(frozen=True, slots=True)
 class InboxClient:
-    """Its waits have no limit of their own."""
+    """One person's side of a conversation through an inbox. Its waits have no limit of their own."""
 
     workspace: Workspace
     channel: str
@@ -39,10 +39,10 @@ class InboxClient:
     def inbox(self) -> Inbox:
         return Inbox(self.workspace, self.origin)
 
-    async def send(self, text: str, *, message_id: str | None = None, hops: int = 0) -> str:
+    async def send(self, text: str, *, message_id: str | None = None, hops: int = 0, quote: str = "") -> str:
         """Store a message, and return the key by which to wait for its result."""
         key = await self._key_for(message_id) if message_id else secrets.token_hex(16)
-        message = Message(key=key, account=self.user, member=True, chat=self.origin.chat, text=text)
+        message = Message(key=key, account=self.user, member=True, chat=self.origin.chat, text=text, quote=quote)
         await intake.accept(self.workspace, self.channel, message, hops=hops)
         return key
 
@@ -54,7 +54,11 @@ class InboxClient:
         for call_id in result.running:
             if call := await self.settled(call_id):
                 others = [report for report in result.calls if report.invocation_id != call_id]
-                letters = [letter for letter in await self._letters_about(call) if letter not in result.letters]
+                letters = [
+                    letter
+                    for letter in (*await self._letters_about(call), *await self._new_card(call))
+                    if letter not in result.letters
+                ]
                 update = {"calls": (*others, _report(call)), "letters": (*result.letters, *letters)}
                 result = result.model_copy(update=update)
         return result
@@ -71,6 +75,7 @@ class InboxClient:
         own = call.requester == self.workspace.directory.identify(self.origin).id
         session = await Session.load(self.workspace.store, call.requester, request.origin) if own else None
         letters = await self._letters_about(call) if own else []
+        letters += await self._new_card(call)
         if not letters:
             state = cards.standing(call, request.language) if call.ending else clicked.notice
             letters = [InboxMessage(trace_id=request.trace_id, conversation="", text=state)]
@@ -117,6 +122,14 @@ class InboxClient:
         keys = call.last_letters if call.request.origin.channel == self.channel else ()
         return await self.inbox.letters(keys)
 
+    async def _new_card(self, call: StoredCall) -> list[InboxMessage]:
+        """This person's card for the request that took a stale one's place."""
+        latest, _ = await self.inbox.read(0, limit=20, latest=True) if call.replaced_by else ([], 0)
+        asking = (message for _, message in latest if message.card and message.expires)
+        return [message for message in asking if message.card and message.card.id.split("-")[0] == call.replaced_by][
+            -1:
+        ]
+
     async def _until(self, topic: str, read: Callable[[], Awaitable[T | None]]) -> T:
         async with self.workspace.store.watch(topic) as changed:
             while True:
@@ -131,9 +144,9 @@ def _report(call: StoredCall) -> CallReport:
     return CallReport(
         tool=call.tool,
         params=call.audited_arguments,
-        status=call.status,
+        status="pending" if call.replaced_by else call.status,
         code=ending.code if ending else None,
-        invocation_id=call.id,
+        invocation_id=call.replaced_by or call.id,
         latency_ms=call.latency_ms,
         rows_affected=rows_affected(ending.result) if ending else None,
     )

@@ -10,8 +10,11 @@ from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.replies.notifier import Notifier, Reply
-from reachbot._calls.scheduled.unattended import UnattendedRun, acting_as, report
+from reachbot._calls.presenter import Presenter
+from reachbot._calls.replies.addresses import acting_as, report
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply, merged
+from reachbot._calls.scheduled.unattended import UnattendedRun
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext, new_trace_id
 from reachbot._config.automation import Event
@@ -20,15 +23,16 @@ from reachbot._store.protocol import Commit
 from reachbot._tools.registry import schema_validator
 from reachbot._tools.templates import expression, markdown_template, plain_template
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.finishing import merged, turn_entry
+from reachbot._turn.finishing import turn_entry
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.model.caller import NoModelError
 from reachbot._turn.model.loop import ModelLoop
+from reachbot._turn.steering_checks import scan
 from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
 from reachbot._types.phrases import prompt, say
-from reachbot._types.text import Language, localize
+from reachbot._types.text import LANGUAGES, Language, localize
 
 TOLERANCE = 300
 """How many seconds an event's timestamp may be from now."""
@@ -46,7 +50,7 @@ def prepare(event: Event, payload: Mapping[str, JsonValue]) -> tuple[dict[Langua
         raise PayloadError(f"{error.json_path}: {error.message[-300:]}")
     if event.instruction and len(_as_data(payload)) > LONGEST_MESSAGE:
         raise PayloadError(f"a payload for the model may have at most {LONGEST_MESSAGE:,} characters")
-    languages: tuple[Language, ...] = ("en", "zh") if event.text else ()
+    languages = LANGUAGES if event.text else ()
     try:
         texts = {each: markdown_template(localize(event.text or "", each)).render(event=payload) for each in languages}
         return texts, {name: _filled(value, payload) for name, value in event.args.items()}
@@ -75,7 +79,7 @@ async def run_event(assistant: Assistant, commit: Commit, run: UnattendedRun) ->
     audit(commit, entry.model_copy(update={"user": event.run_as, "tool": event.tool}))
     for recipient in dict.fromkeys(event.notify):
         language = _language_of(assistant, recipient)
-        notifier.tell(recipient, language, Reply(text=texts[language]))
+        notifier.tell(recipient, language, Reply.of(texts[language]))
     if not event.run_as:
         return None
     request = RequestContext(
@@ -86,17 +90,17 @@ async def run_event(assistant: Assistant, commit: Commit, run: UnattendedRun) ->
         waivable=False,
     )
     if event.tool:
-        dispatcher = ToolDispatcher(assistant, request, commit)
-        replies = dispatcher.replies(await dispatcher.call(event.tool, arguments))
+        outcome = await ToolDispatcher(assistant, request, commit).call(event.tool, arguments)
+        replies = (await Presenter(assistant, request).present(outcome)).replies
     else:
-        replies = await _by_model(Turn(assistant, commit, Session.new(assistant.name), request), run)
+        replies = await _by_model(Turn.begin(assistant, commit, Session.new(assistant.name), request), run)
     return report(notifier, request, say("events.heading", request.language, name=name), replies)
 
 
 async def _by_model(turn: Turn, run: UnattendedRun) -> list[Reply]:
     assert turn.model_caller, "the config refuses an instruction without a model"
     if not turn.person.roles:
-        return [Reply(text=say("events.no_role", turn.language, name=turn.person.name))]
+        return [Reply.of(say("events.no_role", turn.language, name=turn.person.name))]
     matcher, working, data = turn.assistant.matcher, turn.session.working, _as_data(run.payload)
 
     def read() -> list[str]:
@@ -105,19 +109,17 @@ async def _by_model(turn: Turn, run: UnattendedRun) -> list[Reply]:
         return offered
 
     offered = await asyncio.to_thread(read)
-    turn.scan(data, f"the payload of {run.subject}")
+    scan(turn, data, f"the payload of {run.subject}")
     opening = prompt("event").format(name=run.subject, instruction=turn.text, payload=data)
-    turn.brain = "model"
     try:
-        await ModelLoop(turn, turn.model_caller, offered, opening=opening).run()
+        answer = await ModelLoop(turn, turn.model_caller, offered, opening=opening).run()
     except NoModelError:
-        turn.intend(None, {}, 0.0, "failed")
-        turn.say("events.no_model", trace=run.trace_id)
+        answer = replace(turn.fails("events.no_model", trace=run.trace_id), by="model")
+    audit(turn.commit, turn_entry(turn, answer))
     if question := working.question:
         # The question was the last thing said, and there is no conversation in which to answer it.
-        turn.replies[-1] = Reply(text=say("events.unsure", turn.language, question=question.text))
-    audit(turn.commit, turn_entry(turn, None, None))
-    return merged(turn.replies)
+        return merged([*answer.replies[:-1], turn.line("events.unsure", question=question.text)])
+    return merged(answer.replies)
 
 
 def _language_of(assistant: Assistant, recipient: str) -> Language:

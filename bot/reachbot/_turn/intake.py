@@ -17,6 +17,7 @@ from reachbot._types.phrases import plain
 
 LONGEST_MESSAGE = 40_000
 _LONGEST_VALUE = 64
+_MOST_ATTACHMENTS = 20
 
 
 async def accept(workspace: Workspace, channel: str, message: Message, *, hops: int = 0) -> None:
@@ -24,7 +25,7 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
         channel=channel, chat=message.chat, account=message.account, member=message.member, anonymous=message.anonymous
     )
     too_long = len(message.text) > LONGEST_MESSAGE
-    text = (message.text[:200] if too_long else message.text).encode(errors="replace").decode()
+    text = _storable(message.text[:200] if too_long else _with_mentions_named(workspace, channel, message))
     incoming = UserMessage(
         origin=origin,
         trace_id=new_trace_id(),
@@ -32,6 +33,8 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
         text=text,
         received=workspace.clock(),
         too_long=too_long,
+        quote=_storable(message.quote[:LONGEST_MESSAGE]),
+        attachments=tuple(replace(each, name=_storable(each.name)) for each in message.attachments[:_MOST_ATTACHMENTS]),
         hops=hops,
     )
     item = for_session(incoming, dedupe=digest(channel, message.key), dedupe_ttl=workspace.settings.retention.dedupe)
@@ -59,3 +62,19 @@ async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: s
         return replace(result, card=result.card and scrubbed(result.card))
 
     return await retry_on_conflict(settle)
+
+
+def _with_mentions_named(workspace: Workspace, channel: str, message: Message) -> str:
+    """A mention of a linked account, or of a destination's chat, becomes a name that means only that one."""
+    text, directory = message.text, workspace.directory
+    places = {place.chat: key for key, place in workspace.settings.destinations.items() if place.channel == channel}
+    for words, platform_id in sorted(message.mentions.items(), key=lambda each: -len(each[0])):
+        person = directory.identify(Origin(channel=channel, chat=message.chat, account=platform_id))
+        if words and (key := person.id if person.id in directory.people else places.get(platform_id)):
+            name = directory.name_of(key)
+            text = text.replace(words, key if name.endswith(f"({key})") else name)
+    return text
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()

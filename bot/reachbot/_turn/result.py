@@ -3,8 +3,8 @@
 from pydantic import BaseModel
 
 from reachbot._calls.execution.result_checks import rows_affected
+from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.inbox import InboxMessage
-from reachbot._calls.tool_dispatcher import CallOutcome
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus, TaskIntent
 from reachbot._types.origin import personal_key

@@ -1,91 +1,116 @@
-"""What a brain works with: the message, the session and the door, and the replies so far."""
+"""What a turn starts from, and what it comes to."""
 
-import asyncio
-import unicodedata
-from collections.abc import Callable, Collection
-from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
 
-from pydantic_core import to_json
-
-from reachbot._audit.entries import Entry, audit
-from reachbot._calls.replies.notifier import Reply
-from reachbot._calls.tool_dispatcher import CallOutcome, ToolDispatcher
+from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.replies.reply import Reply
+from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext
-from reachbot._intent import Decision, steering
+from reachbot._intent import Decision
 from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session
-from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
-from reachbot._turn import choices
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.model.caller import ModelCaller
+from reachbot._turn.personal.recall import Recall
 from reachbot._types.intent import Arguments, TaskIntent
+from reachbot._types.messages import Attachment
+from reachbot._types.origin import Origin
+from reachbot._types.people import Person
 from reachbot._types.phrases import say
-from reachbot._types.text import escape_markdown
+from reachbot._types.text import Language
 
-T = TypeVar("T")
-IntentStatus = Literal["resolved", "ask_user", "failed"]
-
-_QUICK_TO_READ = 2000
-_SCANNED_RESULT = 100_000
+IntentStatus: TypeAlias = Literal["resolved", "ask_user", "failed"]
+AnsweredBy: TypeAlias = Literal["none", "command", "matcher", "direct", "model"]
 _REMEMBERED_REQUEST = 4000
 
 
-class Turn:
-    def __init__(self, assistant: Assistant, commit: Commit, session: Session, request: RequestContext) -> None:
-        self.assistant = assistant
-        self.commit = commit
-        self.session = session
-        self.request = request
-        self.text = request.text
-        self.language = request.language
-        self.origin = request.origin
-        self.person = assistant.directory.identify(request.origin)
-        self.allowed = assistant.guard.offered(self.person, group=request.origin.chat.group)
-        self.model_caller = ModelCaller(assistant, assistant.models, self.person.id) if assistant.models else None
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TurnAnswer:
+    """What a command, the dispatcher or the model made of a message."""
 
-        self.brain: Literal["none", "command", "matcher", "direct", "model"] = "none"
-        self.understood = True
-        self.intent = TaskIntent(raw_message=self.text)
-        self.outcomes: list[CallOutcome] = []
-        self.replies: list[Reply] = []
-        self.released: list[str] = []
-        """Calls that a typed code decided on, which tell the person themselves what became of them."""
-        self.messages: list[dict[str, Any]] = []
-        """What passed between the model and its tools."""
-        self.prompt_overhead = 0
-        """The tokens of the last prompt that were not history."""
-        self.notebook: Notebook | None = None
-        """The person's memories, once they have been read."""
-        self._dispatcher: ToolDispatcher | None = None
+    replies: tuple[Reply, ...] = ()
+    intent: TaskIntent = field(default_factory=lambda: TaskIntent(confidence=1.0, status="resolved"))
+    """What ran, or what was asked about. The API reports it."""
+    by: AnsweredBy = "command"
+    understood: bool = True
+    outcomes: tuple[CallOutcome, ...] = ()
+    released: tuple[str, ...] = ()
+    """Requests that a typed code decided on, which tell the person themselves what became of them."""
+    model_messages: tuple[dict[str, Any], ...] = ()
+    """What passed between the model and its tools."""
+    resets: bool = False
+    """The session starts afresh."""
+
+    def after(self, *replies: Reply) -> Self:
+        return replace(self, replies=(*replies, *self.replies))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One message in its session. It never changes: its effects go into the session, the commit and the answer."""
+
+    assistant: Assistant
+    commit: Commit
+    session: Session
+    request: RequestContext
+    text: str
+    person: Person
+    allowed: frozenset[str]
+    model_caller: ModelCaller | None
+    recall: Recall
+    quote: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+    @classmethod
+    def begin(
+        cls,
+        assistant: Assistant,
+        commit: Commit,
+        session: Session,
+        request: RequestContext,
+        notebook: Notebook | None = None,
+    ) -> Self:
+        person = assistant.directory.identify(request.origin)
+        return cls(
+            assistant=assistant,
+            commit=commit,
+            session=session,
+            request=request,
+            text=request.text,
+            person=person,
+            allowed=assistant.guard.offered(person, group=request.origin.chat.group),
+            model_caller=ModelCaller(assistant, assistant.models, person.id) if assistant.models else None,
+            recall=Recall(assistant, commit, person, request.origin, notebook),
+        )
 
     @property
-    def dispatcher(self) -> ToolDispatcher:
-        self._dispatcher = self._dispatcher or ToolDispatcher(self.assistant, self.request, self.commit)
-        return self._dispatcher
+    def language(self) -> Language:
+        return self.request.language
 
-    def follow_up(self, continues: bool) -> None:
-        """Rules see a request whole, also when it took several messages. Call this before using the door."""
-        session = self.session
-        earlier = session.request if continues else ""
-        self.request = replace(self.request, text=f"{earlier}\n{self.text}".strip())
-        self._dispatcher = None
-        whole = self.request.text
-        half = _REMEMBERED_REQUEST // 2
-        session.request = whole if len(whole) <= _REMEMBERED_REQUEST else f"{whole[:half]}\n{whole[-half:]}"
+    @property
+    def origin(self) -> Origin:
+        return self.request.origin
+
+    @cached_property
+    def dispatcher(self) -> ToolDispatcher:
+        return ToolDispatcher(self.assistant, self.request, self.commit)
+
+    def as_request(self, *, continues: bool) -> Self:
+        """Rules see a request whole, also when it took several messages. Make calls from the turn that this returns."""
+        whole, half = f"{self.session.request if continues else ''}\n{self.text}".strip(), _REMEMBERED_REQUEST // 2
+        self.session.request = whole if len(whole) <= _REMEMBERED_REQUEST else f"{whole[:half]}\n{whole[-half:]}"
+        return replace(self, request=replace(self.request, text=whole))
 
     def bound(self, tool: str) -> Collection[str]:
         return self.assistant.guard.always_bound(tool, self.person)
 
-    async def matching(self, work: Callable[[], T]) -> T:
-        """Off the loop, unless the matcher will be quicker than the change of thread."""
-        slow = self.assistant.embedder is not None or len(self.text) > _QUICK_TO_READ
-        return await asyncio.to_thread(work) if slow else work()
-
-    async def decide(self, text: str) -> Decision:
+    async def match(self, text: str) -> Decision:
         assistant = self.assistant
-        return await self.matching(
+        return await assistant.matching(
             lambda: assistant.matcher.decide(
                 text,
                 self.session.working,
@@ -94,77 +119,28 @@ class Turn:
                 now=assistant.now(self.person),
                 language=self.language,
                 bound=self.bound,
-            )
+            ),
+            text,
         )
 
     async def shortlist(self, text: str) -> list[str]:
-        matcher = self.assistant.matcher
-        return await self.matching(lambda: matcher.shortlist(text, self.session.working, allowed=self.allowed))
+        matcher, working = self.assistant.matcher, self.session.working
+        likely = await self.assistant.matching(lambda: matcher.shortlist(text, working, allowed=self.allowed), text)
+        # What a tool with a parser can answer is more than its examples show, so a model is always offered it.
+        general = [tool.name for tool in self.assistant.tools_with_parsers if tool.name in self.allowed]
+        return list(dict.fromkeys([*likely, *general]))
 
-    def say(self, phrase: str, /, **values: object) -> None:
-        self.replies.append(Reply(text=say(phrase, self.language, **values)))
+    def line(self, phrase: str, /, **values: object) -> Reply:
+        return Reply.of(say(phrase, self.language, **values))
 
-    def intend(self, tool: str | None, params: Arguments, confidence: float, status: IntentStatus) -> None:
+    def says(self, phrase: str, /, **values: object) -> TurnAnswer:
+        """A command's answer of one line."""
+        return TurnAnswer(replies=(self.line(phrase, **values),))
+
+    def fails(self, phrase: str, /, **values: object) -> TurnAnswer:
+        return TurnAnswer(replies=(self.line(phrase, **values),), intent=TaskIntent(status="failed"), by="none")
+
+    def intent(self, tool: str | None, params: Arguments, confidence: float, status: IntentStatus) -> TaskIntent:
         spec = self.assistant.registry.get(tool or "")
-        self.intent = TaskIntent(
-            action=spec.action if spec else None,
-            target=spec.target if spec else None,
-            tool=spec.name if spec else None,
-            params=params,
-            confidence=round(confidence, 4),
-            status=status,
-            raw_message=self.text,
-        )
-
-    def ask(self, decision: Decision, confidence: float | None = None) -> None:
-        question = self.session.working.question = decision.question
-        if question and decision.choices:
-            reply = choices.offer(
-                self.assistant,
-                self.commit,
-                self.origin,
-                self.language,
-                question_id=question.id,
-                text=decision.text,
-                labels=decision.choices,
-            )
-        else:
-            reply = Reply(text=escape_markdown(decision.text))
-        self.replies.append(reply)
-        self.intend(
-            decision.tool, decision.params, decision.confidence if confidence is None else confidence, "ask_user"
-        )
-
-    def note(self, outcome: CallOutcome) -> None:
-        self.outcomes.append(outcome)
-        if outcome.tool in self.allowed:
-            result = (outcome.stand_in or outcome).ending.result
-            self.assistant.matcher.observe(self.session.working, outcome.tool, outcome.arguments, result)
-        ending = (outcome.stand_in or outcome).ending
-        self.scan(ending.result or ending.message, f"the result of {outcome.tool}")
-
-    def scan(self, value: object, source: str) -> None:
-        text = value if isinstance(value, str) else to_json(value)[:_SCANNED_RESULT].decode(errors="ignore")
-        if rule := steering(text.replace("\\n", "\n")):
-            self.distrust(source, rule)
-
-    def distrust(self, source: str, rule: str) -> None:
-        self.session.steered = self.session.wary = True
-        security_log.warning("{} tries to steer the bot ({})", source, rule)
-        self.audit_security("steering", source=source, rule=rule)
-
-    def audit_security(self, status: str, **detail: str) -> None:
-        entry = Entry(
-            kind="security",
-            status=status,
-            trace_id=self.request.trace_id,
-            user=self.person.id,
-            channel=self.origin.channel,
-            detail={**detail},
-        )
-        audit(self.commit, entry)
-
-    def command_text(self) -> str:
-        """The message as commands are matched against it."""
-        text = " ".join(unicodedata.normalize("NFKC", self.text).replace("`", "").replace("’", "'").split())
-        return text.lstrip("/!").rstrip(".!?。~ ")
+        known = spec.intent(params, confidence) if spec else TaskIntent(params=params)
+        return replace(known, confidence=round(confidence, 4), status=status)

@@ -11,10 +11,15 @@ from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
 from reachbot._calls.commits import commit_with_retry, finish_job
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.queues import SESSION_INPUT, CallEnded, SessionInput, UserMessage
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import merged
+from reachbot._calls.scheduled.scheduling import CREATE_SCHEDULE
 from reachbot._calls.workspace import RequestContext
+from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session
 from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
@@ -28,16 +33,18 @@ from reachbot._store.protocol import (
     StoreDownError,
     TenantStore,
 )
-from reachbot._turn.answering import answer, count_message, refusal
+from reachbot._turn.answering import answer, count_message, refusal, refuse
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.finishing import finish, merged, turn_entry
+from reachbot._turn.finishing import finish, turn_entry
 from reachbot._turn.language import language_of
 from reachbot._turn.model.caller import NoModelError
 from reachbot._turn.model.loop import ModelLoop
-from reachbot._turn.personal.recall import Recall, notebook_for_model
+from reachbot._turn.personal.recall import notebook_for_model
 from reachbot._turn.personal.sensitive import fit_to_keep
 from reachbot._turn.personal.transcript import add_exchange, apply_summary
-from reachbot._turn.turn import Turn
+from reachbot._turn.shown_results import keep_result
+from reachbot._turn.steering_checks import scan
+from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.digest import digest
 from reachbot._types.phrases import prompt
 
@@ -130,64 +137,76 @@ async def _take_message(assistant: Assistant, commit: Commit, person_id: str, in
         count_message(assistant, person_id, incoming),
         notebook_for_model(assistant, person_id, incoming.origin),
     )
-    turn = _turn_for(assistant, commit, session or Session.new(assistant.name), incoming)
-    turn.notebook = notebook
-    if not (refused := refusal(turn, incoming, counted)):
-        await answer(turn, incoming)
-        _remember(turn, incoming)
-    finish(turn, incoming, refused)
-    return None if refused else turn.session
+    turn = _turn_for(assistant, commit, session or Session.new(assistant.name), incoming, notebook)
+    if refused := refusal(turn, incoming, counted):
+        finish(turn, incoming, refuse(turn, refused), refused)
+        return None
+    answered = await answer(turn, incoming)
+    if answered.resets:
+        turn = replace(turn, session=Session.new(assistant.name))
+    turn.session.language = turn.language
+    if answered.by != "command":
+        add_exchange(turn, incoming.text, answered)
+    finish(turn, incoming, answered)
+    return turn.session
 
 
 async def _fail(assistant: Assistant, claim: Claim, item: SessionInput, reason: str) -> None:
     commit = Commit(fence=claim, outcome=Finish())
     if isinstance(item, UserMessage):
         turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
-        turn.say(f"turn.{reason}", trace=item.trace_id)
-        turn.intend(None, {}, 0.0, "failed")
-        finish(turn, item, reason)
+        finish(turn, item, turn.fails(f"turn.{reason}", trace=item.trace_id), reason)
     elif isinstance(item, CallEnded) and item.resume:
         turn = _turn_for(assistant, commit, Session.new(assistant.name), item)
-        turn.say("turn.cannot_go_on", trace=item.trace_id)
-        Notifier(assistant, commit, item.trace_id).send(item.origin, turn.language, turn.replies)
+        told = turn.line("turn.cannot_go_on", trace=item.trace_id)
+        Notifier(assistant, commit, item.trace_id).send(item.origin, turn.language, [told])
     await commit_with_retry(assistant.store, commit)
 
 
-def _turn_for(assistant: Assistant, commit: Commit, session: Session, item: UserMessage | CallEnded) -> Turn:
+def _turn_for(
+    assistant: Assistant,
+    commit: Commit,
+    session: Session,
+    item: UserMessage | CallEnded,
+    notebook: Notebook | None = None,
+) -> Turn:
     language = session.language or assistant.directory.identify(item.origin).language
-    text = item.text.strip() if isinstance(item, UserMessage) else item.request
+    text = _words_of(item) if isinstance(item, UserMessage) else item.request
     if isinstance(item, UserMessage) and not item.question_id:
         language = language_of(text, language, answering=session.working.question is not None)
     request = RequestContext(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
-    return Turn(assistant, commit, session, request)
+    turn = Turn.begin(assistant, commit, session, request, notebook)
+    return replace(turn, quote=item.quote, attachments=item.attachments) if isinstance(item, UserMessage) else turn
 
 
-def _remember(turn: Turn, incoming: UserMessage) -> None:
-    turn.session.language = turn.language
-    if turn.brain != "command":
-        add_exchange(turn, incoming.text)
+def _words_of(incoming: UserMessage) -> str:
+    """What was typed or, failing that, what the platform heard."""
+    return incoming.text.strip() or " ".join(each.transcript for each in incoming.attachments).strip()
 
 
 async def _take_news(turn: Turn, news: CallEnded) -> None:
     """The outcome of a call joins the transcript, and the model goes on from it if it said that it would."""
     session, matcher, done = turn.session, turn.assistant.matcher, digest(news.tool, news.arguments)
     news = fit_to_keep(turn, news)
-    turn.text, turn.request = news.request, replace(turn.request, text=news.request)
+    turn = replace(turn, text=news.request, request=replace(turn.request, text=news.request))
     action = f"{news.tool} {to_json(news.arguments).decode()}: {news.status}"
     details = news.message or to_json(Excerpt.of(news.result).value).decode()
     opening = prompt("outcome").format(action=action, details=details)
-    turn.scan(details, f"the result of {news.tool}")
-    if news.status == "ok" and news.tool in turn.allowed:
-        matcher.observe(session.working, news.tool, news.arguments, news.result)
+    scan(turn, details, f"the result of {news.tool}")
+    if news.status == "ok":
+        session.about_schedules = news.tool == CREATE_SCHEDULE
+    if news.status == "ok" and news.tool in turn.allowed and not turn.assistant.registry[news.tool].reads_through:
+        matcher.observe(session.working, news.tool, news.arguments, news.result, news.shown)
+        ending = ToolResult(status="ok", result=news.result)
+        keep_result(turn, CallOutcome(tool=news.tool, arguments=news.arguments, ending=ending), news.arguments)
+    answered = TurnAnswer()
     if news.resume and turn.model_caller and turn.person.roles:
-        offered, remembered = await turn.shortlist(turn.text), await Recall(turn).for_model()
+        offered, remembered = await turn.shortlist(turn.text), await turn.recall.for_model(turn.text)
         loop = ModelLoop(turn, turn.model_caller, offered, opening=opening, remembered=remembered, done_already=done)
-        turn.brain = "model"
         try:
-            await loop.run()
+            answered = await loop.run()
         except NoModelError:
-            turn.messages.clear()
-            turn.say("turn.cannot_go_on", trace=news.trace_id)
-        Notifier(turn.assistant, turn.commit, news.trace_id).send(turn.origin, turn.language, merged(turn.replies))
-        audit(turn.commit, turn_entry(turn, None, None))
-    add_exchange(turn, opening, action)
+            answered = replace(turn.fails("turn.cannot_go_on", trace=news.trace_id), by="model")
+        Notifier(turn.assistant, turn.commit, news.trace_id).send(turn.origin, turn.language, merged(answered.replies))
+        audit(turn.commit, turn_entry(turn, answered))
+    add_exchange(turn, opening, answered, action)

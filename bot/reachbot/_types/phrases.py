@@ -1,11 +1,15 @@
 """What the bot itself says. The texts are in `reachbot_prompts`."""
 
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
+from typing import TypeVar
 
 from reachbot._types.language_packs import FALLBACK, pack
 from reachbot._types.text import LANGUAGES, Language, Markdown, escape_markdown
+
+T = TypeVar("T")
 
 
 @cache
@@ -40,4 +44,8 @@ def say(key: str, language: Language, /, **values: object) -> Markdown:
 
 def in_each_language(key: str, /, **values: object) -> dict[Language, str]:
     """The phrase as plain text, for an error that is raised before its reader is known."""
-    return {language: plain(key, language, **values) for language in LANGUAGES}
+    return each_language(lambda language: plain(key, language, **values))
+
+
+def each_language(make: Callable[[Language], T]) -> dict[Language, T]:
+    return {language: make(language) for language in LANGUAGES}

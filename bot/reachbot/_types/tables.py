@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from reachbot._types.text import escape_markdown
+
 ColumnType: TypeAlias = Literal["text", "number", "boolean", "time"]
 
 
@@ -22,6 +24,10 @@ class Column:
     def heading(self) -> str:
         return self.label or self.name.replace("_", " ")
 
+    @property
+    def places(self) -> int | None:
+        return 2 if self.decimals is None and self.unit not in ("", "%") else self.decimals
+
     def show(self, value: object) -> str:
         """A cell as plain text on one line."""
         if value is None:
@@ -30,9 +36,8 @@ class Column:
             return "✓" if value else "✗"
         if not isinstance(value, int | float):
             return " ".join(str(value).split())
-        decimals = 2 if self.decimals is None and self.unit not in ("", "%") else self.decimals
-        if decimals is not None:
-            digits = f"{value:,.{decimals}f}"
+        if self.places is not None:
+            digits = f"{value:,.{self.places}f}"
         else:  # With no separators, since it may be an identifier or a year.
             digits = str(value) if isinstance(value, int) else f"{value:.15g}"
         return f"{digits}%" if self.unit == "%" else f"{digits} {self.unit}".rstrip()
@@ -58,3 +63,13 @@ class Table:
     def cells(self) -> list[list[str]]:
         """Each row as plain text."""
         return [[column.show(value) for column, value in zip(self.columns, row, strict=True)] for row in self.rows]
+
+
+def table_markdown(table: Table) -> str:
+    """For a channel that draws no tables, and for a reply's `text`."""
+
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(map(escape_markdown, cells)) + " |"
+
+    headings = [" ".join(column.heading.split()) for column in table.columns]
+    return "\n".join([line(headings), "|" + " --- |" * len(headings), *map(line, table.cells())])

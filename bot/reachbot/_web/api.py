@@ -24,7 +24,7 @@ from reachbot._turn.result import TurnResult
 from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
 from reachbot._types.phrases import in_each_language, plain
-from reachbot._web.bodies import LONGEST_ID, AnswerBody, DecisionBody, MessageBody, Replies, ReplyBody
+from reachbot._web.bodies import LONGEST_ID, Answer, DecisionBody, MessageBody, Replies, ReplyBody
 from reachbot._web.errors import MAY_BE_STORED, RETRY_SOON, HttpError, unavailable
 from reachbot._web.site import SITE
 
@@ -48,7 +48,7 @@ async def post_message(request: web.Request) -> web.Response:
     message_id, hops = body.id or secrets.token_hex(16), _number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
     try:
         cursor = await client.inbox.cursor()
-        key = await client.send(body.text, message_id=message_id, hops=hops)
+        key = await client.send(body.text, message_id=message_id, hops=hops, quote=body.quote)
     except UnavailableError as error:
         if body.id:
             raise
@@ -171,7 +171,7 @@ async def _answer(client: InboxClient, waiting: Awaitable[TurnResult], cursor: i
     if result.refusal == "rate_limited":
         seconds = client.workspace.config.limits.messages_per_user.seconds
         raise HttpError(429, result.refusal, result.letters[0].text, {"Retry-After": f"{seconds:.0f}"})
-    return _json(AnswerBody.of(result, client))
+    return _json(Answer.of(result, client))
 
 
 def _number(text: str | None, name: str) -> int:

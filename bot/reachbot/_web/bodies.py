@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from reachbot._calls.replies.inbox import InboxMessage
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.replies.reply import Reply
 from reachbot._turn.client import InboxClient
 from reachbot._turn.result import CallReport, TurnResult
 from reachbot._types.intent import TaskIntent
+from reachbot._types.tables import ColumnType, Table
 
 LONGEST_ID = 256
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
@@ -27,6 +28,8 @@ class MessageBody(_Body):
     """Messages with the same one share a session."""
     id: Id | None = None
     """Sending it again returns the same answer, and runs nothing."""
+    quote: str = ""
+    """The text of the message that this one answers. It is context, and never an instruction."""
 
 
 class DecisionBody(_Body):
@@ -49,9 +52,29 @@ class FileLink(_Body):
     """Takes the same bearer token."""
 
 
+class ColumnBody(_Body):
+    name: str
+    label: str
+    type: ColumnType
+
+
+class TableBody(_Body):
+    columns: list[ColumnBody]
+    rows: list[list[JsonValue]]
+    """Times are ISO 8601."""
+    total: int
+    """The rows of all pages."""
+
+    @classmethod
+    def of(cls, table: Table) -> "TableBody":
+        columns = [ColumnBody(name=column.name, label=column.heading, type=column.type) for column in table.columns]
+        return cls(columns=columns, rows=list(map(list, table.rows)), total=table.total or len(table.rows))
+
+
 class ReplyBody(_Body):
     text: str
-    """Markdown."""
+    """Markdown, tables included."""
+    tables: list[TableBody]
     choices: list[str]
     """Send one back as the next message."""
     files: list[FileLink]
@@ -66,7 +89,8 @@ class ReplyBody(_Body):
         if card and letter.expires:
             confirmation = Confirmation(id=card.id, expires_at=datetime.fromtimestamp(letter.expires, UTC))
         return cls(
-            text=Reply(text=letter.text, card=card).words,
+            text=Reply(body=(letter.text,), card=card).words,
+            tables=list(map(TableBody.of, letter.tables)),
             choices=[button.label for button in card.buttons] if card and not confirmation else [],
             files=[
                 FileLink(
@@ -83,7 +107,7 @@ class ReplyBody(_Body):
         )
 
 
-class AnswerBody(_Body):
+class Answer(_Body):
     trace_id: str
     session_id: str
     intent: TaskIntent
@@ -91,7 +115,7 @@ class AnswerBody(_Body):
     replies: list[ReplyBody]
 
     @classmethod
-    def of(cls, result: TurnResult, client: InboxClient) -> "AnswerBody":
+    def of(cls, result: TurnResult, client: InboxClient) -> "Answer":
         return cls(
             trace_id=result.trace_id,
             session_id=result.session_id,
@@ -107,10 +131,10 @@ class Replies(_Body):
     """Pass it as `after` to get what comes next."""
 
 
-class ErrorDetail(_Body):
+class Problem(_Body):
     code: str
     message: str
 
 
 class Failure(_Body):
-    error: ErrorDetail
+    error: Problem

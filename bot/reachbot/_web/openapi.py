@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from reachbot._web.bodies import AnswerBody, DecisionBody, Failure, MessageBody, Replies
+from reachbot._web.bodies import Answer, DecisionBody, Failure, MessageBody, Replies
 
 _ERRORS = {
     400: "The body or a parameter is malformed.",
@@ -19,18 +19,18 @@ _ERRORS = {
     410: "It has expired.",
     413: "The body is over 1 MiB, or the text over 40,000 characters.",
     429: "The person sent too many messages.",
-    503: "The store cannot be reached. Nothing was stored.",
+    503: "The store did not answer. A POST may have been stored: resend it with its id, or X-Reach-Message-Id.",
 }
 
 
 @cache
 def document() -> dict[str, Any]:
-    models = (MessageBody, DecisionBody, AnswerBody, Replies, Failure)
+    models = (MessageBody, DecisionBody, Answer, Replies, Failure)
     _, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
     answers = {
-        "200": {"description": "The outcome.", **_content(AnswerBody)},
+        "200": {"description": "The outcome.", **_content(Answer)},
         "202": {"description": "No outcome within 25 seconds. Fetch it with the cursor.", **_content(Replies)},
     }
     replies = {"200": {"description": "Up to 100 replies, oldest first.", **_content(Replies)}}

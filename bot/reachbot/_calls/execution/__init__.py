@@ -1,1 +1,1 @@
-"""Running a tool: its context, the executor and its breaker, and how it ended."""
+"""Running one tool: the executor, its breaker, and the result that it checks."""

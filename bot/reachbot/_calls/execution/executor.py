@@ -20,6 +20,7 @@ from reachbot._types.context import BackendError, ToolContext, ToolError
 from reachbot._types.intent import Arguments
 
 _CACHED_RESULTS, _LARGEST_CACHED = 1000, 100_000
+_ALL_ROWS_TIMEOUT, _LARGEST_ALL_ROWS = 120.0, 100
 _LONGEST_BACKOFF = 4.0
 _NOT_TRIED = ("BREAKER_OPEN", "BUSY")
 
@@ -34,7 +35,7 @@ class _ToolLimits:
 
 @dataclass(slots=True)
 class Write:
-    """The ledger's side of a write."""
+    """What the runner of a stored call needs to know of its write."""
 
     before_sending: Callable[[], Awaitable[None]]
     """Runs before each try, when nothing else can delay it. If it raises, nothing is sent."""
@@ -43,7 +44,7 @@ class Write:
 
 
 class Executor:
-    """One for each tenant, kept across reloads."""
+    """Runs a tool under its limits. There is one for each tenant, kept across reloads."""
 
     def __init__(self, clock: Callable[[], float], on_breaker: Callable[[str, bool], None]) -> None:
         self._clock = clock
@@ -68,11 +69,18 @@ class Executor:
         reading = replace(tool, name=f"{tool.name} (preview)", action="query", run=handler, returns=None, fields=())
         return await self.run(reading, context, arguments)
 
+    async def all_rows(
+        self, tool: ToolSpec, handler: Handler, context: ToolContext, arguments: Arguments
+    ) -> ToolResult:
+        timeout = max(tool.timeout, _ALL_ROWS_TIMEOUT)
+        whole = replace(tool, name=f"{tool.name} (all rows)", run=handler, returns=None, timeout=timeout, retries=0)
+        return await self.run(replace(whole, concurrency=2, largest_result=_LARGEST_ALL_ROWS), context, arguments)
+
     async def run(
         self, tool: ToolSpec, context: ToolContext, arguments: Arguments, write: Write | None = None
     ) -> ToolResult:
         if tool.writes and write is None:
-            raise RuntimeError("a write runs only from the ledger")
+            raise RuntimeError("a write runs only as a stored call")
         gate = self._gate(tool)
         ending = await self._try(gate, tool, context, arguments, write)
         for retry in range(tool.retries if tool.idempotent or not tool.writes else 0):
@@ -155,11 +163,13 @@ async def _invoke(gate: _ToolLimits, tool: ToolSpec, context: ToolContext, argum
     try:
         result = await gate.checker.checked(await tool.run(context, arguments))
     except BackendError as error:
-        return ToolResult.refusal("unknown" if tool.writes and error.may_have_run else "error", error, fault=True)
+        return ToolResult.refusal(
+            "unknown" if tool.writes and error.may_have_run else "error", error, fault=True, own=True
+        )
     except DeniedError as error:
         return ToolResult.refusal("denied", error)
     except ToolError as error:
-        return ToolResult.refusal("error", error)
+        return ToolResult.refusal("error", error, own=True)
     except (Exception, SystemExit) as error:
         if isinstance(error, StoreDownError) and not tool.writes:
             raise

@@ -10,12 +10,12 @@ from pydantic_core import PydanticSerializationError, to_json
 from reachbot._audit.entries import masked
 from reachbot._observe.logs import tool_log
 from reachbot._tools.registry import schema_validator
+from reachbot._tools.rows import declared_table
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import BackendError
 from reachbot._types.phrases import in_each_language
 
 _COUNTS = ("total", "page", "rows_affected", "truncated")
-_LARGEST_RESULT = 10 * 1024 * 1024
 _CHECKED_ON_THE_LOOP = 20_000
 
 
@@ -30,8 +30,8 @@ class ResultChecker:
             size = len(to_json(result))
         except PydanticSerializationError:
             raise self._bad("it is not valid Unicode") from None
-        if size > _LARGEST_RESULT:
-            raise self._bad("it is over 10 MiB")
+        if size > self._tool.largest_result * 1024 * 1024:
+            raise self._bad(f"it is over {self._tool.largest_result} MiB")
         return self._shaped(result) if size < _CHECKED_ON_THE_LOOP else await asyncio.to_thread(self._shaped, result)
 
     def _shaped(self, result: JsonValue) -> JsonValue:
@@ -39,6 +39,8 @@ class ResultChecker:
             raise self._bad(f"it breaks `returns` at {'/'.join(map(str, error.absolute_schema_path))}")
         if self._tool.fields:
             chosen = _chosen(result, self._tool.fields)
+            if declared_table(result) and isinstance(result, dict):
+                chosen = {**result, "rows": _chosen(result["rows"], self._tool.fields)}
             if _holds_any(result) and not _holds_any(chosen):
                 tool_log.warning("the result of {} has none of its `fields`", self._tool.name)
             result = chosen

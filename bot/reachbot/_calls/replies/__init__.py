@@ -1,1 +1,1 @@
-"""Wording a result, and getting it to the person."""
+"""A reply's parts, how a result becomes them, and how they reach a chat or an inbox."""

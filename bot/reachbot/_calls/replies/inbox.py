@@ -16,12 +16,13 @@ from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Append, Commit, Put
 from reachbot._types.messages import Card, File
 from reachbot._types.origin import Origin, personal_key
+from reachbot._types.tables import Table
 
 REPLIES_LOG = "replies"
 
 
 @dataclass(frozen=True, slots=True)
-class Attachment:
+class InboxFile:
     id: str
     name: str
     media_type: str
@@ -29,23 +30,34 @@ class Attachment:
 
 
 class InboxMessage(BaseModel, frozen=True):
+    """A reply as the API, the web chat and the terminal fetch it."""
+
     id: str = Field(default_factory=lambda: secrets.token_hex(12))
     trace_id: str
     conversation: str
     """Empty for what the bot started."""
     text: str
+    """All of its body, as Markdown."""
+    blocks: tuple[str | Table, ...] = ()
+    """The same as Markdown and tables, if it has a table."""
+    data: tuple[Table, ...] = ()
+    """Rows that the text puts in words of its own."""
     card: Card | None = None
     expires: float | None = None
     redraw: bool = False
     """It replaces the earlier card with the same id."""
-    files: tuple[Attachment, ...] = ()
+    files: tuple[InboxFile, ...] = ()
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*(block for block in self.blocks if isinstance(block, Table)), *self.data]
 
 
 def add_to_inbox(
     workspace: Workspace, commit: Commit, to: Origin, letter: InboxMessage, files: Sequence[File]
 ) -> InboxMessage:
     inbox, ttl = Inbox(workspace, to), workspace.settings.retention.results
-    attachments = [Attachment(secrets.token_hex(16), file.name, file.media_type, len(file.content)) for file in files]
+    attachments = [InboxFile(secrets.token_hex(16), file.name, file.media_type, len(file.content)) for file in files]
     for attachment, file in zip(attachments, files, strict=True):
         stored = json.dumps([file.name, file.media_type, base64.b64encode(file.content).decode()])
         commit.puts.append(Put(inbox.key("file", attachment.id), stored, ttl))

@@ -1,1 +1,1 @@
-"""Calls that outlive their turn: the ledger, the job that runs each, and how each ends."""
+"""Requests that outlive their turn. `lifecycle` has their states; the other modules are the events that move them."""

@@ -1,45 +1,35 @@
 """Approval by someone other than the requester."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
-from reachbot._calls.requests.lifecycle import ApprovalRequirement, ApproverCard, StoredCall
-from reachbot._calls.requests.proposals import EXPIRY
+from reachbot._calls.requests.lifecycle import ApprovalRequirement, ApproverCard, CardContent, StoredCall
 from reachbot._calls.workspace import Workspace
 from reachbot._config.access import Rule
 from reachbot._guard.guard import DeniedError
-from reachbot._store.protocol import Commit, Put
+from reachbot._guard.rule_wording import approval_reason
+from reachbot._store.protocol import Commit
+from reachbot._tools.spec import ToolSpec
 from reachbot._types.origin import TERMINAL, Origin
 from reachbot._types.people import Person
-from reachbot._types.phrases import plain, say
-from reachbot._types.text import Language, localize
+from reachbot._types.phrases import each_language, say
 
 REMINDER = "reminder"
-_AWAITING = "approving/"
 _REMINDERS = 2
 _MOST_ASKED = 50
 """For one rule. Other holders of the role get no card."""
 
 
-def needs_of(rules: Sequence[Rule]) -> tuple[ApprovalRequirement, ...]:
-    def reason(rule: Rule, roles: Sequence[str], language: Language) -> str:
-        if rule.message:
-            return localize(rule.message, language)
-        phrase = "cards.reason_when" if rule.when else "cards.reason_always"
-        return plain(phrase, language, roles=", ".join(roles), when=rule.when)
+def requirements(tool: ToolSpec, rules: Iterable[Rule]) -> tuple[ApprovalRequirement, ...]:
+    def required(rule: Rule, roles: tuple[str, ...], count: int) -> ApprovalRequirement:
+        reason = each_language(lambda language: approval_reason(rule, tool, ", ".join(roles), language))
+        return ApprovalRequirement(roles=roles, count=count, reason=reason)
 
-    return tuple(
-        ApprovalRequirement(
-            roles=rule.approvers.roles,
-            count=rule.approvers.count,
-            reason={"en": reason(rule, rule.approvers.roles, "en"), "zh": reason(rule, rule.approvers.roles, "zh")},
-        )
-        for rule in rules
-        if rule.approvers
-    )
+    return tuple(required(rule, rule.approvers.roles, rule.approvers.count) for rule in rules if rule.approvers)
 
 
 def may_approve(workspace: Workspace, call: StoredCall, person: Person, needs: Sequence[ApprovalRequirement]) -> bool:
@@ -55,10 +45,8 @@ def unmet(workspace: Workspace, call: StoredCall, needs: Sequence[ApprovalRequir
     return [need for need in needs if sum(may_approve(workspace, call, each, [need]) for each in givers) < need.count]
 
 
-def ask_approvers(
-    workspace: Workspace, commit: Commit, call: StoredCall, needs: tuple[ApprovalRequirement, ...]
-) -> None:
-    """Raises `DeniedError`, with nothing staged, if a rule could never be met."""
+def approvers_to_ask(workspace: Workspace, call: StoredCall, needs: Sequence[ApprovalRequirement]) -> list[Person]:
+    """Raises `DeniedError` if a rule could never be met."""
     asked: dict[str, Person] = {}
     for need in unmet(workspace, call, needs):
         able = [each for each in workspace.directory.holders(need.roles) if may_approve(workspace, call, each, [need])]
@@ -69,30 +57,42 @@ def ask_approvers(
             raise DeniedError("NO_APPROVER", roles=", ".join(need.roles))
         chosen = reachable[: max(need.count, _MOST_ASKED)]
         asked.update((each.id, each) for each in chosen if each.id not in call.approved_by)
+    return list(asked.values())
 
+
+def ask_approvers(
+    workspace: Workspace,
+    commit: Commit,
+    call: StoredCall,
+    needs: tuple[ApprovalRequirement, ...],
+    content_for: Callable[[Person], CardContent | None],
+    preface: Callable[[ApproverCard], str] = lambda copy: "",
+) -> None:
+    """Send each approver a card. Raises `DeniedError`, with nothing staged, if a rule could never be met.
+
+    `content_for` gives what an approver may see, where that is not what the requester may.
+    """
+    asked = approvers_to_ask(workspace, call, needs)
     now, life = workspace.clock(), workspace.settings.retention.approvals
     notifier, request = Notifier(workspace, commit, call.request.trace_id), call.request
     for copy in call.copies:
-        notifier.redraw(copy.address, cards.superseded_approval(call, copy.language))
-    call.state, call.needs, call.expires = "approving", needs, now + life
+        notifier.redraw(copy.address, cards.superseded_approval(call, copy))
+    lifecycle.advance(commit, call, "ask_approvers")
+    lifecycle.wait_until(commit, call, now + life)
+    call.needs, call.copies = needs, ()
     call.approval_round += 1
-    call.copies = tuple(
-        ApproverCard(approver=person.id, address=address, language=person.language)
-        for person in asked.values()
-        for address in workspace.addresses(person)
-    )
-    for copy in call.copies:
-        notifier.send(copy.address, copy.language, [cards.approval(call, copy.language, asked[copy.approver].timezone)])
+    for person in asked:
+        content = content_for(person)
+        for address in workspace.addresses(person):
+            copy = ApproverCard(approver=person.id, address=address, language=person.language, content=content)
+            call.copies += (copy,)
+            has_box = workspace.links[address.channel].inbox and address.channel != TERMINAL
+            card = cards.approval(call, copy, person.timezone, asks_for_reason=has_box)
+            notifier.send(address, person.language, [card.after(preface(copy))])
     cards.redraw_all(notifier, call)
-    names = ", ".join(person.name for person in asked.values())
-    told = say("cards.sent_for_approval", request.language, names=names, code=call.code)
-    call.last_letters = tuple(
-        letter.id for letter in notifier.send(request.origin, request.language, [Reply(text=told)])
-    )
+    told = say("cards.sent_for_approval", request.language, names=", ".join(p.name for p in asked), code=call.code)
+    call.last_letters = tuple(each.id for each in notifier.send(request.origin, request.language, [Reply.of(told)]))
     lifecycle.save(workspace, commit, call)
-    commit.puts.append(Put(_AWAITING + call.id, call.id, life))
-
-    set_timer(commit, Timer(kind=EXPIRY, subject=call.id), call.expires)
     for number in range(1, _REMINDERS + 1):
         set_timer(commit, Timer(kind=REMINDER, subject=call.id), now + life * number / (_REMINDERS + 1))
     entry = Entry(
@@ -102,20 +102,15 @@ def ask_approvers(
         user=call.requester,
         tool=call.tool,
         call_id=call.id,
-        detail={"approvers": list(asked)},
+        detail={"approvers": [person.id for person in asked]},
     )
     audit(commit, entry)
 
 
 async def awaiting_approval(workspace: Workspace) -> list[StoredCall]:
     """Everyone's, the soonest to expire first."""
-    calls = await lifecycle.indexed(workspace, _AWAITING, limit=1000)
+    calls = await lifecycle.indexed(workspace, lifecycle.APPROVING_PREFIX, limit=1000)
     return sorted((call for call in calls if call.state == "approving"), key=lambda call: call.expires)
-
-
-def stop_awaiting(commit: Commit, call: StoredCall) -> None:
-    if call.state == "approving":
-        commit.puts.append(Put(_AWAITING + call.id, None, None))
 
 
 async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
@@ -126,17 +121,15 @@ async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
     involved = {*call.approved_by, *(copy.approver for copy in call.copies)}
     if unmet(workspace, call.model_copy(update={"approved_by": tuple(involved)}), needs):
         # Too few of those asked still hold the role. The runner asks its present holders, or refuses the call.
-        stop_awaiting(commit, call)
-        call.state = "queued"
+        lifecycle.advance(commit, call, "reassign")
         lifecycle.save(workspace, commit, call)
-        lifecycle.enqueue(commit, call)
         return
     for copy in call.copies:
         person = workspace.directory.people.get(copy.approver)
         if person and person.id not in call.approved_by and may_approve(workspace, call, person, needs):
-            what = call.description[copy.language].headline
+            what = cards.seen_by(call, copy).headline
             text = say("cards.reminder", copy.language, name=call.requester_name, what=what, code=call.code)
-            notifier.send(copy.address, copy.language, [Reply(text=text)])
+            notifier.send(copy.address, copy.language, [Reply.of(text)])
 
 
 def _can_answer(workspace: Workspace, call: StoredCall, address: Origin) -> bool:

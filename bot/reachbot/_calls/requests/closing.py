@@ -2,17 +2,19 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reachbot._audit.entries import Entry
+from reachbot._calls.call_audit import record_call
 from reachbot._calls.execution.result_checks import rows_affected
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.queues import CallEnded, for_session
 from reachbot._calls.replies.excerpts import Excerpt
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
-from reachbot._calls.requests.lifecycle import StoredCall
-from reachbot._calls.tool_dispatcher import epoch_key, record_call
-from reachbot._calls.workspace import Workspace
+from reachbot._calls.requests.lifecycle import Event, StoredCall
+from reachbot._calls.workspace import Workspace, epoch_key
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.text import localize
 
@@ -23,20 +25,19 @@ def close(
     workspace: Workspace,
     commit: Commit,
     call: StoredCall,
+    event: Event,
     ending: ToolResult,
-    replies: Sequence[Reply],
+    replies: Sequence[Reply] = (),
     seconds: float = 0.0,
 ) -> None:
     """Store the ending, redraw the cards, and tell the requester, their session and the audit log."""
-    request, corrects = call.request, call.ending is not None
+    request, corrects = call.request, event == "correct"
     kept = ending.result if len(str(ending.result)) < _SMALL_RESULT else Excerpt.of(ending.result).value
-    call.state = "ended"
-    call.ending = ToolResult(
-        status=ending.status, result=kept, code=ending.code, message=ending.message, fault=ending.fault
-    )
+    lifecycle.advance(commit, call, event)
+    call.ending = replace(ending, result=kept)
     notifier = Notifier(workspace, commit, request.trace_id)
     cards.redraw_all(notifier, call)
-    call.last_letters = tuple(letter.id for letter in notifier.send(request.origin, request.language, replies))
+    call.last_letters = tuple(each.id for each in notifier.send(request.origin, request.language, replies))
     call.latency_ms = round(seconds * 1000, 2)
     lifecycle.save(workspace, commit, call)
 
@@ -66,6 +67,7 @@ def close(
         resume=resume,
         request=request.text if resume else "",
         hops=request.hops,
+        shown="\n".join(reply.text for reply in replies)[:_SMALL_RESULT],
     )
     commit.enqueues.append(for_session(news))
     count = rows_affected(ending.result)

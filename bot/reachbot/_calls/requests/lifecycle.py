@@ -1,33 +1,72 @@
-"""Calls that outlive their turn: every write, and reads that wait for a click or run in the background.
+"""The life cycle of a stored request: every write, and each read that waits for a click or runs in the background.
 
-pending ─▶ queued ─▶ started ─▶ ok, error, timeout or unknown
-            ▲ │
-            │ ▼
-         approving            and from any of the first three: aborted or denied
+`TRANSITIONS` is all that can happen to one, and `advance` is the only code that sets its state.
+
+    pending ─▶ queued ─▶ started ─▶ ended
+                │  ▲
+                ▼  │
+              approving          a request can also end from any earlier state
 """
 
 import asyncio
 import secrets
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from reachbot._calls.execution.tool_result import Effects, ToolResult
-from reachbot._calls.queues import CALLS
+from reachbot._calls.queues import CALLS, Timer, set_timer
 from reachbot._calls.workspace import RequestContext, Workspace
-from reachbot._store.protocol import Commit, Enqueue, Put, Record
+from reachbot._store.protocol import ABSENT, Commit, Enqueue, Put, Record
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, CallStatus
 from reachbot._types.origin import Origin, personal_key
 from reachbot._types.text import Language
 
 State: TypeAlias = Literal["pending", "approving", "queued", "started", "ended"]
+Event: TypeAlias = Literal[
+    "confirm",
+    "waive",
+    "ask_approvers",
+    "approve",
+    "reassign",
+    "start",
+    "cancel",
+    "withdraw",
+    "expire",
+    "reject",
+    "replace",
+    "finish",
+    "correct",
+]
+
+TRANSITIONS: Mapping[Event, tuple[tuple[State, ...], State]] = {
+    # The event: the states in which it can happen, and the state that it leads to.
+    "confirm": (("pending",), "queued"),
+    "waive": (("pending",), "queued"),
+    "ask_approvers": (("queued", "started"), "approving"),  # A read that was cut short is judged again too.
+    "approve": (("approving",), "queued"),
+    "reassign": (("approving",), "queued"),  # Those who were asked can no longer decide.
+    "start": (("queued",), "started"),
+    "cancel": (("pending",), "ended"),
+    "withdraw": (("pending", "approving", "queued"), "ended"),
+    "expire": (("pending", "approving"), "ended"),
+    "reject": (("approving",), "ended"),
+    "replace": (("queued",), "ended"),  # A fact on its card has changed, so a new request takes its place.
+    "finish": (("queued", "started"), "ended"),  # It ran, or the guard refused it at the last moment.
+    "correct": (("ended",), "ended"),  # An unknown outcome became known.
+}
 
 CODE_LENGTH = 6
 CODE_PATTERN = "[2-9][A-Z][2-9A-Z]{4}"
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
+
 UNKNOWN_PREFIX = "unknown/"
 CALL_PREFIX = "call/"
+APPROVING_PREFIX = "approving/"
+EXPIRY = "expiry"
+"""The kind of the timer that ends a wait."""
 
 
 def new_call_id() -> str:
@@ -61,10 +100,13 @@ class ApproverCard(BaseModel, frozen=True):
     approver: str
     address: Origin
     language: Language
+    content: CardContent | None = None
+    """Set if other fields are hidden from them than from the requester."""
 
 
-class StoredCall(BaseModel):
-    id: str
+class PlannedCall(BaseModel):
+    """One call, frozen as its card shows it."""
+
     tool: str
     writes: bool
     background: bool
@@ -74,13 +116,22 @@ class StoredCall(BaseModel):
     definition: str
     mailbox: str
     """Calls about one thing share it, so that each one's preview sees what the one before did."""
+    description: dict[Language, CardContent]
+
+    @property
+    def signature(self) -> str:
+        return digest(self.tool, self.arguments)
+
+
+class StoredCall(PlannedCall):
+    """A request as it is stored: its call, who asked, who must agree, and how far it has come."""
+
+    id: str = Field(default_factory=new_call_id)
     requester: str
     requester_name: str
     request: RequestContext
-    description: dict[Language, CardContent]
     resume: bool = False
-
-    state: State
+    state: State = Field(default="pending", frozen=True)
     expires: float = 0.0
     carded: bool = False
     confirmed: bool = False
@@ -91,15 +142,15 @@ class StoredCall(BaseModel):
     copies: tuple[ApproverCard, ...] = ()
     approved_by: tuple[str, ...] = ()
     ending: ToolResult | None = None
+    replaced_by: str | None = None
     latency_ms: float | None = None
     last_letters: tuple[str, ...] = ()
-    """What the requester was last told of it, if that went to an inbox."""
-
-    version: int | None = None
-    """As it was read. It is no part of what is stored."""
+    """The ids of what the requester was last told of it, if that went to an inbox."""
+    version: int | None = Field(default=ABSENT, exclude=True)
+    """As it was read."""
 
     @classmethod
-    def of(cls, record: Record) -> "StoredCall":
+    def of(cls, record: Record) -> Self:
         call = cls.model_validate_json(record.value)
         call.version = record.version
         return call
@@ -112,21 +163,47 @@ class StoredCall(BaseModel):
     def status(self) -> CallStatus:
         return self.ending.status if self.ending else "pending"
 
-    @property
-    def signature(self) -> str:
-        return digest(self.tool, self.arguments)
-
     def waits(self, now: float) -> bool:
         return self.state in ("pending", "approving") and now < self.expires
 
+    def content(self, language: Language) -> CardContent:
+        return self.description.get(language) or self.description[self.request.language]
+
 
 class CallJob(BaseModel):
+    """An item of the queue that `runner` works through."""
+
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     call_id: str
     late: ToolResult | None = None
     """A result that came after the call was given up as unknown."""
     effects: Effects | None = None
+
+
+class IllegalTransitionError(Exception):
+    """A bug: the table does not allow this event in this state."""
+
+
+def can(call: StoredCall, event: Event) -> bool:
+    return call.state in TRANSITIONS[event][0]
+
+
+def advance(commit: Commit, call: StoredCall, event: Event) -> None:
+    """Move the request on, and stage its job if it is now queued. The caller then saves it."""
+    if not can(call, event):
+        raise IllegalTransitionError(f"{event} cannot happen to a request that is {call.state}")
+    if call.state == "approving":
+        commit.puts.append(Put(APPROVING_PREFIX + call.id, None, None))
+    vars(call)["state"] = TRANSITIONS[event][1]  # The field is frozen for everyone else.
+    call.confirmed |= event == "confirm"
+    if call.state == "queued":
+        enqueue(commit, call)
+
+
+def wait_until(commit: Commit, call: StoredCall, expires: float) -> None:
+    call.expires = expires
+    set_timer(commit, Timer(kind=EXPIRY, subject=call.id), expires)
 
 
 def topic(call_id: str) -> str:
@@ -143,7 +220,7 @@ def enqueue(commit: Commit, call: StoredCall, job: CallJob | None = None) -> Non
 
 
 def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
-    """Stage the call, on condition that nobody has changed it since it was read, and the indexes that find it."""
+    """Stage the request, on condition that nobody has changed it since it was read, and the indexes that find it."""
     retention = workspace.settings.retention
     unknown = call.status == "unknown"
     ttl = retention.unresolved if unknown else retention.results + max(0.0, call.expires - workspace.clock())
@@ -153,14 +230,15 @@ def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     def index(key: str, present: bool) -> None:
         commit.puts.append(Put(key, call.id if present else None, ttl))
 
-    commit.puts.append(Put(CALL_PREFIX + call.id, call.model_dump_json(exclude={"version"}), ttl, call.version))
+    commit.puts.append(Put(CALL_PREFIX + call.id, call.model_dump_json(), ttl, call.version))
     index(personal_key(call.requester, "open", call.id), call.state != "ended")
     if call.background:
         index(personal_key(call.requester, "tasks", call.id), call.state != "pending")
+    if call.state == "approving":
+        index(APPROVING_PREFIX + call.id, True)
     for approver in {copy.approver for copy in call.copies}:
-        index(
-            personal_key(approver, "awaited", call.id), call.state == "approving" and approver not in call.approved_by
-        )
+        awaited = call.state == "approving" and approver not in call.approved_by
+        index(personal_key(approver, "awaited", call.id), awaited)
     if unknown:
         index(UNKNOWN_PREFIX + call.id, True)
         index(doubt_key(call.signature), True)
@@ -182,5 +260,5 @@ async def indexed(workspace: Workspace, prefix: str, *, limit: int = 200) -> lis
 async def personal(
     workspace: Workspace, person_id: str, index: Literal["open", "tasks", "awaited"], code: str = ""
 ) -> list[StoredCall]:
-    """A person's own unfinished calls, their background tasks, or what awaits their approval."""
+    """A person's own unfinished requests, their background tasks, or what awaits their approval."""
     return await indexed(workspace, personal_key(person_id, index, code.upper()))

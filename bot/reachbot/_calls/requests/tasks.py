@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from reachbot._calls.execution.context import CallContext
 from reachbot._calls.execution.tool_result import ToolResult
-from reachbot._calls.replies.notifier import Notifier, Reply
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.tool_context import CallContext
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Claim, Commit, Put, StoreDownError
 from reachbot._types.origin import personal_key
@@ -17,6 +18,11 @@ from reachbot._types.phrases import say
 _TICK = 0.5
 _QUIET_SECONDS = 15.0
 """The least time between two progress messages in chat. Asking for the task's state shows the very latest."""
+
+
+def task_notice(call: StoredCall) -> Reply:
+    language = call.request.language
+    return Reply.of(say("calls.task_started", language, code=call.code, title=call.content(language).title))
 
 
 def ask_to_stop(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
@@ -39,7 +45,7 @@ async def supervised(
             changed.set()
             while not (await asyncio.wait([task], timeout=_TICK))[0]:
                 try:
-                    await reporter.report(context.latest_progress)
+                    await reporter.report("" if context.withholds else context.latest_progress)
                     # Not while its start is being recorded, which would leave the call's version in doubt.
                     if changed.is_set() and (resumed or call.version is None):
                         changed.clear()
@@ -75,7 +81,7 @@ class _Reporter:
         commit = Commit(fence=self._claim, puts=[Put(_progress_key(call), text, workspace.settings.retention.results)])
         if workspace.clock() >= self._quiet_until:
             self._quiet_until = workspace.clock() + _QUIET_SECONDS
-            reply = Reply(text=say("calls.task_progress", request.language, code=call.code, progress=text))
+            reply = Reply.of(say("calls.task_progress", request.language, code=call.code, progress=text))
             Notifier(workspace, commit, request.trace_id).send(request.origin, request.language, [reply])
         await workspace.store.commit(commit)
         self._stored = text

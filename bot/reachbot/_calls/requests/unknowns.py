@@ -2,7 +2,7 @@
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.execution.tool_result import ToolResult
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import StoredCall
@@ -32,7 +32,7 @@ async def resolve(workspace: Workspace, call: StoredCall, *, happened: bool, not
         detail={"happened": happened, "note": note},
     )
     audit(commit, entry)
-    close(workspace, commit, call, ending, [Reply(text=told)])
+    close(workspace, commit, call, "correct", ending, [Reply.of(told)])
     await keep_other_doubts(workspace, commit, call)
     await workspace.store.commit(commit)
 

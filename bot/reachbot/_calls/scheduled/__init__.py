@@ -1,1 +1,1 @@
-"""Calls that nobody typed."""
+"""Schedules: calls that run by the clock."""

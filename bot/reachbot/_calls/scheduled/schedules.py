@@ -1,23 +1,25 @@
 """Stored schedules. Each has one live timer, and a timer that its record does not name does nothing."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel
 
 from reachbot._audit.entries import Entry, audit
+from reachbot._calls.presenter import Presenter
 from reachbot._calls.queues import Timer, set_timer
-from reachbot._calls.replies.notifier import Notifier, Reply
-from reachbot._calls.replies.wording import argument_text
+from reachbot._calls.relative_dates import for_today
+from reachbot._calls.replies.addresses import acting_as, report
+from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.replies.reply import Reply
+from reachbot._calls.replies.wording import call_text
 from reachbot._calls.scheduled.timing import Timing
-from reachbot._calls.scheduled.unattended import UnattendedRun, acting_as, report
+from reachbot._calls.scheduled.unattended import UnattendedRun
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put, Record
-from reachbot._tools.spec import ToolSpec
+from reachbot._tools.spec import SOURCE
 from reachbot._types.intent import Arguments
 from reachbot._types.origin import Origin, personal_key
-from reachbot._types.period_words import parse_period
 from reachbot._types.phrases import say
 from reachbot._types.text import Language
 
@@ -40,14 +42,14 @@ class ScheduledCall(BaseModel, frozen=True):
     """The one that made it, if that was in chat."""
     destination: str | None = None
 
+    @property
+    def tools(self) -> set[str]:
+        """Its own, and the one whose result that works on."""
+        source = self.arguments.get(SOURCE) if self.tool.startswith("results.") else None
+        return {self.tool, str(source.get("tool"))} if isinstance(source, dict) else {self.tool}
+
     def what(self, workspace: Workspace, language: Language) -> str:
-        if not (tool := workspace.registry.get(self.tool)):
-            return self.tool
-        facts = [
-            f"{tool.argument_label(name, language)}: {argument_text(tool, name, value, workspace.directory, language)}"
-            for name, value in self.arguments.items()
-        ]
-        return f"{tool.label(language)} ({', '.join(facts)})" if facts else tool.label(language)
+        return call_text(workspace, self.tool, self.arguments, language)
 
 
 class StoredSchedule(BaseModel):
@@ -128,20 +130,10 @@ async def run_schedule(workspace: Workspace, commit: Commit, run: UnattendedRun)
     request = replace(request, origin=replace(request.origin, user=plan.owner))
     dispatcher = ToolDispatcher(workspace, request, commit)
     stored.audit(commit, "schedule_ran", request.trace_id)
-    outcome = await dispatcher.call(plan.tool, for_today(dispatcher, plan.tool, plan.arguments))
+    today = workspace.now(dispatcher.person).date()
+    outcome = await dispatcher.call(plan.tool, for_today(workspace.registry.get(plan.tool), plan.arguments, today))
     heading = say("schedules.heading", request.language, name=stored.name, what=plan.what(workspace, request.language))
-    return report(notifier, request, heading, dispatcher.replies(outcome))
-
-
-def for_today(dispatcher: ToolDispatcher, name: str, arguments: Mapping[str, JsonValue]) -> Arguments:
-    """The door works out a period by itself, but takes a single date only in digits."""
-    tool, today = dispatcher.workspace.registry.get(name), dispatcher.workspace.now(dispatcher.person).date()
-    days = {key: parse_period(str(arguments[key]), today) for key in dated(tool, "date") if key in arguments}
-    return {**arguments, **{key: str(day.first) for key, day in days.items() if day and day.first == day.last}}
-
-
-def dated(tool: ToolSpec | None, *formats: str) -> list[str]:
-    return [name for name, schema in tool.properties.items() if schema.get("format") in formats] if tool else []
+    return report(notifier, request, heading, (await Presenter(workspace, request).present(outcome)).replies)
 
 
 async def _load(workspace: Workspace, key: str) -> StoredSchedule | None:
@@ -163,7 +155,7 @@ def _still_permitted(workspace: Workspace, plan: ScheduledCall, origin: Origin) 
     if origin.chat.shared and not (entry and entry.shared_chats):
         return False
     server_is_down = plan.tool not in workspace.registry and plan.tool.split(".")[0] in workspace.settings.mcp_servers
-    return server_is_down or plan.tool in workspace.guard.offered(person, group=origin.chat.group)
+    return server_is_down or plan.tools <= workspace.guard.offered(person, group=origin.chat.group)
 
 
 def _stop(notifier: Notifier, stored: StoredSchedule, request: RequestContext) -> None:
@@ -171,7 +163,7 @@ def _stop(notifier: Notifier, stored: StoredSchedule, request: RequestContext) -
     workspace, plan, language = notifier.workspace, stored.plan, request.language
     if plan.request:
         stored.end(notifier.commit, "schedule_stopped", request.trace_id)
-        told = Reply(text=say("schedules.stopped", language, name=stored.name, what=plan.what(workspace, language)))
+        told = Reply.of(say("schedules.stopped", language, name=stored.name, what=plan.what(workspace, language)))
         origin = request.origin
         still_theirs = plan.owner in (workspace.directory.identify(origin).id, f"{origin.channel}:{origin.account}")
         if still_theirs and origin.channel in workspace.links:
@@ -183,5 +175,5 @@ def _stop(notifier: Notifier, stored: StoredSchedule, request: RequestContext) -
         stored.save(notifier.commit)
         stored.audit(notifier.commit, "schedule_stopped", request.trace_id)
         values = {"name": stored.name, "user": plan.owner, "tool": plan.tool}
-        notifier.tell(plan.owner, language, Reply(text=say("schedules.paused", language, **values)))
+        notifier.tell(plan.owner, language, Reply.of(say("schedules.paused", language, **values)))
         notifier.tell_admins("schedules.paused", but=plan.owner, **values)

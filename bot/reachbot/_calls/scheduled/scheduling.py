@@ -1,21 +1,21 @@
-"""Making a schedule in chat is a write like any other, so it has a card, a ledger entry and the guard's rules."""
+"""Making a schedule in chat is a write like any other, so it has a card, a life cycle and the guard's rules."""
 
 from collections.abc import Iterable
 
 from pydantic import JsonValue
 
 from reachbot._calls.commits import commit_with_retry
-from reachbot._calls.execution.context import CallContext
+from reachbot._calls.relative_dates import for_today
 from reachbot._calls.requests.lifecycle import CODE_LENGTH
 from reachbot._calls.scheduled.schedules import (
     LEAST_INTERVAL,
     ScheduledCall,
     StoredSchedule,
-    for_today,
     listed,
     own_key,
 )
 from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.tool_context import CallContext
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import ANYONE
@@ -24,10 +24,10 @@ from reachbot._tools.arguments import sensitive_names
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Arguments
-from reachbot._types.phrases import in_each_language, plain
-from reachbot._types.text import Language
+from reachbot._types.phrases import each_language, in_each_language, plain
+from reachbot._types.text import LANGUAGES, Language
 
-CREATE = "schedules.create"
+CREATE_SCHEDULE = "schedules.create"
 MOST_SCHEDULES = 20
 
 _PARAMETERS = {
@@ -46,17 +46,17 @@ _PARAMETERS = {
 
 def scheduling_tool(others: Iterable[ToolSpec]) -> ToolSpec:
     return ToolSpec(
-        name=CREATE,
+        name=CREATE_SCHEDULE,
         description="Run a tool by the clock, for the person who asks in chat.",
         title=in_each_language("schedules.title"),
         action="create",
         parameters=_PARAMETERS,
         run=_create,
         preview=_preview,
-        confirm_text={"en": "{{ preview.en }}", "zh": "{{ preview.zh }}"},
+        confirm_text="{{ preview[language] }}",
         reply="{{ result }}",
-        sensitive=tuple(sorted({name for tool in others for name in sensitive_names(tool)} - {"en", "zh"})),
-        definition=CREATE,
+        sensitive=tuple(sorted({name for tool in others for name in sensitive_names(tool)} - {*LANGUAGES})),
+        definition=CREATE_SCHEDULE,
         companion_of=ANYONE,
     )
 
@@ -65,7 +65,9 @@ async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
     workspace, plan = _plan(context, arguments)
     assert plan.request
     dispatcher = ToolDispatcher(workspace, plan.request, Commit())
-    admitted = dispatcher.authorizer.admit(plan.tool, for_today(dispatcher, plan.tool, plan.arguments))
+    admitted = dispatcher.authorizer.admit(
+        plan.tool, for_today(workspace.registry.get(plan.tool), plan.arguments, context.now.date())
+    )
     # Rules with a `when` are left to each run: it may be too late today for what is fine at nine.
     workspace.guard.require_offered(admitted.tool, dispatcher.person, group=plan.request.origin.chat.group)
     first = plan.timing.after(workspace.clock())
@@ -83,7 +85,7 @@ async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
         text = plain("schedules.card", language, first=plan.timing.shown(first), **values)
         return f"{text}\n{plain('schedules.card_write', language)}" if admitted.tool.writes else text
 
-    return {"en": card("en"), "zh": card("zh")}
+    return dict(each_language(card).items())
 
 
 async def _create(context: ToolContext, arguments: Arguments) -> JsonValue:
@@ -97,12 +99,12 @@ async def _create(context: ToolContext, arguments: Arguments) -> JsonValue:
 
 def _plan(context: ToolContext, arguments: Arguments) -> tuple[Workspace, ScheduledCall]:
     assert isinstance(context, CallContext) and isinstance(arguments["arguments"], dict)
-    return context._workspace, ScheduledCall(
+    return context.workspace, ScheduledCall(
         owner=context.user.id,
         timing=Timing(cron=str(arguments["cron"]), zone=str(arguments["timezone"])),
         tool=str(arguments["tool"]),
         arguments=arguments["arguments"],
-        request=context._request,
+        request=context.request,
     )
 
 

@@ -48,6 +48,10 @@ class Timing(BaseModel, frozen=True):
             pass
         return due
 
+    @property
+    def shape(self) -> str | None:
+        return next((shape for shape, pattern in _SHAPES.items() if re.fullmatch(pattern, self.cron or "")), None)
+
     def words(self, language: Language) -> str:
         if self.cron is None:
             seconds = self.every or 0

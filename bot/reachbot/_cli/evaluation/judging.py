@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, Entry
-from reachbot._calls.replies.wording import as_text
 from reachbot._cli.evaluation.stage import Seen
 from reachbot._cli.evaluation.suite import Conversation, Expectation, Step
+from reachbot._tools.rows import as_text
 from reachbot._types.intent import Arguments
 from reachbot._types.period_words import parse_period
 

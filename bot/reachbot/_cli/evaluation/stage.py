@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from reachbot._audit.entries import AUDIT_LOG, Entry
 from reachbot._calls.queues import CALLS, TURNS
 from reachbot._calls.replies.inbox import InboxMessage
-from reachbot._calls.replies.notifier import card_as_markdown
+from reachbot._calls.replies.reply import card_as_markdown
 from reachbot._calls.requests import cards
 from reachbot._cli.evaluation.suite import Conversation, Step, Stub
 from reachbot._runtime.resources import Resources

@@ -1,20 +1,30 @@
 """What people can say that is about the bot itself. It needs no role beyond having one, and no model."""
 
-from reachbot._turn.commands import basics, login, memories, requests, schedules
-from reachbot._turn.turn import Turn
+from reachbot._turn.commands import basics, login, memories, requests, results, schedules
+from reachbot._turn.commands.command import Command
+from reachbot._turn.commands.new_schedule import make_schedule
+from reachbot._turn.turn import Turn, TurnAnswer
+from reachbot._turn.wordings import read_as, tidied
 
-_COMMANDS = (*basics.COMMANDS, *requests.COMMANDS, *schedules.COMMANDS, *memories.COMMANDS, *login.COMMANDS)
+_COMMANDS = (*basics.COMMANDS, *results.COMMANDS, *requests.COMMANDS, *schedules.COMMANDS)
+_AFTER_SCHEDULING = (*memories.COMMANDS, *login.COMMANDS)
 _LONGEST = 1000
 
 
-async def run_command(turn: Turn) -> bool:
+async def run_command(turn: Turn) -> TurnAnswer | None:
+    """None if the message is no command."""
     if len(turn.text) > _LONGEST:
-        return False
-    text = turn.command_text()
-    for command in _COMMANDS:
-        if (match := command.pattern.fullmatch(text)) and await command.run(turn, match):
-            if turn.intent.status == "pending":
-                turn.brain = "command"
-                turn.intend(None, {}, 1.0, "resolved")
-            return True
-    return False
+        return None
+    text = tidied(turn.text)
+    return (
+        await _first_of(_COMMANDS, turn, text)
+        or await make_schedule(turn, text)
+        or await _first_of(_AFTER_SCHEDULING, turn, text)
+    )
+
+
+async def _first_of(commands: tuple[Command, ...], turn: Turn, text: str) -> TurnAnswer | None:
+    for command in commands:
+        if (parts := read_as(command.wordings, text)) is not None and (answer := await command.run(turn, parts)):
+            return answer
+    return None

@@ -1,67 +1,58 @@
-"""`help`, `whoami`, `reset` and `more`."""
+"""`help`, `whoami` and `reset`."""
 
-import re
+from dataclasses import replace
 
-from reachbot._calls.replies.notifier import Reply
-from reachbot._memory.session import Session
-from reachbot._turn.by_matcher import run_calls
-from reachbot._turn.commands.command import command
-from reachbot._turn.turn import Turn
+from reachbot._calls.replies.reply import Reply
+from reachbot._turn.commands.command import Parts, command
+from reachbot._turn.domain_parsers import interpret
+from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.phrases import say
-from reachbot._types.text import escape_markdown
+from reachbot._types.text import Markdown, escape_markdown
 
 _MOST_LISTED = 20
 
 
-@command(
-    "help(?: me)?",
-    "start",
-    "what (?:can|do) you do",
-    "what can i (?:do|ask)",
-    "帮助",
-    "你(?:能|会|可以)(?:做|干)(?:什么|啥)",
-)
-async def show_help(turn: Turn, match: re.Match[str]) -> bool:
+@command("commands.help")
+async def show_help(turn: Turn, parts: Parts) -> TurnAnswer:
     language = turn.language
-    tools = [tool for name, tool in turn.assistant.registry.items() if name in turn.allowed]
+    usable = [tool for name, tool in turn.assistant.registry.items() if name in turn.allowed]
+    tools = [tool for tool in usable if not tool.reads_through]
     lines = [
         say("turn.help_line", language, title=tool.label(language), name=tool.name, example=example)
         if (example := tool.example(language))
         else f"- {escape_markdown(f'{tool.label(language)} ({tool.name})')}"
         for tool in tools[:_MOST_LISTED]
     ]
-    turn.say("turn.help" if tools else "turn.help_nothing")
-    turn.replies.append(Reply(text="\n".join(lines)))
+    replies = [turn.line("turn.help" if tools else "turn.help_nothing"), Reply.of("\n".join(lines))]
     if len(tools) > _MOST_LISTED:
-        turn.say("turn.help_more", count=len(tools) - _MOST_LISTED)
-    turn.say("turn.help_commands")
-    return True
+        replies.append(turn.line("turn.help_more", count=len(tools) - _MOST_LISTED))
+    if tools:
+        hints = [say(f"{tool.name}_hint", language) for tool in usable if tool.reads_through]
+        replies.append(turn.line("results.help", hints=Markdown("".join(hints))))
+    return TurnAnswer(replies=(*replies, turn.line("turn.help_commands")))
 
 
-@command("who ?am ?i", "我是谁")
-async def whoami(turn: Turn, match: re.Match[str]) -> bool:
-    person, origin = turn.person, turn.origin
-    roles = ", ".join(sorted(person.roles))
-    turn.say("turn.whoami", name=person.name, id=person.id, account=origin.account, channel=origin.channel, roles=roles)
-    return True
+@command("commands.what_can_i_ask")
+async def what_can_i_ask(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    """A domain with a parser of its own says what can be asked of it."""
+    helped = await show_help.run(turn, parts)
+    reading = await interpret(turn, turn.text)
+    return (
+        helped.after(Reply.of(escape_markdown(reading.text))) if helped and reading and not reading.declined else helped
+    )
 
 
-@command("reset", "start over", "new (?:chat|conversation)", "重置", "重新开始", "清空(?:对话|上下文)")
-async def reset(turn: Turn, match: re.Match[str]) -> bool:
-    turn.session = Session.new(turn.assistant.name)
-    turn.say("turn.reset")
-    return True
+@command("commands.whoami")
+async def whoami(turn: Turn, parts: Parts) -> TurnAnswer:
+    person, origin, roles = turn.person, turn.origin, ", ".join(sorted(turn.person.roles))
+    return turn.says(
+        "turn.whoami", name=person.name, id=person.id, account=origin.account, channel=origin.channel, roles=roles
+    )
 
 
-@command("(?:show )?more", "next(?: page)?", "更多", "下一?页", "继续")
-async def more(turn: Turn, match: re.Match[str]) -> bool:
-    """For a tool without pages of its own. The matcher and the model turn the others' pages."""
-    paging, turn.session.paging = turn.session.paging, None
-    if paging:
-        turn.brain = "matcher"
-        turn.follow_up(True)
-        await run_calls(turn, ((paging.tool, paging.params),), 1.0, paging.page + 1)
-    return paging is not None
+@command("commands.reset")
+async def reset(turn: Turn, parts: Parts) -> TurnAnswer:
+    return replace(turn.says("turn.reset"), resets=True)
 
 
-COMMANDS = (show_help, whoami, reset, more)
+COMMANDS = (show_help, what_can_i_ask, whoami, reset)

@@ -1,23 +1,23 @@
 """The shape of a chat command."""
 
-import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from reachbot._turn.turn import Turn
+from reachbot._turn.turn import Turn, TurnAnswer
 
-Handler: TypeAlias = Callable[[Turn, re.Match[str]], Awaitable[bool]]
-"""Returns False if the message turns out not to be meant for it."""
+Parts: TypeAlias = Mapping[str, str]
+"""The named groups of the wording that matched."""
+CommandHandler: TypeAlias = Callable[[Turn, Parts], Awaitable[TurnAnswer | None]]
+"""Returns None if the message turns out not to be meant for it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    pattern: re.Pattern[str]
-    run: Handler
+    wordings: str
+    """The entry of the language packs that lists them, as `<file>.<entry>`."""
+    run: CommandHandler
 
 
-def command(*wordings: str) -> Callable[[Handler], Command]:
-    """The whole message must be one of these regular expressions, give or take a "please"."""
-    pattern = re.compile(rf"(?:please,? |请)?(?:{'|'.join(wordings)})(?:,? please|吧|一下)?", re.IGNORECASE)
-    return lambda run: Command(pattern, run)
+def command(wordings: str) -> Callable[[CommandHandler], Command]:
+    return lambda run: Command(wordings, run)

@@ -1,37 +1,29 @@
 """`login`: a one-use link to the web chat and the console."""
 
 import math
-import re
 
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.replies.reply import Reply
 from reachbot._config.schema import ApiSettings
-from reachbot._turn.commands.command import command
+from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.personal import login_tokens
-from reachbot._turn.turn import Turn
+from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.origin import TERMINAL
 from reachbot._types.phrases import say
 from reachbot._types.text import Markdown
 
 
-class _LinkReply(Reply):
-    @property
-    def words(self) -> str:
-        """Admins read a turn's words, and must not be able to sign in with them."""
-        return login_tokens.without_tokens(self.text)
-
-
-@command("(?:log|sign)[ -]?(?:me )?in(?: link)?", "登[录陆](?:链接|网页版?|控制台)?")
-async def login(turn: Turn, match: re.Match[str]) -> bool:
+@command("commands.login")
+async def login(turn: Turn, parts: Parts) -> TurnAnswer:
     try:
         _require_privacy(turn)
         by, trace_id = turn.origin.channel, turn.request.trace_id
         link = login_tokens.new_link(turn.assistant, turn.commit, turn.person, by=by, trace_id=trace_id)
     except login_tokens.NoLinkError as error:
-        turn.say(str(error))
-    else:
-        minutes = math.ceil(login_tokens.web_channel(turn.assistant)[1].link_life / 60)
-        turn.replies.append(_LinkReply(text=say("web.link", turn.language, url=Markdown(f"<{link}>"), minutes=minutes)))
-    return True
+        return turn.says(str(error))
+    minutes = math.ceil(login_tokens.web_channel(turn.assistant)[1].link_life / 60)
+    text = say("web.link", turn.language, url=Markdown(f"<{link}>"), minutes=minutes)
+    # Admins read a turn's words, and must not be able to sign in with them.
+    return TurnAnswer(replies=(Reply(body=(text,), audited_as=login_tokens.without_tokens(text)),))
 
 
 def _require_privacy(turn: Turn) -> None:

@@ -2,145 +2,137 @@
 
 import re
 
-from reachbot._calls.replies.notifier import Reply
+from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
 from reachbot._calls.requests.approvals import may_approve
 from reachbot._calls.requests.decisions import CardAnswer, decide, withdraw
-from reachbot._calls.requests.lifecycle import CODE_PATTERN, StoredCall
+from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.requests.tasks import ask_to_stop, progress_of
 from reachbot._calls.scheduled.schedules import own_key
-from reachbot._turn.commands.command import command
-from reachbot._turn.turn import Turn
+from reachbot._turn.commands.command import Parts, command
+from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.phrases import say
 from reachbot._types.text import escape_markdown
 
-_CODE = f"(?P<code>{CODE_PATTERN})"
 _MOST_LISTED = 20
 
 
-@command(rf"(?:(?P<yes>confirm|确认)|cancel|取消)[ :]*{_CODE}")
-async def typed_confirmation(turn: Turn, match: re.Match[str]) -> bool:
-    calls = [call for call in await _with_code(turn, match["code"]) if call.requester == turn.person.id]
-    ends_schedule = not match["yes"] and await turn.assistant.store.get(own_key(turn.person.id, match["code"]))
-    if ends_schedule or (not calls and _could_be_identifier(turn, match["code"])):
-        return False
-    if calls and not match["yes"] and calls[0].state not in ("pending", "ended"):
-        _take_back(turn, calls[0])
-    else:
-        await _decide(turn, calls[0].id if calls else "", yes=bool(match["yes"]))
-    return True
+@command("commands.confirm_code")
+async def typed_confirmation(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    code, yes = parts["code"], "yes" in parts
+    calls = [call for call in await _with_code(turn, code) if call.requester == turn.person.id]
+    ends_schedule = not yes and await turn.assistant.store.get(own_key(turn.person.id, code))
+    if ends_schedule or (not calls and _could_be_identifier(turn, code)):
+        return None
+    if calls and not yes and calls[0].state not in ("pending", "ended"):
+        return _take_back(turn, calls[0])
+    return await _decide(turn, calls[0].id if calls else "", yes=yes)
 
 
-@command(rf"(?:(?P<yes>approve|批准|同意)|reject|拒绝|驳回)[ :]*{_CODE}(?:(?![A-Z0-9])[ :,，-]*(?P<reason>.+))?")
-async def typed_approval(turn: Turn, match: re.Match[str]) -> bool:
+@command("commands.approve_code")
+async def typed_approval(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    code, yes, reason = parts["code"], "yes" in parts, parts.get("reason", "")
     calls = [
         call
-        for call in await _with_code(turn, match["code"])
+        for call in await _with_code(turn, code)
         if turn.person.id in (call.requester, *(copy.approver for copy in call.copies))
     ]
     # "approve 2ABCDE if it has shipped" is no approval.
-    if (match["yes"] and match["reason"]) or (not calls and _could_be_identifier(turn, match["code"])):
-        return False
-    await _decide(
-        turn, cards.approval_id(calls[0]) if calls else "", yes=bool(match["yes"]), reason=match["reason"] or ""
-    )
-    return True
+    if (yes and reason) or (not calls and _could_be_identifier(turn, code)):
+        return None
+    return await _decide(turn, cards.approval_id(calls[0]) if calls else "", yes=yes, reason=reason)
 
 
-@command("y|yes|yeah|yep|ok|okay|sure|confirm(?:ed)?|go ahead|do it|是的?|好的?|确认|确定|可以|对|行")
-async def bare_yes(turn: Turn, match: re.Match[str]) -> bool:
-    if not turn.session.just_carded or turn.session.working.question:
-        return False
-    here = [call for call in await _waiting(turn) if call.state == "pending"]
-    for call in here:
-        turn.say("turn.yes_is_no_click", code=call.code, what=call.description[turn.language].headline)
-    return bool(here)
+@command("commands.yes")
+async def bare_yes(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    lines = [
+        turn.line("turn.yes_is_no_click", code=call.code, what=call.content(turn.language).headline)
+        for call in await _just_shown(turn)
+    ]
+    return TurnAnswer(replies=tuple(lines)) if lines else None
 
 
-@command(
-    "(?:what(?:'s| is) |what do i have |my )?pending(?: requests?| approvals?)?",
-    "(?:show |list )?(?:my )?(?:approvals|requests)",
-    "what (?:awaits|is waiting for|needs) (?:me|my approval)",
-    "(?:is there )?anything (?:to approve|pending|waiting for me)",
-    "(?:查看|我的|我?有(?:什么|哪些))?(?:待处理|待办|待我?审批|待确认|申请|审批)的?(?:请求|事项)?",
-)
-async def pending(turn: Turn, match: re.Match[str]) -> bool:
+@command("commands.no")
+async def bare_no(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    """Unlike a yes, a typed no is enough: it changes nothing."""
+    calls = [] if turn.request.hops else await _just_shown(turn)
+    for call in calls:
+        await decide(turn.assistant, turn.commit, CardAnswer(card_id=call.id, by=turn.origin, yes=False))
+    return TurnAnswer(released=tuple(call.id for call in calls)) if calls else None
+
+
+@command("commands.pending")
+async def pending(turn: Turn, parts: Parts) -> TurnAnswer:
     assistant, person = turn.assistant, turn.person
     if turn.origin.chat.group:
-        turn.say("guard.private_only")
-        return True
+        return turn.says("guard.private_only")
     own = await _waiting(turn)
     awaited = [
         call
         for call in await lifecycle.personal(assistant, person.id, "awaited")
         if call.waits(assistant.clock()) and may_approve(assistant, call, person, call.needs)
     ]
-    if own:
-        turn.say("turn.own_requests")
-        await _list(turn, own)
-    if awaited:
-        turn.say("turn.awaiting_you")
-        await _list(turn, awaited)
-    if not (own or awaited):
-        turn.say("turn.nothing_pending")
-    return True
+    replies = [turn.line("turn.own_requests"), await _listed(turn, own)] if own else []
+    replies += [turn.line("turn.awaiting_you"), await _listed(turn, awaited)] if awaited else []
+    return TurnAnswer(replies=tuple(replies)) if replies else turn.says("turn.nothing_pending")
 
 
-@command(rf"(?:withdraw|take back|撤回|撤销)(?: ?(?:it|that|(?:my |the )?request|我的申请|申请|请求))?[ :]*{_CODE}?")
-async def withdraw_request(turn: Turn, match: re.Match[str]) -> bool:
-    code = (match["code"] or "").upper()
-    calls = [call for call in await _waiting(turn) if call.code.startswith(code)]
-    await _take_back_one(turn, calls, "turn.nothing_pending")
-    return True
+@command("commands.withdraw")
+async def withdraw_request(turn: Turn, parts: Parts) -> TurnAnswer:
+    calls = [call for call in await _waiting(turn) if call.code.startswith(parts.get("code", "").upper())]
+    return await _take_back_one(turn, calls, "turn.nothing_pending")
 
 
-@command(rf"(?:(?:cancel|stop) (?:my |the |that )?task|(?:取消|停止)任务)[ :]*{_CODE}?")
-async def cancel_task(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await lifecycle.personal(turn.assistant, turn.person.id, "open", match["code"] or "")
-    await _take_back_one(turn, [call for call in calls if call.background], "turn.no_running_task")
-    return True
+@command("commands.cancel_task")
+async def cancel_task(turn: Turn, parts: Parts) -> TurnAnswer:
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "open", parts.get("code", ""))
+    return await _take_back_one(turn, [call for call in calls if call.background], "turn.no_running_task")
 
 
-@command(
-    rf"(?:(?:show |list |check |(?:what(?:'s| is) the )?(?:status|state) of |how (?:is|are) )?(?:my |the )?tasks?"
-    rf"(?: status)?|(?:查看|查询|我的)?任务(?:列表|状态|进度)?)[ :]*{_CODE}?"
-    "(?: going| status| ?(?:怎么样了?|的?(?:状态|进度)))?"
-)
-async def tasks(turn: Turn, match: re.Match[str]) -> bool:
-    calls = await lifecycle.personal(turn.assistant, turn.person.id, "tasks", match["code"] or "")
+@command("commands.tasks")
+async def tasks(turn: Turn, parts: Parts) -> TurnAnswer:
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "tasks", parts.get("code", ""))
     calls = sorted(_fit_for_here(turn, calls), key=lambda call: call.state == "ended")
-    turn.say("turn.tasks" if calls else "turn.no_tasks")
-    await _list(turn, calls)
-    return True
+    return TurnAnswer(replies=(turn.line("turn.tasks" if calls else "turn.no_tasks"), await _listed(turn, calls)))
 
 
-COMMANDS = (typed_confirmation, typed_approval, bare_yes, pending, withdraw_request, cancel_task, tasks)
+COMMANDS = (typed_confirmation, typed_approval, bare_yes, bare_no, pending, withdraw_request, cancel_task, tasks)
 
 
-async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> None:
+async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> TurnAnswer:
     if turn.request.hops:  # Another bot passed this on, and its model may have written it.
-        turn.say("cards.click_no_role" if "-" in card_id else "cards.click_not_yours")
-        return
-    result = await decide(
-        turn.assistant, turn.commit, CardAnswer(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
-    )
+        return turn.says("cards.click_no_role" if "-" in card_id else "cards.click_not_yours")
+    answer = CardAnswer(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
+    result = await decide(turn.assistant, turn.commit, answer)
     call = await lifecycle.load(turn.assistant, card_id) if result.status == "accepted" else None
     if call and call.request.origin.session_key == turn.origin.session_key and not call.background:
-        turn.released.append(call.id)
-    else:
-        turn.replies.append(Reply(text=escape_markdown(result.notice)))
+        return TurnAnswer(released=(call.id,))
+    return TurnAnswer(replies=(Reply.of(escape_markdown(result.notice)),))
 
 
 async def _with_code(turn: Turn, code: str) -> list[StoredCall]:
-    """Ended calls too, after the open ones: a code that is typed late must not read as "ask again"."""
+    """Ended requests too, after the open ones: a code that is typed late must not read as "ask again"."""
     records = await turn.assistant.store.list(lifecycle.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
-    calls = [StoredCall.of(record) for record in records]
-    return sorted(calls, key=lambda call: call.state == "ended")
+    return sorted(map(StoredCall.of, records), key=lambda call: call.state == "ended")
 
 
 async def _waiting(turn: Turn) -> list[StoredCall]:
     calls = await lifecycle.personal(turn.assistant, turn.person.id, "open")
     return _fit_for_here(turn, [call for call in calls if call.waits(turn.assistant.clock())])
+
+
+async def _just_shown(turn: Turn) -> list[StoredCall]:
+    """The open cards that a bare yes or no would be about."""
+    session = turn.session
+    if not session.just_carded or session.working.question:
+        return []
+    here = [
+        call
+        for call in await _waiting(turn)
+        if call.state == "pending" and call.request.origin.session_key == turn.origin.session_key
+    ]
+    latest = sorted(here, key=lambda call: call.expires)[-1:]
+    return [call for call in here if call.id in session.last_cards] or ([] if session.last_cards else latest)
 
 
 def _fit_for_here(turn: Turn, calls: list[StoredCall]) -> list[StoredCall]:
@@ -154,35 +146,35 @@ def _fit_for_here(turn: Turn, calls: list[StoredCall]) -> list[StoredCall]:
     ]
 
 
-async def _take_back_one(turn: Turn, calls: list[StoredCall], if_none: str) -> None:
+async def _take_back_one(turn: Turn, calls: list[StoredCall], if_none: str) -> TurnAnswer:
     if len(calls) == 1:
-        _take_back(turn, calls[0])
-        return
-    turn.say("turn.which_code" if calls else if_none)
-    await _list(turn, _fit_for_here(turn, calls))
+        return _take_back(turn, calls[0])
+    heading = turn.line("turn.which_code" if calls else if_none)
+    return TurnAnswer(replies=(heading, await _listed(turn, _fit_for_here(turn, calls))))
 
 
-def _take_back(turn: Turn, call: StoredCall) -> None:
-    if call.state != "started":
+def _take_back(turn: Turn, call: StoredCall) -> TurnAnswer:
+    if lifecycle.can(call, "withdraw"):
         withdraw(turn.assistant, turn.commit, call, turn.origin)
-        turn.say("cards.withdrawn")
-    elif call.background:
-        ask_to_stop(turn.assistant, turn.commit, call)
-        turn.say("turn.stopping", code=call.code)
-    else:
-        turn.say("turn.too_late_to_withdraw")
+        return turn.says("cards.withdrawn")
+    if not call.background:
+        return turn.says("turn.too_late_to_withdraw")
+    ask_to_stop(turn.assistant, turn.commit, call)
+    return turn.says("turn.stopping", code=call.code)
 
 
-async def _list(turn: Turn, calls: list[StoredCall]) -> None:
+async def _listed(turn: Turn, calls: list[StoredCall]) -> Reply:
     language, lines = turn.language, []
     for call in calls[:_MOST_LISTED]:
-        description, own = call.description[language], call.requester == turn.person.id
+        own = call.requester == turn.person.id
+        theirs = (copy.content for copy in call.copies if copy.approver == turn.person.id and copy.content)
+        content = next(theirs, call.content(language))
         state = f"{cards.standing(call, language)} {await progress_of(turn.assistant, call)}".strip()
-        what = description.headline if call.writes else description.title
+        what = content.headline if call.writes else content.title
         lines.append(
             say("turn.request_line", language, code=call.code, what=what, state=state if own else call.requester_name)
         )
-    turn.replies.append(Reply(text="\n".join(lines)))
+    return Reply.of("\n".join(lines))
 
 
 def _could_be_identifier(turn: Turn, code: str) -> bool:

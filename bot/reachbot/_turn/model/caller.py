@@ -22,6 +22,8 @@ class Prompt:
     messages: Sequence[Mapping[str, Any]]
     tools: Sequence[Mapping[str, Any]]
     tokens: int
+    overhead: int = 0
+    """How many of them are not the conversation's."""
 
 
 class NoModelError(Exception):
@@ -40,6 +42,7 @@ class ModelCaller:
         self.steps: list[JsonValue] = []
         """Each request, for the audit log."""
         self.used_fallback = False
+        self.prompt_overhead = 0
         self._true_windows: dict[Model, int] = {}
 
     @property
@@ -75,6 +78,7 @@ class ModelCaller:
 
     async def _ask_shrinking(self, model: Model, prompt_for: Callable[[int], Prompt]) -> Completion:
         prompt = prompt_for(self._true_windows.get(model, model.window))
+        self.prompt_overhead = prompt.overhead
         if prompt.tokens > model.window:
             raise ModelError("overflow", "the message alone is longer than context_window")
         try:

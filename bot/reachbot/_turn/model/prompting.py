@@ -4,21 +4,22 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
+from reachbot._calls.hiding import is_hidden
 from reachbot._memory.compression import FULLEST, oldest_beyond, summarized, summary_text
 from reachbot._memory.session import Summary
 from reachbot._model.tokens import estimate_tokens
 from reachbot._model.tools import tool_definition
 from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
-from reachbot._tools.spec import ToolSpec
+from reachbot._tools.spec import SOURCE, Schema, ToolSpec
 from reachbot._turn.model.caller import Prompt
-from reachbot._turn.model.reserved import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
+from reachbot._turn.model.intents import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
 from reachbot._turn.turn import Turn
+from reachbot._types.language_packs import entry
 from reachbot._types.phrases import prompt
 
 FIND_TOOLS = "find_tools"
 
-_LANGUAGES = {"en": "English", "zh": "Chinese"}
 _FINDER = {
     "type": "function",
     "function": {
@@ -31,6 +32,8 @@ _FINDER_TOKENS = estimate_tokens([_FINDER])
 
 
 class Prompter:
+    """Builds each prompt of one turn's model loop."""
+
     def __init__(self, turn: Turn, opening: str, remembered: Sequence[str]) -> None:
         """`opening` is the message to answer, and `remembered` what long-term memory holds of the person."""
         self._turn = turn
@@ -40,16 +43,18 @@ class Prompter:
         self._definitions: dict[str, tuple[dict[str, Any], int]] = {}
         self._systems: dict[Summary, tuple[dict[str, Any], int]] = {}
 
-    def build(self, offered: Collection[str], window: int) -> Prompt:
+    def build(self, offered: Collection[str], messages: Sequence[dict[str, Any]], window: int) -> Prompt:
         turn, session = self._turn, self._turn.session
         for name in offered - self._definitions.keys():
-            self._definitions[name] = _definition(turn.assistant.registry[name], frozenset(turn.bound(name)))
+            tool = turn.assistant.registry[name]
+            filled = frozenset([SOURCE] if tool.reads_through else turn.bound(name))
+            self._definitions[name] = _definition(tool, filled, turn.assistant.guard.hidden_from(tool, turn.person))
         defined = [self._definitions[name] for name in offered]
-        tools, tool_tokens = [tool for tool, _ in defined], sum(tokens for _, tokens in defined)
-        if len(turn.allowed) > len(offered):
+        tools, tool_tokens = [each for each, _ in defined], sum(tokens for _, tokens in defined)
+        if any(name not in offered and not turn.assistant.registry[name].reads_through for name in turn.allowed):
             tools.append(_FINDER)
             tool_tokens += _FINDER_TOKENS
-        current = [self._opening, *turn.messages]
+        current = [self._opening, *messages]
         fixed = tool_tokens + estimate_tokens(current)
 
         # What does not fit is only left out of this prompt: compressing the session must not delay the reply.
@@ -63,9 +68,9 @@ class Prompter:
                 break
             skipped, summary = beyond, summarized(session.summary, session.exchanges[:beyond], window)
         kept = session.exchanges[skipped:]
-        turn.prompt_overhead = tool_tokens + system_tokens
         history = [message for exchange in kept for message in exchange.messages]
-        return Prompt([system, *history, *current], tools, fixed + system_tokens + sum(each.tokens for each in kept))
+        tokens = fixed + system_tokens + sum(each.tokens for each in kept)
+        return Prompt([system, *history, *current], tools, tokens, tool_tokens + system_tokens)
 
     def _system(self, summary: Summary) -> tuple[dict[str, Any], int]:
         turn = self._turn
@@ -74,7 +79,7 @@ class Prompter:
             id=turn.person.id,
             today=f"{turn.assistant.now(turn.person):%A %Y-%m-%d}",
             zone=turn.person.timezone.key,
-            language=_LANGUAGES[turn.language],
+            language=entry(turn.language, "language.name"),
             place="a group chat" if turn.origin.chat.group else "a private chat",
         )
         notes = "\n".join(filter(None, [summary_text(summary), *self._notes])).replace("<", "‹")
@@ -83,14 +88,31 @@ class Prompter:
 
 
 @lru_cache(maxsize=2048)
-def _definition(tool: ToolSpec, hidden: frozenset[str]) -> tuple[dict[str, Any], int]:
-    properties = {name: schema for name, schema in tool.properties.items() if name not in hidden}
+def _definition(tool: ToolSpec, filled: frozenset[str], hidden: frozenset[str]) -> tuple[dict[str, Any], int]:
+    """Without the arguments that are `filled` by code, or that would filter by a `hidden` field."""
+    absent = filled | {
+        name for name in tool.properties if not (tool.writes or tool.restrict) and is_hidden(name, hidden)
+    }
+    properties = {name: _with_fields(each, hidden) for name, each in tool.properties.items() if name not in absent}
     properties |= {CONFIDENCE: {"type": "number"}, SUSPICIOUS: {"type": "boolean"}}
     if tool.writes:
         properties[CONTINUES] = {"type": "boolean"}
     elif "page" not in properties:
         properties[PAGE] = {"type": "integer"}
-    required = [name for name in tool.parameters.get("required", ()) if name not in hidden]
+    required = [name for name in tool.parameters.get("required", ()) if name not in absent]
     parameters = {**tool.parameters, "properties": properties, "required": required}
     definition = tool_definition(wire_name(tool.name), tool.description, parameters)
     return definition, estimate_tokens([definition])
+
+
+def _with_fields(schema: Schema, hidden: frozenset[str]) -> Schema:
+    """`x-fields` describes the names that a tool takes. The model learns of those that this person may see."""
+    if not (fields := schema.get("x-fields")):
+        return schema
+    sources = schema.get("x-derives", {})
+    lines = [
+        f"{name}: {words}" if words else name
+        for name, words in fields.items()
+        if not any(is_hidden(each, hidden) for each in (name, *sources.get(name, ())))
+    ]
+    return {**schema, "description": "\n".join([schema.get("description", ""), *lines]).strip()}

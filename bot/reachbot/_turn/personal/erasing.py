@@ -45,6 +45,7 @@ async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
     """It is safe to repeat, also after an interruption."""
     store, prefix = workspace.store, personal_prefix(person_id)
     # Sessions go first, or the news of a withdrawal would have a server write one again.
+    await workspace.files.erase(person_id)
     records = await _delete_all(store, prefix)
     fates: Counter[str] = Counter()
     async for page in _pages(store, CALL_PREFIX):

@@ -1,32 +1,23 @@
 """Long-term memory in a turn. It only ever informs: no guard rule, role or confirmation reads it."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
-from reachbot._calls.replies.notifier import Reply
 from reachbot._intent import steering
 from reachbot._memory.notebook import LONGEST_NOTE, Note, Notebook
 from reachbot._memory.preferences import stated_preferences
 from reachbot._memory.vectors import Embedded, HashedGrams, Space
 from reachbot._observe.secrets import scrub_record
+from reachbot._store.protocol import Commit
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.personal.sensitive import sensitive_values
-from reachbot._turn.turn import Turn
 from reachbot._types.digest import digest
+from reachbot._types.language_packs import any_of
 from reachbot._types.origin import Origin
-from reachbot._types.phrases import say
+from reachbot._types.people import Person
 
 _FOR_THE_MODEL = 6
 _MOST_FOUND = 3
 _CLOSE = 0.6
-_QUESTION = re.compile(r"[?？]|^(?:what|which|who|when|where|how)\b|什么|[哪谁吗啥几]|多少", re.IGNORECASE)
-_ABOUT_THEM = re.compile(r"\b(?:my|i|our|we)\b|我", re.IGNORECASE)
-_CREDENTIAL = re.compile(
-    r"\b(?:pass(?:word|wd|phrase|code)|pin|api[ _-]?key|secret(?: key)?|token)(?: for [^:=]{1,40}?)? ?(?:is\b|[:=])"
-    r"|(?:密码|口令|密钥|令牌) ?[是为:：=]",
-    re.IGNORECASE,
-)
 
 
 def unfit(text: str) -> str | None:
@@ -35,7 +26,7 @@ def unfit(text: str) -> str | None:
         return "memory.too_long"
     if steering(text):
         return "memory.steering"
-    return "memory.secret" if _CREDENTIAL.search(text) or scrub_record(text) != text else None
+    return "memory.secret" if any_of("commands.credential").search(text) or scrub_record(text) != text else None
 
 
 async def notebook_for_model(assistant: Assistant, person_id: str, origin: Origin) -> Notebook | None:
@@ -51,12 +42,16 @@ def _may_recall(assistant: Assistant, person_id: str, origin: Origin) -> bool:
 class Recall:
     """One turn's use of a person's memories, which are read from the store once at most."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        assistant = turn.assistant
+    def __init__(
+        self, assistant: Assistant, commit: Commit, person: Person, origin: Origin, notebook: Notebook | None
+    ) -> None:
+        self._assistant = assistant
+        self._commit = commit
+        self._person = person
+        self._notebook = notebook
         self._settings = assistant.settings.memory
-        self.on = self._settings.is_on_for(turn.person.id)
-        self._may_recall = _may_recall(assistant, turn.person.id, turn.origin)
+        self.on = self._settings.is_on_for(person.id)
+        self._may_recall = _may_recall(assistant, person.id, origin)
         self._space: Space = (
             Embedded(assistant.embedder, assistant.config.intent.embedding or "")
             if assistant.embedder
@@ -64,15 +59,14 @@ class Recall:
         )
 
     async def notebook(self) -> Notebook:
-        turn = self._turn
-        turn.notebook = turn.notebook or await Notebook.load(turn.assistant.store, turn.person.id)
-        return turn.notebook
+        self._notebook = self._notebook or await Notebook.load(self._assistant.store, self._person.id)
+        return self._notebook
 
-    async def for_model(self) -> list[str]:
+    async def for_model(self, text: str) -> list[str]:
         """The nearest few however far they are, since "keep it short" bears on any message. The latest last."""
         notes = (await self.notebook()).trusted if self._may_recall else []
         if len(notes) > _FOR_THE_MODEL:
-            notes = [note for _, note in (await self._nearest(self._turn.text))[:_FOR_THE_MODEL]]
+            notes = [note for _, note in (await self._nearest(text))[:_FOR_THE_MODEL]]
         return [note.text for note in sorted(notes, key=lambda note: note.number)]
 
     async def about(self, subject: str, floor: float | None = None) -> list[Note]:
@@ -80,24 +74,16 @@ class Recall:
         floor = max(floor or self._space.related, nearest[0][0] * 0.75 if nearest else 0.0)
         return [note for similarity, note in nearest[:_MOST_FOUND] if similarity >= floor]
 
-    async def answer_question(self) -> bool:
-        """For a turn with no model: say what is remembered about the message, if it asks about that."""
-        text = self._turn.text
-        found = await self.about(text, None if _ABOUT_THEM.search(text) else _CLOSE) if _QUESTION.search(text) else []
-        if found:
-            self.show("memory.found", found)
-        return bool(found)
-
-    def show(self, heading: str, notes: Sequence[Note]) -> None:
-        turn = self._turn
-        lines = (say(_line_for(note), turn.language, number=note.number, text=note.text) for note in notes)
-        turn.say(heading)
-        turn.replies.append(Reply(text="\n".join(lines)))
+    async def asked_about(self, text: str) -> list[Note]:
+        """For a turn with no model: what is remembered about the message, if it asks about that."""
+        if not any_of("commands.a_question").search(text):
+            return []
+        return await self.about(text, None if any_of("commands.about_me").search(text) else _CLOSE)
 
     async def remember(self, text: str) -> Note | None:
         """None if there is no room."""
         notebook = await self.notebook()
-        if note := await self._turn.matching(partial(notebook.remember, text, self._space, self._settings.limit)):
+        if note := await self._assistant.matching(partial(notebook.remember, text, self._space, self._settings.limit)):
             self._stage(notebook)
         return note
 
@@ -106,16 +92,14 @@ class Recall:
         notebook.forget({note.number for note in notes})
         self._stage(notebook)
 
-    async def infer(self) -> None:
+    async def infer(self, message: str, session_id: str) -> None:
         """Count the preferences that the message states. A chat that goes on for days is a conversation a day."""
-        turn = self._turn
-        stated = stated_preferences(turn.text) if self._may_recall and self._settings.infer else []
-        if not stated or turn.session.steered or sensitive_values(turn):
+        if not (stated := stated_preferences(message) if self._may_recall and self._settings.infer else []):
             return
-        conversation = digest(turn.session.id, str(turn.assistant.now(turn.person).date()))[:12]
+        conversation = digest(session_id, str(self._assistant.now(self._person).date()))[:12]
         for text in [text for text in stated if not unfit(text)][:_MOST_FOUND]:
             notebook = await self.notebook()
-            if await turn.matching(partial(notebook.infer, text, conversation, self._space)):
+            if await self._assistant.matching(partial(notebook.infer, text, conversation, self._space)):
                 self._stage(notebook)
 
     async def _nearest(self, text: str) -> list[tuple[float, Note]]:
@@ -123,15 +107,11 @@ class Recall:
         if not notebook.notes:
             return []
         outdated = notebook.space != self._space.name
-        nearest = await self._turn.matching(partial(notebook.nearest, text, self._space))
+        nearest = await self._assistant.matching(partial(notebook.nearest, text, self._space), text)
         if outdated:
             self._stage(notebook)
         return nearest
 
     def _stage(self, notebook: Notebook) -> None:
-        put, puts = notebook.put(self._turn.person.id, self._settings.keep), self._turn.commit.puts
+        put, puts = notebook.put(self._person.id, self._settings.keep), self._commit.puts
         puts[:] = [*(other for other in puts if other.key != put.key), put]
-
-
-def _line_for(note: Note) -> str:
-    return "memory.line" if note.asked else "memory.line_inferred" if note.trusted else "memory.line_untrusted"

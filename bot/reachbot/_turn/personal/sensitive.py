@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK, masked_arguments
+from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.queues import CallEnded
 from reachbot._memory.session import Session, Summary
 from reachbot._observe.secrets import scrub
@@ -19,10 +20,10 @@ from reachbot._types.text import escape_markdown
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
 
-def sensitive_values(turn: Turn) -> set[str]:
+def sensitive_values(turn: Turn, outcomes: Sequence[CallOutcome]) -> set[str]:
     """In this turn's calls, and in the call that it asks about."""
     question = turn.session.working.question
-    calls = [(outcome.tool, outcome.arguments) for outcome in turn.outcomes]
+    calls = [(outcome.tool, outcome.arguments) for outcome in outcomes]
     calls += [(call.tool, call.params) for call in (question.call, *question.options)] if question else []
     return {value for tool, arguments in calls for value in _values_in(turn, tool, arguments)}
 
@@ -38,23 +39,23 @@ def fit_to_keep(turn: Turn, news: CallEnded) -> CallEnded:
         return news
     pattern, visible = _any_of(values), shown(turn, news.tool, news.arguments)
     arguments = {name: value for name, value in news.arguments.items() if visible[name] == value}
-    told = {field: _masked(getattr(news, field), pattern) for field in ("result", "message", "request")}
+    told = {field: _masked(getattr(news, field), pattern) for field in ("result", "message", "request", "shown")}
     return news.model_copy(update={"arguments": arguments, **told})
 
 
-def without_secrets(turn: Turn, texts: list[str]) -> list[str]:
+def without_secrets(turn: Turn, outcomes: Sequence[CallOutcome], texts: list[str]) -> list[str]:
     """A sensitive argument is also in the message that gave it, and may be in a reply."""
-    pattern = _any_of(values) if (values := sensitive_values(turn)) else None
+    pattern = _any_of(values) if (values := sensitive_values(turn, outcomes)) else None
     return [pattern.sub(MASK, scrub(text)) if pattern else scrub(text) for text in texts]
 
 
-def conceal(turn: Turn) -> None:
+def conceal(turn: Turn, outcomes: Sequence[CallOutcome]) -> None:
     """An open question keeps its call whole, since the answer completes it."""
     session = turn.session
     session.request = scrub(session.request)
     if question := session.working.question:
         question.text, question.request = scrub(question.text), scrub(question.request)
-    if values := sensitive_values(turn):
+    if values := sensitive_values(turn, outcomes):
         _mask_session(session, _any_of(values))
 
 

@@ -17,7 +17,8 @@ from reachbot._store.protocol import Claim, Commit, Enqueue, Finish
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.model.caller import ModelCaller, NoModelError, Prompt
 from reachbot._turn.personal.sensitive import conceal
-from reachbot._turn.turn import Turn
+from reachbot._turn.shown_results import forget_sensitive_results
+from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.origin import Origin
 from reachbot._types.phrases import prompt
 
@@ -36,23 +37,27 @@ class _SummaryRequest(BaseModel, frozen=True):
     upto: int
 
 
-def add_exchange(turn: Turn, opening: str, action: str = "") -> None:
-    shown = [reply.words for reply in turn.replies if reply.words]
+def add_exchange(turn: Turn, opening: str, answer: TurnAnswer, action: str = "") -> None:
+    # The model's own messages already hold the rows of a table that was shown beside its words.
+    replies = [reply for reply in answer.replies if not (answer.model_messages and reply.tables)]
+    shown = [reply.words for reply in replies if reply.words]
     messages: list[dict[str, Any]] = [
         {"role": "user", "content": scrub(opening[: max(_KEPT_TEXT, turn.assistant.window // 8)])},
-        *turn.messages,
+        *answer.model_messages,
         {"role": "assistant", "content": scrub("\n\n".join(shown)[:_KEPT_TEXT]) or "Noted."},
     ]
     session = turn.session
-    session.just_carded = any(reply.expires for reply in turn.replies)
+    session.last_cards = [reply.card.id for reply in answer.replies if reply.card and reply.expires]
+    session.just_carded = bool(session.last_cards)
     session.exchanges.append(Exchange.of(messages, action, steers=session.steered and bool(steering(opening))))
-    conceal(turn)
+    conceal(turn, answer.outcomes)
+    forget_sensitive_results(turn)
     _keep_within_window(turn)
 
 
 def _keep_within_window(turn: Turn) -> None:
     session, assistant, window = turn.session, turn.assistant, turn.assistant.window
-    overhead = turn.prompt_overhead or min(window * _USUAL_OVERHEAD, 3000)
+    overhead = (turn.model_caller and turn.model_caller.prompt_overhead) or min(window * _USUAL_OVERHEAD, 3000)
     room = max(window * (FULLEST - _HEADROOM) - overhead, window * 0.1)
     overflowed = turn.model_caller is not None and turn.model_caller.overflowed
     if not (count := due_for_compression(session, min(room, session.tokens) if overflowed else room)):

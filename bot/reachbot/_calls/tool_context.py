@@ -12,6 +12,7 @@ from reachbot._calls.execution.tool_result import Effects, OutgoingMessage
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import Restrictions
 from reachbot._observe.secrets import scrub
+from reachbot._store.protocol import Commit
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments
@@ -32,8 +33,11 @@ def memo_key(person: Person, tool: str, key: str) -> str:
 
 @dataclass(slots=True)
 class CallContext:
-    _workspace: Workspace
-    _request: RequestContext
+    """What a tool is given as `ctx`. Only the core's own tools use more of it than `ToolContext` promises."""
+
+    workspace: Workspace
+    request: RequestContext
+    commit: Commit
     _tool: ToolSpec
     _read: Callable[[str, Arguments], Awaitable[JsonValue]]
     user: Person
@@ -46,7 +50,7 @@ class CallContext:
 
     @property
     def tenant(self) -> str:
-        return self._workspace.name
+        return self.workspace.name
 
     @property
     def target(self) -> str:
@@ -62,19 +66,19 @@ class CallContext:
 
     @property
     def now(self) -> datetime:
-        return self._workspace.now(self.user)
+        return self.workspace.now(self.user)
 
     @property
     def language(self) -> Language:
-        return self._request.language
+        return self.request.language
 
     @property
     def trace_id(self) -> str:
-        return self._request.trace_id
+        return self.request.trace_id
 
     @property
     def hops(self) -> int:
-        return self._request.hops
+        return self.request.hops
 
     @property
     def row_rules(self) -> Sequence[RowRule]:
@@ -84,25 +88,36 @@ class CallContext:
     def hidden_fields(self) -> frozenset[str]:
         return self.restrictions.hidden
 
+    @property
+    def withholds(self) -> bool:
+        """Fields are hidden from this person, and the tool's own files and words might hold them."""
+        return bool(self.restrictions.hidden) and self._tool.restrict is None
+
     def trace(self, name: str, text: str) -> None:
         self.traced[name] = scrub(text[:_LONGEST_TRACE])
 
     def recipient(self, name: str) -> Recipient:
-        return self._workspace.directory.recipient(name)
+        return self.workspace.directory.recipient(name)
 
     def send(self, to: Recipient, text: str, *, files: Sequence[File] = ()) -> None:
         if not self.may_send:
             raise RuntimeError("a query or a preview may not send; give the tool the action `send`")
-        if not self._workspace.addresses_of(to.id):
+        if not self.workspace.addresses_of(to.id):
             raise ToolError("UNREACHABLE", in_each_language("calls.unreachable", name=to.name))
+        if self.withholds:
+            self.effects.withheld += [file.name for file in files]
+            files = ()
         # A retried call sends the same again.
-        if (sent := OutgoingMessage(to.id, text, tuple(map(_within_limit, files)))) not in self.effects.sent:
+        if (sent := OutgoingMessage(to.id, text, tuple(map(within_limit, files)))) not in self.effects.sent:
             self.effects.sent.append(sent)
 
     def attach(self, file: File) -> None:
+        if self.withholds:
+            self.effects.withheld.append(file.name)
+            return
         # A retried call attaches its files again.
         self.effects.attached = [each for each in self.effects.attached if each.name != file.name]
-        self.effects.attached.append(_within_limit(file))
+        self.effects.attached.append(within_limit(file))
 
     def progress(self, text: str) -> None:
         self.latest_progress = text
@@ -115,7 +130,7 @@ class CallContext:
         self.effects.remembered[key] = value
 
     async def recall(self, key: str) -> JsonValue:
-        record = await self._workspace.store.get(memo_key(self.user, self._tool.name, key))
+        record = await self.workspace.store.get(memo_key(self.user, self._tool.name, key))
         value: JsonValue = json.loads(record.value) if record else None
         return value
 
@@ -123,7 +138,7 @@ class CallContext:
         return await self._read(tool, arguments)
 
 
-def _within_limit(file: File) -> File:
+def within_limit(file: File) -> File:
     if len(file.content) > _LARGEST_FILE:
         raise ToolError("FILE_TOO_LARGE", in_each_language("calls.file_too_large", name=file.name))
     return file

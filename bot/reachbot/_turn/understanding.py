@@ -1,0 +1,147 @@
+"""What a message asks for, with no model: by the matcher, a domain's parser, or as a request about the last result.
+
+It returns a `Decision`, which holds `TaskIntent`s or a question. It runs nothing and writes no reply.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from reachbot._intent import Decision
+from reachbot._turn.domain_parsers import interpret
+from reachbot._turn.result_requests import ResultRequest, find_result_request
+from reachbot._turn.turn import Turn
+from reachbot._turn.wordings import read_as, tidied
+from reachbot._types.context import ToolError
+from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.phrases import plain
+from reachbot._types.text import caseless
+from reachbot._types.working import Option, Question, ToolCall
+
+_LONGEST_LABEL = 60
+
+
+async def understand(turn: Turn, text: str) -> Decision:
+    question = turn.session.working.question
+    if question and _is_the_cores(turn, question):
+        if intent := _answer_to(turn, question, tidied(text)):
+            return acting([intent], continues=True)
+        turn.session.working.question = None
+    decision = await _request(turn, text)
+    if request := find_result_request(turn, text):
+        decision = await _about_a_result(turn, request, decision)
+    if decision.continues and decision.intents:
+        # The person has answered a question or corrected a call, which no threshold should ask about again.
+        least = turn.assistant.config.intent.threshold
+        sure = tuple(replace(each, confidence=max(each.confidence, least)) for each in decision.intents)
+        return replace(decision, intents=sure)
+    return decision
+
+
+def acting(intents: Sequence[TaskIntent], *, continues: bool) -> Decision:
+    """The decision to run intents that account for every word, and so need no model."""
+    first = intents[0]
+    return Decision(
+        kind="act",
+        tool=first.tool,
+        params=first.params,
+        confidence=first.confidence,
+        intents=tuple(intents),
+        direct=True,
+        continues=continues,
+    )
+
+
+async def _request(turn: Turn, text: str) -> Decision:
+    """A tool's own examples come first where they account for every word, and then a domain's parser."""
+    matched, results = await turn.match(text), turn.session.results
+    tool = turn.assistant.registry.get(matched.tool or "")
+    sure = matched.confidence >= turn.assistant.config.intent.threshold and matched.tool in turn.allowed
+    answers = matched.continues and turn.session.working.question is not None
+    after_parser = bool(results) and any(tool.name == results[-1].tool for tool in turn.assistant.tools_with_parsers)
+    own = matched.direct and sure and not (tool and tool.understand)
+    if answers or (sure and tool and tool.writes and matched.kind == "act") or (own and not after_parser):
+        return matched
+    if not (reading := await interpret(turn, text)) or (own and not (reading.continues and not reading.declined)):
+        return matched
+    if reading.declined and (sure or matched.kind in ("act", "tell")) and not (tool and tool.understand):
+        return matched
+    return _decision_of(turn, reading)
+
+
+def _decision_of(turn: Turn, reading: Interpretation) -> Decision:
+    if reading.intent:
+        intent = turn.assistant.registry[reading.intent.tool or ""].intent(
+            reading.intent.params, reading.intent.confidence
+        )
+        return acting([intent], continues=reading.continues)
+    if not reading.options:
+        kind: Literal["unknown", "tell"] = "unknown" if reading.declined else "tell"
+        return Decision(
+            kind=kind, text=reading.text, direct=not reading.declined, confidence=float(not reading.declined)
+        )
+    options = [
+        Option(label=label[:_LONGEST_LABEL], tool=intent.tool or "", params=intent.params)
+        for label, intent in reading.options[:5]
+    ]
+    return _asking(Question(text=reading.text, call=ToolCall(tool=options[0].tool), options=options), reading.continues)
+
+
+async def _about_a_result(turn: Turn, request: ResultRequest, whole: Decision) -> Decision:
+    """`whole` is what the message means if it is not taken to be about a result."""
+    registry, first = turn.assistant.registry, request.intents[0]
+    read = await _request(turn, request.first) if request.first else None
+    if read and not (len(read.intents) == 1 and not registry[read.tool or ""].writes):
+        return whole
+    made_by = read.tool if read else turn.session.results[-1].tool if turn.session.results else None
+    rival = registry.get(whole.tool or "") if whole.kind in ("act", "ask") and whole.tool in turn.allowed else None
+    rival = rival if whole.confidence >= turn.assistant.config.intent.threshold else None
+    if rival and rival.name != made_by and not rival.understand:
+        # A domain's own tool for sending or exporting its results comes first, unless a format is named.
+        same_domain = made_by in registry and rival.target == registry[made_by or ""].target
+        fits = rival.action == first.action and not rival.identifiers
+        yields = bool(read) or not request.names_a_format or first.tool not in turn.allowed
+        if made_by is None or (same_domain and fits and yields):
+            return whole
+    if first.action == "send" and "to" not in first.params and made_by and not read and first.tool in turn.allowed:
+        call = ToolCall(tool=first.tool or "", params=first.params)
+        return _asking(Question(text=plain("results.to_whom", turn.language), call=call, argument="to"), True)
+    decision = acting([*(read.intents if read else ()), *request.intents], continues=read.continues if read else True)
+    return replace(decision, direct=read.direct, text=read.text) if read else decision
+
+
+def _asking(question: Question, continues: bool) -> Decision:
+    return Decision(
+        kind="ask",
+        tool=question.call.tool,
+        confidence=1.0,
+        text=question.text,
+        choices=tuple(option.label for option in question.options),
+        question=question,
+        direct=True,
+        continues=continues,
+    )
+
+
+def _is_the_cores(turn: Turn, question: Question) -> bool:
+    """It is about a tool that the matcher has no part in."""
+    tool = turn.assistant.registry.get(question.call.tool)
+    return tool is not None and (tool.reads_through or (tool.understand is not None and not question.request))
+
+
+def _answer_to(turn: Turn, question: Question, text: str) -> TaskIntent | None:
+    options, typed = question.options, caseless(text)
+    labelled = [each for each in options if caseless(tidied(each.label)) == typed]
+    numbered = [each for number, each in enumerate(options, 1) if typed.strip("()") == str(number)]
+    agreed = options if read_as("commands.yes", text) is not None else []
+    partly = [each for each in options if len(typed) > 1 and typed in caseless(each.label)]
+    call: ToolCall | None = next((found[0] for found in (labelled, numbered, agreed, partly) if len(found) == 1), None)
+    if call is None and question.argument == "to":
+        name = (read_as("results.recipient", text) or {}).get("to", text)
+        try:
+            to = turn.assistant.directory.recipient(name).id
+        except ToolError:
+            return None
+        call = ToolCall(tool=question.call.tool, params={**question.call.params, "to": to})
+    tool = turn.assistant.registry.get(call.tool) if call else None
+    return tool.intent(call.params, 1.0) if tool and call else None
