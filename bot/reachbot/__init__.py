@@ -4,7 +4,7 @@ from reachbot._tools.domain import Domain
 from reachbot._types.channel import Capabilities, Channel, ChannelHost, SendError, UnavailableError
 from reachbot._types.context import BackendError, ToolContext, ToolError
 from reachbot._types.intent import Interpretation, TaskIntent
-from reachbot._types.messages import Attachment, Button, Card, Chat, Click, ClickResult, File, Message
+from reachbot._types.messages import Attachment, Button, Card, Chat, Click, ClickResult, File, Form, FormField, Message
 from reachbot._types.people import Person, Recipient
 from reachbot._types.periods import Period
 from reachbot._types.row_rules import RowRule
@@ -25,6 +25,8 @@ __all__ = [
     "Column",
     "Domain",
     "File",
+    "Form",
+    "FormField",
     "Interpretation",
     "Message",
     "Period",

@@ -33,6 +33,8 @@ class UserMessage(BaseModel, frozen=True):
     question_id: str | None = None
     quote: str = ""
     attachments: tuple[Attachment, ...] = ()
+    plans: bool = True
+    """If not, a few writes get a card each, as API clients of the first release expect."""
     hops: int = 0
 
 

@@ -15,6 +15,7 @@ from reachbot._observe.secrets import scrub
 from reachbot._store.protocol import Commit
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
+from reachbot._types.defaults import LARGEST_FILE
 from reachbot._types.intent import Arguments
 from reachbot._types.messages import File
 from reachbot._types.origin import personal_key
@@ -24,7 +25,6 @@ from reachbot._types.row_rules import RowRule
 from reachbot._types.text import Language
 
 _LONGEST_TRACE = 20_000
-_LARGEST_FILE = 20 * 1024 * 1024
 
 
 def memo_key(person: Person, tool: str, key: str) -> str:
@@ -129,6 +129,12 @@ class CallContext:
     def remember(self, key: str, value: JsonValue) -> None:
         self.effects.remembered[key] = value
 
+    async def file(self, argument: str) -> File:
+        file_id, _, name = argument.partition("/")
+        if file := await self.workspace.files.load(self.user.id, file_id):
+            return file
+        raise ToolError("FILE_GONE", in_each_language("calls.file_gone", name=name[:100]))
+
     async def recall(self, key: str) -> JsonValue:
         record = await self.workspace.store.get(memo_key(self.user, self._tool.name, key))
         value: JsonValue = json.loads(record.value) if record else None
@@ -139,6 +145,6 @@ class CallContext:
 
 
 def within_limit(file: File) -> File:
-    if len(file.content) > _LARGEST_FILE:
+    if len(file.content) > LARGEST_FILE:
         raise ToolError("FILE_TOO_LARGE", in_each_language("calls.file_too_large", name=file.name))
     return file

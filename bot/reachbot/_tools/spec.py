@@ -5,7 +5,7 @@
 - `pattern`: an identifier, found in a message whatever its case or width.
 - `enum`, or `x-values` (`{value: [other words for it]}`, which restricts nothing by itself): one of known words.
 - `format`: `period` (any words for one, settled to `2026-01-01..2026-01-31`), `recipient` (settled to the id of a
-  colleague or destination), `date` or `email`.
+  colleague or destination), `file` (an attachment, as `<id>/<name>`), `date` or `email`.
 - `type` `number` or `integer`: an amount. An integer named `page` is what "more" advances.
 - any other string: free text, which is quoted or asked for. `x-whole-message: true` takes the message itself.
 

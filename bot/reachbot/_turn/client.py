@@ -1,7 +1,7 @@
 """A conversation from the side of a client that fetches its replies: the API, the web chat, the terminal or a test."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,15 +11,20 @@ from reachbot._calls.requests import cards, lifecycle
 from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.workspace import Workspace
 from reachbot._memory.session import Session
+from reachbot._store.protocol import Commit
 from reachbot._turn import intake
 from reachbot._turn.result import CallReport, TurnResult, result_key
 from reachbot._types.digest import digest
 from reachbot._types.intent import TaskIntent
-from reachbot._types.messages import Chat, Click, ClickResult, Message
+from reachbot._types.messages import Attachment, Chat, Click, ClickResult, File, Message
 from reachbot._types.origin import Origin
 
 T = TypeVar("T")
 _MOST_RESENDS = 20
+
+
+class NoSuchFileError(Exception):
+    """This person uploaded no file with this id, or it has expired."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +44,40 @@ class InboxClient:
     def inbox(self) -> Inbox:
         return Inbox(self.workspace, self.origin)
 
-    async def send(self, text: str, *, message_id: str | None = None, hops: int = 0, quote: str = "") -> str:
-        """Store a message, and return the key by which to wait for its result."""
+    async def upload(self, file: File) -> str:
+        """Keep a file for this person, and return the id by which a message can carry it."""
+        commit, workspace = Commit(), self.workspace
+        person = workspace.directory.identify(self.origin)
+        file_id = await workspace.files.save(commit, person.id, file, workspace.settings.retention.results)
+        await workspace.store.commit(commit)
+        return file_id
+
+    async def send(
+        self,
+        text: str,
+        *,
+        message_id: str | None = None,
+        hops: int = 0,
+        quote: str = "",
+        files: Sequence[str] = (),
+        plans: bool = True,
+    ) -> str:
+        """Store a message, and return the key by which to wait for its result. Raises `NoSuchFileError`.
+
+        Without `plans`, writes that the first release put on a card each still get a card each.
+        """
         key = await self._key_for(message_id) if message_id else secrets.token_hex(16)
-        message = Message(key=key, account=self.user, member=True, chat=self.origin.chat, text=text, quote=quote)
-        await intake.accept(self.workspace, self.channel, message, hops=hops)
+        attachments = tuple([await self._attachment(file_id) for file_id in files])
+        message = Message(
+            key=key,
+            account=self.user,
+            member=True,
+            chat=self.origin.chat,
+            text=text,
+            quote=quote,
+            attachments=attachments,
+        )
+        await intake.accept(self.workspace, self.channel, message, hops=hops, plans=plans)
         return key
 
     async def result(self, key: str) -> TurnResult:
@@ -63,8 +97,8 @@ class InboxClient:
                 result = result.model_copy(update=update)
         return result
 
-    async def click(self, value: str, *, reason: str = "") -> ClickResult:
-        clicked = Click(value=value, account=self.user, member=True)
+    async def click(self, value: str, *, reason: str = "", fields: Mapping[str, str] | None = None) -> ClickResult:
+        clicked = Click(value=value, account=self.user, member=True, fields=fields)
         return await intake.click(self.workspace, self.channel, clicked, reason=reason)
 
     async def outcome(self, card_id: str, clicked: ClickResult) -> TurnResult:
@@ -104,6 +138,11 @@ class InboxClient:
             return None if running else (call,)
 
         return (await self._until(lifecycle.topic(call_id), read))[0]
+
+    async def _attachment(self, file_id: str) -> Attachment:
+        if not (file := await self.workspace.files.load(self.workspace.directory.identify(self.origin).id, file_id)):
+            raise NoSuchFileError(file_id)
+        return Attachment(name=file.name, media_type=file.media_type, size=len(file.content), reference=file_id)
 
     async def _key_for(self, message_id: str) -> str:
         """A message that was refused for the rate was never read, so its id is good for another try."""

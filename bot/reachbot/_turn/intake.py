@@ -20,7 +20,7 @@ _LONGEST_VALUE = 64
 _MOST_ATTACHMENTS = 20
 
 
-async def accept(workspace: Workspace, channel: str, message: Message, *, hops: int = 0) -> None:
+async def accept(workspace: Workspace, channel: str, message: Message, *, hops: int = 0, plans: bool = True) -> None:
     origin = Origin(
         channel=channel, chat=message.chat, account=message.account, member=message.member, anonymous=message.anonymous
     )
@@ -36,6 +36,7 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
         quote=_storable(message.quote[:LONGEST_MESSAGE]),
         attachments=tuple(replace(each, name=_storable(each.name)) for each in message.attachments[:_MOST_ATTACHMENTS]),
         hops=hops,
+        plans=plans,
     )
     item = for_session(incoming, dedupe=digest(channel, message.key), dedupe_ttl=workspace.settings.retention.dedupe)
     await workspace.store.commit(Commit(enqueues=[item], critical=True))

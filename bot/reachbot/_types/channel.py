@@ -35,6 +35,8 @@ class Capabilities:
     """Only the replica that is inside `ChannelHost.exclusive` can send."""
     tables: bool = False
     """The platform draws tables. If not, the core writes them in Markdown, and never calls `send_table`."""
+    forms: Literal["none", "inline", "modal"] = "none"
+    """`inline` draws `Card.form`, and `modal` opens `ClickResult.form`. With `none` the core asks field by field."""
 
 
 class SendError(Exception):

@@ -100,6 +100,9 @@ class ToolContext(Protocol):
     def remember(self, key: str, value: JsonValue) -> None:
         """Once this call has succeeded, keep a small value for this tool and person, on every replica."""
 
+    async def file(self, argument: str) -> File:
+        """The attachment that the value of an argument with `format: file` stands for. Raises `ToolError`."""
+
     async def recall(self, key: str) -> JsonValue:
         """What was last remembered, or None."""
 

@@ -62,6 +62,32 @@ class Button:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FormField:
+    name: str
+    """Letters, digits and underscores: its key in `Click.fields`."""
+    label: str
+    type: Literal["text", "number", "date", "choice"] = "text"
+    required: bool = False
+    value: str = ""
+    """What it holds at first, or what was typed last. A date is ISO 8601."""
+    options: tuple[tuple[str, str], ...] = ()
+    """Of a choice, up to 50: each value, and its label."""
+    hint: str = ""
+    error: str = ""
+    """What is wrong with `value`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Form:
+    """Up to 20 fields. All of it is plain text."""
+
+    title: str
+    fields: tuple[FormField, ...]
+    submit: Button
+    """Submitting is a `Click` with this value, and with `fields`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Card:
     """A question with up to 6 buttons or, once settled, its outcome with none. All of it is plain text."""
 
@@ -73,6 +99,8 @@ class Card:
     note: str = ""
     """The last line: when the card expires, or what became of it."""
     buttons: tuple[Button, ...] = ()
+    form: Form | None = None
+    """Only for a channel whose `Capabilities.forms` is `inline`. It goes above the buttons."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,6 +115,8 @@ class Click:
     value: str
     account: str
     member: bool
+    fields: Mapping[str, str] | None = None
+    """What a submitted form holds, with "" for an empty field. None for a plain click."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,3 +126,5 @@ class ClickResult:
     """Plain text for the clicker alone. It must be shown unless the click was accepted."""
     card: Card | None = None
     """The card as it now stands, for platforms that redraw in their answer. None leaves it as it is."""
+    form: Form | None = None
+    """A form to open or, after one was submitted, the same again with its errors and with all that was typed."""

@@ -48,7 +48,7 @@ async def post_message(request: web.Request) -> web.Response:
     message_id, hops = body.id or secrets.token_hex(16), _number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
     try:
         cursor = await client.inbox.cursor()
-        key = await client.send(body.text, message_id=message_id, hops=hops, quote=body.quote)
+        key = await client.send(body.text, message_id=message_id, hops=hops, quote=body.quote, plans=body.plan)
     except UnavailableError as error:
         if body.id:
             raise

@@ -86,6 +86,8 @@ def argument_text(tool: ToolSpec, name: str, value: JsonValue, directory: Direct
     if kind == "period" and ".." in text:
         first, _, last = text.partition("..")
         return first if first == last else plain("cards.period", language, first=first, last=last)
+    if kind == "file":
+        return text.partition("/")[2]
     if kind in ("period", "date"):
         return any_of("commands.possessive").sub("", text)
     return directory.name_of(text) if kind == "recipient" else text
