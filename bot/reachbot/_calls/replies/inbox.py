@@ -47,6 +47,8 @@ class InboxMessage(BaseModel, frozen=True):
     redraw: bool = False
     """It replaces the earlier card with the same id."""
     files: tuple[InboxFile, ...] = ()
+    at: float | None = None
+    """When it was put in the inbox. The first release did not record it."""
 
     @property
     def tables(self) -> list[Table]:
@@ -61,7 +63,7 @@ def add_to_inbox(
     for attachment, file in zip(attachments, files, strict=True):
         stored = json.dumps([file.name, file.media_type, base64.b64encode(file.content).decode()])
         commit.puts.append(Put(inbox.key("file", attachment.id), stored, ttl))
-    letter = letter.model_copy(update={"files": tuple(attachments)})
+    letter = letter.model_copy(update={"files": (*letter.files, *attachments), "at": workspace.clock()})
     key = inbox.key("letter", letter.id)
     commit.puts.append(Put(key, letter.model_dump_json(), ttl))
     commit.appends.append(Append(REPLIES_LOG, key, (inbox.topic,)))
