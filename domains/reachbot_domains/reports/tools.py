@@ -1,18 +1,20 @@
 """The reports tools. The spreadsheet and chart libraries are imported at first use, in a thread."""
 
 import asyncio
-from importlib.util import find_spec
 
 from pydantic import JsonValue
+from reachbot._types.chart import can_draw
 
-from reachbot import Domain, File, Period, ToolContext
-from reachbot_domains._wording import Language
+from reachbot import Domain, Period, ToolContext
 from reachbot_domains.orders.arguments import Region, tailor_scope
 from reachbot_domains.orders.hidden import refuse_row_rules
 from reachbot_domains.orders.table import open_table
-from reachbot_domains.orders.values import Order
 from reachbot_domains.reports import examples, mail, replies
 from reachbot_domains.reports.arguments import To, Via
+from reachbot_domains.reports.files import chart_file
+from reachbot_domains.reports.files import (
+    workbook_file as _workbook,
+)  # As `send` names it, whose cards hold its source.
 from reachbot_domains.reports.handlers import add_up, blank_report, deliver, every_order, route
 from reachbot_domains.reports.sales import Sales
 from reachbot_domains.reports.settings import ReportsSettings
@@ -108,20 +110,12 @@ def export(ctx: ToolContext, period: Period | None = None, region: Region = None
         {"en": f"Writing the spreadsheet. Orders: {count}.", "zh": f"正在把 {count} 个订单写入表格。"}[language]
     )
     ctx.attach(_workbook(report, language, orders))
-    drawn = "not installed" if find_spec("matplotlib") is None else "attached" if report.total.orders else "empty"
+    drawn = "not installed" if not can_draw() else "attached" if report.total.orders else "empty"
     if drawn == "attached":
-        from reachbot_domains.reports.chart import chart
-
         ctx.progress({"en": "Drawing the chart.", "zh": "正在绘制图表。"}[language])
-        ctx.attach(chart(report, language))
+        ctx.attach(chart_file(report, language))
     return _summary(report, period) | {"exported": len(orders), "chart": drawn}
 
 
 def _summary(report: Sales, asked: Period | None) -> dict[str, JsonValue]:
     return report.summary() | {"default_period": report.period != asked}
-
-
-def _workbook(report: Sales, language: Language, orders: list[Order] | None = None) -> File:
-    from reachbot_domains.reports.workbook import workbook
-
-    return workbook(report, language, orders)
