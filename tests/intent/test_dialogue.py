@@ -1,6 +1,6 @@
 import pytest
 
-from tests.intent.chat import A, B, C, Chat, tool
+from tests.intent.chat import NOW, A, B, C, Chat, tool
 
 
 def cancel(order):
@@ -37,6 +37,27 @@ def test_the_rows_of_a_result_can_be_pointed_at(chat):
     assert chat.say("show pending orders", "cancel it").choices == (A, B, C)
     assert chat.calls("show pending orders", "cancel the second one") == cancel(B)
     assert chat.calls("show pending orders", "the third one") == [("orders.get", {"order_id": C})]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["where is the first one", "has the first one shipped?", "track the 1st order", "第一个到哪了", "看下第一单"],
+)
+def test_a_row_is_asked_about_as_if_its_number_were_typed(chat, text):
+    chat.results["orders.list"] = {"rows": [{"id": order} for order in (A, B, C)]}
+    assert chat.calls("show pending orders", text) == [("orders.get", {"order_id": A})]
+
+
+def test_a_question_lists_every_required_argument_that_is_missing(chat):
+    assert chat.say("I need to refund an order").missing == ("order_id", "amount")
+    assert chat.say(A).missing == ("amount",)
+
+
+def test_a_file_is_never_asked_for_or_taken_from_words():
+    file = {"type": "string", "format": "file"}
+    chat = Chat.about(tool("receipts.upload", "create", ["upload a receipt", "upload my receipt"], scan=file))
+    assert chat.calls("upload a receipt") == [("receipts.upload", {})]
+    assert chat.matcher.extract("receipts.upload", 'upload a receipt, scan: "a.pdf"', NOW) == {}
 
 
 def test_both(chat):

@@ -36,6 +36,8 @@ class Decision:
     """Plain text. With an "act", it names the words that were left out, and goes before the result or the card."""
     choices: tuple[str, ...] = ()
     question: Question | None = None
+    missing: tuple[str, ...] = ()
+    """The required arguments that the call still lacks, when the tool is known and an argument is asked for."""
     continues: bool = False
     """The message answered the open question or refers back, so it belongs to the same request."""
 

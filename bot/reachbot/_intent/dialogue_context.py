@@ -100,7 +100,8 @@ class DialogueContext:
                     candidates = remembered(slot, self.working.focus) or remembered(slot, self.working.seen)
                 unclear = extracted.unclear.get(slot.name, "")
                 question = self.writer.ask_for(profile, extracted.params, slot, candidates, unclear, request)
-                return replace(question, confidence=confidence)
+                lacking = (each for each in profile.slots if each.required and self._is_open(each, profile, extracted))
+                return replace(question, confidence=confidence, missing=tuple(each.name for each in lacking))
             for name, values in extracted.several.items():
                 calls = [{**extracted.params, name: value} for value in values]
         intents = tuple(profile.spec.intent(params, confidence) for params in calls)

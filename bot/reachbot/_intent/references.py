@@ -1,6 +1,9 @@
 """What "it", "the second one" and "that report" stand for."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from pydantic import JsonValue
 
@@ -15,6 +18,7 @@ from reachbot._intent.words import CHATTER, unexplained
 from reachbot._types.language_packs import filled, pattern
 from reachbot._types.working import ToolCall, WorkingMemory
 
+_Value = TypeVar("_Value")
 _MOST_MEANT_BY_THEM = 3
 """A longer list may be one page of many, so "them" is asked about."""
 
@@ -106,16 +110,35 @@ def from_focus(slot: Slot, parsed: ParsedMessage, extracted: ExtractedArguments,
         others = [value for value in earlier or remembered(slot, working.seen) if value not in focus]
         _settle(slot, others if len(focus) == 1 else focus, extracted)
     elif position := cues.position(plain):
-        shown = focus if len(focus) > 1 else earlier
-        # Only the start of a long list is remembered, so its last one is unknown.
-        if len(shown) > 1 and (position.place >= 0 or len(shown) <= _MOST_MEANT_BY_THEM):
-            _settle(slot, shown[position.place :][:1], extracted)
+        _settle(slot, _at(position, focus, earlier), extracted)
     elif cues.THEM.search(plain) and 1 < len(focus) <= _MOST_MEANT_BY_THEM:
         extracted.several[slot.name] = focus
     elif not cues.SOMETHING_ELSE.search(plain) and (
         cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in extracted.leftover)
     ):
         _settle(slot, focus, extracted)
+
+
+def with_listed_identifier(catalog: ToolCatalog, working: WorkingMemory, parsed: ParsedMessage) -> ParsedMessage | None:
+    """The message with "the first one" read as that row's identifier, so that it scores as if that were typed."""
+    position = cues.position(parsed.plain)
+    lists = [type_ for type_ in working.focus if type_ in catalog.finder.identifier_types]
+    if not position or len(lists) != 1 or catalog.spoken_of(parsed) - {*lists} or catalog.identified(parsed):
+        return None
+    if not any(found.start() <= position.span[0] < found.end() for found in pattern("cues.row").finditer(parsed.plain)):
+        return None
+    listed = _at(position, working.focus[lists[0]], working.earlier_focus.get(lists[0], []))
+    if not listed:
+        return None
+    mentions = sorted([*parsed.mentions, Mention(*position.span, lists[0], listed[0])], key=lambda each: each.start)
+    return replace(parsed, mentions=tuple(mentions))
+
+
+def _at(position: cues.Position, focus: Sequence[_Value], earlier: Sequence[_Value]) -> list[_Value]:
+    shown = focus if len(focus) > 1 else earlier
+    # Only the start of a long list is remembered, so its last one is unknown.
+    is_known = len(shown) > 1 and (position.place >= 0 or len(shown) <= _MOST_MEANT_BY_THEM)
+    return [*shown[position.place :][:1]] if is_known else []
 
 
 def _names_the_one(slot: Slot, parsed: ParsedMessage) -> bool:

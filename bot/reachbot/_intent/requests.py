@@ -12,6 +12,7 @@ from reachbot._intent.evidence import remember_call
 from reachbot._intent.free_text import dictated
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
+from reachbot._intent.references import with_listed_identifier
 from reachbot._intent.tie_breaking import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 from reachbot._types.language_packs import pattern
@@ -61,6 +62,8 @@ def _only_a_story(context: DialogueContext, parsed: ParsedMessage) -> Decision |
 
 
 def _one(context: DialogueContext, parsed: ParsedMessage, *, may_be_direct: bool) -> Decision:
+    if pointed := with_listed_identifier(context.catalog, context.working, parsed):
+        return replace(_one(context, pointed, may_be_direct=may_be_direct), continues=True)
     matches = context.catalog.rank(parsed)
     best, identified = likeliest(context, parsed), context.catalog.identified(parsed)
     in_focus = context.catalog.finder.identifier_types & set(context.working.focus)

@@ -92,7 +92,9 @@ class SlotReader:
                     self._slot(tool, name)
 
     def slots(self, tool: ToolSpec) -> tuple[Slot, ...]:
-        return tuple(self._slot(tool, name) for name in tool.properties)
+        """A file comes from an attachment and never from words, so it is no slot."""
+        slots = (self._slot(tool, name) for name in tool.properties)
+        return tuple(slot for slot in slots if slot.schema.get("format") != "file")
 
     def _slot(self, tool: ToolSpec, name: str) -> Slot:
         schema = _flattened(tool.properties[name], tool.parameters)
