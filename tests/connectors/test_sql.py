@@ -170,8 +170,9 @@ async def test_dates_decimals_and_long_integers_keep_their_values(statement, dat
     tools = await statement(
         "SELECT * FROM sale WHERE id = :a", options="parameters: {properties: {a: {type: integer}}},"
     )
-    rows = (await tools.call("t", a=1234567890123456789))["rows"]
-    assert rows == [{"id": 1234567890123456789, "day": "2026-01-31", "price": 19.9}]
+    for given in (1234567890123456789, "1234567890123456789"):
+        rows = (await tools.call("t", a=given))["rows"]
+        assert rows == [{"id": 1234567890123456789, "day": "2026-01-31", "price": 19.9}]
 
 
 async def test_the_live_check_finds_a_wrong_column_and_a_view_that_cannot_be_updated(statement, database):

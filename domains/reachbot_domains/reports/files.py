@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from reachbot import Column, File, Table
 from reachbot._types.chart import chart, chinese_fonts
 from reachbot._types.spreadsheet import XLSX, workbook
-
-from reachbot import Column, File, Table
 from reachbot_domains._wording import Language
 from reachbot_domains.orders.replies import STATUS_IN_CHINESE
 from reachbot_domains.orders.values import Order

@@ -3,9 +3,9 @@
 import asyncio
 
 from pydantic import JsonValue
-from reachbot._types.chart import can_draw
 
 from reachbot import Domain, Period, ToolContext
+from reachbot._types.chart import can_draw
 from reachbot_domains.orders.arguments import Region, tailor_scope
 from reachbot_domains.orders.hidden import refuse_row_rules
 from reachbot_domains.orders.table import open_table
