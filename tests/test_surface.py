@@ -23,7 +23,7 @@ def test_what_reachbot_testing_exports():
     channels = (
         "AttachingPlatform AttachmentContract ChannelContract Delivery MemoryHost Platform Shown eventually running"
     )
-    assert sorted(reachbot.testing.__all__) == sorted([*channels.split(), "evaluate"])
+    assert sorted(reachbot.testing.__all__) == sorted([*channels.split(), "FormContract", "FormPlatform", "evaluate"])
 
 
 def test_importing_it_loads_no_sdk_and_no_test_tool():

@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from reachbot import Button, Card, Chat, ClickResult, File, SendError
-from reachbot.testing import AttachmentContract, ChannelContract, MemoryHost, Shown, eventually, running
+from reachbot.testing import AttachmentContract, ChannelContract, FormContract, MemoryHost, Shown, eventually, running
 from reachbot_channels.feishu import FeishuChannel, directory
 from reachbot_channels.feishu.settings import FeishuSettings
 from tests.channels.helpers import failure, problems, stop, unstarted
@@ -37,7 +37,7 @@ def refusal_of(code):
     return web.json_response({"code": code, "msg": "refused"}, status=400)
 
 
-class OnBothTransports:
+class OnBothTransports(FormContract):
     channel_class = FeishuChannel
 
     @pytest.fixture

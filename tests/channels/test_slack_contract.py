@@ -1,11 +1,11 @@
 import pytest
 
-from reachbot.testing import AttachmentContract, ChannelContract
+from reachbot.testing import AttachmentContract, ChannelContract, FormContract
 from reachbot_channels.slack import SlackChannel
 from tests.fakes.slack import FakeSlack
 
 
-class TestSlackWebhook(AttachmentContract, ChannelContract):
+class TestSlackWebhook(AttachmentContract, FormContract, ChannelContract):
     channel_class = SlackChannel
     lacks = frozenset({"connection", "tokens"})
 
@@ -15,7 +15,7 @@ class TestSlackWebhook(AttachmentContract, ChannelContract):
             yield slack
 
 
-class TestSlackSocket(ChannelContract):
+class TestSlackSocket(FormContract, ChannelContract):
     channel_class = SlackChannel
     lacks = frozenset({"webhook", "tokens"})
 

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from reachbot import File
 from reachbot.testing import Delivery
+from tests.fakes.forms import Control, fill, inputs
 from tests.fakes.platform import FakePlatform
 
 TENANT, BOT, GROUP, EXTERNAL_GROUP = "tenant-acme", "ou_bot", "oc_group", "oc_external"
@@ -59,7 +60,7 @@ class FakeFeishu(FakePlatform):
         self._messages, self._by_uuid, self._files, self._awaited = {}, {}, {}, {}
         self.merged = {}
         """The texts in each merged forward, by its id."""
-        self._stored = {}
+        self._stored, self._cards = {}, {}
         self._sent_at = defaultdict(list)
         self.app.middlewares.append(self._gateway)
         messages = "/open-apis/im/v1/messages"
@@ -132,11 +133,21 @@ class FakeFeishu(FakePlatform):
         event["header"]["event_id"] = f"ev_{self.number()}"
         await self._hand_over(json.dumps(event).encode(), lambda _: setattr(delivery, "acknowledged", True))
 
-    async def click(self, account, card, label, *, frame_type="event", tenant=TENANT):
+    async def click(self, account, card, label, **how):
+        return await self._act(account, card, {"tag": "button", "value": json.loads(card.buttons[label])}, **how)
+
+    async def submit(self, account, form, typed):
+        [container] = [element for element in self._cards[form.id]["body"]["elements"] if element["tag"] == "form"]
+        controls, button = read_form(container)
+        entered = {c.name: c.value + " +0800" * (c.kind == "date") for c in fill(controls, typed) if c.value}
+        action = {"tag": "button", "name": button["name"], "value": button["behaviors"][0]["value"]}
+        return await self._act(account, form, action | {"form_value": entered})
+
+    async def _act(self, account, card, action, *, frame_type="event", tenant=TENANT):
         event = {
             "operator": {"open_id": account, "union_id": "on_1", "tenant_key": tenant},
             "token": f"c-{self.number()}",
-            "action": {"tag": "button", "value": json.loads(card.buttons[label])},
+            "action": action,
             "host": "im_message",
             "context": {"open_message_id": card.id, "open_chat_id": card.chat},
         }
@@ -372,6 +383,7 @@ class FakeFeishu(FakePlatform):
         kind, fields = self._view(body["msg_type"], json.loads(body["content"]))
         shown = self.show(kind, chat, thread=thread, id=f"om_{self.number()}", **fields)
         self._stored[shown.id] = body["msg_type"], body["content"], "app"
+        self._cards[shown.id] = json.loads(body["content"])
         self._sent_at[chat].append(self.clock())
         self._messages[shown.id], self.quoted[shown.id] = (chat, thread), request.match_info.get("message")
         if uuid:
@@ -399,6 +411,7 @@ class FakeFeishu(FakePlatform):
 
     def _redraw(self, shown, card):
         vars(shown).update(view_card(card), redraws=shown.redraws + 1)
+        self._cards[shown.id] = card
 
     async def _react(self, request):
         self._authorize(request, "im:message.reactions:write_only")
@@ -437,7 +450,7 @@ def view_card(card):
     tables = [element for element in card["body"]["elements"] if element["tag"] == "table"]
     if len(tables) > 5:
         raise Refusal(230099, "11310: too many tables")
-    view = {"text": "", "buttons": {}, "effects": []}
+    view = {"text": "", "buttons": {}, "inputs": {}, "effects": []}
 
     def words(text):
         if text["tag"] == "plain_text":
@@ -453,6 +466,9 @@ def view_card(card):
                 case {"tag": "button", "behaviors": [{"type": "callback", "value": dict(value)}]}:
                     assert element["type"] in ("primary", "danger", "default") and len(words(element["text"])) <= 100
                     view["buttons"][words(element["text"])] = json.dumps(value)
+                case {"tag": "form"} if element in card["body"]["elements"]:  # Only at the root.
+                    view["inputs"] = inputs(read_form(element)[0])
+                    yield from lines(inner for inner in element["elements"] if inner["tag"] == "div")
                 case {"tag": "table"} if element in tables:  # Only at the root.
                     yield from view_table(element)
                 case {"tag": "div", "text": text} | ({"tag": "markdown"} as text):
@@ -463,6 +479,33 @@ def view_card(card):
     title = [words(card["header"]["title"])] if "header" in card else []
     view["text"] = "\n".join([*title, *lines(card["body"]["elements"])])
     return view
+
+
+def read_form(form):
+    """Its controls, each by the line above it, and the button that submits it."""
+    names = [form["name"], *(element["name"] for element in form["elements"] if element["tag"] != "div")]
+    buttons = [element for element in form["elements"] if element.get("form_action_type") == "submit"]
+    if not all(names) or len(set(names)) < len(names) or len(buttons) != 1:
+        raise Refusal(230099, "A form needs unique names, and a button that submits it")
+    controls, label = {}, None
+    for element in form["elements"]:
+        match element:
+            case {"tag": "div", "text": {"content": text}}:
+                label = text.removesuffix(" *")
+                continue
+            case {"tag": "button"}:
+                continue
+            case {"tag": "input"} if element.get("max_length", 1000) <= 1000:
+                own = {"value": element.get("default_value", ""), "longest": element.get("max_length", 1000)}
+            case {"tag": "date_picker"}:
+                own = {"kind": "date", "value": element.get("initial_date", "")}
+            case {"tag": "select_static", "options": [_, *_] as options}:
+                labelled = {option["text"]["content"]: option["value"] for option in options}
+                own = {"kind": "choice", "options": labelled, "value": element.get("initial_option", "")}
+            case _:
+                raise Refusal(230099, f"Unsupported element {element}")
+        controls[label] = Control(name=element["name"], required=element.get("required", False), **own)
+    return controls, buttons[0]
 
 
 def view_table(table):

@@ -14,8 +14,9 @@ from aiohttp import web
 
 from reachbot import File
 from reachbot.testing import Delivery
+from tests.fakes.forms import fill, inputs
 from tests.fakes.platform import FakePlatform
-from tests.fakes.slack_messages import RefusedError, read_message
+from tests.fakes.slack_messages import RefusedError, read_message, read_view
 
 BOT = "U0BOT"
 GROUP = "C0SALES"
@@ -57,6 +58,8 @@ class FakeSlack(FakePlatform):
         """Called with each message as it arrives, for a benchmark that must not poll."""
         self._messages, self._uploads, self._tickets, self._unacknowledged = {}, {}, set(), {}
         self._retries = weakref.WeakKeyDictionary()
+        self.clock = time.monotonic
+        self._triggers, self._views = {}, {}
         self._epoch = int(time.time())
         self.app.router.add_post("/api/{method}", self._api)
         self.app.router.add_post("/upload/{file}", self._upload)
@@ -152,8 +155,10 @@ class FakeSlack(FakePlatform):
     async def click(self, account, card, label, *, value=None, outsider=False):
         """`value` is for a button that has since been taken off the card."""
         thread = {"thread_ts": card.thread} if card.thread else {}
+        self._triggers[trigger := f"trigger-{self.number()}"] = account, card.chat, self.clock() + 3
         payload = {
             "type": "block_actions",
+            "trigger_id": trigger,
             "api_app_id": "A0REACH",
             "team": {"id": self.team},
             "user": {"id": account, "team_id": "T0OTHER" if outsider else self.team},
@@ -164,6 +169,41 @@ class FakeSlack(FakePlatform):
         }
         delivery = Delivery(chat=card.chat, thread=card.thread, payload=json.dumps(payload).encode())
         await self._deliver(delivery, click=True)
+        return delivery
+
+    async def submit(self, account, form, typed):
+        view, controls = self._views[form]
+        assert form.only_for == account
+        values = {}
+        for control in fill(controls, typed):
+            entered = {
+                "choice": {"selected_option": {"value": control.value} if control.value else None},
+                "date": {"selected_date": control.value or None},
+            }
+            values[control.name[0]] = {control.name[1]: entered.get(control.kind, {"value": control.value or None})}
+        form.inputs = inputs(controls)
+        payload = {
+            "type": "view_submission",
+            "api_app_id": "A0REACH",
+            "team": {"id": self.team},
+            "user": {"id": account, "team_id": self.team},
+            "view": view | {"id": form.id, "state": {"values": values}},
+        }
+
+        def answered(answer):
+            match answer:
+                case {"response_action": "errors", "errors": errors}:
+                    assert errors and errors.keys() <= values.keys() and all(errors.values())
+                    form.text = "\n".join([read_view(view)[0], *errors.values()])
+                case {"response_action": "update", "view": updated}:
+                    self._draw_view(form, updated)
+                case _:
+                    assert not answer
+                    del self._views[form]
+                    form.text, form.inputs = "", {}
+
+        delivery = Delivery(chat=form.chat, payload=json.dumps(payload).encode())
+        await self._deliver(delivery, click=True, answered=answered)
         return delivery
 
     async def send_raw(self, payload, *, click=False):
@@ -191,11 +231,11 @@ class FakeSlack(FakePlatform):
         signature = "v0=" + digest.hexdigest()
         return {"X-Slack-Request-Timestamp": timestamp, "X-Slack-Signature": signature, "Content-Type": content_type}
 
-    async def _deliver(self, delivery, *, click=False):
+    async def _deliver(self, delivery, *, click=False, answered=lambda _: None):
         retries = self._retries.get(delivery, 0)
         if self.transport == "socket":
             envelope_id = f"envelope-{self.number()}"
-            self._unacknowledged[envelope_id] = delivery
+            self._unacknowledged[envelope_id] = delivery, answered
             head = {"envelope_id": envelope_id, "type": "interactive" if click else "events_api"}
             head = json.dumps(head | {"retry_attempt": retries})
             await self.push(f'{head[:-1]}, "payload": {delivery.payload.decode(errors="replace")}}}')
@@ -204,7 +244,9 @@ class FakeSlack(FakePlatform):
         headers = self.sign(body, content_type="application/x-www-form-urlencoded" if click else "application/json")
         if retries:
             headers |= {"X-Slack-Retry-Num": str(retries), "X-Slack-Retry-Reason": "http_error"}
-        status, _ = await self.post(body, headers=headers)
+        status, answer = await self.post(body, headers=headers)
+        if status == 200:
+            answered(json.loads(answer or "{}"))
         delivery.acknowledged |= 200 <= status < 300
         return status
 
@@ -216,7 +258,10 @@ class FakeSlack(FakePlatform):
         await socket.prepare(request)
         await socket.send_json({"type": "hello", "num_connections": len(self.sockets) + 1})
         async for frame in self.frames(socket):
-            if delivery := self._unacknowledged.pop(json.loads(frame)["envelope_id"], None):
+            acknowledgement = json.loads(frame)
+            delivery, answered = self._unacknowledged.pop(acknowledgement["envelope_id"], (None, None))
+            if delivery:
+                answered(acknowledgement.get("payload", {}))
                 delivery.acknowledged = True
         return socket
 
@@ -249,7 +294,7 @@ class FakeSlack(FakePlatform):
 
     def _admit(self, method, authorization, fault):
         token = self.app_token if method == "apps.connections.open" else self.bot_token
-        if method not in (*SCOPES, "auth.test", "apps.connections.open"):
+        if method not in (*SCOPES, "auth.test", "apps.connections.open", "views.open"):
             raise RefusedError("unknown_method")
         if self.revoked or authorization != f"Bearer {token}":
             raise RefusedError("invalid_auth")
@@ -323,6 +368,20 @@ class FakeSlack(FakePlatform):
         seen = read_message(arguments, can_stop_previews=False)
         self.show("notice", chat, thread=arguments.get("thread_ts"), only_for=user, **seen)
         return {"message_ts": self._ts()}
+
+    def _views_open(self, arguments):
+        if not (trigger := self._triggers.pop(arguments["trigger_id"], None)):
+            raise RefusedError("exchanged_trigger_id")
+        account, chat, expiry = trigger
+        if self.clock() > expiry:
+            raise RefusedError("expired_trigger_id")
+        read_view(arguments["view"])
+        self._draw_view(shown := self.show("modal", chat, only_for=account, id=f"V{self.number()}"), arguments["view"])
+        return {"view": {"id": shown.id}}
+
+    def _draw_view(self, shown, view):
+        shown.text, controls = read_view(view)
+        shown.inputs, self._views[shown] = inputs(controls), (view, controls)
 
     def _reactions_add(self, arguments):
         self.show("progress", self._chat(arguments.get("channel")), id=arguments["timestamp"], text=arguments["name"])

@@ -3,6 +3,8 @@
 import json
 import re
 
+from tests.fakes.forms import Control
+
 TOKEN = re.compile(r"<([^<>\s][^<>]*)>")
 CODE = re.compile(r"```\n?(.+?)\n?```|`([^`\n]+)`", re.S)
 STYLE = re.compile(r"(?<![^\W_])(?<!\xad)([*_~])(?=\S)(.+?)(?<=\S)\1(?![^\W_])")
@@ -58,6 +60,46 @@ def read_blocks(blocks, effects):
     if stored_size(json.dumps(counted, ensure_ascii=False)) > 13_000:
         raise RefusedError("msg_blocks_too_long")
     return lines, buttons
+
+
+def read_view(view):
+    """A modal's text, and its controls by label."""
+    require(view["type"] == "modal" and len(view["blocks"]) <= 100 and len(view.get("private_metadata", "")) <= 3000)
+    asked = [block for block in view["blocks"] if block["type"] == "input"]
+    require(len({block["block_id"] for block in asked}) == len(asked) and ("submit" in view or not asked))
+    lines, controls = [read_plain(view[part], 24) for part in ("title", "submit", "close") if part in view], {}
+    for block in view["blocks"]:
+        if block in asked:
+            controls[read_plain(block["label"], 2000)] = read_control(block)
+            lines += [read_plain(block[part], 2000) for part in ("label", "hint") if part in block]
+        else:
+            require(block["type"] == "section")
+            lines.append(read_plain(block["text"], 3000))
+    return "\n".join(lines), controls
+
+
+def read_control(block):
+    match element := block["element"]:
+        case {"type": "static_select", "options": [_, *_] as options}:
+            require(len(options) <= 100 and all(0 < len(option["value"]) <= 150 for option in options))
+            require(element.get("initial_option", options[0]) in options)
+            labelled = {read_plain(option["text"], 75): option["value"] for option in options}
+            own = {"kind": "choice", "options": labelled, "value": element.get("initial_option", {}).get("value", "")}
+        case {"type": "datepicker"}:
+            own = {"kind": "date", "value": element.get("initial_date", "")}
+        case {"type": "number_input", "is_decimal_allowed": True}:
+            own = {"kind": "number", "value": element.get("initial_value", "")}
+        case {"type": "plain_text_input"}:
+            own = {"value": element.get("initial_value", ""), "longest": 3000}
+        case _:
+            raise RefusedError("invalid_arguments")
+    require(all(value for key, value in element.items() if key.startswith("initial_")))
+    return Control(name=(block["block_id"], element["action_id"]), required=not block.get("optional"), **own)
+
+
+def read_plain(text, limit):
+    require(text["type"] == "plain_text")
+    return read_text(text, limit, [])
 
 
 def read_table(table):

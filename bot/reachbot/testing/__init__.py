@@ -2,15 +2,18 @@
 
 from reachbot._cli.evaluation import evaluate
 from reachbot.testing._contract.attachments import AttachmentContract
+from reachbot.testing._contract.forms import FormContract
 from reachbot.testing._contract.suite import ChannelContract
 from reachbot.testing._host import MemoryHost, running
-from reachbot.testing._platform import AttachingPlatform, Delivery, Platform, Shown, eventually
+from reachbot.testing._platform import AttachingPlatform, Delivery, FormPlatform, Platform, Shown, eventually
 
 __all__ = [
     "AttachingPlatform",
     "AttachmentContract",
     "ChannelContract",
     "Delivery",
+    "FormContract",
+    "FormPlatform",
     "MemoryHost",
     "Platform",
     "Shown",

@@ -19,16 +19,18 @@ T = TypeVar("T")
 class Shown:
     """Something that the bot sent, as a person would see it. A redraw changes it in place."""
 
-    kind: Literal["text", "card", "file", "notice", "progress"]
+    kind: Literal["text", "card", "file", "notice", "progress", "modal"]
     chat: str
     thread: str | None = None
     text: str = ""
     """With the platform's markup applied and gone. For a card, all but the buttons; for a table, its rows in order."""
     buttons: dict[str, str] = field(default_factory=dict)
     """The value of each button that still does something, by its label."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """What each field of its form holds, by its label. Hints and errors are in `text`."""
     file: File | None = None
     only_for: str | None = None
-    """The one account that can see a notice."""
+    """The one account that can see a notice or a modal."""
     effects: list[str] = field(default_factory=list)
     """Whatever it did beyond showing text: each ping, link behind a label, and address that was fetched."""
     redraws: int = 0
@@ -117,6 +119,13 @@ class AttachingPlatform(Platform, Protocol):
 
     def expire_files(self) -> None:
         """Refuse to give out the files sent so far."""
+
+
+class FormPlatform(Platform, Protocol):
+    """A platform that draws forms, as `FormContract` needs it."""
+
+    async def submit(self, account: str, form: Shown, typed: Mapping[str, str]) -> Delivery:
+        """Fill in a card's form or a modal, and submit it. Fields and choices go by their labels."""
 
 
 async def eventually(condition: Callable[[], T | None], what: str = "the condition", *, timeout: float = 20) -> T:

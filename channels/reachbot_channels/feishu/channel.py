@@ -40,7 +40,7 @@ _BAD_PARAMETER = 230001
 
 class FeishuChannel(Channel[FeishuSettings]):
     settings_model = FeishuSettings
-    capabilities = Capabilities(tables=True)
+    capabilities = Capabilities(tables=True, forms="inline")
 
     def __init__(self, settings: FeishuSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)

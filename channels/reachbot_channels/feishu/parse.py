@@ -8,6 +8,7 @@ from reachbot import Attachment, Chat, Click, Message
 from reachbot_channels._common.payloads import Id, Json, Payload
 from reachbot_channels._common.quotes import mention, with_quote
 from reachbot_channels.feishu.content import read_content
+from reachbot_channels.feishu.forms import SUBMIT, read_fields
 
 MESSAGE = "im.message.receive_v1"
 CLICK = "card.action.trigger"
@@ -127,11 +128,14 @@ class _Operator(_FeishuPerson):
 
 
 class _Value(Payload):
-    value: Id
+    value: Id | None = None
+    controls: list[str] = []
 
 
 class _FeishuAction(Payload):
-    value: _Value
+    name: str = ""
+    value: _Value = Field(default_factory=_Value)
+    form_value: dict[str, str | None] = {}
 
 
 class _Context(Payload):
@@ -148,7 +152,12 @@ def read_click(envelope: Envelope) -> tuple[Click, str | None]:
     """The click, and its card's message id."""
     event = _Clicked.model_validate(envelope.event)
     member = event.operator.tenant_key == envelope.header.tenant_key
-    click = Click(value=event.action.value.value, account=event.operator.open_id, member=member)
+    action, value, fields = event.action, event.action.value.value, None
+    if action.name.startswith(SUBMIT):
+        value, fields = action.name.removeprefix(SUBMIT), read_fields(action.value.controls, action.form_value)
+    if not value:
+        raise ValueError("the button has no value")
+    click = Click(value=value, account=event.operator.open_id, member=member, fields=fields)
     return click, event.context.open_message_id if event.context else None
 
 

@@ -12,6 +12,7 @@ from reachbot_channels._common import render as common
 from reachbot_channels._common.markdown import clean
 from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels._common.tables import check_shape, preview
+from reachbot_channels.feishu import forms
 
 _LIMIT = 29_000  # Feishu takes 30 KB of request body.
 _TITLE, _LABEL, _LINE = 60, 100, 500
@@ -122,12 +123,16 @@ def _card(source: Card) -> Json:
     facts = "\n".join(f"{name}: {value}" for name, value in source.facts)
     paragraphs = ("" if title == source.title else source.title, source.text, facts)
     elements: list[Json] = [{"tag": "div", "text": _plain(text)} for text in paragraphs if text]
+    if form := source.form:
+        if form.title and form.title != source.title:
+            elements.append({"tag": "div", "text": _plain(common.shorten(form.title, limit=_LINE))})
+        elements.append(forms.container(form, _button(form.submit)))
     if source.buttons:
         columns = [{"tag": "column", "width": "auto", "elements": [_button(button)]} for button in source.buttons]
         elements.append({"tag": "column_set", "flex_mode": "flow", "columns": columns})
     if source.note:
         elements.append({"tag": "div", "text": _plain(source.note) | {"text_size": "notation"}})
-    header = {"title": _plain(title), "template": "orange" if source.buttons else "grey"}
+    header = {"title": _plain(title), "template": "orange" if source.buttons or source.form else "grey"}
     return {
         "schema": "2.0",
         "config": {"update_multi": True},

@@ -39,7 +39,7 @@ OPTIONAL_SCOPES = {
 
 class SlackChannel(Channel[SlackSettings]):
     settings_model = SlackSettings
-    capabilities = Capabilities(tables=True)
+    capabilities = Capabilities(tables=True, forms="modal")
 
     def __init__(self, settings: SlackSettings, host: ChannelHost) -> None:
         super().__init__(settings, host)
@@ -86,10 +86,10 @@ class SlackChannel(Channel[SlackSettings]):
             body = _body(raw, request.content_type)
             if body.get("type") == "url_verification":
                 return web.json_response({"challenge": body.get("challenge")})
-            await self._inbound.receive(body)
+            answer = await self._inbound.receive(body)
         except MalformedError:
             return web.Response(status=400, text="This is not a Slack payload.")
-        return web.Response()
+        return web.json_response(answer) if answer else web.Response()
 
     def render(self, markdown: str) -> list[str]:
         return markup.to_mrkdwn(markdown)

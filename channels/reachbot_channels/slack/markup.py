@@ -111,10 +111,10 @@ def card_messages(card: Card) -> list[Json]:
     sections = [{"type": "section", "text": _plain(piece)} for piece in pieces]
     pages = [sections[at : at + _SECTIONS_A_MESSAGE] for at in range(0, len(sections) or 1, _SECTIONS_A_MESSAGE)]
     if headed:
-        pages[0].insert(0, {"type": "header", "text": _plain(_fit(card.title.strip(), _HEADER))})
+        pages[0].insert(0, {"type": "header", "text": label(card.title.strip(), _HEADER)})
     ending: list[Json] = []
     if card.note.strip():
-        ending.append({"type": "context", "elements": [_plain(_fit(card.note, _NOTE))]})
+        ending.append({"type": "context", "elements": [label(card.note, _NOTE)]})
     if card.buttons:
         ending.append({"type": "actions", "elements": [_button(*numbered) for numbered in enumerate(card.buttons)]})
     summary = _summary(card_text(card))
@@ -140,7 +140,12 @@ def table_message(table: Table, above: str, below: str) -> Json:
 
 
 def notice_message(text: str) -> Json:
-    return {"text": _summary(text), "blocks": [{"type": "section", "text": _plain(_fit(text, _SECTION))}]}
+    return {"text": _summary(text), "blocks": [{"type": "section", "text": label(text, _SECTION)}]}
+
+
+def label(text: str, limit: int) -> Json:
+    """Plain text for a block, cut to fit."""
+    return _plain(_fit(text, limit))
 
 
 def _summary(text: str) -> str:
@@ -150,8 +155,8 @@ def _summary(text: str) -> str:
 
 def _button(position: int, button: Button) -> Json:
     style = {} if button.style == "plain" else {"style": button.style}
-    label = _plain(_fit(button.label, _LABEL))
-    return {"type": "button", "action_id": f"reach_{position}", "text": label, "value": button.value, **style}
+    text = label(button.label, _LABEL)
+    return {"type": "button", "action_id": f"reach_{position}", "text": text, "value": button.value, **style}
 
 
 def _plain(escaped: str) -> Json:

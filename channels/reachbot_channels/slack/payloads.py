@@ -210,19 +210,26 @@ class SlackAction(Payload):
     value: str | None = None
 
 
-class BlockActions(Payload):
-    type: Literal["block_actions"]
+class Interaction(Payload):
     user: Clicker
-    actions: Annotated[list[SlackAction], Field(min_length=1)]
     team: Identified | None = None
+
+    def by_member(self, bot: Installation | None) -> bool:
+        home = self.user.team_id or (self.team and self.team.id)
+        return bot is not None and (home in bot.homes if home and bot.homes else True)
+
+
+class BlockActions(Interaction):
+    type: Literal["block_actions"]
+    trigger_id: str = ""
+    actions: Annotated[list[SlackAction], Field(min_length=1)]
     channel: Identified | None = None
     container: Container | None = None
     message: Container | None = None
 
     def click(self, bot: Installation | None) -> Click | None:
-        value, home = self.actions[0].value, self.user.team_id or (self.team and self.team.id)
-        member = bot is not None and (home in bot.homes if home and bot.homes else True)
-        return Click(value=value, account=self.user.id, member=member) if value else None
+        value = self.actions[0].value
+        return Click(value=value, account=self.user.id, member=self.by_member(bot)) if value else None
 
     @property
     def chat(self) -> Chat:

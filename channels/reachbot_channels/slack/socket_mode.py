@@ -68,9 +68,12 @@ class SocketMode:
             ending.set_result(None)
 
     async def _answer(self, socket: aiohttp.ClientWebSocketResponse, envelope: dict[str, Any]) -> None:
+        acknowledgement = {"envelope_id": envelope["envelope_id"]}
         try:
-            if isinstance(payload := envelope.get("payload"), dict):
-                await self._inbound.receive(payload)
+            if isinstance(payload := envelope.get("payload"), dict) and (
+                answer := await self._inbound.receive(payload)
+            ):
+                acknowledgement["payload"] = answer
         except MalformedError:
             logger.warning("Dropped a malformed payload from Slack")
         except UnavailableError as error:
@@ -80,7 +83,7 @@ class SocketMode:
             logger.exception("Could not handle a payload from Slack")
             return
         with suppress(aiohttp.ClientError, OSError):  # Slack sends it again, and it is known to be a repeat.
-            await socket.send_json({"envelope_id": envelope["envelope_id"]})
+            await socket.send_json(acknowledgement)
 
 
 def _envelope(frame: aiohttp.WSMessage) -> dict[str, Any]:
