@@ -1,6 +1,6 @@
-"""Writes SmolLM2-135M-Instruct as a GGUF file, for benchmarks/llama_cpp_client.py.
+"""Writes a SmolLM2 model as a GGUF file, for the other llama_cpp benchmarks.
 
-python benchmarks/llama_cpp_convert.py smol.gguf      # needs gguf and huggingface-hub
+python benchmarks/llama_cpp_convert.py smol.gguf [135M | 1.7B]      # needs gguf and huggingface-hub
 """
 
 import json
@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = f"HuggingFaceTB/SmolLM2-{sys.argv[2] if sys.argv[2:] else '135M'}-Instruct"
 
 
 def fetch(name):

@@ -65,8 +65,35 @@ def test_a_folder_serves_as_the_hub_does(embedder, tmp_path):
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
 
 
+@pytest.mark.slow
+def test_safetensors_give_the_vectors_that_onnx_gives(embedder, tmp_path):
+    for name in ("tokenizer.json", "config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", name))
+    texts = ["hello", "where is the parcel that I ordered last week?", "a longer text " * 200]
+    np.testing.assert_allclose(Embedder(".", folder=tmp_path).embed(texts), embedder.embed(texts), atol=2e-3)
+
+
+@pytest.mark.slow
+def test_a_multilingual_embedding_finds_a_tool_across_languages(tmp_path):
+    tools = [
+        tool("a", examples=["how many holidays do I have", "my leave balance"]),
+        tool("b", examples=["my laptop is broken", "the computer will not start"]),
+        tool("c", examples=["预订会议室", "帮我订个开会的房间"]),
+    ]
+    embedder = Embedder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", folder=tmp_path)
+    chat = Chat.about(*tools, embedder=embedder)
+    for text, name in {"我还剩几天年假": "a", "电脑坏了": "b", "reserve a conference room": "c"}.items():
+        assert chat.matcher.shortlist(text, WorkingMemory(), allowed=chat.allowed)[0] == name
+
+
 @pytest.mark.parametrize(
-    ("files", "message"), [((), "must hold"), (("tokenizer.json", "model.onnx"), "cannot be loaded")]
+    ("files", "message"),
+    [
+        ((), "must hold"),
+        (("tokenizer.json", "model.safetensors"), "must hold"),
+        (("tokenizer.json", "model.onnx"), "cannot be loaded"),
+        (("tokenizer.json", "config.json", "model.safetensors"), "cannot be loaded"),
+    ],
 )
 def test_a_folder_with_no_usable_model_is_refused(tmp_path, files, message):
     for name in files:
@@ -76,6 +103,6 @@ def test_a_folder_with_no_usable_model_is_refused(tmp_path, files, message):
 
 
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(ValueError, match=r"pip install .*\[embedding\]"):
         Embedder(MODEL, folder=tmp_path)
