@@ -61,7 +61,7 @@ class Intent(Settings):
     direct_answers: bool = True
     """Answer a plain, complete lookup without calling the model."""
     embedding: str | None = None
-    """The hub name or folder of an ONNX sentence embedding, for the stronger matcher."""
+    """The hub name or folder of a sentence embedding, for the stronger matcher."""
 
 
 class Retention(Settings):

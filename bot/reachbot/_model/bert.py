@@ -3,7 +3,7 @@
 import json
 from math import pi, sqrt
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ class BertEncoder:
             raise ValueError("from safetensors only a BERT model can be run. Use its ONNX export")
         self._layers, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
-        file = safe_open(weights, "np")
+        file: Any = safe_open(weights, "np")
         # The table of words is most of a multilingual model, so its rows stay on disk until they are needed.
         self._words = file.get_slice(_WORDS)
         names = set(file.keys()) - {_WORDS}
@@ -66,4 +66,5 @@ class BertEncoder:
 
 def _gelu(values: _Floats) -> _Floats:
     """The usual approximation, since NumPy has no error function."""
-    return values / 2 * (1 + np.tanh(sqrt(2 / pi) * values * (1 + 0.044715 * values * values)))
+    curve: _Floats = np.tanh(sqrt(2 / pi) * values * (1 + 0.044715 * values * values))
+    return values / 2 * (1 + curve)

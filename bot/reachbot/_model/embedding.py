@@ -117,7 +117,7 @@ def _from_hub(name: str) -> tuple[Path, Path]:
     for cached, files in product((True, False), _LAYOUTS):
         try:
             paths = [Path(hf_hub_download(name, file, local_files_only=cached)) for file in files]
-        except Exception as error:  # the client passes on its HTTP library's errors too
+        except Exception as error:  # noqa: BLE001  the client passes on its HTTP library's errors too
             cause = error
         else:
             return paths[0], paths[-1]
