@@ -67,4 +67,4 @@ class BertEncoder:
 def _gelu(values: _Floats) -> _Floats:
     """The usual approximation, since NumPy has no error function."""
     curve: _Floats = np.tanh(sqrt(2 / pi) * values * (1 + 0.044715 * values * values))
-    return values / 2 * (1 + curve)
+    return np.asarray(values / 2 * (1 + curve), np.float32)
