@@ -3,6 +3,7 @@ import io
 import re
 from dataclasses import replace
 
+import aiohttp
 import pytest
 from jsonschema import Draft202012Validator
 
@@ -10,6 +11,8 @@ from reachbot import ToolContext
 from reachbot._turn import worker
 from reachbot._turn.client import InboxClient
 from reachbot._turn.personal.erasing import erase
+from reachbot._types.defaults import LARGEST_FILE
+from reachbot._types.messages import File
 from reachbot._web import api
 from tests.desk import config, tenant
 from tests.harness import TOKEN, Api, running_bot
@@ -178,7 +181,7 @@ async def test_health_and_unknown_routes(bot):
     for path in ("/nope", "/hooks/acme/nope", "/hooks/nobody/slack", "/hooks/acme/api"):
         assert (await (await bot.http.post(bot.url + path)).json())["error"]["code"] == "not_found"
     assert (await bot.http.get(f"{bot.url}/admin/acme/", allow_redirects=False)).headers["Location"] == "/admin/acme"
-    assert "/chat/<tenant>" in await (await bot.http.get(bot.url)).text()
+    assert "/chat/<tenant>" in await (await bot.http.get(f"{bot.url}/nope")).text()
     assert (await bot.request("GET", "messages"))["error"]["message"] == "This route takes POST."
 
 
@@ -194,3 +197,45 @@ async def test_a_name_that_is_too_long_is_not_cut_to_someone_elses(tmp_path, des
     async with running_bot(tmp_path, config().replace("type: api,", "type: api, default_roles: support,")) as bot:
         assert (await bot.say("x" * 256, "whoami")).status == 200
         assert (await bot.replies("x" * 257)).status == 400
+
+
+async def upload(bot, content, user="alice", name="ids.csv", **options):
+    return await bot.request("POST", "files", params={"user": user, "name": name}, data=content, **options)
+
+
+async def test_a_file_is_uploaded_whole_and_only_its_owner_can_send_it(bot):
+    content = b"x" * LARGEST_FILE
+    file_id = (await upload(bot, io.BytesIO(content), name="C:\\tmp\\订单.csv"))["id"]
+    assert await bot.assistant.files.load("alice", file_id) == File(
+        name="订单.csv", media_type="text/csv", content=content
+    )
+    small = (await upload(bot, b"%PDF", name="note.pdf"))["id"]
+    assert (await bot.say("alice", "", files=[small])).status == 200
+    assert "note.pdf" in (await bot.say("alice", "show ticket T-1", files=[small])).text
+    assert (await bot.say("bob", "", files=[small])).status == 404
+    assert (await bot.say("alice", "", files=[small] * 21)).status == 400
+
+
+async def test_an_upload_that_cannot_be_kept_is_refused_with_the_reason(bot):
+    async def endless():
+        for _ in range(21):
+            yield b"x" * 2**20
+
+    form = aiohttp.FormData({"file": io.BytesIO(b"a")})
+    refused = [
+        await upload(bot, io.BytesIO(b"x" * (LARGEST_FILE + 1))),
+        await upload(bot, endless()),
+        await upload(bot, b""),
+        await upload(bot, b"a", name=" "),
+        await upload(bot, form),
+        await upload(bot, b"a", user="nobody"),
+        await upload(bot, b"a", headers={}),
+    ]
+    assert [(each.status, each["error"]["code"]) for each in refused] == [
+        *[(413, "file_too_large")] * 2,
+        (400, "file_empty"),
+        (400, "file_name"),
+        (400, "file_in_form"),
+        (403, "no_role"),
+        (401, "unauthorized"),
+    ]

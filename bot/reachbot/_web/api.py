@@ -18,15 +18,16 @@ from reachbot._config.schema import ApiSettings
 from reachbot._observe.logs import security_log
 from reachbot._store.protocol import Commit
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.client import InboxClient
+from reachbot._turn.client import InboxClient, NoSuchFileError
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.result import TurnResult
 from reachbot._types.channel import UnavailableError
 from reachbot._types.messages import File
 from reachbot._types.phrases import in_each_language, plain
-from reachbot._web.bodies import LONGEST_ID, Answer, DecisionBody, MessageBody, Replies, ReplyBody
+from reachbot._web.bodies import LONGEST_ID, Answer, DecisionBody, MessageBody, Replies, ReplyBody, UploadedFile
 from reachbot._web.errors import MAY_BE_STORED, RETRY_SOON, HttpError, unavailable
 from reachbot._web.site import SITE
+from reachbot._web.uploads import UploadError, receive_upload
 
 B = TypeVar("B", bound=BaseModel)
 
@@ -42,13 +43,17 @@ async def post_message(request: web.Request) -> web.Response:
     body = await read_body(request, MessageBody)
     if len(body.text) > LONGEST_MESSAGE:
         raise HttpError(413, "too_long", f"text is over {LONGEST_MESSAGE:,} characters.")
-    if not body.text.strip():
-        raise HttpError(400, "bad_request", "text: it is empty.")
+    if not (body.text.strip() or body.files):
+        raise HttpError(400, "bad_request", "text: it is empty, and there are no files.")
     client = await _speaking_for(assistant, channel, body.user, body.conversation or "default")
     message_id, hops = body.id or secrets.token_hex(16), _number(request.headers.get("X-Reach-Hops"), "X-Reach-Hops")
     try:
         cursor = await client.inbox.cursor()
-        key = await client.send(body.text, message_id=message_id, hops=hops, quote=body.quote, plans=body.plan)
+        key = await client.send(
+            body.text, message_id=message_id, hops=hops, quote=body.quote, files=body.files, plans=body.plan
+        )
+    except NoSuchFileError as error:
+        raise HttpError(404, "not_found", f"files: this person has no file {error}, or it has expired.") from None
     except UnavailableError as error:
         if body.id:
             raise
@@ -83,12 +88,23 @@ async def get_replies(request: web.Request) -> web.Response:
     client = await _reader(request)
     cursor, replies = _number(request.query.get("after"), "after"), list[ReplyBody]()
     while not replies:
-        letters, following = await client.inbox.read(cursor)
-        replies = [ReplyBody.of(letter, client) for _, letter in letters if not letter.redraw]
+        messages, following = await client.inbox.read(cursor)
+        replies = [ReplyBody.of(message, client) for _, message in messages if not message.redraw]
         if following == cursor:
             break
         cursor = following
     return _json(Replies(replies=replies, cursor=str(cursor)))
+
+
+@routes.post("/v1/{tenant}/files")
+async def post_file(request: web.Request) -> web.Response:
+    client = await _reader(request)
+    try:
+        return _json(UploadedFile(id=await receive_upload(request, client)))
+    except UploadError as error:
+        raise HttpError(error.status, error.code, plain(f"web.error_{error.code}", "en")) from None
+    except UnavailableError as error:
+        raise unavailable(request, error, "The store did not answer. Upload the file again.", RETRY_SOON) from None
 
 
 @routes.get("/v1/{tenant}/files/{id}")
@@ -126,10 +142,10 @@ def _authenticated(request: web.Request) -> tuple[Assistant, str]:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     assistant = request.app[SITE].assistant(request.match_info["tenant"])
     given = token.strip().encode(errors="replace")
-    for name, settings in assistant.channel_settings.items() if assistant and scheme.lower() == "bearer" else ():
-        if isinstance(settings, ApiSettings) and hmac.compare_digest(given, settings.token.get_secret_value().encode()):
-            assert assistant
-            return assistant, name
+    if assistant and scheme.lower() == "bearer":
+        for name, own in assistant.channel_settings.items():
+            if isinstance(own, ApiSettings) and hmac.compare_digest(given, own.token.get_secret_value().encode()):
+                return assistant, name
     security_log.warning("a request to {} had no valid token", request.path)
     raise HttpError(
         401, "unauthorized", "Send the token of one of this tenant's api channels.", {"WWW-Authenticate": "Bearer"}

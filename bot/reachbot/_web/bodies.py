@@ -15,6 +15,7 @@ from reachbot._types.tables import ColumnType, Table
 
 LONGEST_ID = 256
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+FileIds = Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]], Field(max_length=20)]
 
 
 class _Body(BaseModel):
@@ -23,7 +24,10 @@ class _Body(BaseModel):
 
 class MessageBody(_Body):
     user: Id
-    text: str
+    text: str = ""
+    """It may be empty if there are files."""
+    files: FileIds = []
+    """Ids from `POST /v1/{tenant}/files`, for the same person."""
     conversation: Id | None = None
     """Messages with the same one share a session."""
     id: Id | None = None
@@ -85,14 +89,14 @@ class ReplyBody(_Body):
     trace_id: str
 
     @classmethod
-    def of(cls, letter: InboxMessage, client: InboxClient) -> "ReplyBody":
-        card, files = letter.card, f"/v1/{client.workspace.name}/files"
+    def of(cls, message: InboxMessage, client: InboxClient) -> "ReplyBody":
+        card, files = message.card, f"/v1/{client.workspace.name}/files"
         confirmation = None
-        if card and letter.expires:
-            confirmation = Confirmation(id=card.id, expires_at=datetime.fromtimestamp(letter.expires, UTC))
+        if card and message.expires:
+            confirmation = Confirmation(id=card.id, expires_at=datetime.fromtimestamp(message.expires, UTC))
         return cls(
-            text=Reply(body=(letter.text,), card=card).words,
-            tables=list(map(TableBody.of, letter.tables)),
+            text=Reply(body=(message.text,), card=card).words,
+            tables=list(map(TableBody.of, message.tables)),
             choices=[button.label for button in card.buttons] if card and not confirmation else [],
             files=[
                 FileLink(
@@ -101,11 +105,11 @@ class ReplyBody(_Body):
                     size=file.size,
                     url=f"{files}/{file.id}?user={quote(client.user, safe='')}",
                 )
-                for file in letter.files
+                for file in message.files
             ],
             confirmation=confirmation,
-            conversation=letter.conversation or None,
-            trace_id=letter.trace_id,
+            conversation=message.conversation or None,
+            trace_id=message.trace_id,
         )
 
 
@@ -123,7 +127,7 @@ class Answer(_Body):
             session_id=result.session_id,
             intent=result.intent,
             calls=list(result.calls),
-            replies=[ReplyBody.of(letter, client) for letter in result.letters],
+            replies=[ReplyBody.of(message, client) for message in result.letters],
         )
 
 
@@ -133,10 +137,15 @@ class Replies(_Body):
     """Pass it as `after` to get what comes next."""
 
 
-class Problem(_Body):
+class UploadedFile(_Body):
+    id: str
+    """Put it in a message's `files`."""
+
+
+class ErrorDetail(_Body):
     code: str
     message: str
 
 
-class Failure(_Body):
-    error: Problem
+class ErrorBody(_Body):
+    error: ErrorDetail

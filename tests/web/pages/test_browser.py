@@ -1,70 +1,19 @@
-"""The sample company in Chromium. Any script error or breach of the content security policy fails a test."""
+"""The web chat in Chromium."""
 
 import re
-import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
-import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from reachbot._cli.sample import write_sample
-from tests.harness import running_bot
-from tests.web.pages.visitors import link_for
+from reachbot._calls.replies.inbox import InboxMessage, add_to_inbox
+from reachbot._store.protocol import Commit
+from reachbot._turn.client import InboxClient
+from tests.web.pages import chromium
+from tests.web.pages.chromium import MARKUP, become, say
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
-MARKUP = '<img src=x onerror="alert(1)"> **b** [a](https://example.com)'
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on PATH")
-    expect.set_options(timeout=60_000)
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def bot(tmp_path_factory):
-    folder = write_sample(tmp_path_factory.mktemp("sample")).parent
-    with closing(sqlite3.connect(folder / "orders.db")) as orders, orders:
-        orders.execute("UPDATE orders SET buyer = ? WHERE order_no = 'SO-2025-00002'", [MARKUP])
-    async with running_bot(folder, demo=True) as running:
-        yield running
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def open_as(browser, bot):
-    faults, pages = [], []
-
-    async def open_page(user, **options):
-        pages.append(page := await browser.new_page(base_url=bot.url, **options))
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: faults.append(line.text) if "Content Security" in line.text else None)
-        await page.goto(await link_for(bot.assistant, user))
-        await page.locator("#link button").click()
-        await page.wait_for_url("/chat/acme")
-        return page
-
-    yield open_page
-    for page in pages:
-        await page.close()
-    assert not faults
-
-
-async def say(page, text):
-    await page.locator("textarea").fill(text)
-    await page.keyboard.press("Enter")
-
-
-async def become(page, name):
-    await page.get_by_role("button", name="Account").click()
-    await page.get_by_role("link", name="Switch person").click()
-    await page.get_by_role("button", name=name).click()
-    await page.wait_for_url("/chat/acme")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
+bot, browser, open_as = chromium.bot, chromium.browser, chromium.open_as
+PHONE = {"width": 360, "height": 700}
 
 
 async def test_a_refund_is_confirmed_by_keyboard_approved_by_another_and_found_in_the_console(open_as):
@@ -123,7 +72,7 @@ async def test_a_message_outlives_a_lost_connection_and_a_late_reply_brings_its_
     await expect(page.get_by_role("heading", name="你好，王芳")).to_be_visible()
     await page.route("**/messages", lambda route: route.abort(), times=1)
     await say(page, "导出上个月的订单明细和图表")
-    await expect(page.get_by_role("alert")).to_contain_text("未能发送")
+    await expect(page.get_by_role("alert")).to_contain_text("原样再发一次是安全的")
     await page.keyboard.press("Enter")
 
     await expect(page.locator(".reply img")).to_have_js_property("complete", True)
@@ -132,3 +81,62 @@ async def test_a_message_outlives_a_lost_connection_and_a_late_reply_brings_its_
     async with page.expect_download() as download:
         await page.get_by_role("link", name=".xlsx").click()
     assert (await (await download.value).path()).read_bytes().startswith(b"PK")
+
+
+async def test_a_table_is_typed_and_says_when_it_is_cut_off_and_a_draft_outlives_a_change_of_language(open_as):
+    page = await open_as("bob", viewport=PHONE)
+    await say(page, "list pending orders")
+    await expect(page.locator("td.number").first).to_have_css("text-align", "right")
+    await expect(page.get_by_text("Scroll sideways")).to_be_visible()
+    await expect(page.locator("article time")).to_have_text([re.compile(r"\d\d:\d\d")] * 2)
+    await page.locator("textarea").fill("half a thought")
+    await page.locator("#picker").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"a"})
+    await expect(page.locator("#attached li")).to_have_attribute("aria-busy", "false")
+    await page.get_by_role("link", name="中文").click()
+    await expect(page.get_by_role("button", name="移除 a.txt")).to_be_visible()
+    await expect(page.locator("textarea")).to_have_value("half a thought")
+    await page.set_viewport_size({"width": 1280, "height": 700})
+    await expect(page.get_by_text("左右滑动")).to_be_hidden()
+
+
+async def test_an_approval_is_signalled_when_scrolled_up_or_away_and_enter_rejects_it_with_a_reason(open_as, bot):
+    commit, origin = Commit(), InboxClient(bot.assistant, "web", "dave").origin
+    add_to_inbox(bot.assistant, commit, origin, InboxMessage(trace_id="", conversation="", text="old\n\n" * 99), ())
+    await bot.assistant.store.commit(commit)
+    dave, away, alice = await open_as("dave"), await open_as("dave"), await open_as("alice")
+    await away.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+    await dave.locator("#scroller").evaluate("each => each.scrollTo(0, 0)")
+    await say(alice, "refund 501 on SO-2025-00042")
+    await alice.get_by_role("button", name="Confirm").click()
+    await expect(away).to_have_title(re.compile(r"\(1\) Approval needed"))
+    await dave.get_by_role("button", name="Approval needed").click()
+    await expect(dave.get_by_role("button", name="Reject")).to_be_in_viewport()
+    await dave.get_by_label("To reject").press("Enter")
+    await expect(dave.get_by_role("button", name="Reject")).to_be_enabled()
+    await dave.get_by_label("To reject").fill("No receipt")
+    await dave.keyboard.press("Enter")
+    await expect(alice.get_by_role("log")).to_contain_text("No receipt")
+
+
+async def test_files_are_picked_pasted_and_dropped(open_as):
+    page = await open_as("frank")
+    await page.evaluate("""() => {
+        const holding = (name, size) => {
+            const data = new DataTransfer();
+            data.items.add(new File([new Uint8Array(size)], name));
+            return data;
+        };
+        const paste = new ClipboardEvent("paste", {clipboardData: holding("pasted.bin", 1)});
+        document.querySelector("textarea").dispatchEvent(paste);
+        dispatchEvent(new DragEvent("drop", {dataTransfer: holding("dropped.bin", 2 << 20)}));
+        dispatchEvent(new DragEvent("drop", {dataTransfer: holding("huge.bin", 21 << 20)}));
+    }""")
+    await expect(page.get_by_role("alert")).to_have_text("huge.bin: The file is over 20 MiB.")
+    async with page.expect_file_chooser() as chooser:
+        await page.get_by_role("button", name="Attach a file").click()
+    await (await chooser.value).set_files({"name": "订单.txt", "mimeType": "text/plain", "buffer": b"picked"})
+    await say(page, "")
+    await expect(page.locator(".own .tile b")).to_have_text(["pasted.bin", "dropped.bin", "订单.txt"])
+    async with page.expect_download() as download:
+        await page.get_by_role("link", name="订单.txt").click()
+    assert (await (await download.value).path()).read_bytes() == b"picked"

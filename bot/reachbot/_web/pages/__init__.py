@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from aiohttp import web
 
-from reachbot._web.pages import chat, console, history, signin
+from reachbot._web.pages import chat, console, entrances, history, signin
 from reachbot._web.pages.rendering import STATIC_URL, Renderer
 from reachbot._web.pages.visit import RENDERER
 
@@ -24,7 +24,8 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 def add_pages(app: web.Application) -> None:
     app[RENDERER], app[chat.POLLS] = Renderer(), chat.Polls()
     app.router.add_get(STATIC_URL + "/{name}", _static)
-    app.add_routes([*signin.routes, *chat.routes, *console.routes, *history.routes])
+    app.add_routes([*entrances.routes, *signin.routes, *chat.routes, *console.routes, *history.routes])
+    app.middlewares.append(entrances.pages_for_wrong_addresses)
     app.middlewares.append(web.normalize_path_middleware(append_slash=False, remove_slash=True, merge_slashes=False))
     app.on_response_prepare.append(_protect)
     app.on_shutdown.append(app[chat.POLLS].close)
@@ -41,6 +42,6 @@ async def _static(request: web.Request) -> web.Response:
 
 
 async def _protect(request: web.Request, response: web.StreamResponse) -> None:
-    if request.path.startswith(("/chat/", "/admin/")):
+    if request.path.startswith(("/chat/", "/admin/")) or response.content_type == "text/html":
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)

@@ -17,6 +17,8 @@ class ReplyMarkdown(MarkdownIt):
         self.enable(["table", "strikethrough"]).disable(["image", "reference", "code"])
         self.inline.ruler.before("emphasis", "chinese_bold", _chinese_bold)
         self.core.ruler.push("fit_for_page", _fit_for_page)
+        self.add_render_rule("table_open", lambda *_: '<div class="scroll" tabindex="0"><table>')
+        self.add_render_rule("table_close", lambda *_: "</table></div>")
 
     def validateLink(self, url: str) -> bool:
         return url.lower().startswith(("https://", "http://", "mailto:"))
@@ -43,8 +45,6 @@ def _fit_for_page(state: StateCore) -> None:
         # The content security policy forbids the style attribute that aligns a column.
         if style := block.attrs.pop("style", None):
             block.attrs["class"] = str(style).removeprefix("text-align:")
-        if block.type == "table_open":
-            block.attrs["tabindex"] = "0"
         for token in block.children or ():
             if token.type == "link_open":
                 token.attrs |= {"target": "_blank", "rel": "noopener noreferrer", "title": token.attrs["href"]}

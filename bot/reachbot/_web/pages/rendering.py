@@ -1,8 +1,9 @@
 """Templates and static files. Values are escaped unless they went through the `markdown` filter, which is strict."""
 
 import json
+import time
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from importlib.resources import files
 
@@ -24,10 +25,14 @@ class Renderer:
         def clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
             return datetime.fromtimestamp(at, zone or UTC).strftime(layout)
 
+        def moment(at: float) -> str:
+            return clock(at, "%H:%M" if clock(at, "%F") == clock(time.time(), "%F") else "%Y-%m-%d %H:%M")
+
         def phrase(entry: str, **values: object) -> str:
             return plain(f"web.{entry}", language, **values)
 
-        return self._environment.get_template(template).render(values, language=language, t=phrase, clock=clock)
+        helpers = {"language": language, "t": phrase, "clock": clock, "moment": moment}
+        return self._environment.get_template(template).render(values, **helpers)
 
     @cached_property
     def static(self) -> Mapping[str, bytes]:
@@ -54,6 +59,7 @@ class Renderer:
             "as_json": lambda value: json.dumps(value, ensure_ascii=False),
             "duration": duration,
         }
+        environment.tests["iso_date"] = _is_iso_date
         return environment
 
     @cached_property
@@ -69,3 +75,10 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+
+
+def _is_iso_date(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False

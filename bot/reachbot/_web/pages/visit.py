@@ -83,8 +83,8 @@ class Visit:
 
     @property
     def language(self) -> Language:
-        own = self.person.language if self.person else self.request.headers.get("Accept-Language", "")[:2]
-        asked = (self.request.query.get("lang", ""), self.cookie("language"), own)
+        own = self.person.language if self.person else browser_language(self.request)
+        asked = (self.request.query.get("lang", ""), self.cookie("language"), own or "")
         return next((_LANGUAGES[each] for each in asked if each in _LANGUAGES), self.assistant.settings.language)
 
     @property
@@ -185,6 +185,10 @@ class Visit:
         return "Origin" not in headers or headers["Origin"].partition("://")[2] in own
 
 
+def browser_language(request: web.Request) -> Language | None:
+    return _LANGUAGES.get(request.headers.get("Accept-Language", "")[:2])
+
+
 def redirect(location: str, **query: str) -> web.Response:
     return web.Response(status=303, headers={"Location": f"{location}?{urlencode(query)}" if query else location})
 
@@ -206,18 +210,18 @@ class Routes(list[web.RouteDef]):
 
 async def _serve(request: web.Request, access: Access, handler: Handler) -> web.StreamResponse:
     if not (assistant := request.app[SITE].assistant(request.match_info["tenant"])):
-        raise HttpError(404, "not_found", "There is no such tenant.")
+        raise web.HTTPNotFound(text="There is no such tenant.")
     visit = Visit(request, assistant)
     try:
         await visit.require(access)
         return await handler(visit)
     except PageError as error:
-        return await _refuse(visit, error)
+        return await refuse(visit, error)
     except UnavailableError:
-        return await _refuse(visit, PageError(503, "unavailable"))
+        return await refuse(visit, PageError(503, "maybe_stored" if request.method == "POST" else "unavailable"))
 
 
-async def _refuse(visit: Visit, error: PageError) -> web.Response:
+async def refuse(visit: Visit, error: PageError) -> web.Response:
     request, message = visit.request, plain(f"web.error_{error.code}", visit.language)
     if CSRF_HEADER in request.headers:
         return HttpError(error.status, error.code, message).response
