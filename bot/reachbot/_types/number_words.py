@@ -80,11 +80,11 @@ def is_in_currency(written: str, code: str) -> bool:
     """False only if a sum's sign or word is plainly that of some other currency."""
     named = {written, code.lower()}
     neutral = written in packs.words("numbers.any_currency") or written in packs.table("numbers.subunits")
-    return "" in named or neutral or any(named <= names for names in _currencies())
+    return "" in named or neutral or any(named <= names for names in currency_names())
 
 
 @cache
-def _currencies() -> list[set[str]]:
+def currency_names() -> list[set[str]]:
     names: dict[str, set[str]] = {}
     for language in packs.languages():
         for code, written in (packs.entry(language, "numbers.currencies") or {}).items():
@@ -104,7 +104,7 @@ def _abbreviating() -> frozenset[str]:
 
 @cache
 def _tokenizer() -> re.Pattern[str]:
-    names = sorted(packs.words("numbers.any_currency").union(*_currencies()), key=len, reverse=True)
+    names = sorted(packs.words("numbers.any_currency").union(*currency_names()), key=len, reverse=True)
     kinds = {"currency": "|".join(map(re.escape, names))}
     for kind in ("values", "scales", "vague", "article", "subunits", "joiner", "point"):
         kinds[kind] = packs.pattern(f"numbers.{kind}").pattern
