@@ -23,6 +23,7 @@ class Tools:
     def __init__(self, declared):
         self.declared = declared
         self.proposed = []
+        self.files = {}
         self.context = SimpleNamespace(
             tenant="acme",
             user=Person(id="alice", name="陈 Alice", attributes={"region": "East"}),
@@ -30,8 +31,12 @@ class Tools:
             invocation_id="call-1",
             trace_id="8448eb211c80319c",
             hops=0,
+            file=self._file,
             propose=lambda tool, **arguments: self.proposed.append((tool, arguments)),
         )
+
+    async def _file(self, argument):
+        return self.files[argument]
 
     def __getitem__(self, name):
         return {tool.name: tool for tool in self.declared.tools}[name]

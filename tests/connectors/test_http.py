@@ -5,6 +5,7 @@ import ssl
 import pytest
 import trustme
 
+from reachbot import File
 from tests.fakes.business import Business, closed_port, drop, eventually, hang, raw, recipe, status
 
 
@@ -62,6 +63,37 @@ async def test_forms_and_multipart_bodies_carry_text_unchanged(tool, business):
     assert business.seen[0].form == {"a": text, "b[n]": "1"}
     assert business.seen[1].form == {"note": text, "file": ("报告.md", "text/plain", text)}
     assert await tools.failure("t", a=text, b="x\r\nX-Other: 1") == ("UNSAFE_ARGUMENT", "refused")
+
+
+WITH_A_FILE = "parameters: {properties: {a: {}, shot: {type: string, format: file}}}"
+
+
+async def test_an_attachment_is_sent_as_multipart_and_its_name_stays_text(tool, business):
+    business.on("*", {})
+    tools = await tool(f"{WITH_A_FILE}, http: {{url: '{business.url}'}}", "create")
+    tools.files["1/x"] = File(name="截图 1.png", media_type="image/png", content=b"\x89PNG\r\n")
+    tools.files["2/x"] = File(name='../a"\r\nX: 1', media_type="a/b\r\nX: 1", content=b"text")
+    for given in ({"shot": "1/x"}, {"shot": "2/x"}, {}):
+        await tools.call("t", a="Jam", **given)
+
+    assert [seen.form for seen in business.seen] == [
+        {"a": "Jam", "shot": ("截图 1.png", "image/png", "\udc89PNG\r\n")},
+        {"a": "Jam", "shot": ("_a___X: 1", "application/octet-stream", "text")},
+        {"a": "Jam"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("connector", "said"),
+    [
+        ("http: {url: 'http://127.0.0.1/', method: GET}", "must be a whole field of the body"),
+        ("http: {url: 'http://127.0.0.1/', body: {note: 'See {shot}'}}", "must be a whole field of the body"),
+        ("http: {url: 'http://127.0.0.1/', encoding: json}", "a file is sent as multipart"),
+        ("script: {command: [cat]}", "only the http connector sends a file"),
+    ],
+)
+async def test_a_file_that_cannot_be_sent_is_a_config_error(tool, mistake, connector, said):
+    assert said in await mistake(tool(f"{WITH_A_FILE}, {connector}", "create"))
 
 
 async def test_no_argument_climbs_the_path_or_leaves_its_segment(tool, business):

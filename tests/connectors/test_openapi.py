@@ -5,6 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from reachbot import File
 from reachbot._cli import importing
 from reachbot._connectors.openapi import import_openapi
 
@@ -80,12 +81,13 @@ async def test_imported_tools_load_as_they_are_and_make_the_right_requests(impor
 
     await tools.call(get, pet_id=7, tags=["a", "b"], fields="x,y", X_Shop="north")
     await tools.call(patch, pet_id=7, name="Rex", pet_id_2="chip", young=[{"name": "Pup", "young": []}])
-    await tools.call(upload, file="text")
+    tools.files["1/rex.png"] = File(name="rex.png", media_type="image/png", content=b"picture")
+    await tools.call(upload, file="1/rex.png")
 
     assert business.seen[0].target == "/pets/7?tags%5B%5D=a&tags%5B%5D=b&fields=x%2Cy"
     assert business.seen[0].headers["X-Shop"] == "north"
     assert business.seen[1].json == {"name": "Rex", "pet-id": "chip", "young": [{"name": "Pup", "young": []}]}
-    assert business.seen[2].form == {"file": ("file.txt", "text/plain", "text")}
+    assert business.seen[2].form == {"file": ("rex.png", "image/png", "picture")}
     assert (await tools.failure(get, pet_id=0, X_Shop="north"))[0] == "INVALID_ARGUMENTS"
     assert (await tools.failure(patch, pet_id=7, name="Rex", young=[{"name": "Pup", "young": [{}]}]))[
         0
@@ -255,7 +257,8 @@ async def test_swagger_2_is_read(imported, business, tmp_path):
     await tools.call("zoo.list_pets", kind=["cat", "dog"], ids="1,2")
     await tools.call("zoo.update_pet", id="7", name="Rex", keeper=None)
     await tools.call("zoo.rename_pet", id=7, name="Max")
-    await tools.call("zoo.add_note", id=7, note="Bites")
+    tools.files["1/note.txt"] = File(name="note.txt", media_type="text/plain", content=b"Bites")
+    await tools.call("zoo.add_note", id=7, note="1/note.txt")
 
     listing, update, rename, note = business.seen
     assert listing.target == "/pets?kind=cat&kind=dog&ids=1%2C2"

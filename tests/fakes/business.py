@@ -88,7 +88,7 @@ class Business:
 
     @asynccontextmanager
     async def serving(self, tls=None):
-        app = web.Application()
+        app = web.Application(client_max_size=32 * 2**20)
         app.router.add_route("*", "/{path:(?s:.*)}", self._handle)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await runner.setup()
@@ -105,7 +105,7 @@ class Business:
         for name, value in (await request.post()).items():
             if isinstance(value, web.FileField):
                 with value.file as file:
-                    value = (value.filename, value.content_type, file.read().decode())
+                    value = (value.filename, value.content_type, file.read().decode(errors="surrogateescape"))
             form[name] = value
         body = await request.read()
         self.seen.append(

@@ -4,12 +4,13 @@ import functools
 from contextlib import AsyncExitStack
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
 from pydantic import Field
 
-from reachbot import Domain, ToolError
+from reachbot import Domain, File, ToolError
 from reachbot._tools.arguments import settle
 from reachbot._tools.instances import open_domain
 from reachbot._tools.registry import schema_validator
@@ -100,3 +101,20 @@ async def test_free_text_with_a_pattern_is_not_respelt_as_an_identifier_is(decla
         return text
 
     assert await call(await declare(comment), text="面积：10m²，已核对") == "面积：10m²，已核对"
+
+
+async def test_an_argument_typed_as_a_file_arrives_loaded(declare):
+    def report(ctx, shot: Annotated[File, Field(description="The screen.")], log: File | None = None):
+        """Report a fault."""
+        return [shot.content.decode(), log and log.name]
+
+    async def load(argument):
+        return File(name=argument.partition("/")[2], media_type="text/plain", content=b"bytes")
+
+    tool, context = await declare(report), SimpleNamespace(file=load)
+    assert tool.properties == {
+        "shot": {"type": "string", "format": "file", "description": "The screen."},
+        "log": {"type": "string", "format": "file"},
+    }
+    assert await tool.run(context, {"shot": "1/a.png"}) == ["bytes", None]
+    assert await tool.run(context, {"shot": "1/a.png", "log": "2/b.log"}) == ["bytes", "b.log"]

@@ -65,7 +65,8 @@ class Http(Service):
     body: JsonValue = None
     """With placeholders. Without it, arguments placed nowhere else make the body, or the query of GET and DELETE."""
     encoding: Literal["json", "form", "multipart"] = "json"
-    """Of the body. In `multipart`, a field written as `{filename: …, content: …, type: …}` is a file."""
+    """Of the body. An argument with `format: file` makes it `multipart`, in which a field written as
+    `{filename: …, content: …, type: …}` is a file too."""
     result_path: str | None = None
     """A JMESPath expression that picks the result out of the answer."""
     code_path: str | None = None

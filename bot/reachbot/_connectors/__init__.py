@@ -119,6 +119,8 @@ class Declared:
         reach = fingerprint(settings, self._tenant.credentials, place.folder)
         spec = replace(spec, definition=digest(spec.definition, reach))
         site = place.site(kind, spec, entry.connect_timeout)
+        if site.file_arguments and kind != "http":
+            raise site.error(f"{min(site.file_arguments)} has format: file, and only the http connector sends a file")
         connection: Connection = module.connect(settings, site)
         if connection.probe:
             self._probes[site.path] = connection.probe

@@ -1,6 +1,9 @@
 """`http`: one request to a web API."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
+from io import BytesIO
 from urllib.parse import urlencode
 
 import aiohttp
@@ -16,7 +19,9 @@ from reachbot._connectors.site import Connection, Site
 from reachbot._connectors.web import Request, Response
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
+from reachbot._types.messages import File
 
+_MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?:; ?[\w-]+=[\w.-]+)*", re.ASCII)
 _USUAL_REASONS = "error.message || message || msg || detail"
 
 
@@ -34,8 +39,12 @@ def connect(settings: Http, site: Site) -> Connection:
     query = {key: template for key, template in query.items() if key not in endpoint.fixed}
     passed_on = {name for name in rest if body is rest or query.get(name) == rest[name]}
     sends = endpoint.names | placeholders(site, [query, body]) | passed_on
-    if settings.encoding != "json" and not isinstance(body, dict):
-        raise site.error(f"{settings.encoding} needs a body with named fields", "encoding")
+    attached = _attachment_fields(site, body, endpoint.names | placeholders(site, query))
+    if attached and settings.encoding != "multipart" and "encoding" in settings.model_fields_set:
+        raise site.error("a file is sent as multipart: leave this out", "encoding")
+    encoding = "multipart" if attached else settings.encoding
+    if encoding != "json" and not isinstance(body, dict):
+        raise site.error(f"{encoding} needs a body with named fields", "encoding")
     if isinstance(body, str) and not PLACEHOLDER.fullmatch(body):
         raise site.error("write the body as YAML keys and values, not as text; it is sent as JSON", "body")
     files = {name for name, part in body.items() if _is_file(part)} if isinstance(body, dict) else set()
@@ -44,8 +53,10 @@ def connect(settings: Http, site: Site) -> Connection:
         values = Values(site, context, arguments)
         request = Request(method, endpoint.url(values, values.form(query)), endpoint.headers(values, context))
         if body is not None:
-            filled = values.form(body) if settings.encoding != "json" and isinstance(body, dict) else values.fill(body)
-            content, content_type = await _encoded(filled, settings.encoding, files)
+            filled = values.form(body) if encoding != "json" and isinstance(body, dict) else values.fill(body)
+            given = {field: values.get(name) for field, name in attached.items()}
+            attachments = {field: await context.file(as_text(value)) for field, value in given.items() if value}
+            content, content_type = await _encoded(filled, encoding, files, attachments)
             request = replace(request, body=content, content_type=content_type)
         response = await endpoint.web.send(request)
         return await read_answer(len(response.body), lambda: reader.result(response))
@@ -53,11 +64,24 @@ def connect(settings: Http, site: Site) -> Connection:
     return Connection(run=run, sends=sends, probe=endpoint.web.probe)
 
 
+def _attachment_fields(site: Site, body: JsonValue, in_the_address: set[str]) -> dict[str, str]:
+    """The fields of the body that carry an attachment, each with its argument."""
+    fields = body if isinstance(body, dict) else {}
+    attached = {field: name for field, part in fields.items() for name in site.file_arguments if part == f"{{{name}}}"}
+    elsewhere = in_the_address | placeholders(site, [part for field, part in fields.items() if field not in attached])
+    for name in sorted(site.file_arguments):
+        if name in elsewhere or name not in attached.values():
+            raise site.error(f'{name} is a file, so it must be a whole field of the body, as in {name}: "{{{name}}}"')
+    return attached
+
+
 def _is_file(part: JsonValue) -> bool:
     return isinstance(part, dict) and {"filename", "content"} <= part.keys()
 
 
-async def _encoded(body: JsonValue, encoding: str, files: set[str]) -> tuple[bytes, str]:
+async def _encoded(
+    body: JsonValue, encoding: str, files: set[str], attachments: Mapping[str, File]
+) -> tuple[bytes, str]:
     if encoding == "json" or not isinstance(body, dict):
         return to_json(body), "application/json"
     if encoding == "form":
@@ -65,7 +89,9 @@ async def _encoded(body: JsonValue, encoding: str, files: set[str]) -> tuple[byt
     form = aiohttp.FormData(default_to_multipart=True, quote_fields=False)
     try:
         for name, part in body.items():
-            if name not in files or not isinstance(part, dict):
+            if name in attachments:
+                _attach(form, name, attachments[name])
+            elif name not in files or not isinstance(part, dict):
                 form.add_fields(*form_pairs({name: part}))
             elif "content" in part:
                 filename, kind = as_text(part.get("filename", name)), as_text(part.get("type", "text/plain"))
@@ -74,6 +100,13 @@ async def _encoded(body: JsonValue, encoding: str, files: set[str]) -> tuple[byt
         return await payload.as_bytes(), payload.content_type
     except ValueError:  # A line break in a file's name or type.
         raise refusal("unsafe_argument", name=", ".join(sorted(files or body))) from None
+
+
+def _attach(form: aiohttp.FormData, field: str, file: File) -> None:
+    """A person chose the name and a platform the type. Neither may end its header, or name a folder."""
+    name = "".join(each if each.isprintable() and each not in '"/\\' else "_" for each in file.name[-200:])
+    kind = file.media_type if _MEDIA_TYPE.fullmatch(file.media_type) else "application/octet-stream"
+    form.add_field(field, BytesIO(file.content), filename=name.lstrip(". ") or "file", content_type=kind)
 
 
 class _HttpAnswerReader:

@@ -266,10 +266,18 @@ class _Operation:
             schema = self._schemas.convert(field)
             if key not in required:
                 schema.pop("default", None)  # The bot would send it, and overwrite what nobody asked to change.
-            part: Any = self._argument(key, schema, key in required)
-            if kind == "form-data" and schema.get("format") == "binary":
-                part = {"filename": f"{key}.txt", "content": part}
-            self._http["body"][key] = part
+            if kind == "form-data" and self._is_upload(field):
+                described = {"description": schema["description"]} if "description" in schema else {}
+                schema = {"type": "string", "format": "file", **described}
+            self._http["body"][key] = self._argument(key, schema, key in required)
+
+    def _is_upload(self, field: OpenApiNode) -> bool:
+        """A field that takes several files is given one."""
+        field = self._schemas.without_null(field)
+        if field.get("type") == "array":
+            field = self._description.follow(field.child("items"))
+        is_raw = bool(field.get("contentMediaType")) and not field.get("contentEncoding")
+        return field.get("format") == "binary" or (is_raw and field.get("contentMediaType") != "application/json")
 
     def _argument(self, key: str, schema: dict[str, Any], required: bool) -> str:
         name = unique(re.sub(r"^(?=\d|$)", "_", re.sub(r"\W+", "_", key).strip("_")), self._properties)

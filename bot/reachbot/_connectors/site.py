@@ -87,6 +87,10 @@ class Site(Place):
     """Complete but for `run`."""
     connect_timeout: float
 
+    @property
+    def file_arguments(self) -> set[str]:
+        return {name for name, schema in self.spec.properties.items() if schema.get("format") == "file"}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Connection:

@@ -7,7 +7,7 @@ from typing import Any
 from reachbot._types.json_schema import map_subschemas, nullable_as_type
 
 _KNOWN_VALUES = 20
-_OWN_FORMATS = ("period", "recipient")
+_OWN_FORMATS = ("period", "recipient", "file")
 
 
 def tool_definition(wire_name: str, description: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -19,6 +19,8 @@ def tool_definition(wire_name: str, description: str, parameters: Mapping[str, A
 def _standard(schema: Mapping[str, Any]) -> dict[str, Any]:
     own = map_subschemas({key: value for key, value in schema.items() if not key.startswith("x-")}, _standard)
     own = nullable_as_type(own)
+    if own.get("format") == "file":
+        own["description"] = f"{own.get('description', '')} An attachment, as <id>/<name>.".strip()
     if own.get("format") in _OWN_FORMATS:
         del own["format"]
     if (known := list(islice(schema.get("x-values", ()), _KNOWN_VALUES))) and "enum" not in own:

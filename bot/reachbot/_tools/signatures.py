@@ -9,10 +9,10 @@ from dataclasses import fields
 from decimal import Decimal
 from functools import partial
 from itertools import islice
-from types import SimpleNamespace
-from typing import Annotated, Any, get_origin, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
@@ -22,10 +22,18 @@ from reachbot._types.context import ToolContext
 from reachbot._types.defaults import MOST_ROWS
 from reachbot._types.intent import Arguments
 from reachbot._types.json_values import MAX_DEPTH
+from reachbot._types.messages import File
 from reachbot._types.tables import Table
 
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 _PLAIN_TYPES = (str, int, float, bool)
+
+
+class _FileReference(str):
+    """The value of an argument typed `File`, until the file is loaded."""
+
+
+_FileArgument = Annotated[str, Field(json_schema_extra={"format": "file"}), AfterValidator(_FileReference)]
 
 
 class Signature:
@@ -80,7 +88,8 @@ class FunctionHandler:
 
     async def __call__(self, context: ToolContext, arguments: Arguments) -> JsonValue:
         values = self._signature.convert(arguments)
-        call = partial(self._function, context, **{name: values[name] for name in self.takes})
+        taken = {name: await _loaded(values[name], context) for name in self.takes}
+        call = partial(self._function, context, **taken)
         if inspect.iscoroutinefunction(self._function):
             with cancellable():  # For what it hands to `asyncio.to_thread`.
                 result = await call()
@@ -93,6 +102,10 @@ class FunctionHandler:
         if inspect.isasyncgen(result):
             result = await _first_rows_async(result)
         return await in_thread(partial(_rows_as_json, result), self._threads)
+
+
+async def _loaded(value: Any, context: ToolContext) -> Any:
+    return await context.file(str(value)) if isinstance(value, _FileReference) else value
 
 
 def _result_as_json(result: Any) -> JsonValue:
@@ -140,9 +153,22 @@ def _may_be_the_context(parameter: inspect.Parameter) -> bool:
 def _field(parameter: inspect.Parameter, hints: Mapping[str, Any]) -> tuple[Any, Any]:
     name, default = parameter.name, parameter.default
     hint = hints.get(name, type(default) if type(default) in (*_PLAIN_TYPES, list, dict) else str)
+    hint = _with_file_references(hint)
     if isinstance(default, FieldInfo):
         return Annotated[hint, default], Field(alias=name)
     return hint, Field(alias=name) if default is parameter.empty else Field(default, alias=name)
+
+
+def _with_file_references(hint: Any) -> Any:
+    if hint is File:
+        return _FileArgument
+    parts = get_args(hint)
+    if get_origin(hint) is Annotated and (inner := _with_file_references(parts[0])) is not parts[0]:
+        return Annotated[inner, *parts[1:]]
+    if get_origin(hint) in (Union, UnionType) and len(parts) == 2 and NoneType in parts:
+        given = parts[parts[0] is NoneType]
+        return hint if (inner := _with_file_references(given)) is given else inner | None
+    return hint
 
 
 def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
