@@ -30,6 +30,7 @@ _PARAMETERS = {
     *("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "temperature", "top_p", "stop", "seed"),
     *("max_tokens", "max_completion_tokens", "reasoning_effort", "response_format", "stream", "user"),
 }
+_AUDIO = ["flac", "m4a", "mp3", "mp4", "mpeg", "mpga", "oga", "ogg", "wav", "webm"]
 _FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id", "refusal"}
 _OPENAI_OVERFLOW = "This model's maximum context length is {window} tokens. However, your messages resulted in {used}."
 _OVERFLOW = {
@@ -118,6 +119,9 @@ class FakeModel:
         self.violations = []
         """Why each refused request was refused, an overflow included."""
         self.answers = deque()
+        self.recordings = []
+        """The name and bytes of each file that came to be transcribed."""
+        self._transcripts = deque()
         self._released = asyncio.Event()
         self._arrived = asyncio.Condition()
         self._numbers = itertools.count(1)
@@ -128,6 +132,7 @@ class FakeModel:
         app = web.Application(client_max_size=64 * 2**20)
         app.router.add_post("/v1/chat/completions", self._handle)
         app.router.add_post("/v1/responses", self._handle)
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -149,6 +154,11 @@ class FakeModel:
 
     say, call, calls, fail = _scripted(say), _scripted(call), _scripted(calls), _scripted(fail)
     garbage, hang, drop = _scripted(garbage), _scripted(hang), _scripted(drop)
+
+    def hear(self, *transcripts):
+        """What the next recordings say: text, `fail(...)` or `garbage(...)`. After these, they are silent."""
+        self._transcripts.extend(transcripts)
+        return self
 
     def release(self):
         self._released.set()
@@ -184,6 +194,20 @@ class FakeModel:
         if not (self.answers or self.respond):
             return self._refuse("The script has no answer left.")
         return await self._deliver(request, self.answers.popleft() if self.answers else self.respond, body, used)
+
+    async def _transcribe(self, request):
+        self.headers.append(request.headers)
+        if self.api_key and request.headers.get("Authorization") != f"Bearer {self.api_key}":
+            return self._refuse("Incorrect API key provided.", 401)
+        form = await request.post()
+        if not (form.get("model") and isinstance(upload := form.get("file"), web.FileField)):
+            return self._refuse("'model' and 'file' are required, as multipart/form-data.")
+        with upload.file as file:
+            self.recordings.append((upload.filename, file.read()))
+        if upload.filename.rpartition(".")[2] not in _AUDIO:
+            return self._refuse(f"Invalid file format. Supported formats: {_AUDIO}")
+        heard = self._transcripts.popleft() if self._transcripts else ""
+        return await self._deliver(request, Raw({"text": heard}) if isinstance(heard, str) else heard, {}, 0)
 
     async def _deliver(self, request, answer, body, used):
         if callable(answer):

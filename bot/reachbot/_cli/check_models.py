@@ -18,8 +18,11 @@ def model_checks(assistant: Assistant) -> dict[KeyPath, Awaitable[list[str]]]:
         if not tool.is_indirect
     ]
     base: KeyPath = ("tenants", assistant.name) if assistant.settings.models else ()
-    return {
+    checks: dict[KeyPath, Awaitable[list[str]]] = {
         (*base, "models", role): model.client.check(tools)
         for role in ("main", "light", "fallback")
         if (model := getattr(assistant.models, role))
     }
+    if assistant.models.transcriber:
+        checks[*base, "models", "transcription"] = assistant.models.transcriber.check()
+    return checks

@@ -35,37 +35,15 @@ class Price(Settings):
     """For a million tokens of answer."""
 
 
-class ModelSettings(Settings):
+class ModelService(Settings):
     base_url: str
     """The OpenAI-compatible API, such as `https://api.deepseek.com/v1`."""
     api_key: SecretStr | None = None
     """Left out for a server that asks for none."""
     name: Annotated[str, Field(min_length=1)]
     """The model's name or, on Azure, the deployment's."""
-    context_window: Annotated[int, Field(ge=512)] = 32000
-    """In tokens. A conversation is compressed at 70% of it."""
     timeout: Duration = 30.0
     """For one answer, the retry included."""
-    provider: Provider = "generic"
-    """Whose quirks to allow for. The default is inferred from `base_url`."""
-    api: ModelApi | None = None
-    """Chat Completions or Responses. The default is `chat`, unless the model is known or found to need the other."""
-    max_output_tokens: Count | None = None
-    """The longest answer, reasoning included. The default is the provider's."""
-    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    """Added to every request, such as `temperature: 0`. A null removes what the bot would send."""
-    price: Price | None = None
-    """In the currency of `budgets`. Without it, calls cost nothing."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _infer_provider(cls, raw: Any) -> Any:
-        if not isinstance(raw, Mapping) or not (origin := _origin(raw.get("base_url"))):
-            return raw
-        _, host, port = origin
-        default = "ollama" if port == _OLLAMA_PORT else "generic"
-        api = {"api": "responses"} if str(raw["base_url"]).strip().rstrip("/").endswith("/responses") else {}
-        return {"provider": _PROVIDER_OF_DOMAIN.get(".".join(host.split(".")[-2:]), default), **api, **raw}
 
     @field_validator("base_url")
     @classmethod
@@ -87,6 +65,33 @@ class ModelSettings(Settings):
         return SecretStr(text) if text else None
 
 
+class ModelSettings(ModelService):
+    context_window: Annotated[int, Field(ge=512)] = 32000
+    """In tokens. A conversation is compressed at 70% of it."""
+    vision: bool = False
+    """The model takes images, so it is shown the pictures that people send."""
+    provider: Provider = "generic"
+    """Whose quirks to allow for. The default is inferred from `base_url`."""
+    api: ModelApi | None = None
+    """Chat Completions or Responses. The default is `chat`, unless the model is known or found to need the other."""
+    max_output_tokens: Count | None = None
+    """The longest answer, reasoning included. The default is the provider's."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Added to every request, such as `temperature: 0`. A null removes what the bot would send."""
+    price: Price | None = None
+    """In the currency of `budgets`. Without it, calls cost nothing."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_provider(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping) or not (origin := _origin(raw.get("base_url"))):
+            return raw
+        _, host, port = origin
+        default = "ollama" if port == _OLLAMA_PORT else "generic"
+        api = {"api": "responses"} if str(raw["base_url"]).strip().rstrip("/").endswith("/responses") else {}
+        return {"provider": _PROVIDER_OF_DOMAIN.get(".".join(host.split(".")[-2:]), default), **api, **raw}
+
+
 class Models(Settings):
     main: ModelSettings
     """Understands requests and calls tools."""
@@ -94,8 +99,10 @@ class Models(Settings):
     """Summarises, and takes over at 70% of a budget. It inherits from `main`, but never a key for another host."""
     fallback: ModelSettings | None = None
     """Answers when `main` cannot. It inherits as `light` does."""
+    transcription: ModelService | None = None
+    """Turns voice messages into text, where the platform does not. It inherits as `light` does."""
 
-    @field_validator("light", "fallback", mode="wrap")
+    @field_validator("light", "fallback", "transcription", mode="wrap")
     @classmethod
     def _inherit(cls, raw: Any, validate: Any, info: ValidationInfo) -> Any:
         if isinstance(raw, str):
@@ -109,6 +116,10 @@ class Models(Settings):
                 return None
         same_service = _origin(raw.get("base_url", main.base_url)) == _origin(main.base_url)
         inherited = {key: value for key, value in main if same_service or key not in _OF_THE_SERVICE}
+        if raw.get("name", main.name) != main.name:
+            del inherited["vision"]  # A model that cannot see refuses the whole request.
+        if info.field_name == "transcription":
+            inherited = {key: inherited[key] for key in inherited.keys() & ModelService.model_fields.keys() - {"name"}}
         return validate({**inherited, **raw})
 
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from reachbot._config.models import ModelApi, ModelSettings
-from reachbot._model.completion import Completion, ErrorKind, ModelCall, ModelError, read_completion
-from reachbot._model.profiles import OVERFLOW, THROTTLING, adapted, profile_for
+from reachbot._model.completion import Completion, ModelCall, ModelError, read_completion
+from reachbot._model.connection import ModelConnection, is_error, parsed_body, response_error
+from reachbot._model.profiles import adapted, profile_for
 from reachbot._model.request import Json, chat_body, provider_tools
 from reachbot._model.responses import ReasoningCache, as_chat_completion, responses_body
 from reachbot._model.tokens import estimate_tokens
-from reachbot._observe.secrets import hide
 from reachbot._types.backoff import backoff
 
 if TYPE_CHECKING:
@@ -24,29 +22,20 @@ __all__ = ["Completion", "ModelCall", "ModelClient", "ModelError"]
 
 RETRY_SECONDS = 0.5
 _LONGEST_PAUSE = 10
-_PASSING = {0, 408, 409, 429}
-_ADVICE = {401: "check api_key", 403: "check api_key", 404: "check name, and base_url, which often ends in /v1"}
 _TOOLS_IN_A_CHECK = 64
 _SAY_OK = [{"role": "user", "content": "Say OK."}]
 _PROBE = {"name": "ping", "description": "Never needed.", "parameters": {"type": "object", "properties": {}}}
 
 
-class ModelClient:
+class ModelClient(ModelConnection):
     """Asks one model, in Chat Completions' shapes whichever API its provider wants."""
 
     def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
         self.settings = settings
         self._profile = profile_for(settings)
-        self._transport: ModelTransport | None = None
         self._reasoning = ReasoningCache()
-        self._opening = asyncio.Lock()
         self._checking = asyncio.Semaphore(4)
-        if settings.api_key:
-            hide(settings.api_key.get_secret_value(), lasting=True)
-
-    async def warm_up(self) -> None:
-        with suppress(ModelError):  # The first call reports it.
-            await self._opened()
 
     async def complete(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> Completion:
         """Raises `ModelError`. `tools` are in the API's own form: `{"type": "function", "function": …}`."""
@@ -85,17 +74,6 @@ class ModelClient:
             return await self._refusals(tools[:half]) + await self._refusals(tools[half:])
         return []
 
-    async def close(self) -> None:
-        async with self._opening:
-            transport, self._transport = self._transport, None
-        if transport:
-            await transport.close()
-
-    async def _opened(self) -> ModelTransport:
-        async with self._opening:
-            self._transport = self._transport or await asyncio.to_thread(_open, self.settings)
-            return self._transport
-
     async def _answer(
         self, transport: ModelTransport, messages: Sequence[Json], tools: Sequence[Json], deadline: float
     ) -> Completion:
@@ -108,10 +86,10 @@ class ModelClient:
             else:
                 body = chat_body(self.settings, profile, messages, fitted)
             response = await transport.send(api, body)
-            answer = _parsed(response.body)
-            if response.status == 200 and not _is_error(answer):
+            answer = parsed_body(response.body)
+            if response.status == 200 and not is_error(answer):
                 return self._read(api, answer, messages, tools)
-            error = _error(response, answer)
+            error = response_error(response, answer)
             if error.kind == "refused" and (learnt := adapted(profile, str(error))) != profile:
                 self._profile = learnt
                 continue
@@ -140,44 +118,6 @@ def _batches(tools: Sequence[Json], most_tokens: int) -> list[list[Json]]:
         batches[-1].append(tool)
         room -= tokens
     return batches
-
-
-def _open(settings: ModelSettings) -> ModelTransport:
-    from reachbot._model.transport import ModelTransport
-
-    try:
-        return ModelTransport(settings)
-    except ValueError:  # Its text may hold the proxy's password.
-        raise ModelError("unavailable", "the environment's proxy cannot be used: write http://host:port") from None
-
-
-def _parsed(body: bytes) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _is_error(answer: Any) -> bool:
-    """Gateways that have already sent their 200 put the error in the body."""
-    return isinstance(answer, dict) and bool(answer.get("error")) and not answer.get("choices")
-
-
-def _error(response: ModelResponse, answer: Any) -> ModelError:
-    status, whole = response.status, response.body[:8192].decode(errors="replace")
-    match answer:
-        case {"error": {"message": str(said)}} | [{"error": {"message": str(said)}}, *_] | {"message": str(said)}:
-            pass
-        case _:
-            said = whole
-    kind: ErrorKind = "refused"
-    throttled = status == 429 or THROTTLING.search(whole)
-    if not throttled and (status == 413 or OVERFLOW.search(whole)):
-        kind = "overflow"
-    elif throttled or status in _PASSING or status == 200 or status >= 500:
-        kind = "unavailable"
-    advice = f" ({_ADVICE[status]})" if status in _ADVICE else ""
-    return ModelError(kind, f"HTTP {status}{advice}: {said}" if status else f"the connection failed: {said}")
 
 
 def _pause(response: ModelResponse) -> float:

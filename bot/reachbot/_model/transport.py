@@ -1,5 +1,6 @@
 """The openai SDK. Importing this module takes most of a second, so the client does it in a thread."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +8,12 @@ import aiohttp
 import httpx2
 import openai
 
-from reachbot._config.models import ModelApi, ModelSettings
+from reachbot._config.models import ModelApi, ModelService
 from reachbot._config.network import environment_proxy, trusted_context
 from reachbot._model.completion import ModelError
 from reachbot._model.request import Json
 from reachbot._types.limited_stream import AnswerTooLargeError, limit_body
+from reachbot._types.messages import File
 
 _LARGEST_ANSWER = 4 * 2**20
 _LIMITS = httpx2.Limits(max_connections=4096, keepalive_expiry=30)
@@ -30,7 +32,7 @@ class ModelResponse:
 class ModelTransport:
     """Makes one request with the SDK. The answer comes back unparsed, since providers bend the API's types."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelService) -> None:
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         http = openai.DefaultAioHttpClient(
             verify=trusted_context(),
@@ -57,10 +59,20 @@ class ModelTransport:
         """Raises `ModelError` for an answer that is too large."""
         # Named arguments go through a type-by-type walk that changes nothing here, and takes 40% of a call's CPU.
         options: dict[str, Any] = {"model": body.get("model", ""), "extra_body": body, "extra_headers": self._headers}
+        return await self._exchange(
+            self._responses.create(**options) if api == "responses" else self._chat.create(messages=(), **options)
+        )
+
+    async def transcribe(self, model: str, file: File) -> ModelResponse:
+        """Raises `ModelError` for an answer that is too large."""
+        headers = {name: value for name, value in self._headers.items() if name != "Content-Type"}
+        transcriptions = self._sdk.audio.transcriptions.with_streaming_response
+        upload = (file.name, file.content, file.media_type)
+        return await self._exchange(transcriptions.create(model=model, file=upload, extra_headers=headers))
+
+    async def _exchange(self, request: AbstractAsyncContextManager[openai.AsyncAPIResponse[Any]]) -> ModelResponse:
         try:
-            async with (
-                self._responses.create(**options) if api == "responses" else self._chat.create(messages=(), **options)
-            ) as answer:
+            async with request as answer:
                 return ModelResponse(answer.status_code, await _unpacked(answer), answer.headers.get("retry-after", ""))
         except openai.APIStatusError as error:
             return ModelResponse(

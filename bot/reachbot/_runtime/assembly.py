@@ -19,7 +19,7 @@ from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
 from reachbot._config.included import with_files
 from reachbot._config.loader import LoadedConfig
-from reachbot._config.models import ModelSettings
+from reachbot._config.models import ModelService, ModelSettings
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.schema import ApiSettings
 from reachbot._config.sections import parse_section
@@ -31,6 +31,7 @@ from reachbot._guard.guard import Guard
 from reachbot._intent import Matcher
 from reachbot._model.client import ModelClient
 from reachbot._model.embedding import Embedder
+from reachbot._model.transcription import Transcriber
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.automation import automation_problems
 from reachbot._runtime.host import Host
@@ -225,10 +226,12 @@ class TenantBuilder:
 
         if not (models := self._tenant.models or self._loaded.config.models):
             return None
+        speech = models.transcription
         return TenantModels(
             await opened(models.main),
             await opened(models.light) if models.light else None,
             await opened(models.fallback) if models.fallback else None,
+            await self._resources.get(speech, lambda: _open_transcriber(speech)) if speech else None,
         )
 
 
@@ -255,6 +258,15 @@ async def _open_channel(kind: type[Channel[Any]], settings: BaseModel, host: Hos
         yield host
     finally:
         await host.channel.close()
+
+
+@asynccontextmanager
+async def _open_transcriber(settings: ModelService) -> AsyncIterator[Transcriber]:
+    transcriber = Transcriber(settings)
+    try:
+        yield transcriber
+    finally:
+        await transcriber.close()
 
 
 @asynccontextmanager

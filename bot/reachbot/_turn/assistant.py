@@ -14,6 +14,7 @@ from reachbot._intent import Matcher
 from reachbot._memory.compression import WINDOW_WITHOUT_MODEL
 from reachbot._model.client import ModelClient
 from reachbot._model.embedding import Embedder
+from reachbot._model.transcription import Transcriber
 from reachbot._tools.spec import ToolSpec
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class TenantModels:
     main: Model
     light: Model | None
     fallback: Model | None
+    transcriber: Transcriber | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
