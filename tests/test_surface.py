@@ -15,7 +15,7 @@ from reachbot._types.phrases import phrase_book
 def test_what_reachbot_exports():
     channels = "Button Capabilities Card Channel ChannelHost Chat Click ClickResult Message SendError UnavailableError"
     domains = "BackendError Domain File Period Person Recipient TaskIntent ToolContext ToolError"
-    results = "Attachment Column Form FormField Interpretation RowRule Table"
+    results = "Attachment Column DirectoryEntry Form FormField Interpretation RowRule Table"
     assert sorted(reachbot.__all__) == sorted(f"{channels} {domains} {results} Settings".split())
 
 

@@ -5,7 +5,7 @@ from reachbot._types.channel import Capabilities, Channel, ChannelHost, SendErro
 from reachbot._types.context import BackendError, ToolContext, ToolError
 from reachbot._types.intent import Interpretation, TaskIntent
 from reachbot._types.messages import Attachment, Button, Card, Chat, Click, ClickResult, File, Form, FormField, Message
-from reachbot._types.people import Person, Recipient
+from reachbot._types.people import DirectoryEntry, Person, Recipient
 from reachbot._types.periods import Period
 from reachbot._types.row_rules import RowRule
 from reachbot._types.settings import Settings
@@ -23,6 +23,7 @@ __all__ = [
     "Click",
     "ClickResult",
     "Column",
+    "DirectoryEntry",
     "Domain",
     "File",
     "Form",

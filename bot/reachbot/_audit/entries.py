@@ -18,7 +18,7 @@ _SECRET_NAME = re.compile(r"pass(word|wd|phrase)|secret|token$|(api|private)[_-]
 
 
 class Entry(BaseModel, frozen=True):
-    kind: Literal["turn", "call", "decision", "delivery", "security", "config", "event", "admin"]
+    kind: Literal["turn", "call", "decision", "delivery", "security", "config", "event", "admin", "directory"]
     status: str
     """A call's status, an intent's, or what was decided or done."""
     trace_id: str = ""

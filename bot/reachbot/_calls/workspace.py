@@ -79,7 +79,7 @@ class Workspace:
     def addresses_of(self, recipient_id: str) -> list[Origin]:
         """The same for the key of a user or a destination."""
         if person := self.directory.people.get(recipient_id):
-            return self.addresses(person) if not self.settings.users[person.id].disabled else []
+            return self.addresses(person) if not person.disabled else []
         place = self.settings.destinations.get(recipient_id)
         if place is None or place.channel is None or place.chat is None:
             return []

@@ -13,7 +13,7 @@ _COMMANDS = {
     "eval": "evaluate",
     **{name: name for name in ("audit", "trace", "login", "calls", "outbox", "erase")},
     "import": "importing",
-    **{name: name for name in ("secret", "store")},
+    **{name: name for name in ("directory", "secret", "store")},
 }
 
 

@@ -35,7 +35,7 @@ DEFAULT_CONFIG = Path("reach.yaml")
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The config file.")]
 TenantName = Annotated[str | None, typer.Option("--tenant", help="Needed if the config has several.")]
-UserName = Annotated[str, typer.Option("--as", help="A key of `users`.")]
+UserName = Annotated[str, typer.Option("--as", help="A key of `users`, or an id from the directory.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -138,7 +138,7 @@ def assistant_of(runtime: Runtime, tenant: str | None) -> Assistant:
 
 
 def person_of(assistant: Assistant, user: str) -> Person:
-    people = assistant.directory.people
+    people, user = assistant.directory.people, assistant.directory.id_of(user)
     if user not in people:
         hint = suggestion(user, people) or f". There are: {', '.join(list(people)[:10]) or 'none'}."
         raise CommandError(f"{assistant.name} has no user {user}{hint}")

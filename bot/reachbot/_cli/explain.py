@@ -10,7 +10,7 @@ import typer
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, AsJson, CommandError, ConfigFile, TenantName, UserName
 from reachbot._config.access import Rule
-from reachbot._config.loader import LoadedConfig
+from reachbot._config.loader import LoadedConfig, load_config
 from reachbot._guard.rules import matching
 from reachbot._turn.assistant import Assistant
 from reachbot._types.people import Person
@@ -48,7 +48,9 @@ def explain(
 
 
 async def _explain(user: str, tool: str | None, config: Path, tenant: str | None, *, as_json: bool) -> None:
-    async with common.opened_without_store(config) as runtime:
+    loaded = load_config(config)
+    has_directory = any(each.directory and each.directory.source for each in loaded.config.tenants.values())
+    async with common.opened(loaded) if has_directory else common.opened_without_store(loaded) as runtime:
         await runtime.settle_tools()
         assistant = common.assistant_of(runtime, tenant)
         person = common.person_of(assistant, user)
@@ -57,14 +59,24 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
         if tool and not wanted:
             raise CommandError(f"There is no tool {tool}{suggestion(tool, names) or '.'}")
         accesses = [_access(runtime.loaded, assistant, person, name) for name in names if name in wanted]
-        place = runtime.loaded.locate(("tenants", assistant.name, "users", user))
+        base = ("tenants", assistant.name)
+        listed = person.id in assistant.settings.users
+        place = loaded.locate((*base, "users", person.id) if listed else (*base, "directory"))
+        groups = [
+            _Reason(loaded.locate((*base, "directory", "groups", group)), f"the group {group} gives the role {role}")
+            for role, group in assistant.directory.grants(person)
+        ]
     if as_json:
-        common.print_json({"user": user, "roles": sorted(person.roles), "line": place, "tools": accesses})
+        facts = {"user": person.id, "roles": sorted(person.roles), "line": place, "manager": person.manager}
+        common.print_json({**facts, "groups": groups, "tools": accesses})
         return
-    standing = "is disabled" if assistant.settings.users[user].disabled else "has no role"
-    typer.echo(
-        f"{person.name} {'has the roles ' + ', '.join(sorted(person.roles)) if person.roles else standing} ({place})"
-    )
+    standing = "is disabled" if person.disabled else "has no role"
+    roles = f"has the roles {', '.join(sorted(person.roles))}" if person.roles else standing
+    typer.echo(common.printable(f"{person.name} {roles} ({place})"))
+    for reason in groups:
+        typer.echo(f"  {reason.line}  {reason.says}")
+    if person.manager:
+        typer.echo(common.printable(f"  their manager is {assistant.directory.name_of(person.manager)}"))
     for access in sorted(accesses, key=lambda each: not each.allowed):
         verdict = "denied" if not access.allowed else "allowed, after a confirmation" if access.confirm else "allowed"
         typer.echo(f"\n{access.tool}: {verdict}")

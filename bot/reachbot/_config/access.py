@@ -27,6 +27,14 @@ class User(Settings):
     """For reports by mail, and for OIDC sign-in."""
     roles: Many[str] = ()
     """Keys of `roles`."""
+    groups: Many[str] = ()
+    """Keys of `directory.groups`, whose roles they get too. Everyone in a CSV file is in `"*"`."""
+    manager: str | None = None
+    """A user's id. Rules read it as `user.manager`, unless `attributes` has one."""
+    deputy: str | None = None
+    """The id of a user who may approve in this person's place."""
+    directory: str | None = None
+    """Their id or user name in the directory. This entry then adds to that person."""
     accounts: dict[str, str] = {}
     """For each channel's name, this person's id there. The first is where the bot writes to them."""
     attributes: dict[str, JsonValue] = {}

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from reachbot._config.document import MOST_DEPTH, TOO_DEEP, Fault, Node, UnreadableError, read_yaml
 from reachbot._config.problems import ConfigError, KeyPath, Problem
@@ -13,10 +14,12 @@ from reachbot._config.references import reference_problems
 from reachbot._config.schema import Config
 from reachbot._config.sections import parse_section
 from reachbot._config.sources import Sources
+from reachbot._config.user_sheet import SUFFIXES, read_users
 from reachbot._config.variables import VariableError, Variables
 from reachbot._observe.secrets import scrub
 
 _MOST_SHOWN = 50
+_Reader: TypeAlias = Callable[[bytes, str, list[Fault]], Node]
 
 
 class InvalidConfigError(Exception):
@@ -107,7 +110,13 @@ class _Assembly:
                 continue
             if (users := keys.get("users")) and isinstance(users.value, str):
                 path: KeyPath = ("tenants", name, "users")
-                if (found := self._read(users, path, self._sources.folder / self._file_name(users, path))) is None:
+                file = self._sources.folder / self._file_name(users, path)
+                read: _Reader = read_yaml
+                if file.suffix.lower() in SUFFIXES:
+                    channels = keys["channels"].value if "channels" in keys else None
+                    read = partial(read_users, channels=channels if isinstance(channels, dict) else ())
+                    keys.setdefault("directory", Node({}, users.file, users.line))
+                if (found := self._read(users, path, file, read)) is None:
                     self.unresolved.add(path)
                 elif found.value is None:
                     # As a failed export leaves it. Disabled people would fall back to a channel's default roles.
@@ -125,7 +134,8 @@ class _Assembly:
             return {key: self.plain(child, (*path, key)) for key, child in value.items()}
         if isinstance(value, list):
             return [self.plain(child, (*path, index)) for index, child in enumerate(value)]
-        if isinstance(value, str) and "${" in value:
+        # A cell of a sheet is somebody's data, and must not be able to read a secret.
+        if isinstance(value, str) and "${" in value and not node.file.lower().endswith(SUFFIXES):
             try:
                 return self._variables.substitute(value, str(path[-1]))
             except VariableError as error:
@@ -149,11 +159,11 @@ class _Assembly:
     def _file_name(self, node: Node, path: KeyPath) -> str:
         return os.path.expanduser(str(self.plain(node, path)).replace("\0", ""))  # noqa: PTH111
 
-    def _read(self, named_by: Node, path: KeyPath, file: Path) -> Node | None:
+    def _read(self, named_by: Node, path: KeyPath, file: Path, read: _Reader = read_yaml) -> Node | None:
         name = self._sources.name(file)
         try:
             if (data := self._sources.read(file)) is not None:
-                return read_yaml(data, name, self._faults)
+                return read(data, name, self._faults)
             if path not in self.unresolved:
                 self._faults.append(
                     _fault(named_by, path, f"there is no file {name}; paths start at the config's folder")

@@ -7,6 +7,7 @@ import graphlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from reachbot._config.directory import EVERYONE, SOURCES
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._types.origin import TERMINAL
 from reachbot._types.suggest import suggestion_or_list
@@ -21,6 +22,7 @@ def reference_problems(config: Any) -> Iterator[Problem]:
         if isinstance(tenant.get("users") or {}, dict):
             yield from _people(tenant, base)
             yield from _automation(tenant, base)
+            yield from _organisation(tenant, base)
 
 
 def _roles(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
@@ -31,6 +33,9 @@ def _roles(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     for path, rule in _items(tenant, "guard", base):
         yield from _unknown(rule, "for_roles", path, roles, "role")
         yield from _unknown(_mapping(rule, "approvers"), "roles", (*path, "approvers"), roles, "role")
+    groups = _mapping(_mapping(tenant, "directory"), "groups")
+    for group in groups:
+        yield from _unknown(groups, group, (*base, "directory", "groups"), roles, "role")
     parents = {name: [str(parent) for _, parent in _items(role, "inherits", ())] for name, role in roles.items()}
     try:
         graphlib.TopologicalSorter(parents).prepare()
@@ -45,6 +50,10 @@ def _channels(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
         yield Problem((*base, "channels", TERMINAL), "this name is kept for `reach chat`: choose another")
     for path, destination in _entries(tenant, "destinations", base):
         yield from _unknown(destination, "channel", path, channels, "channel")
+    for kind in ("slack", "feishu"):
+        of_kind = [name for name in channels if _mapping(channels, name).get("type") == kind]
+        source = _mapping(_mapping(tenant, "directory"), kind)
+        yield from _unknown(source, "channel", (*base, "directory", kind), of_kind, f"{kind} channel")
     owners: dict[tuple[str, str], str | int] = {}
     for path, user in _entries(tenant, "users", base):
         for channel, account in _mapping(user, "accounts").items():
@@ -60,6 +69,8 @@ def _people(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     for name in _mapping(tenant, "destinations"):
         if name in users:
             yield Problem((*base, "destinations", name), "a user has this key too: rename one of them")
+    if _has_source(tenant):
+        return
     for path, channel in _entries(tenant, "channels", base):
         if channel.get("type") == "api":
             yield from _unknown(channel, "users", path, users, "user")
@@ -68,10 +79,33 @@ def _people(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     yield from _unknown(memory, "off_for", (*base, "memory"), {*users, *map(str, unlisted)}, "user")
 
 
+def _organisation(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
+    users, tied = _mapping(tenant, "users"), dict[str, str | int]()
+    for path, user in _entries(tenant, "users", base):
+        if user.get("deputy") == path[-1]:
+            yield Problem((*path, "deputy"), "nobody is their own deputy")
+        # An export may still name a manager who has left, and refusing it would keep that leaver in.
+        if not _has_source(tenant) and EVERYONE not in [name for _, name in _items(user, "groups", ())]:
+            yield from _unknown(user, "manager", path, users, "user")
+            yield from _unknown(user, "deputy", path, users, "user")
+        if (there := user.get("directory")) is None:
+            continue
+        if not _has_source(tenant):
+            yield Problem((*path, "directory"), "the tenant's `directory` names no source of people")
+        elif (other := tied.setdefault(str(there).lower(), path[-1])) != path[-1]:
+            yield Problem((*path, "directory"), f"{other} is this person too: keep one entry")
+
+
+def _has_source(tenant: dict[str, Any]) -> bool:
+    """Then there are people whom the file does not list."""
+    return any(_mapping(tenant, "directory").get(name) for name in SOURCES)
+
+
 def _automation(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
     users, places = _mapping(tenant, "users"), _mapping(tenant, "destinations")
     for path, entry in (*_entries(tenant, "schedules", base), *_entries(tenant, "events", base)):
-        yield from _unknown(entry, "run_as", path, users, "user")
+        if not _has_source(tenant):
+            yield from _unknown(entry, "run_as", path, users, "user")
         yield from _unknown(entry, "to", path, places, "destination")
         yield from _unknown(entry, "notify", path, {*users, *places}, "recipient")
         for where, name in (*_items(entry, "to", path), *_items(entry, "notify", path)):

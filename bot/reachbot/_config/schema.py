@@ -11,6 +11,7 @@ from reachbot._config.alerts import Alerts
 from reachbot._config.automation import Event, Schedule
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import DeclaredTool, McpServer
+from reachbot._config.directory import DirectorySettings
 from reachbot._config.fields import ConfigPath, Duration, Many, Name, Rate, RateLimit, TimeZone
 from reachbot._config.memory import Memory
 from reachbot._config.models import Budgets, Models
@@ -117,7 +118,9 @@ class Tenant(Settings):
     roles: dict[str, Role] = {}
     """Only roles grant."""
     users: dict[Annotated[str, Field(pattern=r"^[^\s/:]+$")], User] = {}
-    """Inline, or the path of a file."""
+    """Inline, or the path of a YAML or CSV file."""
+    directory: DirectorySettings | None = None
+    """Where people come from besides `users`, and which group gets which role."""
     destinations: dict[str, Destination] = {}
     """Named chats and addresses, for reports, events and alerts."""
     guard: Many[Rule] = ()

@@ -39,9 +39,9 @@ def file_error(entry: str, /, **values: object) -> ToolError:
     return ToolError(entry.upper(), in_each_language(f"files.{entry}", **values))
 
 
-def filled_rows(rows: Iterable[SheetRow]) -> list[SheetRow]:
+def filled_rows(rows: Iterable[SheetRow], most: int = MOST_SHEET_ROWS) -> list[SheetRow]:
     """Stops once it is plain that there are too many."""
-    return list(islice((row for row in rows if row.filled), MOST_SHEET_ROWS + MOST_TITLE_ROWS + 2))
+    return list(islice((row for row in rows if row.filled), most + MOST_TITLE_ROWS + 2))
 
 
 def trimmed(text: str) -> str:

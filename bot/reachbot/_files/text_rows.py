@@ -9,7 +9,7 @@ from contextlib import suppress
 from io import StringIO
 from itertools import islice
 
-from reachbot._files.rows import MOST_COLUMNS, SheetCell, SheetRow, file_error, filled_rows, trimmed
+from reachbot._files.rows import MOST_COLUMNS, MOST_SHEET_ROWS, SheetCell, SheetRow, file_error, filled_rows, trimmed
 from reachbot._types.messages import File
 
 _SEPARATORS = "\t;|,，；"
@@ -24,7 +24,7 @@ _MOST_LINES = 100_000
 _SAMPLE = 64 * 1024
 
 
-def text_rows(file: File) -> list[SheetRow]:
+def text_rows(file: File, most: int = MOST_SHEET_ROWS) -> list[SheetRow]:
     text = _decoded(file.content)
     if text is None or _NOT_TEXT.search(text) or _MARKUP.match(text):
         raise file_error("file_broken", name=file.name)
@@ -33,10 +33,10 @@ def text_rows(file: File) -> list[SheetRow]:
     if max(text.count("\n"), text.count("\r")) > _MOST_LINES:
         raise file_error("too_many_rows", name=file.name)
     if named := _NAMED_SEPARATOR.match(text):
-        return filled_rows(_rows(text[named.end() :], named[1], file.name))
+        return filled_rows(_rows(text[named.end() :], named[1], file.name), most)
     if _is_codes_and_sums(text[:_SAMPLE]):
-        return filled_rows(_rows(_CODE_AND_SUM.sub("\\1\t\\2", text), "\t", file.name))
-    return filled_rows(_rows(text, _separator(text[:_SAMPLE]), file.name))
+        return filled_rows(_rows(_CODE_AND_SUM.sub("\\1\t\\2", text), "\t", file.name), most)
+    return filled_rows(_rows(text, _separator(text[:_SAMPLE]), file.name), most)
 
 
 def _decoded(content: bytes) -> str | None:

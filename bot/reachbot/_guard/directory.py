@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping
 from zoneinfo import ZoneInfo
 
 from reachbot._config.schema import Tenant
+from reachbot._directory.records import NameIndex, StoredPerson, listed_owner
+from reachbot._directory.stored import StoredPeople
+from reachbot._guard.people import PersonBuilder
 from reachbot._types.context import ToolError
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person, Recipient
@@ -13,20 +16,61 @@ from reachbot._types.text import caseless
 
 
 class Directory:
-    def __init__(self, tenant: Tenant, accounts: Mapping[str, Mapping[str, str]], by_user_id: Collection[str]) -> None:
+    """Answers every question about people, under one version of the config. It follows the stored people in place."""
+
+    def __init__(
+        self,
+        tenant: Tenant,
+        accounts: Mapping[str, Mapping[str, str]],
+        by_user_id: Collection[str],
+        stored: StoredPeople | None = None,
+    ) -> None:
         """`accounts` gives each user's accounts as channels spell them. On `by_user_id` channels they need none."""
         self._tenant = tenant
         self._by_user_id = by_user_id
         self._zone = ZoneInfo(tenant.timezone)
-        self.people = {key: self._listed(key, accounts[key]) for key in tenant.users}
-        self._owners = {pair: key for key, own in accounts.items() for pair in own.items()}
-        self.recipients = (*self._colleagues(), *self._destinations())
-        self._by_id = {recipient.id: recipient for recipient in self.recipients}
-        self._by_name: dict[str, set[str]] = defaultdict(set)
-        for recipient in self.recipients:
-            first_name = recipient.name.split()[:1] if recipient.kind == "person" else []
-            for name in filter(None, (recipient.id, recipient.name, recipient.email, *recipient.aliases, *first_name)):
-                self._by_name[_folded(name)].add(recipient.id)
+        self._has_inbox = any(name in by_user_id for name in tenant.channels)
+        self.stored = stored or StoredPeople()
+        self.source = tenant.directory.source if tenant.directory else None
+        self._builder = PersonBuilder(tenant, accounts, self.stored)
+        self.people: dict[str, Person] = {}
+        """Leavers too. A change replaces the whole mapping, so a thread may go through it."""
+        self.clashes: set[str] = set()
+        """The ids of the directory's people who are left out, as the config gives that id to someone else."""
+        self._records: dict[str, StoredPerson] = {}
+        self._owners: dict[tuple[str, str], str] = {}
+        self._holders: dict[str, dict[str, None]] = defaultdict(dict)
+        self._by_email, self._by_name = NameIndex(), NameIndex()
+        self._by_id: dict[str, Recipient] = {}
+        self._recipients: tuple[Recipient, ...] | None = None
+        for key in tenant.users:
+            self._place(key, self._builder.build(key, None))
+        self.refresh(self.stored.people)
+        for destination in self._destinations():
+            self._list(destination.id, destination)
+
+    @property
+    def recipients(self) -> tuple[Recipient, ...]:
+        """The same object until one of them changes."""
+        if self._recipients is None:
+            self._recipients = tuple(self._by_id.values())
+        return self._recipients
+
+    def refresh(self, owners: Collection[str]) -> None:
+        """Work out these people again, and nobody else."""
+        self.people = dict(self.people)
+        records = [each for key in owners if (each := self.stored.people.get(key)) and each.source == self.source]
+        keys = [key for owner in owners if owner.startswith("user/") and (key := owner.split("/")[1]) in self.people]
+        if tied := {record.id for record in records if self._tie(record)}:
+            keys += [key for key, each in self.people.items() if each.manager in tied or each.deputy in tied]
+            keys += [key for key, each in self._records.items() if each.manager in tied]
+        for record in records:
+            if here := self._builder.id_here(record.id):
+                self._records[here] = record
+                keys.append(here)
+            (self.clashes.discard if here or record.deleted else self.clashes.add)(record.id)
+        for key in dict.fromkeys(keys):
+            self._place(key, self._builder.build(key, self._records.get(key)))
 
     def identify(self, origin: Origin) -> Person:
         """Whoever is not listed is a person too, with the channel's default roles or none."""
@@ -47,10 +91,40 @@ class Directory:
             timezone=self._zone,
         )
 
+    def knows(self, channel: str, account: str) -> bool:
+        return (channel, account) in self._owners
+
+    def id_of(self, name: str) -> str:
+        """For a name from outside. A user name means whoever has it now, though an earlier holder keeps it as an id."""
+        if name in self._tenant.users:
+            return name
+        records = (self.stored.people[key] for key in self.stored.known_as[name.lower()])
+        named = [each for each in records if (each.source, each.entry.user_name.lower()) == (self.source, name.lower())]
+        named = [each for each in named if each.active] or named
+        return (self._builder.id_here(named[0].id) if len(named) == 1 else None) or name
+
+    def with_email(self, email: str) -> list[Person]:
+        """Leavers count only if the address has passed to nobody."""
+        found = [self.people[key] for key in self._by_email[email.lower()]]
+        return [each for each in found if not (each.disabled and each.id in self._records)] or found
+
+    def id_here(self, record: StoredPerson) -> str | None:
+        """What a stored person goes by, even before they are stored. None if their id clashes."""
+        key = self._builder.entry_for(record)
+        return key if key and key not in self._records else self._builder.id_here(record.id)
+
+    def link_owner(self, person: Person) -> str:
+        record = self._records.get(person.id)
+        return record.key if record else listed_owner(person.id, person.email or "")
+
+    def grants(self, person: Person) -> list[tuple[str, str]]:
+        """Each role that a group gives them, with that group's key in the config."""
+        return [] if person.disabled else list(self._builder.grants(person.id, self._records.get(person.id)))
+
     def recipient(self, name: str) -> Recipient:
         if name in self._by_id:
             return self._by_id[name]
-        found = [self._by_id[key] for key in sorted(self._by_name.get(_folded(name), ()))]
+        found = [self._by_id[key] for key in sorted(self._by_name[_folded(name)])]
         if len(found) > 1:
             names = ", ".join(f"{each.name} ({each.id})" for each in found[:5])
             raise ToolError(
@@ -68,7 +142,8 @@ class Directory:
         return f"{recipient.name} ({recipient.id})" if shared else recipient.name
 
     def holders(self, roles: Collection[str]) -> list[Person]:
-        return [person for person in self.people.values() if not person.roles.isdisjoint(roles)]
+        keys = {key: None for role in roles for key in self._holders.get(role, ())}
+        return [self.people[key] for key in keys]
 
     def is_admin(self, person: Person) -> bool:
         return any(self._tenant.roles[role].console for role in person.roles)
@@ -77,36 +152,60 @@ class Directory:
         return self.holders([name for name, role in self._tenant.roles.items() if role.console])
 
     def with_inherited(self, roles: Collection[str]) -> frozenset[str]:
-        return frozenset(roles).union(*(self.with_inherited(self._tenant.roles[role].inherits) for role in roles))
+        return self._builder.with_inherited(frozenset(roles))
 
-    def _listed(self, key: str, accounts: Mapping[str, str]) -> Person:
-        user = self._tenant.users[key]
-        return Person(
-            id=key,
-            name=user.name or key,
-            email=user.email,
-            roles=self.with_inherited(() if user.disabled else user.roles),
-            attributes=user.attributes,
-            accounts=accounts,
-            language=user.language or self._tenant.language,
-            timezone=ZoneInfo(user.timezone) if user.timezone else self._zone,
+    def _tie(self, record: StoredPerson) -> bool:
+        """Whether an entry in `users` adds to them from now on."""
+        key = self._builder.entry_for(record)
+        if key is None or key in self._records or record.id in self._builder.tied:
+            return False
+        if record.id not in self._tenant.users and record.id in self._records:
+            del self._records[record.id]
+            self._place(record.id, None)
+        self._builder.tied[record.id], self._records[key] = key, record
+        return True
+
+    def _place(self, key: str, person: Person | None) -> None:
+        if (earlier := self.people.get(key)) == person:
+            return
+        if earlier:
+            self._by_email.remove(_emails(earlier), key)
+            for pair in earlier.accounts.items():
+                if self._owners.get(pair) == key:
+                    del self._owners[pair]
+            for role in earlier.roles - (person.roles if person else frozenset()):
+                del self._holders[role][key]
+        if person:
+            self.people[key] = person
+            self._by_email.add(_emails(person), key)
+            self._owners.update(dict.fromkeys(person.accounts.items(), key))
+            for role in person.roles:
+                self._holders[role][key] = None
+        else:
+            del self.people[key]
+        self._list(key, self._colleague(person) if person and not person.disabled else None)
+
+    def _list(self, key: str, recipient: Recipient | None) -> None:
+        if (earlier := self._by_id.get(key)) == recipient:
+            return
+        self._recipients = None
+        if earlier:
+            self._by_name.remove(_names(self._by_id.pop(key)), key)
+        if recipient:
+            self._by_id[key] = recipient
+            self._by_name.add(_names(recipient), key)
+
+    def _colleague(self, person: Person) -> Recipient:
+        user = self._tenant.users.get(person.id)
+        return Recipient(
+            id=person.id,
+            kind="person",
+            name=person.name,
+            aliases=user.aliases if user else (),
+            email=person.email,
+            in_chat=bool(person.accounts) or self._has_inbox,
+            language=person.language,
         )
-
-    def _colleagues(self) -> list[Recipient]:
-        has_inbox = any(name in self._by_user_id for name in self._tenant.channels)
-        return [
-            Recipient(
-                id=key,
-                kind="person",
-                name=person.name,
-                aliases=self._tenant.users[key].aliases,
-                email=person.email,
-                in_chat=bool(person.accounts) or has_inbox,
-                language=person.language,
-            )
-            for key, person in self.people.items()
-            if not self._tenant.users[key].disabled
-        ]
 
     def _destinations(self) -> list[Recipient]:
         return [
@@ -121,6 +220,16 @@ class Directory:
             )
             for key, place in self._tenant.destinations.items()
         ]
+
+
+def _emails(person: Person) -> list[str]:
+    return [person.email.lower()] if person.email else []
+
+
+def _names(recipient: Recipient) -> list[str]:
+    first_name = recipient.name.split()[:1] if recipient.kind == "person" else []
+    names = (recipient.id, recipient.name, recipient.email, *recipient.aliases, *first_name)
+    return [_folded(name) for name in names if name]
 
 
 def _folded(name: str) -> str:

@@ -37,7 +37,8 @@ def facts(person: Person, origin: Origin, now: datetime, request: str) -> dict[s
 
 def user_facts(person: Person) -> dict[str, Any]:
     own = {"id": person.id, "name": person.name, "email": person.email, "roles": sorted(person.roles)}
-    return {**person.attributes, **own, "attributes": dict(person.attributes)}
+    manager = {"manager": person.manager} if person.manager else {}
+    return {**manager, **person.attributes, **own, "attributes": dict(person.attributes)}
 
 
 def chat_facts(origin: Origin) -> dict[str, Any]:

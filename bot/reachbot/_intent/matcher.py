@@ -37,11 +37,13 @@ class Matcher:
     ) -> None:
         self._catalog = ToolCatalog([tool for tool in tools if not tool.companion_of], embedder).knowing(recipients)
         self._threshold = threshold
+        self.recipients = recipients
 
     def updated(self, recipients: Sequence[Recipient], *, threshold: float) -> "Matcher":
         """A matcher for the same tools, made without learning them again."""
         matcher = copy(self)
         matcher._catalog, matcher._threshold = self._catalog.knowing(recipients), threshold
+        matcher.recipients = recipients
         return matcher
 
     def decide(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from reachbot._config.sections import parse_section
 from reachbot._config.web import WebSettings
 from reachbot._connectors import Declared, declared_tools
 from reachbot._connectors.signers import token_sources
+from reachbot._directory.stored import StoredPeople
 from reachbot._guard.directory import Directory
 from reachbot._guard.guard import Guard
 from reachbot._intent import Matcher
@@ -62,6 +63,7 @@ class TenantServices:
     metrics: Metrics
     clock: Callable[[], float]
     new_host: Callable[[str], Host]
+    people: StoredPeople = field(default_factory=StoredPeople)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,7 +110,7 @@ class TenantBuilder:
         except ValueError as error:
             raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
         inboxes = [name for name, link in links.items() if link.inbox]
-        directory = await asyncio.to_thread(Directory, tenant, accounts, inboxes)
+        directory = await self._directory(accounts, inboxes)
         assistant = Assistant(
             name=fixtures.name,
             config=self._loaded.config,
@@ -132,6 +134,15 @@ class TenantBuilder:
         return TenantVersion(
             loaded=self._loaded, assistant=assistant, hosts=hosts, declared=declared, resources=self._resources
         )
+
+    async def _directory(self, accounts: Mapping[str, Mapping[str, str]], inboxes: list[str]) -> Directory:
+        stored = self._fixtures.people
+        async with stored.lock:
+            if stored.changes is None and self._tenant.directory:
+                await stored.read_changes(self._fixtures.store)
+            directory = await asyncio.to_thread(Directory, self._tenant, accounts, inboxes, stored)
+            stored.observers.add(directory)
+        return directory
 
     async def _files(self) -> FileStore:
         if not (location := self._loaded.config.blobs):

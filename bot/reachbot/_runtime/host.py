@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from loguru import logger
 
+from reachbot._calls.people.changes import close_account, link_accounts
 from reachbot._runtime.looping import cancel, exclusively
 from reachbot._store.protocol import Commit, Lease, Put
 from reachbot._turn import intake
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _OF_THE_DEADLINE = 0.8
 _RETRIES_WITHOUT_REDELIVERY = 3
+_EMAIL_SECONDS = 1.5
 
 
 class Host:
@@ -41,6 +43,7 @@ class Host:
         return f"{base.rstrip('/')}/hooks/{assistant.name}/{self.name}" if base else None
 
     async def accept(self, message: Message) -> None:
+        await self._link(message)
         redelivers = self.channel.capabilities.redelivers
         for _ in range(0 if redelivers else _RETRIES_WITHOUT_REDELIVERY):
             with suppress(UnavailableError):
@@ -55,6 +58,9 @@ class Host:
 
     async def decide(self, click: Click) -> ClickResult:
         return await self._in_time(intake.click(self._assistant(), self.name, click))
+
+    async def account_closed(self, account: str) -> None:
+        await self._in_time(close_account(self._assistant(), self.name, account))
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         async def while_held(lease: Lease) -> None:
@@ -81,6 +87,19 @@ class Host:
         self.problem = problem
         assistant = self._assistant()
         assistant.metrics.channel(assistant.name, self.name, problem is None)
+
+    async def _link(self, message: Message) -> None:
+        """If this fails, the message is taken as an unlisted member's, and their next one tries again."""
+        assistant, account = self._assistant(), message.account
+        vouched = assistant.settings.directory and message.member and not message.anonymous
+        if not vouched or assistant.directory.knows(self.name, account):
+            return
+        try:
+            async with asyncio.timeout(_EMAIL_SECONDS):
+                if email := await self.channel.verified_email(account):
+                    await link_accounts(assistant, self.name, [(account, email)])
+        except (SendError, TimeoutError, UnavailableError) as error:
+            logger.warning("the account {} on {} could not be linked: {!r}", account, self.name, error)
 
     async def _in_time(self, storing: Awaitable[T]) -> T:
         try:

@@ -17,6 +17,7 @@ from reachbot._model.embedding import Embedder
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import TenantBuilder, TenantVersion, made
 from reachbot._runtime.cleanup import keep_clearing
+from reachbot._runtime.following_people import require_few_leavers
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.replicas import ReplicaRegistry
 from reachbot._runtime.resources import Resources
@@ -144,6 +145,8 @@ class Runtime:
                 if name in earlier:
                     tenant.version.declared.changed.clear()
                 try:
+                    if name in earlier:
+                        require_few_leavers(tenant.assistant().settings, loaded.config.tenants[name], ("tenants", name))
                     versions[name] = await TenantBuilder(
                         tenant.fixtures, loaded, finder, embedder, resources[name]
                     ).assemble()

@@ -31,7 +31,8 @@ async def _reconcile(assistant: Assistant) -> None:
     """Every replica does this. The records' versions let one of them through, and the others find nothing to do."""
     found, commit = {each.name: each for each in await listed(assistant, CONFIGURED)}, Commit()
     for name, entry in assistant.settings.schedules.items():
-        zone = entry.timezone or assistant.directory.people[entry.run_as].timezone.key
+        owner = assistant.directory.people.get(entry.run_as)
+        zone = entry.timezone or (owner.timezone.key if owner else assistant.settings.timezone)
         timing = Timing(cron=entry.cron, every=entry.every, zone=zone)
         plan = ScheduledCall(
             owner=entry.run_as, timing=timing, tool=entry.tool, arguments=entry.args, destination=entry.to

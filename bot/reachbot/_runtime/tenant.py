@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,12 @@ from reachbot._calls.execution.executor import Executor
 from reachbot._calls.queues import CALLS, TIMERS, TURNS, UserMessage, outbox_queue
 from reachbot._calls.runner import run_job
 from reachbot._calls.scheduled.unattended import UNATTENDED
+from reachbot._intent import Matcher
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import TenantServices, TenantVersion
 from reachbot._runtime.audit_upkeep import note_config, seal_the_rest
+from reachbot._runtime.directory_sync import keep_synced
+from reachbot._runtime.following_people import follow_people, hear_of, shut_out_removed, teach_names
 from reachbot._runtime.host import Host
 from reachbot._runtime.housekeeping import HOUSEKEEPING
 from reachbot._runtime.looping import cancel, forever
@@ -83,7 +87,10 @@ class RunningTenant:
         for worker in [*own, *workers] if serving else own:
             self._claiming.append(self._spawn(forever(worker.queue, partial(self._workers.serve, worker))))
         self._spawn(self._workers.keep_leases())
+        self._spawn(forever("following people", partial(follow_people, self.assistant)))
+        self._spawn(forever("learning names", partial(teach_names, self.assistant, self._use_matcher)))
         if serving:
+            self._claiming.append(self._spawn(forever("directory sync", partial(keep_synced, lambda: self.version))))
             for name, upkeep in HOUSEKEEPING.items():
                 self._claiming.append(self._spawn(forever(name, partial(upkeep, self.assistant))))
         else:
@@ -95,6 +102,7 @@ class RunningTenant:
         self.version = version
         if earlier:
             self._spawn(self._retire(earlier, version))
+            self._spawn(shut_out_removed(earlier.assistant, version.assistant))
             self._follow_version()
 
     async def drain(self) -> None:
@@ -118,6 +126,9 @@ class RunningTenant:
         await self._workers.abandon()
         await seal_the_rest(self.assistant())
         await self.version.resources.close()
+
+    def _use_matcher(self, matcher: Matcher) -> None:
+        self.version = replace(self.version, assistant=replace(self.assistant(), matcher=matcher))
 
     def _follow_version(self) -> None:
         assistant, hosts = self.assistant(), self.version.hosts
@@ -156,6 +167,8 @@ class RunningTenant:
         if isinstance(item, UserMessage) and (host := self.version.hosts.get(item.origin.channel)):
             timer = asyncio.get_running_loop().call_later(_SLOW_TURN, lambda: self._spawn(_show_progress(host, item)))
         try:
+            if isinstance(item, UserMessage):
+                await hear_of(self.assistant(), item.origin)
             await run_turn(self.assistant(), claim, item, self._retries)
         finally:
             if timer:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from reachbot._calls.commits import finish_job
+from reachbot._calls.people.leavers import LEAVER, shut_out
 from reachbot._calls.queues import Timer, due_time
 from reachbot._calls.requests.approvals import REMINDER, remind
 from reachbot._calls.requests.decisions import expire
@@ -14,6 +15,7 @@ from reachbot._turn.assistant import Assistant
 
 _HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {
     EXPIRY: expire,
+    LEAVER: shut_out,
     REMINDER: remind,
     SCHEDULE: come_due,
 }

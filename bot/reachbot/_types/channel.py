@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
@@ -10,6 +10,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from reachbot._types.messages import Attachment, Card, Chat, Click, ClickResult, File, Message
+from reachbot._types.people import DirectoryEntry
 from reachbot._types.tables import Table
 
 Fate: TypeAlias = Literal["never_sent", "doubtful", "bad_content", "refused"]
@@ -70,6 +71,9 @@ class ChannelHost(Protocol):
 
     async def decide(self, click: Click) -> ClickResult:
         """Settle a click. Raises `UnavailableError`."""
+
+    async def account_closed(self, account: str) -> None:
+        """Say that the platform has deactivated a member's account. Raises `UnavailableError`."""
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         """Run `work` on one replica at a time. If the lease is lost, it is cancelled and waits for its turn again."""
@@ -142,6 +146,17 @@ class Channel(ABC, Generic[SettingsT]):
     def direct_chat(self, account: str) -> Chat:
         """Where to write to a person first."""
         return Chat(id=account)
+
+    async def verified_email(self, account: str) -> str | None:
+        """The work address that the platform vouches for, by which a member's account is linked. Raises `SendError`."""
+        return None
+
+    async def members(self, *, organisation: bool) -> Sequence[DirectoryEntry] | None:
+        """Every member, or None if the platform cannot list them. Raises `SendError` rather than give a part.
+
+        Groups, departments and managers are wanted only with `organisation`.
+        """
+        return None
 
     async def show_progress(self, chat: Chat) -> None:
         """Show that a slow turn is being worked on. Called once, and failures are ignored."""

@@ -155,7 +155,7 @@ def _authenticated(request: web.Request) -> tuple[Assistant, str]:
 async def _speaking_for(
     assistant: Assistant, channel: str, user: str, conversation: str = "", *, any_role: bool = True
 ) -> InboxClient:
-    client = InboxClient(assistant, channel, user, conversation)
+    client = InboxClient(assistant, channel, assistant.directory.id_of(user), conversation)
     person = assistant.directory.identify(client.origin)
     if not assistant.links[channel].speaks_for(person.id if person.id in assistant.directory.people else user):
         code, message = "forbidden_user", "This token may not speak for that person."

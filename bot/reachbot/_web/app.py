@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from reachbot._observe.metrics import CONTENT_TYPE
-from reachbot._web import api, events
+from reachbot._web import api, events, scim
 from reachbot._web.errors import HttpError, as_json_errors
 from reachbot._web.openapi import document
 from reachbot._web.pages import add_pages
@@ -24,6 +24,7 @@ def application(site: Site) -> web.Application:
     app.router.add_get("/openapi.json", _openapi)
     app.add_routes(api.routes)
     app.add_routes(events.routes)
+    app.add_routes(scim.routes)
     add_pages(app)
     return app
 

@@ -34,6 +34,7 @@ class MemoryHost:
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Hold it to keep `accept` waiting."""
     lease: asyncio.Lock = field(default_factory=asyncio.Lock)
+    closed_accounts: list[str] = field(default_factory=list)
 
     async def accept(self, message: Message) -> None:
         self.offered.append(message)
@@ -46,6 +47,10 @@ class MemoryHost:
         self._reach_store()
         self.clicks.append(click)
         return self.verdict
+
+    async def account_closed(self, account: str) -> None:
+        self._reach_store()
+        self.closed_accounts.append(account)
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         async with self.lease:

@@ -104,9 +104,9 @@ async def _sign_in(visit: Visit, person: Person, account: str, way: str, onward:
 
 def _named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[Person, str]:
     """Who the provider means, and their account. An address that two users share names neither."""
-    people = visit.assistant.directory.people
-    owners = [key for key, each in people.items() if settings.claim == "email" and (each.email or "").lower() == name]
-    account = owners[0] if owners else name
+    directory, people = visit.assistant.directory, visit.assistant.directory.people
+    owners = directory.with_email(name) if settings.claim == "email" else []
+    account = owners[0].id if owners else directory.id_of(name)
     person = visit.identify(account)
     if person.id in people:
         vouched = len(owners) == 1 or settings.claim != "email"

@@ -1,0 +1,1 @@
+"""Changes to who is who: committing them, linking accounts, and shutting leavers out."""
