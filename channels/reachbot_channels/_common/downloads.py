@@ -78,6 +78,11 @@ async def download(
     raise SendError("refused", "the file's address redirects too often")
 
 
+def own_address(address: str, api_url: str, hosts: str) -> URL:
+    """For an upload, by the same rule as a download. Raises `SendError`."""
+    return _allowed(URL(), address, api_url, hosts)
+
+
 def body_of(response: PlatformResponse) -> bytes:
     if response.status != 200:
         raise response.unexplained(repeatable=True)

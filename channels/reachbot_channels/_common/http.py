@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from yarl import URL
 
 from reachbot import SendError, UnavailableError
 
@@ -49,7 +50,7 @@ class LazySession:
             )
         return self._session
 
-    async def fetch(self, method: str, url: str, *, repeatable: bool, **options: Any) -> PlatformResponse:
+    async def fetch(self, method: str, url: str | URL, *, repeatable: bool, **options: Any) -> PlatformResponse:
         """Raises `SendError`. It follows no redirect, which would carry the token elsewhere."""
         with network_errors(repeatable=repeatable):
             async with self.get().request(method, url, allow_redirects=False, **options) as response:

@@ -11,7 +11,17 @@ from reachbot.testing._platform import Shown, eventually
 from reachbot.testing._samples import letters
 
 Feature: TypeAlias = Literal[
-    "webhook", "connection", "redelivery", "groups", "outsiders", "buttons", "redraws", "files", "progress", "tokens"
+    "webhook",
+    "connection",
+    "redelivery",
+    "groups",
+    "outsiders",
+    "buttons",
+    "redraws",
+    "files",
+    "group_files",
+    "progress",
+    "tokens",
 ]
 TestT = TypeVar("TestT", bound=Callable[..., Any])
 

@@ -13,9 +13,11 @@ class Sending(ContractPart):
     @needs("files")
     async def test_a_file_arrives_intact(self, bot: Running) -> None:
         file = File(name="销售 report.xlsx", media_type="application/octet-stream", content=bytes(range(256)) * 2500)
-        delivery = await bot.platform.say(bot.platform.account("alice"), "report", group="groups" not in self.lacks)
+        in_group = self.lacks.isdisjoint({"groups", "group_files"})
+        delivery = await bot.platform.say(bot.platform.account("alice"), "report", group=in_group)
         [message] = await eventually(lambda: bot.host.messages, "the message to be stored")
         await bot.channel.send_file(message.chat, file, uuid4().hex)
+        await eventually(lambda: any(shown.file for shown in bot.platform.shown), "the file")
         arrived = [(s.chat, s.thread, s.file.name, s.file.content) for s in bot.platform.shown if s.file]
         same(arrived, [(delivery.chat, delivery.thread, file.name, file.content)])
 
