@@ -92,7 +92,7 @@ def table_message(table: Table, above: str, below: str) -> Json:
         for n, row in enumerate(rows)
     ]
     grid = {"type": "Table", "firstRowAsHeaders": True, "columns": columns, "rows": drawn}
-    content = _adaptive([*_marked_up(above), grid, *_marked_up(below)], "1.5") | {"msteams": {"width": "Full"}}
+    content = _adaptive([*_marked_up(above), grid, *_marked_up(below)], "1.5") | {"msteams": {"width": "full"}}
     if _size(content) > _CARD:
         raise SendError("bad_content", "the table has too much text for one message")
     return _message(content, preview(table, common.plain_text(above)))
