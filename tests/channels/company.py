@@ -16,6 +16,7 @@ from reachbot.testing import eventually
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.wecom import FakeWeCom
 from tests.fakes.wecom_robot import FakeWeComRobot
@@ -32,6 +33,7 @@ FAKES = {
     "wecom_robot": FakeWeComRobot,
     "dingtalk": FakeDingTalk,
     "dingtalk_typed": partial(FakeDingTalk, template=False),
+    "teams": partial(FakeTeams, throttles=False),
 }
 ROLES = {"alice": "support", "bob": "support", "carol": "finance"}
 

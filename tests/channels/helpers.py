@@ -9,6 +9,7 @@ from reachbot.testing import MemoryHost
 from reachbot_channels.dingtalk import DingTalkChannel
 from reachbot_channels.feishu import FeishuChannel
 from reachbot_channels.slack import SlackChannel
+from reachbot_channels.teams import TeamsChannel
 from reachbot_channels.telegram import TelegramChannel
 from reachbot_channels.wecom import WeComChannel, WeComRobotChannel
 
@@ -19,6 +20,7 @@ CHANNELS = {
     "wecom": WeComChannel,
     "wecom_robot": WeComRobotChannel,
     "dingtalk": DingTalkChannel,
+    "teams": TeamsChannel,
 }
 
 

@@ -14,6 +14,7 @@ from reachbot.testing import eventually, running
 from reachbot_channels._common import downloads
 from reachbot_channels.dingtalk import api as dingtalk_api
 from reachbot_channels.slack import files as slack_files
+from reachbot_channels.teams import files as teams_files
 from reachbot_channels.wecom import robot
 from tests.channels.company import FAKES
 from tests.channels.helpers import CHANNELS, failure
@@ -101,7 +102,7 @@ async def test_a_file_that_never_ends_is_cut_off_and_one_that_breaks_off_can_be_
             assert (await failure(bot.channel.fetch(*message.attachments, LIMIT))).fate == fate
 
 
-@pytest.mark.parametrize("name", ["feishu", "wecom", "dingtalk"])
+@pytest.mark.parametrize("name", ["feishu", "wecom", "dingtalk", "teams"])
 async def test_a_fetch_renews_an_expired_token(name):
     async with attached(name) as (bot, message):
         for _ in range(2):
@@ -149,7 +150,13 @@ COS, OSS = (
 
 @pytest.mark.parametrize(
     ("hosts", "host"),
-    [(slack_files._HOSTS, "files.slack.com"), (robot._FILE_HOSTS, COS), (dingtalk_api._FILE_HOSTS, OSS)],
+    [
+        (slack_files._HOSTS, "files.slack.com"),
+        (robot._FILE_HOSTS, COS),
+        (dingtalk_api._FILE_HOSTS, OSS),
+        (teams_files._DRIVE_HOSTS, "acme-my.sharepoint.com"),
+        (teams_files._PICTURE_HOSTS, "smba.trafficmanager.net"),
+    ],
 )
 def test_only_the_platforms_own_hosts_pass_and_only_over_https(hosts, host):
     """Only the rule is tried here. Nothing connects."""

@@ -27,33 +27,35 @@ async def test_every_channel_does_the_whole_job(tmp_path):
         await company.everywhere(*THE_WHOLE_JOB)
 
 
-async def test_a_refund_asked_in_slack_is_approved_in_feishu(tmp_path):
-    async with company_on(tmp_path, "slack", "feishu") as company:
-        slack, feishu = company.fakes.values()
-        del company.tenant["users"]["carol_slack"]
+@pytest.mark.parametrize(("asked_in", "approved_in"), [("slack", "feishu"), ("teams", "feishu"), ("feishu", "teams")])
+async def test_a_refund_asked_on_one_platform_is_approved_on_another(tmp_path, asked_in, approved_in):
+    async with company_on(tmp_path, asked_in, approved_in) as company:
+        here, there = company.fakes.values()
+        del company.tenant["users"][f"carol_{asked_in}"]
         async with company.running():
             order = company.new_order("done", 900)
-            card = await asks(slack, f"refund 600 on {order}", order, group=True)
-            await confirms(slack, card)
-            request = await sees(feishu, order, "Alice", "600", kind="card")
-            assert request.chat == feishu.direct_chat(feishu.account("carol"))
-            await feishu.click(feishu.account("bob"), request, "Approve")
-            assert (feishu.shown[-1].only_for, company.order(order, "refunded")) == (feishu.account("bob"), 0)
+            card = await asks(here, f"refund 600 on {order}", order, group=True)
+            await confirms(here, card)
+            request = await sees(there, order, "Alice", "600", kind="card")
+            assert request.chat == there.direct_chat(there.account("carol"))
+            await there.click(there.account("bob"), request, "Approve")
+            assert (there.shown[-1].only_for, company.order(order, "refunded")) == (there.account("bob"), 0)
 
-            await feishu.click(feishu.account("carol"), request, "Approve")
-            outcome = await sees(slack, "600", order, kind="text")
+            await there.click(there.account("carol"), request, "Approve")
+            outcome = await sees(here, "600", order, kind="text")
             await eventually(lambda: all("Done" in each.text and not each.buttons for each in (card, request)))
             assert (outcome.thread, company.order(order, "refunded")) == (card.thread, 600)
 
 
-async def test_a_slack_guest_gets_no_default_role_unless_listed(tmp_path):
-    async with company_on(tmp_path, "slack") as company:
-        slack = company.fakes["slack"]
-        company.tenant["channels"]["slack"]["default_roles"] = ["staff"]
-        slack.guests |= {slack.account("gus"), slack.account("alice")}
+@pytest.mark.parametrize("name", ["slack", "teams"])
+async def test_a_guest_gets_no_default_role_unless_listed(tmp_path, name):
+    async with company_on(tmp_path, name) as company:
+        fake = company.fakes[name]
+        company.tenant["channels"][name]["default_roles"] = ["staff"]
+        fake.guests |= {fake.account("gus"), fake.account("alice")}
         async with company.running():
             for person, answer in (("gus", "don't have access"), ("newcomer", "Birch Books"), ("alice", "Birch Books")):
-                await asks(slack, "where is SO-2025-00001", answer, by=person)
+                await asks(fake, "where is SO-2025-00001", answer, by=person)
 
 
 async def test_a_feishu_message_sent_again_six_hours_and_a_restart_later_runs_once(tmp_path):
@@ -157,12 +159,12 @@ async def test_check_live_names_what_is_missing_on_each_channel(tmp_path):
         fakes["feishu"].scopes.remove("im:resource")
         fakes["wecom"].trusts_caller = False
         fakes["dingtalk"].permissions.remove("Card.Instance.Write")
-        for name in ("telegram_polling", "feishu_socket", "wecom_robot", "dingtalk_typed"):
+        for name in ("telegram_polling", "feishu_socket", "wecom_robot", "dingtalk_typed", "teams"):
             fakes[name].revoke()
         status, output = await python("-m", "reachbot", "check", "--live", "--json", "-c", company.save())
     report = json.loads(output[output.index("{\n") :])
     wanted = ("files:write", "app_token", "public_url", "`token`", "im:resource", "`app_secret`", "trusted IPs")
-    wanted += ("`bot_id`", "Card.Instance.Write", "`client_secret`")
+    wanted += ("`bot_id`", "Card.Instance.Write", "`client_secret`", "`app_secret`")
     assert status == 1 and len(report["errors"]) == len(FAKES)
     for name, words in zip(FAKES, wanted, strict=True):
         [error] = [error for error in report["errors"] if f"channels.{name}:" in error]

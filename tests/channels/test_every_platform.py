@@ -21,7 +21,7 @@ from tests.channels.helpers import CHANNELS, failure, problems, unstarted
 CARD = Card(id="c1", title="Cancel SO-1", text="For good.", buttons=(Button(label="Confirm", value="y:c1"),))
 
 
-@pytest.mark.parametrize("name", ["feishu", "dingtalk"])
+@pytest.mark.parametrize("name", ["feishu", "dingtalk", "teams"])
 async def test_a_redraw_lets_the_answer_to_the_click_go_first(name, monkeypatch):
     monkeypatch.setattr(cards, "ANSWER_SECONDS", 0.3)
     async with FAKES[name]() as fake, running(CHANNELS[name], fake) as bot:
@@ -58,7 +58,8 @@ async def test_calls_follow_https_proxy_and_no_proxy(name, exempt, monkeypatch):
         monkeypatch.setenv("https_proxy", str(proxy.make_url("")))
         monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "localhost")
         secure = fake.settings["api_url"].replace("://", "s://")  # The fake speaks no TLS, so a direct call fails too.
-        assert await asyncio.wait_for(problems(unstarted(CHANNELS[name], fake, api_url=secure)), 30)
+        hosts = {key: secure for key in ("api_url", "login_url") if key in fake.settings}
+        assert await asyncio.wait_for(problems(unstarted(CHANNELS[name], fake, **hosts)), 30)
     assert set(tunnels) == (set() if exempt else {"CONNECT"})
 
 
@@ -125,7 +126,7 @@ async def test_the_client_of_lark_oapi_does_not_trust_the_private_ca(private_net
             await asyncio.to_thread(client.request, request)
 
 
-@pytest.mark.parametrize("name", ["slack", "telegram", "feishu", "wecom", "dingtalk"])
+@pytest.mark.parametrize("name", ["slack", "telegram", "feishu", "wecom", "dingtalk", "teams"])
 @pytest.mark.parametrize("character", ["订", "😀"])
 async def test_a_card_of_many_bytes_and_few_characters_is_redrawn(name, character):
     card = replace(CARD, text=character * 1400)
