@@ -208,6 +208,7 @@ EMOJI = {"contentType": "image/png", "contentUrl": "https://statics.teams.cdn.of
         ("why?", copy(REPLY.format("") + '<p>why? <emoji alt="🙂"></emoji></p>'), "why? 🙂", "…"),
         ("cancel SO-1\r\nnow\r\nok?", copy(FORWARD + "</blockquote>"), "", "cancel SO-1\nnow\nok?"),
         ("this one", {"attachments": [FORWARDED_CARD, EMOJI]}, "this one", "SO-1"),
+        ("hi", copy("<![broken[ <a <a " + REPLY.format("SO-1")), "<![broken[ <a <a", "SO-1"),
         ("R&amp;D&nbsp;&lt;3", copy("<p>R&amp;D&nbsp;&lt;3</p>"), "R&D <3", ""),
     ],
 )

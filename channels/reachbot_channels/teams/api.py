@@ -26,7 +26,7 @@ _LOGIN_FAULTS = {
 }
 
 
-class Conversation(NamedTuple):
+class ChatAddress(NamedTuple):
     service_url: str
     id: str
     """In a channel, it ends in the thread's."""
@@ -44,18 +44,18 @@ class TeamsApi:
         self._login = LazySession(settings.login_url)
         self.tokens = TokenCache(self._log_in)
 
-    async def send(self, to: Conversation, activity: Json) -> str:
+    async def send(self, to: ChatAddress, activity: Json) -> str:
         """The new message's id, if Teams gives one."""
         sent = await self._call("POST", to.service_url, (to.id, "activities"), activity, repeatable=False)
         return str(sent.get("id") or "")
 
-    async def update(self, where: Conversation, message_id: str, activity: Json) -> None:
+    async def update(self, where: ChatAddress, message_id: str, activity: Json) -> None:
         await self._call("PUT", where.service_url, (where.id, "activities", message_id), activity | {"id": message_id})
 
-    async def delete(self, where: Conversation, message_id: str) -> None:
+    async def delete(self, where: ChatAddress, message_id: str) -> None:
         await self._call("DELETE", where.service_url, (where.id, "activities", message_id))
 
-    async def member(self, where: Conversation, user: str) -> Json:
+    async def member(self, where: ChatAddress, user: str) -> Json:
         return await self._call("GET", where.service_url, (where.id.partition(";")[0], "members", user))
 
     async def personal_chat(self, service_url: str, user: str) -> str:

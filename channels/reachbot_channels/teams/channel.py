@@ -15,7 +15,7 @@ from reachbot_channels._common.payloads import Json, parse_json, to_json
 from reachbot_channels._common.reconnect import Backoff
 from reachbot_channels.teams import clicks, render
 from reachbot_channels.teams.activities import Activity, Addressing
-from reachbot_channels.teams.api import Conversation, TeamsApi
+from reachbot_channels.teams.api import ChatAddress, TeamsApi
 from reachbot_channels.teams.content import with_content
 from reachbot_channels.teams.directory import THREAD, TeamsDirectory
 from reachbot_channels.teams.files import TeamsFiles
@@ -151,7 +151,7 @@ class TeamsChannel(Channel[TeamsSettings]):
         if not sent["id"]:
             raise SendError("refused", "Teams gave the card no id")
         await wait_for_answer(self.host, card.id)
-        await self._api.update(Conversation(*sent["conversation"]), sent["id"], render.card_message(card))
+        await self._api.update(ChatAddress(*sent["conversation"]), sent["id"], render.card_message(card))
 
     async def send_table(self, chat: Chat, table: Table, send_id: str, *, above: str = "", below: str = "") -> None:
         message = render.table_message(table, above, below)

@@ -14,6 +14,7 @@ from reachbot_channels.teams.files import NEEDS_TOKEN
 
 _AT = re.compile(r"<at\b[^<>]*>([^<>]*)</at>( ?)")
 _QUOTE_MARK = re.compile(r"<quoted\b[^<>]*>")
+_NO_TAG = re.compile(r"<(?!/?[a-zA-Z][^<>]*>)")  # The parser is slow on these, and fails on some.
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|nbsp);")
 _EMOJI = re.compile(r"https://statics\.teams\.")
 _BREAKS = {"blockquote", "br", "div", "li", "p", "pre", "tr"}
@@ -28,9 +29,9 @@ class _HtmlCopy(HTMLParser):
         self._quoted: list[str] = []
         self._depth = 0
         self._in_mention = self._in_author = self.has_quote = False
-        self.feed(html)
+        self.feed(_NO_TAG.sub("&lt;", html))
         self.close()
-        self.own, self.quoted = (re.sub(r"\s*\n\s*", "\n", "".join(part)).strip() for part in (self._own, self._quoted))
+        self.own, self.quoted = _as_lines(self._own), _as_lines(self._quoted)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         named = {name: value or "" for name, value in attrs}
@@ -59,6 +60,10 @@ class _HtmlCopy(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self._in_author:
             (self._quoted if self._depth else self._own).append(data)
+
+
+def _as_lines(parts: list[str]) -> str:
+    return "\n".join(filter(None, map(str.strip, "".join(parts).splitlines())))
 
 
 def with_content(message: Message, activity: Activity, accounts: Mapping[str, str]) -> Message:

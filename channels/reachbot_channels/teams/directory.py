@@ -12,7 +12,7 @@ from reachbot import ChannelHost, Chat, SendError, UnavailableError
 from reachbot_channels._common.failures import store_errors
 from reachbot_channels._common.http import describe
 from reachbot_channels.teams.activities import Activity, TeamsAccount
-from reachbot_channels.teams.api import Conversation, TeamsApi
+from reachbot_channels.teams.api import ChatAddress, TeamsApi
 from reachbot_channels.teams.settings import TeamsSettings
 
 THREAD = ";messageid="
@@ -36,23 +36,23 @@ class TeamsDirectory:
         self._host = host
         self._noted: dict[str, tuple[str, float]] = {}
 
-    def origin(self, activity: Activity) -> Conversation:
-        return Conversation(self._settings.service_url(activity.service_url), activity.conversation.id)
+    def origin(self, activity: Activity) -> ChatAddress:
+        return ChatAddress(self._settings.service_url(activity.service_url), activity.conversation.id)
 
-    async def conversation(self, chat: Chat) -> Conversation:
+    async def conversation(self, chat: Chat) -> ChatAddress:
         """A chat's id is that of a conversation, which has a colon, or a person's object id. Raises `SendError`."""
         with store_errors():
             service_url = chat.route.get("service_url") or await self._host.recall("service_url")
             service_url = service_url or self._settings.api_url
             if ":" in chat.id:
-                return Conversation(service_url, chat.id + (THREAD + chat.thread if chat.thread else ""))
+                return ChatAddress(service_url, chat.id + (THREAD + chat.thread if chat.thread else ""))
             account = chat.id.lower()
             if not (personal := await self._host.recall(f"chat:{account}")):
                 # An object id works only if the person has the app. Their id in Teams also works through a team.
                 user = await self._host.recall(f"user:{account}") or account
                 personal = await self._api.personal_chat(service_url, user)
                 await self._note(f"chat:{account}", personal)
-        return Conversation(service_url, personal)
+        return ChatAddress(service_url, personal)
 
     async def note_addresses(self, activity: Activity) -> None:
         """For messages that the bot starts. They can do without it, so nothing waits long for the store."""

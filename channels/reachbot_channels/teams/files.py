@@ -14,7 +14,7 @@ from reachbot_channels._common.http import PlatformResponse
 from reachbot_channels._common.payloads import Id
 from reachbot_channels.teams import render
 from reachbot_channels.teams.activities import Activity, TeamsPayload
-from reachbot_channels.teams.api import Conversation, TeamsApi, TokenRefusedError
+from reachbot_channels.teams.api import ChatAddress, TeamsApi, TokenRefusedError
 
 NEEDS_TOKEN = "token:"
 """Begins the reference of a pasted picture. A document's address needs no token, and must not get one."""
@@ -67,7 +67,7 @@ class TeamsFiles:
                 return as_file(attachment, await self._api.with_token(picture), limit)
             return as_file(attachment, await download(self._api.session, address, limit, hosts=_DRIVE_HOSTS), limit)
 
-    async def offer(self, to: Conversation, file: File, send_id: str) -> None:
+    async def offer(self, to: ChatAddress, file: File, send_id: str) -> None:
         """The bytes wait in the store, since any replica may get the answer."""
         check_size(file, megabytes=_MEGABYTES)
         kept = _OfferedFile(conversation=to.id, content=base64.b64encode(file.content).decode())
@@ -78,7 +78,7 @@ class TeamsFiles:
         content |= {"acceptContext": context, "declineContext": context}
         await self._api.send(to, render.attached("teams.card.file.consent", content, name=name))
 
-    async def settle(self, where: Conversation, activity: Activity) -> None:
+    async def settle(self, where: ChatAddress, activity: Activity) -> None:
         """If it raises `SendError`, the offer stands, and the person can accept again."""
         consent = _Consent.model_validate(activity.value)
         key = f"offer:{consent.context.offer}"
@@ -98,7 +98,7 @@ class TeamsFiles:
             with suppress(SendError):  # Teams leaves the offer's buttons live.
                 await self._api.delete(where, activity.reply_to_id)
 
-    async def _upload(self, where: Conversation, info: _UploadInfo, content: bytes) -> None:
+    async def _upload(self, where: ChatAddress, info: _UploadInfo, content: bytes) -> None:
         session = self._api.session
         url = own_address(info.upload_url, session.api_url, _DRIVE_HOSTS)
         headers = {"Content-Range": f"bytes 0-{len(content) - 1}/{len(content)}"}
