@@ -46,7 +46,7 @@ class CallAuthorizer:
         self._group = request.origin.chat.group
         self.person = workspace.directory.identify(request.origin)
         self._now = workspace.now(self.person)
-        self._facts = facts(self.person, request.origin, self._now, request.text)
+        self._facts = facts(self.person, request.origin, self._now, None if request.words_unknown else request.text)
 
     def known(self, tool: ToolSpec, arguments: Mapping[str, JsonValue], **more: JsonValue) -> dict[str, Any]:
         return {**self._facts, "args": {**dict.fromkeys(tool.properties), **arguments}, **more}

@@ -30,10 +30,12 @@ class ChannelLink:
     users: Collection[str] | None = None
     """The only people that it speaks for."""
     approves: bool = True
+    relays: bool = False
+    """Its clients, MCP's, are sent nothing. What is meant for them goes to the person's own chat and inboxes."""
 
     @property
     def inbox(self) -> bool:
-        return self.direct_chat is None
+        return self.direct_chat is None and not self.relays
 
     def speaks_for(self, user: str) -> bool:
         return self.users is None or user in self.users
@@ -102,6 +104,8 @@ class RequestContext:
     hops: int = 0
     waivable: bool = True
     """If not, every write waits for a click, whatever the config waives."""
+    words_unknown: bool = False
+    """The person wrote to an assistant of their own, so a rule that reads `request` counts as matching."""
 
 
 def epoch_key(target: str) -> str:

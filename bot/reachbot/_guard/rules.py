@@ -30,9 +30,14 @@ def matching(patterns: Iterable[str], names: Iterable[str]) -> frozenset[str]:
     return frozenset(filter(regex.fullmatch, names))
 
 
-def facts(person: Person, origin: Origin, now: datetime, request: str) -> dict[str, Any]:
+def facts(person: Person, origin: Origin, now: datetime, request: str | None) -> dict[str, Any]:
     """What rules and templates see besides `args`, `preview` and `result`."""
-    return {"user": user_facts(person), "chat": chat_facts(origin), "now": now, "request": caseless(request)}
+    return {
+        "user": user_facts(person),
+        "chat": chat_facts(origin),
+        "now": now,
+        "request": request and caseless(request),
+    }
 
 
 def user_facts(person: Person) -> dict[str, Any]:
@@ -74,7 +79,7 @@ def mirrors_bindings(tool: ToolSpec) -> bool:
 
 def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     tools = matching(rule.tools, registry)
-    when = _compiled(rule.when, (*path, "when")) if rule.when is not None else None
+    when = _condition(rule.when, (*path, "when")) if rule.when is not None else None
     bind = {name: _compiled(source, (*path, "bind", name)) for name, source in rule.bind.items()}
     needs_preview = any("preview" in variables(bare(source)) for source in (rule.when, *rule.bind.values()) if source)
     if bind and needs_preview:
@@ -96,6 +101,12 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
         if fault:
             raise ConfigError(Problem((*path, "rows"), fault))
     return CompiledRule(rule, path, tools, when, needs_preview, bind, rows)
+
+
+def _condition(source: str, path: KeyPath) -> TemplateExpression:
+    """One that reads `request` holds where the person's words are unknown."""
+    compiled = _compiled(source, path)
+    return expression(f"request is none or ({bare(source)})") if "request" in variables(bare(source)) else compiled
 
 
 def _allowed_values(written: JsonValue, path: KeyPath) -> tuple[TemplateExpression | JsonValue, ...]:

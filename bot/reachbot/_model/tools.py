@@ -12,12 +12,13 @@ _OWN_FORMATS = ("period", "recipient", "file")
 
 def tool_definition(wire_name: str, description: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """For `ModelClient.complete`, which fits it to its provider. The bot's own keywords are left out."""
-    function = {"name": wire_name, "description": description, "parameters": _standard(parameters)}
+    function = {"name": wire_name, "description": description, "parameters": standard_schema(parameters)}
     return {"type": "function", "function": function}
 
 
-def _standard(schema: Mapping[str, Any]) -> dict[str, Any]:
-    own = map_subschemas({key: value for key, value in schema.items() if not key.startswith("x-")}, _standard)
+def standard_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain JSON Schema, with what the bot's own keywords say put into descriptions."""
+    own = map_subschemas({key: value for key, value in schema.items() if not key.startswith("x-")}, standard_schema)
     own = nullable_as_type(own)
     if own.get("format") == "file":
         own["description"] = f"{own.get('description', '')} An attachment, as <id>/<name>.".strip()

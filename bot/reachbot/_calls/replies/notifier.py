@@ -62,6 +62,10 @@ class Notifier:
         """Returns the replies as they were stored, if they went to an inbox."""
         link = self.workspace.links.get(to.channel)
         fit = [_fit_to_send(reply, language) for reply in replies if not reply.is_empty]
+        if link and link.relays:
+            for address in self.workspace.addresses_of(to.account):
+                self.send(address, language, fit)
+            return []
         if link and link.inbox:
             return [self._to_inbox(to, reply) for reply in fit]
         for reply in fit:
@@ -81,7 +85,10 @@ class Notifier:
 
     def redraw(self, to: Origin, card: Card) -> None:
         link = self.workspace.links.get(to.channel)
-        if link and link.inbox:
+        if link and link.relays:
+            for address in self.workspace.addresses_of(to.account):
+                self.redraw(address, card)
+        elif link and link.inbox:
             self._to_inbox(to, Reply(card=scrubbed(card)), redraw=True)
         elif link and link.capabilities.buttons and link.capabilities.redraws:
             self._to_outbox(to, "en", card=scrubbed(card), redraw=True)

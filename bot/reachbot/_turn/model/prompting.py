@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-from reachbot._calls.hiding import is_hidden
+from reachbot._calls.offered_schema import offered_parameters
 from reachbot._memory.compression import FULLEST, oldest_beyond, summarized, summary_text
 from reachbot._memory.session import Summary
 from reachbot._model.tokens import estimate_tokens
 from reachbot._model.tools import tool_definition
 from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
-from reachbot._tools.spec import SOURCE, Schema, ToolSpec
+from reachbot._tools.spec import SOURCE, ToolSpec
 from reachbot._turn.model.caller import Prompt
 from reachbot._turn.model.intents import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
 from reachbot._turn.turn import Turn
@@ -89,30 +89,12 @@ class Prompter:
 
 @lru_cache(maxsize=2048)
 def _definition(tool: ToolSpec, filled: frozenset[str], hidden: frozenset[str]) -> tuple[dict[str, Any], int]:
-    """Without the arguments that are `filled` by code, or that would filter by a `hidden` field."""
-    absent = filled | {
-        name for name in tool.properties if not (tool.writes or tool.restrict) and is_hidden(name, hidden)
-    }
-    properties = {name: _with_fields(each, hidden) for name, each in tool.properties.items() if name not in absent}
+    parameters = offered_parameters(tool, filled, hidden)
+    properties = parameters["properties"]
     properties |= {CONFIDENCE: {"type": "number"}, SUSPICIOUS: {"type": "boolean"}}
     if tool.writes:
         properties[CONTINUES] = {"type": "boolean"}
     elif "page" not in properties:
         properties[PAGE] = {"type": "integer"}
-    required = [name for name in tool.parameters.get("required", ()) if name not in absent]
-    parameters = {**tool.parameters, "properties": properties, "required": required}
     definition = tool_definition(wire_name(tool.name), tool.description, parameters)
     return definition, estimate_tokens([definition])
-
-
-def _with_fields(schema: Schema, hidden: frozenset[str]) -> Schema:
-    """`x-fields` describes the names that a tool takes. The model learns of those that this person may see."""
-    if not (fields := schema.get("x-fields")):
-        return schema
-    sources = schema.get("x-derives", {})
-    lines = [
-        f"{name}: {words}" if words else name
-        for name, words in fields.items()
-        if not any(is_hidden(each, hidden) for each in (name, *sources.get(name, ())))
-    ]
-    return {**schema, "description": "\n".join([schema.get("description", ""), *lines]).strip()}
