@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from reachbot._config.fields import Rate
+from reachbot._config.mcp import McpChannelSettings
 from reachbot._config.schema import ApiSettings, Config
 from reachbot._config.web import WebSettings
 
@@ -42,7 +43,7 @@ def _own(group: str) -> dict[str, Any]:
 
 def config_schema() -> Schema:
     """The core's models leave channels' and domains' keys open, so theirs are joined in here."""
-    channels: dict[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings}
+    channels: dict[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings, "mcp": McpChannelSettings}
     channels |= {name: channel.settings_model for name, channel in sorted(_own("reachbot.channels").items())}
     domains = {name: domain._settings_model for name, domain in sorted(_own("reachbot.domains").items())}
     models = [(model, "validation") for model in (Config, *channels.values(), *domains.values())]

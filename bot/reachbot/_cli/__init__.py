@@ -11,7 +11,7 @@ import typer
 _COMMANDS = {
     **{name: name for name in ("demo", "init", "check", "serve", "chat", "call", "explain")},
     "eval": "evaluate",
-    **{name: name for name in ("audit", "trace", "login", "calls", "outbox", "erase")},
+    **{name: name for name in ("audit", "trace", "login", "token", "calls", "outbox", "erase")},
     "import": "importing",
     **{name: name for name in ("directory", "secret", "store")},
 }

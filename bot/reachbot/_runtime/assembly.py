@@ -19,6 +19,7 @@ from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
 from reachbot._config.included import with_files
 from reachbot._config.loader import LoadedConfig
+from reachbot._config.mcp import McpChannelSettings
 from reachbot._config.models import ModelService, ModelSettings
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.schema import ApiSettings
@@ -50,7 +51,7 @@ from reachbot._types.suggest import suggestion
 
 T = TypeVar("T")
 
-_INBOX_TYPES: Mapping[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings}
+_INBOX_TYPES: Mapping[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings, "mcp": McpChannelSettings}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -173,6 +174,8 @@ class TenantBuilder:
                 links[name] = ChannelLink(capabilities=host.channel.capabilities, direct_chat=host.channel.direct_chat)
             elif isinstance(settings, ApiSettings):
                 links[name] = ChannelLink(users=settings.users, approves=settings.approvals)
+            elif isinstance(settings, McpChannelSettings):
+                links[name] = ChannelLink(users=(), approves=False, relays=True)
             else:
                 links[name] = ChannelLink()
         return links, hosts, validated

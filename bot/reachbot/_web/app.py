@@ -7,6 +7,8 @@ from aiohttp import web
 from reachbot._observe.metrics import CONTENT_TYPE
 from reachbot._web import api, events, scim
 from reachbot._web.errors import HttpError, as_json_errors
+from reachbot._web.mcp import token_page
+from reachbot._web.mcp.routes import add_mcp
 from reachbot._web.openapi import document
 from reachbot._web.pages import add_pages
 from reachbot._web.site import SITE, Site
@@ -25,6 +27,8 @@ def application(site: Site) -> web.Application:
     app.add_routes(api.routes)
     app.add_routes(events.routes)
     app.add_routes(scim.routes)
+    app.add_routes(token_page.routes)
+    add_mcp(app)
     add_pages(app)
     return app
 

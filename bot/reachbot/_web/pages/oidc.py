@@ -1,4 +1,4 @@
-"""OpenID Connect's authorization code flow, with PKCE."""
+"""OpenID Connect's authorization code flow, with PKCE, and the provider's access tokens."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -53,7 +53,7 @@ class Attempt:
 
     async def start(self) -> str:
         """The address to send the browser to."""
-        async with self._provider() as (_, provider):
+        async with _provider(self.settings) as (_, provider):
             return str(
                 prepare_grant_uri(
                     provider.authorization_endpoint,
@@ -71,17 +71,12 @@ class Attempt:
     async def finish(self, code: str) -> tuple[str, str]:
         """The claim that names the person, and their address if it can be trusted."""
         settings = self.settings
-        async with self._provider() as (http, provider):
+        async with _provider(self.settings) as (http, provider):
             tokens = await self._redeem(http, provider, code)
             claims = self._verified(tokens, await _fetch(http, "GET", provider.jwks_uri), provider)
             if provider.userinfo_endpoint:
                 claims = await self._completed(claims, http, provider.userinfo_endpoint, tokens["access_token"])
-            trusted = claims.get("email_verified") in (True, "true") or not settings.require_verified_email
-            email = str(claims.get("email") or "").lower() if trusted else ""
-            name = email if settings.claim == "email" else str(claims.get(settings.claim) or "")
-            if not 0 < len(name) <= 256:
-                raise ValueError(f"it vouches for no {settings.claim}")
-            return name, email
+            return _names(settings, claims)
 
     async def _completed(
         self, claims: dict[str, Any], http: aiohttp.ClientSession, url: str, access_token: str
@@ -120,9 +115,7 @@ class Attempt:
         return await _fetch(http, "POST", url, headers=headers, data=body)
 
     def _verified(self, tokens: Mapping[str, Any], keys: Any, provider: _Provider) -> dict[str, Any]:
-        # Providers add headers of their own, which the default registry refuses.
-        registry = JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
-        token = jwt.decode(str(tokens["id_token"]), KeySet.import_key_set(keys), registry=registry)
+        token = _decoded(str(tokens["id_token"]), keys)
         client_id = self.settings.client_id
         claims = CodeIDToken(
             token.claims,
@@ -133,19 +126,61 @@ class Attempt:
         claims.validate(leeway=_CLOCK_SKEW)
         return dict(claims)
 
-    @asynccontextmanager
-    async def _provider(self) -> AsyncIterator[tuple[aiohttp.ClientSession, _Provider]]:
-        """Nothing is cached: sign-ins are rare, and a provider's new keys then count at once."""
-        issuer, timeout = self.settings.issuer.rstrip("/"), aiohttp.ClientTimeout(total=_TIMEOUT)
-        try:
-            async with aiohttp.ClientSession(timeout=timeout) as http:
-                provider = _Provider(**await _fetch(http, "GET", f"{issuer}/.well-known/openid-configuration"))
-                if provider.issuer.rstrip("/") != issuer:
-                    raise ValueError(f"it calls itself {provider.issuer}")
-                yield http, provider
-        except (aiohttp.ClientError, TimeoutError, JoseError, ValueError, KeyError) as error:
-            security_log.warning("sign-in through {} failed: {}: {}", issuer, type(error).__name__, error)
-            raise PageError(502, "provider") from None
+
+async def published_keys(settings: Oidc) -> tuple[str, dict[str, Any]]:
+    """The issuer as it spells itself, and its keys. Raises `PageError`."""
+    async with _provider(settings) as (http, provider):
+        keys = await _fetch(http, "GET", provider.jwks_uri)
+        if not isinstance(keys["keys"], list):
+            raise ValueError("it publishes no keys")
+        return provider.issuer, keys
+
+
+def access_token_names(settings: Oidc, token: str, keys: Any, *, issuer: str, audience: str) -> tuple[str, str]:
+    """As `Attempt.finish`, for a JWT that was issued for `audience`. Raises `ValueError`."""
+    if audience == settings.client_id:
+        raise ValueError("the audience must not be the web chat's client_id, or an ID token would pass")
+    expected = jwt.JWTClaimsRegistry(
+        leeway=_CLOCK_SKEW,
+        iss={"essential": True, "value": issuer},
+        aud={"essential": True, "value": audience},
+        exp={"essential": True},
+    )
+    try:
+        expected.validate(claims := _decoded(token, keys).claims)
+    except (JoseError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{type(error).__name__}: {str(error)[:200]}") from None
+    return _names(settings, claims)
+
+
+def _names(settings: Oidc, claims: Mapping[str, Any]) -> tuple[str, str]:
+    trusted = claims.get("email_verified") in (True, "true") or not settings.require_verified_email
+    email = str(claims.get("email") or "").lower() if trusted else ""
+    name = email if settings.claim == "email" else str(claims.get(settings.claim) or "")
+    if not 0 < len(name) <= 256:
+        raise ValueError(f"it vouches for no {settings.claim}")
+    return name, email
+
+
+def _decoded(token: str, keys: Any) -> jwt.Token:
+    # Providers add headers of their own, which the default registry refuses.
+    registry = JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
+    return jwt.decode(token, KeySet.import_key_set(keys), registry=registry)
+
+
+@asynccontextmanager
+async def _provider(settings: Oidc) -> AsyncIterator[tuple[aiohttp.ClientSession, _Provider]]:
+    """Nothing is cached here: sign-ins are rare, and a provider's new keys then count at once."""
+    issuer, timeout = settings.issuer.rstrip("/"), aiohttp.ClientTimeout(total=_TIMEOUT)
+    try:
+        async with aiohttp.ClientSession(timeout=timeout) as http:
+            provider = _Provider(**await _fetch(http, "GET", f"{issuer}/.well-known/openid-configuration"))
+            if provider.issuer.rstrip("/") != issuer:
+                raise ValueError(f"it calls itself {provider.issuer}")
+            yield http, provider
+    except (aiohttp.ClientError, TimeoutError, JoseError, ValueError, KeyError) as error:
+        security_log.warning("sign-in through {} failed: {}: {}", issuer, type(error).__name__, error)
+        raise PageError(502, "provider") from None
 
 
 async def _fetch(http: aiohttp.ClientSession, method: str, url: str, **options: Any) -> dict[str, Any]:

@@ -77,7 +77,7 @@ async def from_provider(visit: Visit) -> web.Response:
         security_log.warning("the identity provider signed nobody in: {!r}", query.get("error", "")[:100])
         raise PageError(403, "declined")
     name, email = await attempt.finish(query["code"])
-    person, account = _named(visit, settings, name, email)
+    person, account = person_named(visit, settings, name, email)
     response = await _sign_in(visit, person, account, "oidc", _own_page(visit, unquote(onward)))
     visit.set_cookie(response, "oidc", "", 0)
     return response
@@ -102,7 +102,7 @@ async def _sign_in(visit: Visit, person: Person, account: str, way: str, onward:
     return response
 
 
-def _named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[Person, str]:
+def person_named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[Person, str]:
     """Who the provider means, and their account. An address that two users share names neither."""
     directory, people = visit.assistant.directory, visit.assistant.directory.people
     owners = directory.with_email(name) if settings.claim == "email" else []
