@@ -1,7 +1,5 @@
 """`reach explain`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,28 +7,12 @@ import typer
 
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, AsJson, CommandError, ConfigFile, TenantName, UserName
-from reachbot._config.access import Rule
-from reachbot._config.loader import LoadedConfig, load_config
+from reachbot._config.loader import load_config
+from reachbot._console.access import AccessReason, tool_access
 from reachbot._guard.rules import matching
-from reachbot._turn.assistant import Assistant
-from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
 
 app = typer.Typer()
-
-
-@dataclass(frozen=True, slots=True)
-class _Reason:
-    line: str
-    says: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Access:
-    tool: str
-    allowed: bool
-    confirm: bool
-    reasons: list[_Reason]
 
 
 @app.command()
@@ -58,12 +40,14 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
         wanted = matching([tool or "*"], names)
         if tool and not wanted:
             raise CommandError(f"There is no tool {tool}{suggestion(tool, names) or '.'}")
-        accesses = [_access(runtime.loaded, assistant, person, name) for name in names if name in wanted]
+        accesses = [tool_access(runtime.loaded, assistant, person, name) for name in names if name in wanted]
         base = ("tenants", assistant.name)
         listed = person.id in assistant.settings.users
         place = loaded.locate((*base, "users", person.id) if listed else (*base, "directory"))
         groups = [
-            _Reason(loaded.locate((*base, "directory", "groups", group)), f"the group {group} gives the role {role}")
+            AccessReason(
+                loaded.locate((*base, "directory", "groups", group)), f"the group {group} gives the role {role}"
+            )
             for role, group in assistant.directory.grants(person)
         ]
     if as_json:
@@ -82,48 +66,5 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
         typer.echo(f"\n{access.tool}: {verdict}")
         for reason in access.reasons:
             typer.echo(f"  {reason.line}  {reason.says}")
-
-
-def _access(loaded: LoadedConfig, assistant: Assistant, person: Person, tool: str) -> _Access:
-    path = ("tenants", assistant.name, "roles")
-    grants = [
-        _Reason(loaded.locate((*path, role, "allow", index)), f"the role {role} allows {pattern}")
-        for role in sorted(person.roles)
-        for index, pattern in enumerate(assistant.settings.roles[role].allow)
-        if matching([pattern], [tool])
-    ]
-    if not grants:
-        return _Access(tool, False, False, [_Reason(loaded.locate(path), "none of their roles allows it")])
-    rules = assistant.guard.rules_for(tool, person)
-    mirrored = [rule for rule in assistant.guard.bound_tables.mirrored(tool, person) if rule not in rules]
-    always = {rule.rule.confirm for rule in rules if rule.when is None}
-    return _Access(
-        tool=tool,
-        allowed=tool in assistant.guard.offered(person, group=False),
-        confirm=True in always or (assistant.registry[tool].writes and False not in always),
-        reasons=[*grants, *(_Reason(loaded.locate(rule.path), _in_words(rule.rule)) for rule in (*rules, *mirrored))],
-    )
-
-
-def _in_words(rule: Rule) -> str:
-    return ", ".join(_effects(rule)) + (f" when {rule.when}" if rule.when else "")
-
-
-def _effects(rule: Rule) -> Iterator[str]:
-    if rule.deny:
-        yield "denied"
-    if rule.confirm is not None:
-        yield "needs a confirmation" if rule.confirm else "needs no confirmation"
-    if rule.approvers:
-        yield f"needs approval by {rule.approvers.count} of {' or '.join(rule.approvers.roles)}"
-    if rule.rate:
-        yield f"at most {rule.rate.count} in {rule.rate.seconds:g} s"
-    if rule.private:
-        yield "never in a group"
-    yield from (f"{name} is bound to {source}" for name, source in rule.bind.items())
-    for name, value in rule.rows.items():
-        yield f"only rows whose {name} is {' or '.join(map(str, value if isinstance(value, list) else [value]))}"
-    if rule.open:
-        yield f"all of {' and '.join(rule.open)}"
-    if rule.hide:
-        yield f"hides {' and '.join(rule.hide)}"
+        if access.allowed and access.rows:
+            typer.echo(common.printable(f"  so they see only rows with {' and '.join(access.rows)}"))

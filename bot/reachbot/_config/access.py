@@ -1,6 +1,6 @@
 """The config's keys for who may do what."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -14,8 +14,9 @@ class Role(Settings):
     """Tool names, in which `*` spans dots."""
     inherits: Many[str] = ()
     """Roles whose tools this one gets too."""
-    console: bool = False
-    """Opens the tenant's console, and makes its holders the admins who hear of unknown outcomes."""
+    console: bool | Literal["read"] = False
+    """Opens the tenant's console, and makes its holders the admins who hear of unknown outcomes.
+    With `read` they are auditors, who see it and change nothing."""
 
 
 class User(Settings):

@@ -45,6 +45,10 @@ class ToolOptions(Settings):
     """Requests as people would write them, from which the matcher learns."""
     counter_examples: Many[str] = ()
     """Similar requests that are not for this tool."""
+    more_examples: Many[str] = ()
+    """Added to the tool's own examples, where `examples` replaces them."""
+    more_counter_examples: Many[str] = ()
+    """Added to its own counter-examples."""
     parameters: dict[str, JsonValue] | None = None
     """The JSON Schema of the arguments."""
     returns: dict[str, JsonValue] | None = None

@@ -80,6 +80,8 @@ class Retention(Settings):
     """How long undelivered replies and writes of unknown outcome wait for an admin."""
     audit: Duration = 365 * 86400.0
     """How long audit entries are kept."""
+    explanations: Duration = 48 * 3600.0
+    """How long the console can show a turn's runners-up, its results and what a model was sent."""
 
 
 class ChannelEntry(Settings):

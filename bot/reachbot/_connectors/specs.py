@@ -19,6 +19,7 @@ from reachbot._types.defaults import BACKGROUND_TIMEOUT
 from reachbot._types.digest import digest
 
 _NOT_WHAT_IT_DOES = {"tls", "proxy", "token", "key", "password", "client_secret", "errors"}
+_ADDITIONS = {"more_examples": "examples", "more_counter_examples": "counter_examples"}
 
 
 def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
@@ -28,6 +29,8 @@ def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
     if "fallback" in changes:
         fallback = changes.pop("fallback")
         changes.update(fallback_tool=fallback and fallback.tool, fallback_message=fallback and fallback.message)
+    for addition, key in _ADDITIONS.items():
+        changes[key] = (*changes.get(key, getattr(base, key)), *changes.pop(addition, ()))
     if "cache" in changes:
         changes["cache"] = options.cache or 0.0
     if options.background:
@@ -75,7 +78,7 @@ def fingerprint(settings: BaseModel, credentials: Mapping[str, Credential], fold
 
     def plain(value: Any, key: str = "") -> Any:
         if isinstance(value, BaseModel):
-            return {name: plain(item, name) for name, item in value if name not in _NOT_WHAT_IT_DOES}
+            return {name: plain(item, name) for name, item in value if name not in (*_NOT_WHAT_IT_DOES, *_ADDITIONS)}
         if isinstance(value, dict):
             return {name: plain(item) for name, item in value.items()}
         if isinstance(value, SecretStr):

@@ -146,10 +146,14 @@ class Directory:
         return [self.people[key] for key in keys]
 
     def is_admin(self, person: Person) -> bool:
+        return any(self._tenant.roles[role].console is True for role in person.roles)
+
+    def reads_console(self, person: Person) -> bool:
+        """An admin or an auditor."""
         return any(self._tenant.roles[role].console for role in person.roles)
 
     def admins(self) -> list[Person]:
-        return self.holders([name for name, role in self._tenant.roles.items() if role.console])
+        return self.holders([name for name, role in self._tenant.roles.items() if role.console is True])
 
     def with_inherited(self, roles: Collection[str]) -> frozenset[str]:
         return self._builder.with_inherited(frozenset(roles))

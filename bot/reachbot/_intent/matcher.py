@@ -114,6 +114,11 @@ class Matcher:
         matches = self._catalog.seen_by(allowed).rank(self._catalog.read(query))
         return [match.profile.name for match in matches if match.profile.name in allowed and match.score > 0][:limit]
 
+    def candidates(self, text: str, allowed: Collection[str]) -> list[tuple[str, float]]:
+        """The tools that the text's words point to, the likeliest first, each with its confidence."""
+        catalog = self._catalog.seen_by(allowed)
+        return [(each.profile.name, each.confidence) for each in catalog.rank(catalog.read(text)) if each.score > 0]
+
     def ask_for(self, tool: ToolSpec | str, params: Arguments, argument: str, language: Language) -> Decision:
         """Ask for one argument of a call, whose present value is dropped."""
         profile = self._profile(tool)

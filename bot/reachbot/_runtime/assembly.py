@@ -36,9 +36,11 @@ from reachbot._model.embedding import Embedder
 from reachbot._model.transcription import Transcriber
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.automation import automation_problems
+from reachbot._runtime.following_lessons import LessonFollower
 from reachbot._runtime.host import Host
 from reachbot._runtime.resources import Resources
 from reachbot._store.protocol import TenantStore
+from reachbot._teaching.taught_matcher import with_lessons
 from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import Instance, open_domain
 from reachbot._tools.registry import Registry
@@ -64,6 +66,7 @@ class TenantServices:
     metrics: Metrics
     clock: Callable[[], float]
     new_host: Callable[[str], Host]
+    lessons: LessonFollower
     people: StoredPeople = field(default_factory=StoredPeople)
 
 
@@ -232,6 +235,9 @@ class TenantBuilder:
         threshold = self._loaded.config.intent.threshold
         fit = partial(Matcher, tools, (), threshold=threshold, embedder=self._embedder)
         learnt = await self._resources.get((tools, self._embedder), lambda: made(fit))
+        if lessons := await self._fixtures.lessons.known(self._fixtures.store):
+            teach = partial(with_lessons, learnt, tools, lessons, self._embedder)
+            learnt = await self._resources.get((tools, self._embedder, lessons), lambda: made(teach))
         return await asyncio.to_thread(learnt.updated, directory.recipients, threshold=threshold)
 
     async def _models(self) -> TenantModels | None:

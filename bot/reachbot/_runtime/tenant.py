@@ -18,6 +18,7 @@ from reachbot._observe.metrics import Metrics
 from reachbot._runtime.assembly import TenantServices, TenantVersion
 from reachbot._runtime.audit_upkeep import note_config, seal_the_rest
 from reachbot._runtime.directory_sync import keep_synced
+from reachbot._runtime.following_lessons import LessonFollower
 from reachbot._runtime.following_people import follow_people, hear_of, shut_out_removed, teach_names
 from reachbot._runtime.host import Host
 from reachbot._runtime.housekeeping import HOUSEKEEPING
@@ -59,6 +60,7 @@ class RunningTenant:
             metrics=metrics,
             clock=clock,
             new_host=lambda channel: Host(channel, self.assistant, self._send_outbox),
+            lessons=LessonFollower(),
         )
         self._workers = Workers(store, lease)
         self._retries = retries
@@ -87,6 +89,7 @@ class RunningTenant:
         for worker in [*own, *workers] if serving else own:
             self._claiming.append(self._spawn(forever(worker.queue, partial(self._workers.serve, worker))))
         self._spawn(self._workers.keep_leases())
+        self._spawn(forever("lessons", partial(self.fixtures.lessons.follow, self.assistant, self._use_matcher)))
         self._spawn(forever("following people", partial(follow_people, self.assistant)))
         self._spawn(forever("learning names", partial(teach_names, self.assistant, self._use_matcher)))
         if serving:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from reachbot._audit.entries import Entry, Said, audit, keep_words
+from reachbot._audit.stats import team_of
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.queues import UserMessage
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import merged
 from reachbot._observe.logs import request_log
 from reachbot._store.protocol import Put
+from reachbot._turn.personal.credentials import without_credentials
 from reachbot._turn.personal.sensitive import without_secrets
 from reachbot._turn.result import CallReport, TurnResult, result_key
 from reachbot._turn.turn import Turn, TurnAnswer
@@ -26,6 +28,7 @@ def finish(turn: Turn, incoming: UserMessage, answer: TurnAnswer, refused: str |
     seconds = max(0.0, assistant.clock() - incoming.received)
     audit(commit, turn_entry(turn, answer, seconds, refused))
     words = without_secrets(turn, answer.outcomes, [incoming.text, *(reply.words for reply in replies)])
+    words = without_credentials(words[0], words[1:])
     said = Said(message=words[0][:_KEPT_WORDS], replies=tuple(text[:_KEPT_WORDS] for text in words[1:]))
     keep_words(commit, turn.person.id, incoming.trace_id, said, ttl=assistant.settings.retention.audit)
     assistant.metrics.turn(assistant.name, origin.channel, answer.by, intent.status, seconds)
@@ -52,6 +55,9 @@ def finish(turn: Turn, incoming: UserMessage, answer: TurnAnswer, refused: str |
 def turn_entry(turn: Turn, answer: TurnAnswer, seconds: float | None = None, refused: str | None = None) -> Entry:
     intent, used = answer.intent, turn.model_caller
     detail: Arguments = {"brain": answer.by, "confidence": intent.confidence, "session": turn.session.id}
+    detail["team"] = team_of(turn.person, turn.assistant.settings.roles)
+    if any(each.call for outcome in answer.outcomes for each in outcome.with_consequences()):
+        detail["waits"] = True
     if used and used.steps:
         detail |= used.spend
     return Entry(

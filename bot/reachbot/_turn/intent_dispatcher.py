@@ -14,6 +14,7 @@ from reachbot._intent import Decision
 from reachbot._tools.spec import SOURCE, ToolSpec
 from reachbot._tools.templates import expression
 from reachbot._turn import choices
+from reachbot._turn.lessons import reached_by_a_lesson
 from reachbot._turn.shown_results import keep_result, show, source_of
 from reachbot._turn.steering_checks import scan
 from reachbot._turn.turn import AnsweredBy, Turn, TurnAnswer
@@ -88,7 +89,8 @@ class IntentDispatcher:
         return (self._doubt(cleared) if name in turn.allowed else None) or cleared
 
     async def run(self, cleared: ClearedIntent, *, resume: bool = False) -> CallOutcome:
-        options = CallOptions(waivable=self._waivable(cleared), resume=resume)
+        waivable = self._waivable(cleared) and not await reached_by_a_lesson(self._turn, cleared.admitted.tool)
+        options = CallOptions(waivable=waivable, resume=resume)
         return await self._turn.dispatcher.proceed(cleared.admitted, options)
 
     def note(self, outcome: CallOutcome, shown: str = "") -> None:

@@ -35,6 +35,7 @@ from reachbot._store.protocol import (
 )
 from reachbot._turn.answering import answer, count_message, refusal, refuse
 from reachbot._turn.assistant import Assistant
+from reachbot._turn.explanations import keep_explanation
 from reachbot._turn.finishing import finish, turn_entry
 from reachbot._turn.language import language_of
 from reachbot._turn.model.caller import NoModelError
@@ -142,6 +143,7 @@ async def _take_message(assistant: Assistant, commit: Commit, person_id: str, in
         finish(turn, incoming, refuse(turn, refused), refused)
         return None
     answered = await answer(turn, incoming)
+    await keep_explanation(turn, answered)
     if answered.resets:
         turn = replace(turn, session=Session.new(assistant.name))
     turn.session.language = turn.language

@@ -86,4 +86,5 @@ def close(
         latency_ms=call.latency_ms,
         detail={} if count is None else {"rows_affected": count},
     )
+    entry.detail.update({"corrects": True} if corrects else {})
     record_call(workspace, commit, entry, ending)

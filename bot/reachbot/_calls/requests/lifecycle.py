@@ -65,6 +65,7 @@ _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
 UNKNOWN_PREFIX = "unknown/"
 CALL_PREFIX = "call/"
 APPROVING_PREFIX = "approving/"
+OPEN_PREFIX = "open/"
 EXPIRY = "expiry"
 """The kind of the timer that ends a wait."""
 
@@ -232,6 +233,7 @@ def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
 
     commit.puts.append(Put(CALL_PREFIX + call.id, call.model_dump_json(), ttl, call.version))
     index(personal_key(call.requester, "open", call.id), call.state != "ended")
+    index(OPEN_PREFIX + call.id, call.state != "ended")
     if call.background:
         index(personal_key(call.requester, "tasks", call.id), call.state != "pending")
     if call.state == "approving":

@@ -41,6 +41,7 @@ class ModelCaller:
         self.meter = Meter(assistant, person_id)
         self.steps: list[JsonValue] = []
         """Each request, for the audit log."""
+        self.last_prompt: Prompt | None = None
         self.used_fallback = False
         self.prompt_overhead = 0
         self._true_windows: dict[Model, int] = {}
@@ -96,6 +97,7 @@ class ModelCaller:
         name, reserved = model.client.settings.name, expected(model, prompt.tokens)
         if not await self.meter.reserve(reserved):
             raise NoModelError("over_budget")
+        self.last_prompt = prompt
         started, outcome, tokens, cost = time.perf_counter(), "timeout", (0, 0), 0.0
         try:
             with span("model", model=name):

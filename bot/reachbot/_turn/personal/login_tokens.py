@@ -62,7 +62,7 @@ def new_link(assistant: Assistant, commit: Commit, person: Person, *, by: str, t
     (channel, settings), server = web_channel(assistant), assistant.config.server
     if not (person.roles and person.id in assistant.directory.people):
         raise NoLinkError("web.link_unlisted")
-    if not (channel or assistant.directory.is_admin(person)):
+    if not (channel or assistant.directory.reads_console(person)):
         raise NoLinkError("web.link_no_chat")
     if not (server.public_url or server.port):
         raise NoLinkError("web.link_no_address")
