@@ -1,4 +1,6 @@
+import asyncio
 import sqlite3
+import sys
 import time
 from contextlib import asynccontextmanager, closing
 
@@ -51,6 +53,18 @@ async def expire(store, cutoff, with_keys=KEYS):
 
 async def faults(store, with_keys=KEYS, **options):
     return [(each.fault, each.first, each.last) for each in (await verify(store, with_keys, **options)).findings]
+
+
+async def reach(folder, *arguments):
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "reachbot", *arguments),
+        cwd=folder,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    printed, _ = await process.communicate()
+    return process.returncode, printed.decode("utf-8-sig")
 
 
 def sql(folder, script):

@@ -2,7 +2,6 @@ import asyncio
 import csv
 import io
 import json
-import sys
 
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
@@ -16,25 +15,13 @@ from reachbot._audit.verifying import verify
 from reachbot._cli.sample import write_sample
 from reachbot._observe.spans import configure_spans
 from reachbot._turn.personal.erasing import erase
-from tests.audit.helpers import sql
+from tests.audit.helpers import reach, sql
 from tests.desk import config
 from tests.fakes.model import FakeModel
 from tests.harness import TOKEN, running_bot, until
 
 LEASE = "server: {lease: 2s}"
 API = f"api: {{type: api, token: {TOKEN}}}"
-
-
-async def reach(folder, *arguments):
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "reachbot", *arguments),
-        cwd=folder,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-    )
-    printed, _ = await process.communicate()
-    return process.returncode, printed.decode("utf-8-sig")
 
 
 async def sealed(bot):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, ValidationError
 
-from reachbot._observe.secrets import scrub_record
+from reachbot._observe.secrets import scrub, scrub_record
 from reachbot._store.protocol import Append, Commit, Put
 from reachbot._types.intent import Arguments
 from reachbot._types.origin import personal_key
@@ -34,9 +34,17 @@ class Entry(BaseModel, frozen=True):
     latency_ms: float | None = None
     detail: dict[str, JsonValue] = {}
 
+    @classmethod
+    def parse(cls, body: str) -> "Entry":
+        """A damaged entry must not keep anyone from reading the rest."""
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError:
+            return cls(kind="security", status="unreadable")
+
 
 class Said(BaseModel, frozen=True):
-    """The words of one turn."""
+    """The words of one turn, or the reason for a rejection."""
 
     message: str
     replies: tuple[str, ...]
@@ -58,6 +66,21 @@ def said_key(user: str, trace_id: str) -> str:
 
 def keep_words(commit: Commit, user: str, trace_id: str, said: Said, *, ttl: float) -> None:
     commit.puts.append(Put(said_key(user, trace_id), said.model_dump_json(), ttl))
+
+
+def keep_reason(commit: Commit, user: str, call_id: str, reason: str, *, ttl: float) -> None:
+    """Why this person rejected a request."""
+    if reason:
+        keep_words(commit, user, call_id, Said(message=scrub(reason), replies=()), ttl=ttl)
+
+
+def words_key(entry: Entry) -> str | None:
+    """Where the words that belong to this entry are kept, if it is of a kind that has any."""
+    if entry.user and entry.kind == "turn":
+        return said_key(entry.user, entry.trace_id)
+    if entry.user and entry.call_id and (entry.kind, entry.status) == ("decision", "rejected"):
+        return said_key(entry.user, entry.call_id)
+    return None
 
 
 def masked(value: JsonValue, names: Collection[str], *, by_look: bool = False) -> JsonValue:

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from reachbot._audit import index
 from reachbot._audit.chain import BATCH, SEALS_LOG, Floor, Head, Seal, hashed, head_of, mark_of, walk
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Key, Keys
@@ -49,6 +50,7 @@ async def expire(store: TenantStore, lease: Lease, keys: Keys, cutoff: float) ->
     floor = Floor(through=expired[-1].seq).signed(key)
     await store.commit(Commit(fence=lease, puts=[Put(Floor.RECORD, floor.model_dump_json(), None)], even_if_full=True))
     await store.trim(SEALS_LOG, through=position - 1)
+    await index.trim(store, floor.through)
     await store.trim(AUDIT_LOG, through=floor.through)
 
 

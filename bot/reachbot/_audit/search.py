@@ -3,12 +3,11 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
-from reachbot._audit.entries import AUDIT_LOG, Entry, Said, said_key, tags_for
+from reachbot._audit import index
+from reachbot._audit.entries import AUDIT_LOG, Entry, Said, said_key, tags_for, words_key
+from reachbot._store.backend import LAST_SEQ
 from reachbot._store.protocol import LogEntry, TenantStore
 
-_LONGEST_TIMELINE = 1000
 _PAGE = 1000
 
 
@@ -35,24 +34,23 @@ class Found:
 
     @classmethod
     def of(cls, stored: LogEntry) -> "Found":
-        """A damaged entry must not keep anyone from reading the rest."""
-        try:
-            entry = Entry.model_validate_json(stored.body)
-        except ValidationError:
-            entry = Entry(kind="security", status="unreadable")
-        return cls(stored.seq, stored.at, entry)
+        return cls(stored.seq, stored.at, Entry.parse(stored.body))
 
 
 async def search(store: TenantStore, query: Query, *, before: int | None = None, limit: int = 50) -> Sequence[Found]:
     """Newest first. For the next page, pass the last one's `seq` as `before`."""
-    after = 0 if query.since is None else await store.seq_at(AUDIT_LOG, query.since)
-    if query.until is not None:
-        end = await store.seq_at(AUDIT_LOG, query.until) + 1
-        before = end if before is None else min(before, end)
+    after, end = await span_of(store, query)
+    before = end if before is None else min(before, end)
     stored = await store.read(
         AUDIT_LOG, tags=tags_for(query), after=after, before=before, limit=limit, newest_first=True
     )
     return [Found.of(each) for each in stored]
+
+
+async def span_of(store: TenantStore, query: Query) -> tuple[int, int]:
+    """The seqs between which the query's period lies."""
+    after = 0 if query.since is None else await store.seq_at(AUDIT_LOG, query.since)
+    return after, LAST_SEQ if query.until is None else await store.seq_at(AUDIT_LOG, query.until) + 1
 
 
 async def pages(store: TenantStore, query: Query, *, limit: int | None = None) -> AsyncIterator[Sequence[Found]]:
@@ -72,7 +70,12 @@ async def words(store: TenantStore, entry: Entry) -> Said | None:
     return Said.model_validate_json(record.value) if record else None
 
 
+async def words_of(store: TenantStore, found: Found) -> Said | None:
+    """This entry's own: a turn's message and replies, or as the `message` of a rejection, its reason."""
+    record = await store.get(key) if (key := words_key(found.entry)) else None
+    return Said.model_validate_json(record.value) if record else None
+
+
 async def timeline(store: TenantStore, trace_id: str) -> Sequence[Found]:
     """All that one request led to, oldest first. A turn's entry follows those of the calls that it made."""
-    stored = await store.read(AUDIT_LOG, tags=[f"trace:{trace_id}"], limit=_LONGEST_TIMELINE)
-    return [Found.of(each) for each in stored]
+    return [Found.of(each) for each in await index.of_trace(store, trace_id)]

@@ -20,8 +20,10 @@ from reachbot._audit.chain import head_of
 from reachbot._audit.entries import Entry
 from reachbot._audit.export import as_csv, as_json_lines, as_row
 from reachbot._audit.keys import NoKeyError, load_keys
+from reachbot._audit.requests import AuditedRequest, every_request
 from reachbot._audit.search import Found, Query, pages
 from reachbot._cli import common
+from reachbot._cli.audit_requests import people_named, request_json, request_lines
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._config.fields import Duration
 from reachbot._config.loader import load_config
@@ -45,6 +47,9 @@ class Export(StrEnum):
 @app.callback(invoke_without_command=True)
 def audit(
     context: typer.Context,
+    about: Annotated[
+        str | None, typer.Option(help="Whole requests, by an identifier in a call, a code, a trace id or a person.")
+    ] = None,
     user: Annotated[str | None, typer.Option(help="Who asked or decided.")] = None,
     tool: Annotated[str | None, typer.Option(help="A tool's whole name.")] = None,
     status: Annotated[str | None, typer.Option(help="Such as ok, error, denied or unknown.")] = None,
@@ -68,7 +73,7 @@ def audit(
     query = Query(
         user=user, tool=tool, status=status and status.lower(), kind=kind and kind.lower(), trace_id=trace, code=code
     )
-    common.run(_search(config, tenant, query, (since, until), limit, export, as_json=as_json))
+    common.run(_search(config, tenant, about, query, (since, until), limit, export, as_json=as_json))
 
 
 @app.command()
@@ -97,6 +102,7 @@ async def opened_log(path: Path, tenant: str | None) -> AsyncIterator[tuple[Conf
 async def _search(
     path: Path,
     tenant: str | None,
+    about: str | None,
     query: Query,
     period: tuple[str | None, str | None],
     limit: int | None,
@@ -113,7 +119,16 @@ async def _search(
     async with opened_log(path, tenant) as (config, name, store):
         zone = ZoneInfo(config.tenants[name].timezone)
         since, until = (None if text is None else _moment(text, zone) for text in period)
-        matches = pages(store, replace(query, since=since, until=until), limit=limit or (None if export else _SHOWN))
+        query, most = replace(query, since=since, until=until), limit or (None if export else _SHOWN)
+        if about is not None:
+            people = await people_named(store, config.tenants[name], about)
+            requests = every_request(store, about, people, query=query, limit=most)
+            if export:
+                await _export((each.entries[::-1] async for each in requests), export)
+            else:
+                _print_requests([each async for each in requests], zone, limit, as_json=as_json)
+            return
+        matches = pages(store, query, limit=most)
         if export:
             await _export(matches, export)
             return
@@ -124,7 +139,20 @@ async def _search(
     users = config.tenants[name].users
     hint = suggestion(query.user, users) if query.user and query.user not in users else ""
     common.print_rows([_line(found, zone) for found in founds], f"No entry matches{hint or '.'}", as_json=False)
-    if limit is None and len(founds) == _SHOWN:
+    _mention_more(len(founds), limit)
+
+
+def _print_requests(requests: Sequence[AuditedRequest], zone: ZoneInfo, limit: int | None, *, as_json: bool) -> None:
+    if as_json:
+        common.print_json([request_json(each) for each in requests])
+        return
+    text = "\n\n".join("\n".join(request_lines(each, zone)) for each in requests)
+    typer.echo(common.printable(text) or "No request matches. An identifier is matched whole.")
+    _mention_more(len(requests), limit)
+
+
+def _mention_more(shown: int, limit: int | None) -> None:
+    if limit is None and shown == _SHOWN:
         typer.echo(f"These are the newest {_SHOWN}. --limit shows more, and --format exports all.", err=True)
 
 

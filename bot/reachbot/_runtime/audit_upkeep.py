@@ -1,4 +1,4 @@
-"""Looking after a tenant's audit log: sealing, summing and trimming it, and noting changes to the config."""
+"""Looking after a tenant's audit log: sealing, summing, indexing and trimming it, and noting changes to the config."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,7 +7,7 @@ from functools import partial
 
 from loguru import logger
 
-from reachbot._audit import sealing
+from reachbot._audit import index, sealing
 from reachbot._audit.changes import record_change
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
@@ -34,6 +34,7 @@ class _AuditUpkeep:
         self._version: Workspace | None = None
         self._keys: Keys | None = None
         self._incident = False
+        self._behind = False
         self._trim_at = 0.0
 
     async def run(self) -> None:
@@ -51,6 +52,8 @@ class _AuditUpkeep:
                 if news.is_set() or self._incident:
                     news.clear()
                     await _holding_lease(workspace, partial(self._round, workspace))
+                if self._behind:
+                    news.set()
                 rest = workspace.settings.alerts.window / SLICES if self._incident else _LONGEST_REST
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(min(loop.time() + rest, self._trim_at)):
@@ -67,6 +70,7 @@ class _AuditUpkeep:
         if self._keys:
             await sealing.seal(workspace.store, lease, sealing_key(self._keys), workspace.clock())
         self._incident = await tally(workspace, lease)
+        self._behind = await index.extend(workspace.store, lease)
 
     async def _trim(self, workspace: Workspace) -> None:
         store, keys = workspace.store, self._keys
