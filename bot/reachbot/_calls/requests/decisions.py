@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from reachbot._audit.entries import Entry, audit
+from reachbot._audit.entries import Entry, audit, keep_reason
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.replies.addresses import acting_as
 from reachbot._calls.replies.notifier import Notifier
@@ -142,6 +142,7 @@ class _CardClick:
 
     def _reject(self) -> None:
         reason, language = self.answer.reason.strip()[:_LONGEST_REASON], self.call.request.language
+        keep_reason(self.commit, self.person.id, self.call.id, reason, ttl=self.workspace.settings.retention.audit)
         ending = ToolResult.aborted("REJECTED_BECAUSE" if reason else "REJECTED", name=self.person.name, reason=reason)
         what = self.call.content(language).headline
         told = say("cards.about", language, news=localize(ending.message, language), what=what)
