@@ -3,8 +3,8 @@
 python benchmarks/intent_company.py [FILE ...] [--embedding NAME] [--misses]
 
 A line is `message => outcome`. Earlier messages of the conversation come first, each ending in `>>`. An outcome is
-calls joined by `+`, or `ask TOOL ARGUMENT`, or `nothing` for any reply that calls no tool. `|` parts outcomes that are
-equally right.
+calls joined by `+`, or `ask TOOL ARGUMENT`, or `nothing` for any reply that calls no tool, or `no step` for one that asks
+for no argument either. `|` parts outcomes that are equally right.
 """
 
 import argparse
@@ -57,7 +57,9 @@ def comparable(tool, params):
 
 
 def judge(decision, outcome):
-    if outcome == "nothing":
+    if outcome == "no step" and decision.question and decision.question.argument:
+        return "unfitting reply"
+    if outcome in ("nothing", "no step"):
         return "wrong call" if decision.calls else "rightly no call"
     if outcome.startswith("ask "):
         if decision.question and [decision.tool, decision.question.argument] == outcome.split()[1:]:

@@ -2,17 +2,20 @@
 
 python benchmarks/intent_public.py DATA [--embedding NAME] [--validation | --scale]
 
-DATA holds clinc150/{train_10,val,test}.csv, banking77/{train_10,test}.csv and bfcl/multiple{,_answers}.jsonl.
+DATA holds clinc150/{train_10,val,test}.csv and domains.json, banking77/{train_10,test}.csv, and
+bfcl/multiple{,_answers}.jsonl.
 """
 
 import argparse
 import csv
 import json
+import random
 import resource
 import tempfile
 import time
 from collections import defaultdict
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 
 from reachbot._intent import Matcher
@@ -45,38 +48,62 @@ def percent(outcomes):
     return f"{100 * sum(outcomes) / len(outcomes):.1f}" if outcomes else "-"
 
 
-def intents(folder, split, embedder):
-    """Each intent is a tool with its name, ten examples and no description."""
+def accepted_at(precision, scored):
+    """The most that any threshold accepts at this precision. `scored` holds each confidence and whether it was right."""
+    right = accumulate(is_right for _, is_right in sorted(scored, reverse=True))
+    most = max((count for count, total in enumerate(right, 1) if total >= precision * count), default=0)
+    return f"{100 * most / len(scored):.1f}"
+
+
+def judged(training, messages, embedder):
+    """Each intent is a tool with its name, its examples and no description. One row for each message."""
     examples = defaultdict(list)
-    for text, intent in rows(folder / "train_10.csv"):
+    for text, intent in training:
         examples[intent].append(text)
-    started = time.process_time()
     tools = [read_tool(intent, examples=texts) for intent, texts in examples.items()]
     matcher = Matcher(tools, [], threshold=THRESHOLD, embedder=embedder)
-    fitted = time.process_time()
-    person, now, working = Person(id="reader", name="Reader"), datetime.now(UTC), WorkingMemory()
-    first, listed, accepted, precise, strays = [], [], [], [], []
-    messages = rows(folder / f"{split}.csv")
+    eager = matcher.updated([], threshold=0.0)
+    asking = {"allowed": examples, "person": Person(id="reader", name="Reader"), "now": datetime.now(UTC)}
     for text, intent in messages:
-        decision = matcher.decide(text, working, allowed=examples, person=person, now=now, language="en")
-        shortlist = matcher.shortlist(text, working, allowed=examples)
-        if intent == "oos":
-            strays.append(decision.kind == "act")
-            continue
-        first.append(shortlist[0] == intent)
-        listed.append(intent in shortlist)
-        accepted.append(decision.kind == "act")
-        if decision.kind == "act":
-            precise.append(all(tool == intent for tool, _ in decision.calls))
+        decision, guess = (each.decide(text, WorkingMemory(), language="en", **asking) for each in (matcher, eager))
+        shortlist = matcher.shortlist(text, WorkingMemory(), allowed=examples)
+        yield {
+            "in scope": intent in examples,
+            "first": shortlist[0] == intent,
+            "listed": intent in shortlist,
+            "acted": decision.kind == "act",
+            "right": {tool for tool, _ in decision.calls} == {intent},
+            "scored": (guess.confidence * (guess.kind == "act"), guess.tool == intent),
+        }
+
+
+def figures(runs, embedder):
+    """`runs` are pairs of examples and messages, whose outcomes are pooled."""
+    every = [row for training, messages in runs for row in judged(training, messages, embedder)]
+    own = [row for row in every if row["in scope"]]
     return {
-        "top-1": percent(first),
-        "top-8": percent(listed),
-        "precision": percent(precise),
-        "accepted": percent(accepted),
-        "out of scope accepted": percent(strays),
-        "fit s": f"{fitted - started:.1f}",
-        "ms a message": f"{1000 * (time.process_time() - fitted) / len(messages):.2f}",
+        "top-1": percent([row["first"] for row in own]),
+        "top-8": percent([row["listed"] for row in own]),
+        "precision": percent([row["right"] for row in own if row["acted"]]),
+        "accepted": percent([row["acted"] for row in own]),
+        "accepted at 97% precision": accepted_at(0.97, [row["scored"] for row in own]),
+        "out of scope accepted": percent([row["acted"] for row in every if not row["in scope"]]),
+        "right when it acts": percent([row["right"] for row in every if row["acted"]]),
     }
+
+
+def folds(training):
+    """With no validation split, each fifth of the examples is held out in turn."""
+    for fold in range(5):
+        yield [row for at, row in enumerate(training) if at % 5 != fold], training[fold::5]
+
+
+def small_bots(folder, split):
+    """A bot for each of CLINC150's ten topics, which knows 10 of its 15 intents and is asked about all of them."""
+    training, messages = rows(folder / "train_10.csv"), rows(folder / f"{split}.csv")
+    for intents in json.loads((folder / "domains.json").read_text("utf-8")).values():
+        known = random.Random(0).sample(sorted(intents), 10)
+        yield [row for row in training if row[1] in known], [row for row in messages if row[1] in intents]
 
 
 def bfcl(folder, embedder):
@@ -118,7 +145,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--embedding", help="a hub name or a folder")
-    parser.add_argument("--validation", action="store_true", help="only CLINC150's validation split, for tuning")
+    parser.add_argument("--validation", action="store_true", help="use no test split, for tuning")
     parser.add_argument("--scale", action="store_true", help="only the time and memory to learn 500 tools")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
@@ -126,12 +153,17 @@ def main():
         if options.scale:
             print("500 tools", scale(options.data / "clinc150", embedder))
             return
-        if options.validation:
-            print("CLINC150 validation", intents(options.data / "clinc150", "val", embedder))
-            return
-        print("CLINC150", intents(options.data / "clinc150", "test", embedder))
-        print("BANKING77", intents(options.data / "banking77", "test", embedder))
-        print("BFCL", bfcl(options.data / "bfcl", embedder))
+        clinc, banking = options.data / "clinc150", options.data / "banking77"
+        split, examples = "val" if options.validation else "test", rows(banking / "train_10.csv")
+        runs = {
+            "CLINC150": [(rows(clinc / "train_10.csv"), rows(clinc / f"{split}.csv"))],
+            "BANKING77": folds(examples) if options.validation else [(examples, rows(banking / "test.csv"))],
+            "Small bots": small_bots(clinc, split),
+        }
+        for name, each in runs.items():
+            print(name, figures(each, embedder), flush=True)
+        if not options.validation:
+            print("BFCL", bfcl(options.data / "bfcl", embedder))
 
 
 if __name__ == "__main__":

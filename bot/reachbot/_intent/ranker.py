@@ -19,14 +19,18 @@ from reachbot._model.embedding import Embedder
 
 Floats: TypeAlias = NDArray[np.floating]
 
-# Chosen on CLINC150's validation split.
+# Chosen on CLINC150's validation split, and on examples held out of BANKING77's.
 RIDGE = 0.1
 EMBEDDING_SHARE = 0.8
-PIECE_WEIGHT = 0.3
-PAIR_WEIGHT = 0.5
+PIECE_WEIGHT = 0.35
+PAIR_WEIGHT = 0.4
+TEXT_RARITY = 0.1
+TOOL_RARITY = 0.5
 STRANGER_WEIGHT = 0.14
 """How many requests are expected to be for no tool, for each one that is for some tool."""
 STRANGER_WEIGHT_EMBEDDED = 0.2
+MANY_TOOLS = 100
+"""With fewer tools than this, more requests are for none of them."""
 MISTAKE_WEIGHT = 2.0
 """What an example that is taken for another tool counts for. Tools that are alike then need a wider lead."""
 PRIOR = (-2.0, 5.0, 4.5)
@@ -61,6 +65,10 @@ def _features(words: Sequence[str]) -> dict[str, float]:
     return features
 
 
+def _rarity(counts: NDArray[np.intp], total: int) -> Floats:
+    return np.log((total + 1) / (counts + 1)) + 1
+
+
 class _Index:
     """The similarity of a text to each training text, through the texts that hold each feature."""
 
@@ -71,7 +79,13 @@ class _Index:
         self._ids = {feature: number for number, feature in enumerate(counts)}
         self._counts = np.array([*counts.values(), 0])
         self._ends = self._counts.cumsum()
-        self._rarity = np.sqrt(np.log((len(rows) + 1) / (self._counts + 1)) + 1)
+        by_tool: dict[int, set[str]] = {}
+        for text, row in zip(texts, rows, strict=True):
+            by_tool.setdefault(text.tool, set()).update(row)
+        tools = Counter(chain(*by_tool.values()))
+        # A word that all of one tool's examples share is common among the texts, and still the best sign of that tool.
+        among_tools = _rarity(np.array([*map(tools.__getitem__, counts), 0]), len(by_tool))
+        self._rarity = _rarity(self._counts, len(rows)) ** TEXT_RARITY * among_tools**TOOL_RARITY
         self.vectors = [self.vector(row) for row in rows]
         order = np.argsort(np.concatenate([ids for ids, _ in self.vectors]), kind="stable")
         self._rows = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[order]
@@ -99,6 +113,7 @@ class Ranker:
     def __init__(self, texts: Sequence[TrainingText], tools: int, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self._curve: Floats = np.array(PRIOR)
+        self._wary_curve = self._curve
         self.mistaken: list[tuple[TrainingText, int]] = []
         """The examples that, when left out, are taken for another tool."""
         self._index = _Index(texts) if texts else None
@@ -129,9 +144,12 @@ class Ranker:
             similarities = _blend(similarities, self._embedded @ self._embedder.embed([sentence])[0])
         return list(similarities.dot(self._coefficients).tolist())
 
-    def confidences(self, ranked: list[float]) -> list[float]:
-        """The chance that each score's tool is the right one, given the best score among the others."""
-        constant, for_score, for_lead = self._curve.tolist()
+    def confidences(self, ranked: list[float], *, has_values: bool) -> list[float]:
+        """The chance that each score's tool is the right one, given the best score among the others.
+
+        A text that holds none of the tools' values, such as an order number, is likelier to be about something else.
+        """
+        constant, for_score, for_lead = (self._curve if has_values else self._wary_curve).tolist()
         best, second, *_ = [max(score, 0) for score in (*ranked[:2], 0, 0)]
         return [
             (1 + tanh((constant + for_score * score + for_lead * (score - rival)) / 2)) / 2
@@ -157,11 +175,13 @@ class Ranker:
             if text.kind == "example" and not right[row] and as_new[row].max() > 0.75
         ]
         if count := int(examples.sum()):
-            strangers = np.full(count, STRANGER_WEIGHT_EMBEDDED if self._embedder else STRANGER_WEIGHT)
-            self._curve = _logistic(
-                np.vstack([_evidence(as_new[examples]), _evidence(as_strange[examples])]),
-                np.concatenate([right[examples], np.zeros(count)]),
-                np.concatenate([np.where(right[examples], 1, MISTAKE_WEIGHT), strangers]),
+            evidence = np.vstack([_evidence(as_new[examples]), _evidence(as_strange[examples])])
+            outcomes = np.concatenate([right[examples], np.zeros(count)])
+            weights = np.where(right[examples], 1, MISTAKE_WEIGHT)
+            usual = STRANGER_WEIGHT_EMBEDDED if self._embedder else STRANGER_WEIGHT
+            self._curve, self._wary_curve = (
+                _logistic(evidence, outcomes, np.concatenate([weights, np.full(count, strangers)]))
+                for strangers in (usual, usual * sqrt(max(MANY_TOOLS / targets.shape[1], 1)))
             )
 
 
