@@ -253,7 +253,9 @@ class ToolCatalog:
             scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
         order = sorted((n for n in range(len(scores)) if n not in self._hidden), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
-        confidences = ranker.confidences(ranked, has_values=bool(things or present) or self._marks.get("period") in words)
+        confidences = ranker.confidences(
+            ranked, has_values=bool(things or present) or self._marks.get("period") in words
+        )
         return list(map(ScoredTool, map(self._ordered.__getitem__, order), ranked, confidences))
 
     def _training_texts(self, number: int, profile: ToolProfile, tools: int) -> Iterator[TrainingText]:

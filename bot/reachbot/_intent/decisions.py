@@ -61,10 +61,11 @@ class QuestionWriter:
         unnamed = [each for each in words if _clipped(each) not in decision.text]
         if not unnamed:
             return decision
-        text = (self._say("left_out", words=_listed(unnamed)) + decision.text).strip()
-        return replace(
-            decision, text=text, question=decision.question and decision.question.model_copy(update={"text": text})
-        )
+        return _after(self._say("left_out", words=_listed(unnamed)), decision)
+
+    def naming_the_tool(self, decision: Decision, profile: ToolProfile) -> Decision:
+        """The question, after a sentence that says what it is for."""
+        return _after(self._say("taken_as", request=_clipped(profile.spec.label(self.language))), decision)
 
     def suggest(self, kind: Literal["tell", "unknown"], phrase: str, allowed: Collection[str]) -> Decision:
         """Say something, then what this person can ask for."""
@@ -167,6 +168,13 @@ def asking(question: Question) -> Decision:
         text=question.text,
         choices=tuple(option.label for option in question.options),
         question=question,
+    )
+
+
+def _after(sentence: str, decision: Decision) -> Decision:
+    text = (sentence + decision.text).strip()
+    return replace(
+        decision, text=text, question=decision.question and decision.question.model_copy(update={"text": text})
     )
 
 

@@ -81,7 +81,10 @@ class _Answer:
         if not slot:
             return self._with_more_to_go_on()
         extracted = self._value(slot)
-        return self._resume(self.question.call, extracted) if extracted else None
+        decision = extracted and self._resume(self.question.call, extracted)
+        if not (extracted and decision):
+            return None
+        return writer.leaving_out(decision, self.parsed.quoted((m.start, m.end) for m in extracted.leftover))
 
     def unless(self, request: Decision) -> Decision | None:
         """What is no clear request of its own is still taken as a reply."""
@@ -150,7 +153,9 @@ class _Answer:
                 return ExtractedArguments(several={slot.name: [option.params[slot.name] for option in options]})
             if cues.PRONOUN.search(parsed.plain) and len(options) == 1:
                 return ExtractedArguments(dict(options[0].params))
-        if not extracted.given or extracted.leftover or extracted.inferred:
+        # Asked for an order's number, people add their name and address.
+        others = [m for m in extracted.leftover if not (slot.shape and (m.unit == "name" or m.type == "email"))]
+        if not extracted.given or others or extracted.inferred:
             return None
         words = parsed.without(*extracted.used).words
         if unexplained(

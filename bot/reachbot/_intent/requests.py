@@ -1,10 +1,9 @@
 """Which tool a message asks for, when it stands on its own."""
 
-import re
 from collections.abc import Set
 from dataclasses import replace
 
-from reachbot._intent import cues
+from reachbot._intent import cues, wishes
 from reachbot._intent.catalog import ScoredTool
 from reachbot._intent.decisions import Decision
 from reachbot._intent.dialogue_context import CERTAIN, PLAUSIBLE, DialogueContext
@@ -16,8 +15,6 @@ from reachbot._intent.references import with_listed_identifier
 from reachbot._intent.tie_breaking import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 from reachbot._types.language_packs import pattern
-
-_MAX_PARTS = 5
 
 
 def understand(context: DialogueContext, parsed: ParsedMessage) -> Decision:
@@ -71,7 +68,8 @@ def _one(context: DialogueContext, parsed: ParsedMessage, *, may_be_direct: bool
         return context.act(bare, parsed, CERTAIN, may_be_direct=may_be_direct)
     core, writes = parsed, best.profile.spec.writes
     if writes or best.confidence < context.threshold:
-        core, best = _core(context, parsed, best)
+        core, best = wishes.clearest_clause(context, parsed, best)
+        writes = best.profile.spec.writes
     likely = best.score >= PLAUSIBLE or best.confidence >= context.threshold
     if writes and likely and (doubt := _only_talk(context, parsed, core, best.profile)):
         return doubt
@@ -82,7 +80,7 @@ def _one(context: DialogueContext, parsed: ParsedMessage, *, may_be_direct: bool
         if best.profile is lookup and (identified or lookup.has_many_examples):
             return context.act(lookup, parsed, context.threshold)
     if best.confidence < context.threshold or (writes and not _names_write(context, best.profile, core, parsed)):
-        return context.offer(parsed, matches)
+        return wishes.ask_for_the_thing(context, parsed) or context.offer(parsed, matches)
     direct = may_be_direct and core is parsed and best is matches[0] and not parsed.supposes
     return context.act(best.profile, parsed, best.confidence, may_be_direct=direct)
 
@@ -109,19 +107,6 @@ def _only_points(
     if unexplained(words, FILLERS) or any(mention.start not in named for mention in parsed.mentions):
         return None
     return context.lookup(parsed, in_focus if position else identified)
-
-
-def _core(context: DialogueContext, parsed: ParsedMessage, best: ScoredTool) -> tuple[ParsedMessage, ScoredTool]:
-    """A chatty message scores low as a whole. The clause that says the same thing most clearly speaks for it."""
-    parts = [part for part in _parts(parsed, cues.PAUSE) if unexplained(part.words, FILLERS)]
-    clauses = [(part, context.catalog.rank(part)[0]) for part in parts]
-    sure = [(part, match) for part, match in clauses if match.confidence >= context.threshold]
-    if not sure:
-        return parsed, best
-    part, match = max(sure, key=lambda clause: clause[1].confidence)
-    if match.profile is not best.profile:
-        return parsed, best
-    return part, match._replace(confidence=max(best.confidence, 0.9 * match.confidence))
 
 
 def _names_write(context: DialogueContext, profile: ToolProfile, core: ParsedMessage, whole: ParsedMessage) -> bool:
@@ -153,23 +138,11 @@ def _only_states(profile: ToolProfile, parsed: ParsedMessage) -> bool:
     return profile.verbs.isdisjoint(parsed.words) and cues.STATEMENT.search(parsed.plain) is not None
 
 
-def _parts(parsed: ParsedMessage, separator: re.Pattern[str]) -> list[ParsedMessage]:
-    """The pieces that say something, if there are a few."""
-    cuts = [match.span() for match in separator.finditer(parsed.plain.rstrip("?!.。 "))]
-    if not 0 < len(cuts) <= _MAX_PARTS:
-        return []
-    end = len(parsed.text)
-    spans = zip([0, *(cut[1] for cut in cuts)], [*(cut[0] for cut in cuts), end], strict=True)
-    parts = [parsed.without((0, start), (stop, end)) for start, stop in spans]
-    parts = [part for part in parts if part.mentions or unexplained(part.words, FILLERS)]
-    return parts if len(parts) > 1 else []
-
-
 def _several(context: DialogueContext, parsed: ParsedMessage) -> Decision | None:
     """Requests for different tools in one message. If one is unclear, none is done without asking."""
     if not cues.NEXT_REQUEST.search(parsed.plain) or parsed.supposes:
         return None
-    parts = _parts(parsed, cues.NEXT_REQUEST)
+    parts = wishes.parts(parsed, cues.NEXT_REQUEST)
     if any(unexplained(part.words, COMMON, cues.ORDERING_WORDS, context.catalog.words) for part in parts):
         return None
     if not parts or not all(unexplained(p.words, FILLERS if p.mentions else COMMON) for p in parts):
@@ -204,6 +177,10 @@ def _several(context: DialogueContext, parsed: ParsedMessage) -> Decision | None
 def _despite_negation(context: DialogueContext, whole: ParsedMessage, negated: list[tuple[int, int]]) -> Decision:
     """Only what is left when the negated words are gone can ask for a write."""
     matches = context.catalog.rank(whole)
+    write = matches[0].profile
+    only_a_reason = write.spec.writes and not wishes.refuses(write, whole)
+    if only_a_reason and not commands(write, whole):
+        return wishes.ask_for_the_thing(context, whole) or context.offer(whole, matches)
     unwanted = context.catalog.rank(_affirmed(whole))[0]
     refuses = bool(cues.REFUSAL.search(whole.plain))
     refuses_write = refuses and unwanted.profile.spec.writes and unwanted.score >= PLAUSIBLE
@@ -212,6 +189,8 @@ def _despite_negation(context: DialogueContext, whole: ParsedMessage, negated: l
         return _negated_read(context, whole, rest, matches[0])
     if decision := _what_is_left(context, whole, rest, negated):
         return decision
+    if only_a_reason:
+        return context.offer(whole, matches)
     if refuses_write:
         return context.writer.tell("will_not")
     return context.offer(whole, [match for match in matches if not match.profile.spec.writes])
@@ -235,7 +214,8 @@ def _what_is_left(
         _refused(whole, negated, profile, bool(named)) or profile.own_words.isdisjoint(terms(rest.words))
     ):
         return None
-    if named or (lost and not catalog.identified(whole)):
+    only_explains = not cues.REFUSAL.search(whole.plain) and profile.spec.writes and commands(profile, rest)
+    if (named and not only_explains) or (lost and not catalog.identified(whole)):
         return context.offer(kept, [wanted], "" if named else "partly_understood")
     return _one(context, kept, may_be_direct=False) if sure or profile.spec.writes else None
 
@@ -297,6 +277,8 @@ def _only_talk(
         [*map(cues.last_group, cues.PLEASE_DO.finditer(plain))]
     ):
         return None
+    if pattern("cues.asks_the_way").search(plain) and (question := wishes.ask_for_the_thing(context, parsed)):
+        return question
     if cues.ASKS_WHAT_HAPPENED.search(core.plain):
         subjects = context.catalog.identified(parsed) or set(context.working.focus)
         if lookup := context.lookup(parsed, subjects & {slot.type for slot in write.slots if slot.shape}):

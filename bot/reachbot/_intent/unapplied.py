@@ -20,14 +20,13 @@ from reachbot._intent.names import capitalised_names
 from reachbot._intent.numbers import counts
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
+from reachbot._intent.strays import DOING, HARMLESS, stray_words
 from reachbot._intent.words import CHATTER, WORD, split, stem, unexplained, vocabulary
 from reachbot._types.language_packs import pattern
 from reachbot._types.language_packs import words as listed_words
 from reachbot._types.period_words import find_periods, find_unclear_periods
 from reachbot._types.working import ToolCall
 
-_DOING = listed_words("words.doing")
-_HARMLESS = (CHATTER | cues.POINTING_WORDS | cues.FOLLOW_UP_WORDS) - _DOING
 _CLAUSE_END = re.compile(f"{cues.NEXT_REQUEST.pattern}|{cues.PAUSE.pattern}|$")
 
 
@@ -44,10 +43,10 @@ class Unapplied(NamedTuple):
 def second_requests(profile: ToolProfile, parsed: ParsedMessage) -> Iterator[Span]:
     """Where the message orders something that is not this tool's to do: "and archive it"."""
     # A read's "tell me" does not vouch for "tell the warehouse".
-    plain, known = parsed.plain, profile.words if profile.spec.action == "send" else profile.words - _DOING
+    plain, known = parsed.plain, profile.words if profile.spec.action == "send" else profile.words - DOING
     for found in pattern("cues.second_request").finditer(plain):
         start, verb_end = found.span(found.lastindex or 0)
-        if unexplained(split(plain[start:verb_end]), _HARMLESS, known, profile.verbs, profile.labels):
+        if unexplained(split(plain[start:verb_end]), HARMLESS, known, profile.verbs, profile.labels):
             end = _CLAUSE_END.search(plain, verb_end)
             yield start, end.start() if end else verb_end
 
@@ -65,7 +64,7 @@ class WordAudit:
     def unapplied(self) -> Unapplied:
         blocking = [*self._qualifiers(), *self._beyond_a_write(), *self._verbs()]
         asides: list[Span] = []
-        for span, blocks in (*self._values(), *self._names(), *self._pronouns(), *self._manners()):
+        for span, blocks in (*self._values(), *self._names(), *self._strays(), *self._pronouns(), *self._manners()):
             (blocking if blocks else asides).append(span)
         blocking, asides = ([span for span in spans if self._is_left(span)] for spans in (blocking, asides))
         asides = [span for span in asides if not any(start <= span[0] < end for start, end in blocking)]
@@ -152,6 +151,11 @@ class WordAudit:
             mentioned = any(start < mention.end and mention.start < end for mention in self.parsed.mentions)
             if not mentioned:
                 yield (start, end), False
+
+    def _strays(self) -> Iterator[tuple[Span, bool]]:
+        if self.extracted.names_one_thing(self.profile):
+            for clause in self._request_clauses:
+                yield from stray_words(self.catalog, self.profile, self.parsed, self.extracted, clause)
 
     def _qualifiers(self) -> Iterator[Span]:
         """Words that may narrow or reshape a read, as "biggest" and "by product" do."""
