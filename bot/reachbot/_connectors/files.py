@@ -2,11 +2,9 @@
 
 import heapq
 import math
-import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -19,6 +17,8 @@ from reachbot._connectors.answers import MAX_BYTES
 from reachbot._connectors.failures import not_run, refusal
 from reachbot._connectors.site import Connection, Site, UnhealthyError
 from reachbot._connectors.threads import Threads
+from reachbot._documents.folders import document_at, documents_in
+from reachbot._documents.terms import pairs, runs
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Arguments
@@ -83,12 +83,12 @@ class _Folder:
     def probe(self) -> None:
         if not self._folder.is_dir():
             raise UnhealthyError("there is no such folder")
-        if not any(self._documents(self._root())):
+        if not any(documents_in(self._root(), self._suffixes)):
             raise UnhealthyError(f"the folder has no file that ends in {' or '.join(sorted(self._suffixes))}")
 
     def read(self, name: str, page: int) -> JsonValue:
         root = self._root()
-        if not (path := self._inside(root, root / name.strip())):
+        if not (path := document_at(root, root / name.strip(), self._suffixes)):
             raise refusal("no_document")
         text = _text(path)
         pages = max(1, math.ceil(len(text) / _PAGE))
@@ -102,7 +102,7 @@ class _Folder:
         root, terms = self._root(), _terms(query)
         found: dict[Path, set[re.Pattern[str]]] = {}
         unreadable = documents = 0
-        for path in self._documents(root):
+        for path in documents_in(root, self._suffixes):
             if abandoned.is_set():
                 break
             try:
@@ -126,20 +126,6 @@ class _Folder:
             raise not_run("unreachable")
         return self._folder.resolve()
 
-    def _documents(self, root: Path) -> Iterator[Path]:
-        for folder, subfolders, names in os.walk(root):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            yield from filter(None, (self._inside(root, Path(folder, name)) for name in sorted(names)))
-
-    def _inside(self, root: Path, path: Path) -> Path | None:
-        """Where a path leads once links are followed, if that is a document in the folder."""
-        try:
-            real = path.resolve(strict=True)
-            hidden = any(part.startswith(".") for part in real.relative_to(root).parts)
-        except (OSError, ValueError, RuntimeError):
-            return None
-        return real if not hidden and real.suffix.lower() in self._suffixes and real.is_file() else None
-
 
 def _text(path: Path) -> str:
     try:
@@ -153,9 +139,9 @@ def _text(path: Path) -> str:
 def _terms(query: str) -> list[re.Pattern[str]]:
     """Words, which also match their longer forms, and pairs of Chinese characters."""
     patterns = []
-    for chinese, word in re.findall(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)", caseless(query)):
+    for chinese, word in runs(query):
         if chinese:
-            patterns += [chinese[start : start + 2] for start in range(max(1, len(chinese) - 1))]
+            patterns += pairs(chinese)
         else:
             stem = word.removesuffix("s") if len(word) > 3 else word
             patterns.append(f"{stem}(?<![a-z0-9]{stem})" + ("" if len(word) > 3 else "(?![a-z0-9])"))

@@ -25,7 +25,7 @@ _SAMPLE = 64 * 1024
 
 
 def text_rows(file: File, most: int = MOST_SHEET_ROWS) -> list[SheetRow]:
-    text = _decoded(file.content)
+    text = decoded(file.content)
     if text is None or _NOT_TEXT.search(text) or _MARKUP.match(text):
         raise file_error("file_broken", name=file.name)
     # Excel pads a sheet that was once formatted to its end with a million empty rows.
@@ -39,7 +39,7 @@ def text_rows(file: File, most: int = MOST_SHEET_ROWS) -> list[SheetRow]:
     return filled_rows(_rows(text, _separator(text[:_SAMPLE]), file.name), most)
 
 
-def _decoded(content: bytes) -> str | None:
+def decoded(content: bytes) -> str | None:
     """In what Excel and Notepad save. charset-normalizer takes short lists in UTF-8 or GBK for something else."""
     encodings, start = ["utf-8", "cp1252"], content[:_SAMPLE]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
