@@ -8,10 +8,12 @@ from pydantic import JsonValue
 
 from reachbot._calls.authorizer import CallAuthorizer
 from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.replies.citations import quoted
 from reachbot._calls.replies.pages import Page, json_page, table_page, template_page
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import failure_text, rendered
 from reachbot._calls.workspace import RequestContext, Workspace
+from reachbot._documents.answers import DocumentAnswer, is_document_tool
 from reachbot._tools.rows import declared_table, table_of
 from reachbot._tools.spec import ToolSpec, wordings
 from reachbot._tools.templates import markdown_template, names_in
@@ -69,6 +71,8 @@ class Presenter:
 
     async def _result(self, tool: ToolSpec, outcome: CallOutcome, page: int | None, worded: bool) -> Presented:
         result = outcome.ending.result
+        if is_document_tool(tool, "ask"):
+            return Presented([Reply() if worded else quoted(DocumentAnswer.of(result), self._language)])
         whole, shown = table_of(result, paged=tool.first_page is not None), self._page(tool, outcome, page)
         if worded and not declared_table(result):
             shown = self._figures_only(tool, shown, whole, page)

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.execution.tool_result import Effects, OutgoingMessage
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import Restrictions
 from reachbot._observe.secrets import scrub
-from reachbot._store.protocol import Commit
+from reachbot._store.protocol import Commit, TenantStore
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
 from reachbot._types.defaults import LARGEST_FILE
@@ -92,6 +93,19 @@ class CallContext:
     def withholds(self) -> bool:
         """Fields are hidden from this person, and the tool's own files and words might hold them."""
         return bool(self.restrictions.hidden) and self._tool.restrict is None
+
+    @property
+    def store(self) -> TenantStore:
+        return self.workspace.store
+
+    @property
+    def is_overheard(self) -> bool:
+        """Others can read the answer."""
+        return self.request.origin.chat.group or self.request.origin.chat.shared
+
+    async def commit_now(self, commit: Commit) -> None:
+        """For a write whose system is the store itself."""
+        await commit_with_retry(self.store, commit)
 
     def trace(self, name: str, text: str) -> None:
         self.traced[name] = scrub(text[:_LONGEST_TRACE])

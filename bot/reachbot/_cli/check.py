@@ -14,6 +14,7 @@ from reachbot._cli.common import BAD_USAGE, DEFAULT_CONFIG, FAILED, AsJson, Comm
 from reachbot._cli.review import path_of, review
 from reachbot._config.loader import InvalidConfigError, LoadedConfig, load_config
 from reachbot._config.problems import ConfigError, KeyPath, Problem
+from reachbot._documents.library import Library
 from reachbot._runtime.tenant import RunningTenant
 from reachbot._store import check_url
 from reachbot._store.protocol import StoreDownError, UnusableStoreError
@@ -114,7 +115,7 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
 
 async def _data_findings(assistant: Assistant, *, live: bool) -> list[tuple[KeyPath, Finding]]:
     tools = assistant.registry.values()
-    sources = {tool.target: tool.resources for tool in tools if isinstance(tool.resources, DataSource)}
+    sources = {tool.target: tool.resources for tool in tools if isinstance(tool.resources, DataSource | Library)}
     return [
         (("tenants", assistant.name, "domains", name, *finding.path), finding)
         for name, source in sources.items()

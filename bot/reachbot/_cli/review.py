@@ -8,6 +8,7 @@ from jinja2 import meta, nodes
 
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
+from reachbot._documents.answers import is_document_tool
 from reachbot._guard.rule_warnings import rule_warnings
 from reachbot._guard.rules import FACTS, matching
 from reachbot._tools.registry import schema_validator
@@ -44,7 +45,7 @@ def review(assistant: Assistant, of_domains: Mapping[str, ToolSpec], *, live: bo
 def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
     if len(tool.description.encode()) < _THIN:
         yield "has a thin description: say what it does, and what it needs"
-    if not tool.examples:
+    if not (tool.examples or is_document_tool(tool)):
         yield "has no examples, so the matcher must go by its description"
     if not any(tool.name in granted for granted in assistant.guard.grants.values()):
         yield "is allowed by no role, so nobody can use it"

@@ -125,6 +125,8 @@ class Tenant(Settings):
     """Where people come from besides `users`, and which group gets which role."""
     destinations: dict[str, Destination] = {}
     """Named chats and addresses, for reports, events and alerts."""
+    helpdesk: str | None = None
+    """The destination whose chat is asked when someone wants a human."""
     guard: Many[Rule] = ()
     """Every matching rule applies, and deny wins."""
     credentials: dict[str, Credential] = {}
@@ -145,6 +147,14 @@ class Tenant(Settings):
     """Limits on the use of models."""
     retention: Retention = Field(default_factory=Retention)
     """How long things are kept."""
+
+    @field_validator("helpdesk")
+    @classmethod
+    def _helpdesk_has_a_chat(cls, name: str | None, info: ValidationInfo) -> str | None:
+        known = [key for key, place in info.data.get("destinations", {}).items() if place.chat]
+        if name is not None and "destinations" in info.data and name not in known:
+            raise ValueError(f"{name} is no destination with a chat{suggestion(name, known)}")
+        return name
 
     @field_validator("alerts")
     @classmethod

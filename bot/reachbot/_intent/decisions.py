@@ -40,6 +40,8 @@ class Decision:
     """The required arguments that the call still lacks, when the tool is known and an argument is asked for."""
     continues: bool = False
     """The message answered the open question or refers back, so it belongs to the same request."""
+    declined: bool = False
+    """A domain's parser took the message for its own, and could not read all of it."""
 
     @property
     def calls(self) -> tuple[tuple[str, Arguments], ...]:

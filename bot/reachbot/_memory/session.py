@@ -71,6 +71,8 @@ class Session(BaseModel):
     """The ids of the cards in the last answer."""
     about_schedules: bool = False
     """The last answer listed or made schedules, so "it" is one of them."""
+    misses: int = 0
+    """How many messages in a row found no answer."""
     unattended: int = 0
     """How often the model has gone on from a write since the person last spoke."""
     proposed: list[str] = Field(default_factory=list)

@@ -14,6 +14,7 @@ from reachbot._blobs import open_blobs
 from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
+from reachbot._calls.helpdesk import helpdesk_tools
 from reachbot._calls.results.tools import result_tools
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
@@ -28,6 +29,7 @@ from reachbot._config.web import WebSettings
 from reachbot._connectors import Declared, declared_tools
 from reachbot._connectors.signers import token_sources
 from reachbot._directory.stored import StoredPeople
+from reachbot._documents.answers import is_left_to_the_core
 from reachbot._guard.directory import Directory
 from reachbot._guard.guard import Guard
 from reachbot._intent import Matcher
@@ -109,7 +111,8 @@ class TenantBuilder:
         try:
             tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
             registry = Registry(
-                [*result_tools(tools), *tools, scheduling_tool(tools)], still_to_come=tenant.mcp_servers
+                [*result_tools(tools), *tools, scheduling_tool(tools), *helpdesk_tools(tenant.helpdesk)],
+                still_to_come=tenant.mcp_servers,
             )
         except ValueError as error:
             raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
@@ -204,6 +207,8 @@ class TenantBuilder:
             context = {
                 "folder": self._loaded.folder,
                 "domains": self._tenant.domains,
+                "roles": self._tenant.roles,
+                "embedder": self._embedder,
                 "tokens": token_sources(self._tenant.credentials),
             }
             model = domain._settings_model or Settings
@@ -231,7 +236,7 @@ class TenantBuilder:
         )
 
     async def _matcher(self, registry: Registry, directory: Directory) -> Matcher:
-        tools = [tool for tool in registry.values() if not tool.is_indirect]
+        tools = [tool for tool in registry.values() if not (tool.is_indirect or is_left_to_the_core(tool))]
         threshold = self._loaded.config.intent.threshold
         fit = partial(Matcher, tools, (), threshold=threshold, embedder=self._embedder)
         learnt = await self._resources.get((tools, self._embedder), lambda: made(fit))

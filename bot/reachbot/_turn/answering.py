@@ -7,7 +7,9 @@ from reachbot._calls.replies.reply import Reply
 from reachbot._intent import Decision
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.commands import run_command
+from reachbot._turn.commands.hand_overs import with_a_way_out
 from reachbot._turn.commands.memories import listed_notes
+from reachbot._turn.documents import look_in_documents, or_from_documents, quote_documents
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.intent_dispatcher import IntentDispatcher, ask
 from reachbot._turn.model.caller import ModelCaller, NoModelError
@@ -86,7 +88,7 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
             answered = (await _act_on(turn, decision, by)).after(excuse)
     if not (session.steered or sensitive_values(turn, answered.outcomes)):
         await turn.recall.infer(turn.text, session.id)
-    return answered
+    return await with_a_way_out(turn, answered)
 
 
 async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
@@ -101,9 +103,14 @@ async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
     sure = decision.confidence >= turn.assistant.config.intent.threshold
     notes = [] if decision.continues else await turn.recall.asked_about(turn.text)
     remembered = listed_notes(turn, "memory.found", notes).replies if notes else ()
+    look = await look_in_documents(turn, decision, rival=bool(remembered))
+    if look.intent:
+        return (await quote_documents(turn, look.intent, by)).after(*remembered)
     if remembered and not sure:
         return TurnAnswer(replies=remembered, by=by)
-    return replace(ask(turn, decision, by), understood=decision.kind == "ask" and sure).after(*remembered)
+    return replace(ask(turn, decision, by), understood=decision.kind == "ask" and sure).after(
+        *remembered, *look.nothing
+    )
 
 
 async def _ask_the_model(turn: Turn, caller: ModelCaller, guess: Decision) -> TurnAnswer:
@@ -112,7 +119,7 @@ async def _ask_the_model(turn: Turn, caller: ModelCaller, guess: Decision) -> Tu
     offered, remembered = await turn.shortlist(turn.text), await turn.recall.for_model(turn.text)
     loop = ModelLoop(turn, caller, offered, opening=f"{quoted}\n\n{turn.text}".strip(), remembered=remembered)
     turn.session.working.question = None
-    return await loop.run(guess)
+    return await or_from_documents(turn, guess, await loop.run(guess))
 
 
 async def _hear_quote(turn: Turn) -> None:

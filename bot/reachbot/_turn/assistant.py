@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.workspace import Workspace
+from reachbot._documents.answers import is_document_tool
 from reachbot._intent import Matcher
 from reachbot._memory.compression import WINDOW_WITHOUT_MODEL
 from reachbot._model.client import ModelClient
@@ -52,6 +53,10 @@ class Assistant(Workspace):
     @cached_property
     def tools_with_parsers(self) -> list[ToolSpec]:
         return [tool for tool in self.registry.values() if tool.understand]
+
+    @cached_property
+    def document_tools(self) -> list[ToolSpec]:
+        return [tool for tool in self.registry.values() if is_document_tool(tool)]
 
     async def matching(self, work: Callable[[], T], text: str = "") -> T:
         """Runs the matcher's work on `text` off the loop, unless it will be quicker than the change of thread."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reachbot._calls.commits import retry_on_conflict
+from reachbot._calls.helpdesk import TAKE, take
 from reachbot._calls.queues import UserMessage, for_session
 from reachbot._calls.replies.notifier import scrubbed
 from reachbot._calls.requests import cards
@@ -45,13 +46,15 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
 async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: str = "") -> ClickResult:
     by = Origin(channel=channel, chat=Chat(id=""), account=clicked.account, member=clicked.member)
     value = clicked.value
-    if len(value) > _LONGEST_VALUE or not value.isascii() or not value.startswith((cards.YES, cards.NO, CHOICE)):
+    if len(value) > _LONGEST_VALUE or not value.isascii() or not value.startswith((cards.YES, cards.NO, CHOICE, TAKE)):
         return ClickResult(status="unknown", notice=plain("cards.click_unknown", workspace.settings.language))
 
     async def settle() -> ClickResult:
         commit = Commit()
         if value.startswith(CHOICE):
             result = await choose(workspace, commit, value, by)
+        elif value.startswith(TAKE):
+            result = await take(workspace, commit, value.removeprefix(TAKE), by)
         else:
             decision = CardAnswer(
                 card_id=value.partition(":")[2], by=by, yes=value.startswith(cards.YES), reason=reason

@@ -9,6 +9,7 @@ from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.tool_dispatcher import CallOptions
+from reachbot._documents.answers import is_document_tool
 from reachbot._guard.rules import evaluate
 from reachbot._intent import Decision
 from reachbot._tools.spec import SOURCE, ToolSpec
@@ -96,7 +97,9 @@ class IntentDispatcher:
     def note(self, outcome: CallOutcome, shown: str = "") -> None:
         """Let the session learn of a call: what "it" now means, and whether its result tries to steer."""
         turn, ending = self._turn, outcome.final.ending
-        if outcome.tool in turn.allowed and not turn.assistant.registry[outcome.tool].reads_through:
+        tool = turn.assistant.registry[outcome.tool] if outcome.tool in turn.allowed else None
+        # What a document names is not what "it" means, and vouches for no argument.
+        if tool and not (tool.reads_through or is_document_tool(tool)):
             turn.assistant.matcher.observe(turn.session.working, outcome.tool, outcome.arguments, ending.result, shown)
         scan(turn, ending.result or ending.message, f"the result of {outcome.tool}")
 

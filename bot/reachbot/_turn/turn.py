@@ -9,10 +9,12 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext
+from reachbot._documents.answers import is_document_tool
 from reachbot._intent import Decision
 from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session
 from reachbot._store.protocol import Commit
+from reachbot._tools.spec import ToolSpec
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.model.caller import ModelCaller
 from reachbot._turn.personal.recall import Recall
@@ -128,7 +130,12 @@ class Turn:
         likely = await self.assistant.matching(lambda: matcher.shortlist(text, working, allowed=self.allowed), text)
         # What a tool with a parser can answer is more than its examples show, so a model is always offered it.
         general = [tool.name for tool in self.assistant.tools_with_parsers if tool.name in self.allowed]
+        general += [tool.name for tool in self.document_tools("ask")]
         return list(dict.fromkeys([*likely, *general]))
+
+    def document_tools(self, name: str) -> list[ToolSpec]:
+        """The tools of that name that this person may use here, one for each `knowledge` domain."""
+        return [t for t in self.assistant.document_tools if is_document_tool(t, name) and t.name in self.allowed]
 
     def line(self, phrase: str, /, **values: object) -> Reply:
         return Reply.of(say(phrase, self.language, **values))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from reachbot._documents.answers import is_left_to_the_core
 from reachbot._intent import Decision
 from reachbot._turn.domain_parsers import interpret
 from reachbot._turn.result_requests import ResultRequest, find_result_request
@@ -78,7 +79,11 @@ def _decision_of(turn: Turn, reading: Interpretation) -> Decision:
     if not reading.options:
         kind: Literal["unknown", "tell"] = "unknown" if reading.declined else "tell"
         return Decision(
-            kind=kind, text=reading.text, direct=not reading.declined, confidence=float(not reading.declined)
+            kind=kind,
+            text=reading.text,
+            direct=not reading.declined,
+            confidence=float(not reading.declined),
+            declined=reading.declined,
         )
     options = [
         Option(label=label[:_LONGEST_LABEL], tool=intent.tool or "", params=intent.params)
@@ -126,7 +131,9 @@ def _asking(question: Question, continues: bool) -> Decision:
 def _is_the_cores(turn: Turn, question: Question) -> bool:
     """It is about a tool that the matcher has no part in."""
     tool = turn.assistant.registry.get(question.call.tool)
-    return tool is not None and (tool.reads_through or (tool.understand is not None and not question.request))
+    return tool is not None and (
+        tool.reads_through or is_left_to_the_core(tool) or (tool.understand is not None and not question.request)
+    )
 
 
 def _answer_to(turn: Turn, question: Question, text: str) -> TaskIntent | None:

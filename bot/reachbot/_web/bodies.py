@@ -77,10 +77,21 @@ class TableBody(_Body):
         return cls(columns=columns, rows=list(map(list, table.rows)), total=table.total or len(table.rows))
 
 
+class SourceBody(_Body):
+    title: str
+    path: str
+    """Relative to its source's folder. Empty for a team note."""
+    location: str
+    """Its heading, page or row, or a note's author and date."""
+    text: str
+
+
 class ReplyBody(_Body):
     text: str
     """Markdown, tables included."""
     tables: list[TableBody]
+    sources: list[SourceBody]
+    """The passages that an answer from documents rests on, the best first."""
     choices: list[str]
     """Send one back as the next message."""
     files: list[FileLink]
@@ -97,6 +108,7 @@ class ReplyBody(_Body):
         return cls(
             text=Reply(body=(message.text,), card=card).words,
             tables=list(map(TableBody.of, message.tables)),
+            sources=[SourceBody(**each.model_dump(exclude={"restricted"})) for each in message.sources],
             choices=[button.label for button in card.buttons] if card and not confirmation else [],
             files=[
                 FileLink(

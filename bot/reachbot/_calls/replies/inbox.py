@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from reachbot._calls.workspace import Workspace
+from reachbot._documents.answers import Citation
 from reachbot._store.protocol import Append, Commit, Put
 from reachbot._types.messages import Card, File
 from reachbot._types.origin import Origin, personal_key
@@ -42,6 +43,7 @@ class InboxMessage(BaseModel, frozen=True):
     """The same as Markdown and tables, if it has a table."""
     data: tuple[Table, ...] = ()
     """Rows that the text puts in words of its own."""
+    sources: tuple[Citation, ...] = ()
     card: Card | None = None
     expires: float | None = None
     redraw: bool = False

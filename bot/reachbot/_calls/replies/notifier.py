@@ -107,6 +107,7 @@ class Notifier:
             text=reply.text,
             blocks=reply.body if reply.tables else (),
             data=reply.data,
+            sources=reply.sources,
             card=reply.card,
             expires=reply.expires,
             redraw=redraw,

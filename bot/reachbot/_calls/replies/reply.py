@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
+from reachbot._documents.answers import Citation
 from reachbot._types.messages import Card, File
 from reachbot._types.tables import Table, table_markdown
 from reachbot._types.text import escape_markdown
@@ -17,6 +18,8 @@ class Reply:
     body: tuple[Block, ...] = ()
     data: tuple[Table, ...] = ()
     """Rows that the body puts in words of its own. Only programs get them."""
+    sources: tuple[Citation, ...] = ()
+    """The passages that the body rests on, the best first."""
     files: tuple[File, ...] = ()
     card: Card | None = None
     typed_hint: str = ""
@@ -80,5 +83,8 @@ def merged(replies: Iterable[Reply]) -> list[Reply]:
         if not joined or stands_alone(reply) or stands_alone(joined[-1]):
             joined.append(reply)
         else:
-            joined[-1] = Reply(body=joined[-1].body + reply.body, data=joined[-1].data + reply.data)
+            last = joined[-1]
+            joined[-1] = Reply(
+                body=last.body + reply.body, data=last.data + reply.data, sources=last.sources + reply.sources
+            )
     return joined

@@ -1,12 +1,29 @@
 """What people can say that is about the bot itself. It needs no role beyond having one, and no model."""
 
-from reachbot._turn.commands import basics, feedback, login, memories, requests, results, schedules
+from reachbot._turn.commands import (
+    basics,
+    feedback,
+    hand_overs,
+    login,
+    memories,
+    requests,
+    results,
+    schedules,
+    team_notes,
+)
 from reachbot._turn.commands.command import Command
 from reachbot._turn.commands.new_schedule import make_schedule
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._turn.wordings import read_as, tidied
 
-_COMMANDS = (*basics.COMMANDS, *results.COMMANDS, *requests.COMMANDS, *schedules.COMMANDS)
+_COMMANDS = (
+    *basics.COMMANDS,
+    *results.COMMANDS,
+    *requests.COMMANDS,
+    *schedules.COMMANDS,
+    *team_notes.COMMANDS,
+    *hand_overs.COMMANDS,
+)
 _AFTER_SCHEDULING = (*memories.COMMANDS, *login.COMMANDS, *feedback.COMMANDS)
 _LONGEST = 1000
 

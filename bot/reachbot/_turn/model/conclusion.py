@@ -6,6 +6,7 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import argument_text
 from reachbot._tools.spec import ToolSpec
+from reachbot._turn.model.citations import checked
 from reachbot._turn.personal.sensitive import shown
 from reachbot._turn.shown_results import show
 from reachbot._turn.turn import Turn
@@ -23,7 +24,7 @@ async def replies_for(
     """With no `text` from the model, each outcome is put in its tool's own words."""
     if not text:
         return [reply for each in outcomes for reply in await show(turn, each, page=pages[each.invocation_id])]
-    replies, failed = [Reply.of(text)], [outcome for outcome in outcomes if not outcome.went_ahead]
+    replies, failed = [checked(turn, text, outcomes)], [outcome for outcome in outcomes if not outcome.went_ahead]
     if failed and (len(failed) < len(outcomes) or any(_must_be_said(turn, each) for each in failed)):
         replies.append(Reply.of("\n".join(_outcome_line(turn, outcome) for outcome in outcomes)))
     if not is_a_question(text):

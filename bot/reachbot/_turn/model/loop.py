@@ -20,6 +20,7 @@ from reachbot._tools.arguments import INVALID_ARGUMENTS
 from reachbot._tools.registry import wire_name
 from reachbot._turn.intent_dispatcher import ClearedIntent, IntentDispatcher, ask
 from reachbot._turn.model.caller import ModelCaller, NoModelError
+from reachbot._turn.model.citations import passages_message
 from reachbot._turn.model.conclusion import is_a_question, replies_for, status_line
 from reachbot._turn.model.intents import ModelIntent, intent_of
 from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
@@ -217,7 +218,7 @@ class ModelLoop:
             # A refusal of one order says nothing about the next; a fault or a mistake does.
             arguments = None if ending.fault or ending.code in _MISTAKES else outcome.arguments
             self._count_failure(outcome.tool, "" if ending.fault else ending.code, arguments)
-        return outcome_message(outcome, asked.page)
+        return passages_message(self._turn, self._outcomes) or outcome_message(outcome, asked.page)
 
     def _reached(self) -> list[CallOutcome]:
         """The last outcome of each distinct call, less the model's own mistakes, which are no news to the person."""

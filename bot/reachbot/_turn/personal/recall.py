@@ -20,9 +20,9 @@ _MOST_FOUND = 3
 _CLOSE = 0.6
 
 
-def unfit(text: str) -> str | None:
+def unfit(text: str, longest: int = LONGEST_NOTE) -> str | None:
     """Why a text is not to be stored, as the name of a phrase."""
-    if len(text) > LONGEST_NOTE:
+    if len(text) > longest:
         return "memory.too_long"
     if steering(text):
         return "memory.steering"
