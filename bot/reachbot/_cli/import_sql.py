@@ -24,7 +24,7 @@ _SECRET = re.compile(
 )
 _AMOUNT = re.compile(r"(^|_)(amount|total|revenue|sales?|sale_price|subtotal|金额)$")
 _ADDITIVE = re.compile(r"(^|_)(quantity|qty|freight|tax|fee|commission|refunded|hours|minutes|shares|数量)$")
-_NO_EVENT = re.compile(r"birth|dob|updated|modified|deleted|expir|due|required|terminat|last_")
+_NO_EVENT = re.compile(r"birth|dob|hire|updated|modified|deleted|expir|due|required|terminat|last_")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d]\w*", re.IGNORECASE)
 

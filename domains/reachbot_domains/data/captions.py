@@ -9,7 +9,7 @@ from reachbot._types.phrases import plain
 from reachbot._types.text import Language
 from reachbot_domains.data.errors import AmbiguousPathError
 from reachbot_domains.data.labels import capitalized, label, reference_label
-from reachbot_domains.data.model import Entity, Predicate, Reference
+from reachbot_domains.data.model import Entity, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.query import Absence, DataQuery, read_period
 from reachbot_domains.data.routes import time_of
@@ -45,9 +45,15 @@ class Caption:
         query = self._query
         if query.entity:
             return label(query.entity, self._language)
-        measures = self._listed(label(each, self._language) for each in query.measures)
+        measures = self._listed(map(self._measure, query.measures))
         groups = [*([self._say(query.grain)] if query.grain else []), *map(self._label, query.by)]
         return self._say("grouped", measures=measures, groups=self._listed(groups)) if groups else measures
+
+    def _measure(self, measure: Measure) -> str:
+        """With its own filters, where they are on fields of the model."""
+        name = label(measure, self._language)
+        own = [each for each in measure.where if each.reference.field in each.reference.entity.fields.values()]
+        return self._say("detailed", text=name, details=self._listed(map(self._predicate, own))) if own else name
 
     def _filters(self) -> Iterator[str]:
         query = self._query
@@ -117,7 +123,7 @@ class Caption:
             is_time = query.sort.field and query.sort.field.type == "time"
             yield self._say(f"{direction}_time" if is_time else direction, name=self._label(query.sort))
         if query.limit:
-            yield self._say("limited", count=query.limit)
+            yield self._say("limited" if query.limit > 1 else "limited_to_one", count=query.limit)
 
     def _restrictions(self, rules: Sequence[RowRule]) -> Iterator[str]:
         predicates = [each for rule in rules for each in rule_predicates(self._names.model, rule)]

@@ -39,7 +39,12 @@ domain: Domain = Domain(
 _OPTIONS: dict[str, Any] = {"action": "query", "timeout": QUERY_SECONDS + 5, "retries": 0}
 
 
-@domain.tool(title={"en": "Ask about the data", "zh": "数据问答"}, **_OPTIONS)
+# The examples are for `help`. They fit any model, and take no request from another tool.
+@domain.tool(
+    title={"en": "Ask about the data", "zh": "数据问答"},
+    examples=["what metrics are there?", "有哪些指标可以查？"],
+    **_OPTIONS,
+)
 def query(
     ctx: ToolContext,
     measures: Measures,
@@ -81,7 +86,12 @@ def all_groups(
     return _table(locals(), MOST_ROWS + 1)
 
 
-@domain.tool(name="list", title={"en": "List records", "zh": "列出数据"}, **_OPTIONS)
+@domain.tool(
+    name="list",
+    title={"en": "List records", "zh": "列出数据"},
+    examples=["what data is available?", "有哪些数据可以查？"],
+    **_OPTIONS,
+)
 def list_rows(
     ctx: ToolContext,
     entity: EntityName,

@@ -6,8 +6,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import IntEnum
-from functools import cached_property
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -28,12 +26,6 @@ _REST = 200
 _OLDEST = 900.0
 _OLDEST_RESTRICTED = 30.0
 _SLOW = 0.1
-
-
-class Fit(IntEnum):
-    WHOLE = 0
-    PART = 1
-    SLIP = 2
 
 
 class ValueIndex:
@@ -58,7 +50,11 @@ class ValueIndex:
             self._aliases |= {"".join(words_of(word)): same for value in same for word in other_words(value)}
         for value, others in field.values.items():
             if same := self._whole.get("".join(words_of(value)), ()):
-                self._aliases |= {"".join(words_of(word)): same for word in others}
+                self._aliases |= {"".join(words_of(word)): same for word in others if words_of(word)}
+        self._words: dict[str, set[str]] = {}
+        """By their first letter, which a slip leaves alone."""
+        for word in {*self._text.split(), *self._aliases}:
+            self._words.setdefault(word[0], set()).add(word)
 
     def __len__(self) -> int:
         return len(self._whole)
@@ -67,8 +63,14 @@ class ValueIndex:
         key = "".join(words)
         return self._whole.get(key) or self._aliases.get(key, ())
 
+    def inflected(self, words: Sequence[str], *, at_start: bool = False) -> tuple[str, ...]:
+        """The values that are these words in the singular or the plural."""
+        return self.whole([*words[:-1], singular(words[-1])]) or self.whole([*words, "s"])
+
     def part(self, words: Sequence[str], *, at_start: bool = False) -> tuple[str, ...]:
         """The values that hold these words in a row."""
+        if not all(map(self._knows, words)):
+            return ()
         sought = ("\n " if at_start else " ") + " ".join(words) + " "
         found: dict[str, None] = {}
         at = self._text.find(sought)
@@ -89,7 +91,7 @@ class ValueIndex:
             for other in self._respelt(word, alone=len(words) == 1):
                 respelt = [*words[:index], other, *words[index + 1 :]]
                 wholes += self.whole(respelt)
-                parts += self.part(respelt, at_start=at_start)
+                parts += self.part(respelt, at_start=at_start or (len(words) == 1 and len(word) < 7))
         return tuple(dict.fromkeys(wholes or parts))
 
     def find(self, text: str) -> tuple[str, ...]:
@@ -97,25 +99,24 @@ class ValueIndex:
         words = words_of(text)
         if text in (whole := self.whole(words)):
             return (text,)
-        return whole or (self.part(words) or self.slip(words) if words else ())
+        return whole or (self.inflected(words) or self.part(words) or self.slip(words) if words else ())
 
-    @cached_property
-    def _vocabulary(self) -> dict[str, None]:
-        return dict.fromkeys(word for word in (*self._text.split(), *self._aliases) if word.isalpha())
+    def _knows(self, word: str) -> bool:
+        return word in self._words.get(word[0], ())
 
     def _respelt(self, word: str, *, alone: bool) -> list[str]:
-        if not word.isalpha() or word in self._vocabulary:
+        if not word.isalpha() or self._knows(word):
             return []
-        if forms := [each for each in (singular(word), word + "s") if each in self._vocabulary and len(word) > 3]:
+        if forms := [each for each in (singular(word), word + "s") if self._knows(each) and len(word) > 3]:
             return forms
         if len(word) < (5 if alone else 3):
             return []
-        return [each for each in _near(word, self._vocabulary, 2 if len(word) > 8 else 1) if each[0] == word[0]]
+        return _near(word, self._words.get(word[0], ()), 2 if len(word) > 8 else 1)
 
 
 def _near(word: str, known: Iterable[str], most_edits: int) -> list[str]:
     found = process.extract(word, list(known), scorer=OSA.distance, score_cutoff=most_edits, limit=5)
-    return [each for each, edits, _ in found if edits == found[0][1]]
+    return sorted(each for each, edits, _ in found if edits == found[0][1] and each.isalpha())
 
 
 @dataclass(slots=True)

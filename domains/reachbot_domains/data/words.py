@@ -10,6 +10,8 @@ from reachbot._types.language_packs import languages, pack
 
 _HAN = "\u3400-\u9fff"
 WORD = re.compile(rf"[{_HAN}]|[^\W_{_HAN}]+")
+PIECE = re.compile(rf"{WORD.pattern}|[<>!]=|[<>=≥≤≠%+]|#(?= ?(?:\D|\d(?!\d)))|(?<!\d),|,(?!\d)|[、;&]")
+"""A word, or a sign that means something in a question."""
 _MARKS = re.compile("[\u0300-\u036f]")
 _LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "đ": "d", "ł": "l", "ð": "d", "þ": "th", "ı": "i"})
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")

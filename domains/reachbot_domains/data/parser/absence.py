@@ -49,7 +49,8 @@ def _subject(sentence: Sentence, cue: Token, noun: Token) -> Entity | None:
                     return entity
     if sentence.says("who") and (doer := sentence.vocabulary.entity("employee" if noun.has("sell") else "customer")):
         return doer
-    return sentence.earlier
+    is_goods = sentence.says("what") and noun.has("sell", "buy")
+    return sentence.vocabulary.entity("product") if is_goods else sentence.earlier
 
 
 def _child(sentence: Sentence, cue: Token, noun: Token) -> Reference | None:

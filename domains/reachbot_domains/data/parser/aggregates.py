@@ -20,8 +20,12 @@ def aggregate_arguments(sentence: Sentence, reading: Reading, measures: list[Mea
             or (nouns and ranking and not (noun.fields and nouns[0].entities))
         ):
             raise UnusedWordsError(noun)
+        elif grain_of(noun) and not (ranking or sentence.says("split", "trend") or _is_tested(sentence)):
+            raise UnusedWordsError(noun)  # More likely part of a period that could not be read.
         else:
             nouns.append(noun)
+    if len(reading.groups) > 1 and Reference(sentence.vocabulary.activity or base) in reading.groups:
+        raise UnusedWordsError(*sentence.tokens)  # "Sales per rep per order" is an average.
     groups: list[Reference] = [sentence.group_of(each) for each in nouns if not grain_of(each)] + reading.groups
     grain = next(filter(None, map(grain_of, nouns)), reading.grain)
     arguments: dict[str, Any] = {
@@ -37,6 +41,10 @@ def aggregate_arguments(sentence: Sentence, reading: Reading, measures: list[Mea
         raise UnusedWordsError(ranking.cue)
     sort = "-" * ranking.descending + _criterion(sentence, reading, ranking, measures[0])
     return arguments | {"sort": sort, "limit": limit_for(sentence, reading, nouns[0] if nouns else None)}
+
+
+def _is_tested(sentence: Sentence) -> bool:
+    return any(each.reference.measure and not each.per for each in sentence.clauses)
 
 
 def _criterion(sentence: Sentence, reading: Reading, ranking: Ranking, first: Measure) -> str:
@@ -55,7 +63,7 @@ def _is_group(sentence: Sentence, reading: Reading, noun: Token, base: Entity) -
         return True
     entity, is_first = noun.entities[0].entity, noun is reading.nouns[0]
     is_event = entity is sentence.vocabulary.activity
-    if sentence.is_asked(noun) or (is_first and reading.ranking):
+    if sentence.is_asked(noun) or (is_first and reading.ranking and (reading.ranking.picks or not is_event)):
         return not (is_event and (reading.groups or reading.grain))
     if reading.ranking and "possessive" in noun.lead and sentence.before(noun).entities:
         return False  # "Which supplier's products sell best"

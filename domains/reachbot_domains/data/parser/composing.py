@@ -99,7 +99,16 @@ class _MeasureChoice:
         if len(reading.groups) != 1 or reading.groups[0].item or reading.grain:
             return False
         entity, nouns = reading.groups[0].entity, [each for each in reading.nouns if each.fields]
-        if not nouns or not all(any(field.entity is entity for field in each.fields) for each in nouns):
+        if (reading.nouns and not nouns) or (
+            not nouns
+            and (
+                reading.ranking
+                or self._sentence.says("by", "versus", "split", "share", "how_much", "count", "sum", *TRADE)
+                or reading.when.compare
+            )
+        ):
+            return False
+        if not all(any(field.entity is entity for field in each.fields) for each in nouns):
             return False
         reading.nouns.insert(0, Token("", entities=[reading.groups.pop()], plural=True))
         return True
@@ -109,7 +118,10 @@ class _MeasureChoice:
         sentence, reading = self._sentence, self._reading
         if not sentence.cued("how_much", "cost") or sentence.says(*TRADE) or reading.when.period or self._grouped:
             return False
+        if not sentence.says("cost") and any("make" in each.lead | each.trail for each in sentence.tokens):
+            return False
         named = [each.reference.entity for each in sentence.clauses if each.names_rows]
+        named += [self._entity] if self._entity and not reading.ranking else []
         prices = [price for price in map(self._vocabulary.price_of, named) if price]
         if prices and not any(each.fields for each in reading.nouns):
             reading.nouns.append(Token("", fields={prices[0]: 0}))
@@ -123,14 +135,27 @@ class _MeasureChoice:
 
     def _money(self) -> Measure | None:
         sentence = self._sentence
-        if sentence.cued("how_much", "sum") and not any(each.fields for each in self._reading.nouns):
-            return sentence.default_measure()
+        cues = ("how_much", "sum") if not self._reading.share else () if self._entity else ("how_much",)
+        if sentence.cued(*cues) and not any(each.fields for each in self._reading.nouns):
+            return self._amount()
         wants_rows = self._entity and not self._grouped and not self._reading.ranking
         return sentence.default_measure() if sentence.says("spend", "earn") and not wants_rows else None
 
+    def _amount(self) -> Measure:
+        """The default measure, unless the subject has sums of its own that have nothing to do with it."""
+        default, entity = self._sentence.default_measure(), self._entity
+        if not (self._subject and entity) or entity in default.entity.ancestors:
+            return default
+        sums = [each for each in self._vocabulary.names.measures() if each.entity is entity and each.function == "sum"]
+        if not sums:
+            raise UnusedWordsError(self._subject)
+        return self._sentence.choose(self._subject, sums, lambda each: self._sentence.describe(reference_to(each)))
+
     def _ranked(self) -> Measure | None:
         sentence, ranking, vocabulary = self._sentence, self._reading.ranking, self._vocabulary
-        if not ranking or (self._reading.share and self._states()):
+        if not ranking or (
+            self._states() and (self._reading.share or (ranking.cue.has("most", "least") and not sentence.says(*TRADE)))
+        ):
             return None
         if not ranking.picks and not (ranking.cue.has("rank") and not (self._grouped and self._entity)):
             return None
@@ -145,7 +170,10 @@ class _MeasureChoice:
             return units
         if sentence.says(*TRADE):
             return sentence.default_measure()
-        if not (sentence.says("ship") and orders):
+        is_handled = sentence.says("ship") or any(
+            {"handle", "place"} & (each.lead | each.trail) for each in sentence.tokens
+        )
+        if not (is_handled and orders):
             raise UnusedWordsError(ranking.cue)
         return orders
 
@@ -155,9 +183,14 @@ class _MeasureChoice:
     def _counted(self) -> Measure | None:
         sentence, reading, subject = self._sentence, self._reading, self._subject
         wants_figures = self._grouped or reading.share or reading.when.compare or sentence.cued("count")
-        if self._states() and reading.share and reading.ranking:
+        if self._states() and reading.ranking:
             return self._states()[0].count
         if subject and self._entity and wants_figures:
+            is_asked = sentence.is_asked(subject) or (
+                sentence.after(subject).has("who", "those") and sentence.says(*TRADE)
+            )
+            if is_asked and not (sentence.says("count") or reading.share):
+                raise UnusedWordsError(*sentence.tokens)  # "Which customers ordered every month" wants no count.
             reading.nouns.remove(subject)
             return self._entity.count
         if self._states() and wants_figures and not sentence.says(*TRADE):
@@ -170,6 +203,8 @@ class _MeasureChoice:
     def _count_for_values(self, subject: Token) -> Measure | None:
         """Which countries are our customers in? But the country of one customer is a list."""
         sentence, nouns = self._sentence, self._reading.nouns
+        if sentence.is_asked(subject) and sentence.says("ship", "sell", "buy"):
+            return sentence.default_measure()
         single = [each.reference.entity for each in sentence.clauses if each.names_rows]
         owners = [each for each in nouns if each.entities]
         if any(field.entity in entity.ancestors for field in subject.fields for entity in single):

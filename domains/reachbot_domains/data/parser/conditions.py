@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reachbot_domains.data.errors import QueryError
 from reachbot_domains.data.model import Entity
 from reachbot_domains.data.parser.reading import Reading
 from reachbot_domains.data.parser.sentence import TRADE, Clause, Sentence, UnusedWordsError, subject_of
@@ -23,6 +24,7 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
         is_both = clause.op == "in" and sentence.says("and") and not sentence.says("or")
         if is_both and clause.reference.root not in subject.ancestors and not groups:
             raise UnusedWordsError(clause.token)  # "Bought Chai and Tofu" needs two rows of one child.
+        _require_sense(sentence, clause, subject, arguments)
     part = _part(sentence, reading, arguments)
     where, period = [each.written() for each in sentence.clauses if each not in part], reading.when.period
     columns = [names.reference(name) for name in arguments.get("fields") or () if name != USUAL_FIELDS]
@@ -35,6 +37,27 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
         "share": bool(reading.share) and not part,
         "part": [each.written() for each in part],
     }
+
+
+def _require_sense(sentence: Sentence, clause: Clause, subject: Entity, arguments: dict[str, Any]) -> None:
+    """Refuses a filter that could be applied, but not as it was meant."""
+    reference, groups = clause.reference, arguments.get("by") or []
+    is_of_a_child = reference.root not in subject.ancestors
+    has_rows = bool(groups or arguments.get("grain") or "entity" in arguments)
+    verb = sentence.before(clause.token, lambda each: each.has("only"))
+    is_exclusive = verb.has(*TRADE) and (sentence.before(verb).has("only") or sentence.before(clause.token).has("only"))
+    is_stray_date = (
+        reference.field and reference.field.type == "time" and reference.root is not sentence.vocabulary.activity
+    )
+    is_whole_ranking = arguments.get("limit") and clause.op == "=" and {reference.name} == set(groups)
+    if (is_of_a_child and (is_exclusive or is_stray_date)) or is_whole_ranking:
+        raise UnusedWordsError(clause.token)
+    if any(
+        each.value == clause.value and each.reference != reference for each in sentence.clauses if each.token.values
+    ):
+        raise UnusedWordsError(clause.token)  # A value that is said twice has one meaning.
+    if reference.measure and not (clause.per or has_rows):
+        raise UnusedWordsError(clause.token)  # "How many countries have over 5 customers"
 
 
 def _without(sentence: Sentence, reading: Reading, row_owners: list[Entity]) -> dict[str, Any] | None:
@@ -58,12 +81,18 @@ def _require_activity(
         return period
     is_stated = any(each["field"] == activity.name for each in where)
     traded = is_stated or bool(sentence.cued(*TRADE))
+    is_dealt = any({"handle", "place"} & (each.lead | each.trail) for each in sentence.tokens) or sentence.says(
+        "ship", "supply"
+    )
+    is_linked = any(each.reference.root not in subject.ancestors for each in sentence.clauses)
+    if period and not (time_of(subject) or traded or is_dealt or is_linked or "customer" in notions(subject)):
+        raise QueryError("no_time", name=subject.name)  # "Our stock in January"
     if period and traded and time_of(subject) and (time := time_of(activity)):
         where.append({"field": time.name, "op": "=", "value": period})
         return None
     # "The products that we sell" are all of them, and a supplier sells to us.
-    only_own = all(each.reference.root in subject.ancestors for each in sentence.clauses)
-    is_on_offer = "product" in notions(subject) and only_own and not sentence.says("buy", "all_time", "distinct")
+
+    is_on_offer = "product" in notions(subject) and not is_linked and not sentence.says("buy", "all_time", "distinct")
     is_needed = not time_of(subject) if period else traded and not is_on_offer and "supplier" not in notions(subject)
     if is_needed and not is_stated:
         where.append({"field": activity.name, "op": "not_empty"})

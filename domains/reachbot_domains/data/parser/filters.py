@@ -4,6 +4,7 @@ from reachbot._types.period_words import parse_period
 from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsError, use
 from reachbot_domains.data.parser.stored_values import take_negation
 from reachbot_domains.data.parser.thresholds import AFTER_A_NUMBER, BEFORE_A_NUMBER
+from reachbot_domains.data.parser.tokens import Token
 from reachbot_domains.data.parser.vocabulary import notions
 from reachbot_domains.data.routes import time_of
 
@@ -90,7 +91,7 @@ def read_keys(sentence: Sentence) -> None:
         if not isinstance(token.number, int) or not token.text.isdigit() or token.currency:
             continue
         after = sentence.after(token)
-        if not noun.entities and after.entities and token.number > 999:
+        if not noun.entities and after.entities and token.number > 999 and not (noun.cues or noun.number):
             noun = after
         is_counted = after.has(*AFTER_A_NUMBER) or (
             after.is_term and not after.lead and after is not noun and token.number < 1000
@@ -105,10 +106,27 @@ def read_keys(sentence: Sentence) -> None:
 
 
 def read_blanks(sentence: Sentence) -> None:
-    """ "With no fax"."""
-    for cue in sentence.cued("no"):
-        noun = sentence.after(cue)
-        if noun.fields and not noun.used and not (noun.measures and sentence.vocabulary.default in noun.measures):
+    """Fields that must be empty, as in "with no fax", or must not, as in "in stock" and "had a discount"."""
+    for noun in [each for each in sentence.open() if each.fields]:
+        cue = sentence.before(noun)
+        is_negated = cue.has("no") and not cue.used
+        is_activity = noun.measures and all(each.entity is not sentence.vocabulary.activity for each in noun.fields)
+        if (is_negated and not is_activity) or _is_had(sentence, noun):
             reference = sentence.field_of(use(noun))
-            is_number = reference.field and reference.field.type == "number"
-            sentence.clauses.append(Clause(use(cue), reference, "=" if is_number else "empty", 0))
+            cue.used = cue.used or is_negated
+            if reference.field and reference.field.type == "number":
+                sentence.clauses.append(Clause(noun, reference, "=" if is_negated else ">", 0))
+            else:
+                sentence.clauses.append(Clause(noun, reference, "empty" if is_negated else "not_empty"))
+
+
+def _is_had(sentence: Sentence, noun: Token) -> bool:
+    if noun.measures or noun.plural or "their" in noun.lead or sentence.says("top", "bottom", "most", "least", "sort"):
+        return False
+    before, after = sentence.before(noun, lambda each: each.used or each.has("those")), sentence.after(noun)
+    is_amount = noun.typed("number") and not any("price" in notions(each) for each in noun.fields)
+    if not noun.text.isascii():
+        return is_amount and "possessive" in after.lead and bool(after.entities or after.measures)
+    is_owned = (before.entities and before.plural) or any(each is each.entity.count for each in before.measures)
+    is_said = "filler" in noun.lead or " " in noun.text
+    return bool(is_owned) and is_said and (is_amount or {"with", "filler"} <= noun.lead) and not after.has("and")

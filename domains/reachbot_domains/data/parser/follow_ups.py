@@ -11,19 +11,37 @@ from reachbot_domains.data.query import USUAL_FIELDS
 from reachbot_domains.data.routes import time_of
 
 FOLLOWING = ("again", "only", "instead", "also", "those")
+_ORDERINGS = ("<", "<=", ">", ">=")
 _OF_AGGREGATES = ("measures", "by", "grain", "compare", "share", "part")
 
 
 def refers_back(sentence: Sentence) -> bool:
     """Whether a pronoun stands for the last answer. In "orders that are late" it does not."""
-    return any(not sentence.before(each).is_term or "of" in each.lead for each in sentence.tokens if each.has("those"))
+    for token in (each for each in sentence.tokens if each.has("those")):
+        has_own_noun = any(each.entities and each.plural for each in sentence.preceding(token))
+        if not has_own_noun and (token.has("they") or not sentence.before(token).is_term or "of" in token.lead):
+            return True
+    return False
 
 
 def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
+    is_marked = sentence.says("and", *FOLLOWING)
+    names_one_order = any(
+        each.names_rows and each.reference.entity is sentence.vocabulary.activity for each in sentence.clauses
+    )
+    is_asking = "asking" in sentence.tokens[0].lead | sentence.tokens[-1].trail and all(
+        each.values for each in sentence.tokens
+    )
+    if (names_one_order or is_asking) and not is_marked:
+        return False  # "Where is SO-1?" narrows nothing.
     ranked = [reading.ranking.by] if reading.ranking and reading.ranking.by else []
     sorts = bool(reading.ranking and not reading.ranking.picks) or sentence.tokens[0].has("by")
     stated = [each for each in sentence.open() if each.measures and not (sorts and each in ranked)]
-    nouns = [each for each in reading.nouns if each.entities or reading.ranking or sentence.clauses]
+    nouns = [
+        each
+        for each in reading.nouns
+        if each.entities or reading.ranking or sentence.clauses or (sentence.says("list", "which") and each.plural)
+    ]
     asks = sentence.says("how_much", "who", "best_selling", "worst_selling") and sentence.says(
         "sell", "buy", "spend", "earn", "supply", "cost", "best_selling", "worst_selling"
     )
@@ -165,7 +183,14 @@ class Amendment:
             is_summed = "measures" in now and self._names.measure(now["measures"][0]).function == "sum"
             if not is_summed:
                 measures = [default]
-            elif not (sentence.clauses or reading.when.period or reading.groups or reading.grain):
+            elif not (
+                sentence.clauses
+                or reading.when.period
+                or reading.groups
+                or reading.grain
+                or reading.share
+                or reading.ranking
+            ):
                 self._require_whole()
                 for name in ("by", "grain", "sort", "limit", "share"):
                     now.pop(name, None)
@@ -220,8 +245,8 @@ class Amendment:
 
     def _change_filter(self, clause: Clause) -> None:
         now, written = self._now, clause.written()
-        tested = [each for each in now.get("where", ()) if each["op"] in ("<", "<=", ">", ">=")]
-        is_bare = clause.op in ("<", "<=", ">", ">=") and not any(each.is_term for each in self._sentence.tokens)
+        tested = [each for each in now.get("where", ()) if each["op"] in _ORDERINGS]
+        is_bare = clause.op in _ORDERINGS and not any(each.is_term for each in self._sentence.tokens)
         if is_bare and (tested or now.get("by") or now.get("grain")):  # "Over 1000" goes by what was asked before.
             earlier = tested[0] if tested else {"field": now["measures"][0]}
             written = earlier | {"op": clause.op, "value": clause.value}
@@ -259,6 +284,13 @@ class Amendment:
 
     def _change_order(self) -> None:
         sentence, reading, now, ranking = self._sentence, self._reading, self._now, self._reading.ranking
+        if (
+            reading.limit
+            and not ranking
+            and not sentence.says("only", "list")
+            and self._change_threshold(reading.limit)
+        ):
+            return
         now["limit"] = reading.limit or now.get("limit")
         if not ranking or (ranking.cue.has("earliest") and reading.limit):  # "The first 3" keeps the order.
             return
@@ -272,6 +304,15 @@ class Amendment:
             now["fields"] = [*now.get("fields", [USUAL_FIELDS]), sort]
         if ranking.picks and not now["limit"]:
             now["limit"] = SOME if any(each.plural for each in sentence.tokens) else 1
+
+    def _change_threshold(self, number: int) -> bool:
+        """ "Make that 1000" replaces the one number that the previous question had."""
+        now = self._now
+        tested = [each for each in now.get("where", ()) if each["op"] in _ORDERINGS]
+        if len(tested) + bool(now.get("limit")) > 1:
+            raise UnusedWordsError(*self._sentence.tokens)
+        now["where"] = [each | {"value": number} if each in tested else each for each in now.get("where", ())]
+        return bool(tested)
 
     def _criterion(self, ranking: Ranking) -> str:
         sentence, now = self._sentence, self._now

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from pydantic import ValidationError
+
 from reachbot import Interpretation, TaskIntent, ToolContext
 from reachbot._sql import as_json, in_thread
 from reachbot._types.phrases import plain
@@ -18,10 +20,10 @@ from reachbot_domains.data.parser.composing import compose
 from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_follow_up
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
-from reachbot_domains.data.parser.sentence import TRADE, VERBS, OpenChoiceError, Sentence, UnusedWordsError, subject_of
-from reachbot_domains.data.parser.tokens import Token, Tokenizer
+from reachbot_domains.data.parser.sentence import TRADE, OpenChoiceError, Sentence, UnusedWordsError, subject_of
+from reachbot_domains.data.parser.tokens import GLUE, Token, Tokenizer
 from reachbot_domains.data.parser.vocabulary import Vocabulary
-from reachbot_domains.data.query import resolve_query
+from reachbot_domains.data.query import USUAL_FIELDS, resolve_query
 from reachbot_domains.data.source import ModelledDatabase
 from reachbot_domains.data.sql.statements import compile_query
 
@@ -29,10 +31,7 @@ _LONGEST_MESSAGE = 400
 _MOST_OPTIONS = 5
 _CONFIDENCE = 0.95
 # Words that shape a question without adding to it, so that they need no part in the query.
-_SOFT = (
-    *("list", "which", "which_several", "who", "when", "and", "by", "each", "sum", "how_much", "all_time", "split"),
-    *("distinct", "count", "equal", "filler", "counter", "possessive", "with", *VERBS, *FOLLOWING),
-)
+_SOFT = (*GLUE, *TRADE, "ship", "supply", *FOLLOWING, "list", "which", "and", "by", "all_time", "distinct", "equal")
 _ABOUT_DATA = (
     *TRADE,
     "best_selling",
@@ -46,6 +45,7 @@ _ABOUT_DATA = (
     "bottom",
     "list",
     "versus",
+    "sum",
 )
 
 
@@ -85,7 +85,8 @@ class _Interpreter:
                 ctx, self._text, TaskIntent(params=self._previous or {}) if self._previous else None
             ).interpret()
         tokens = self._tokens()
-        if not tokens or any(each.has("other_request") for each in tokens):
+        is_an_order = len(tokens) > 1 and tokens[0].has("ship") and tokens[1].entities and not tokens[1].plural
+        if not tokens or is_an_order or any(each.has("other_request") for each in tokens):
             return None
         try:
             return self._answer(tokens)
@@ -137,6 +138,10 @@ class _Interpreter:
     def _usable_previous(self) -> dict[str, Any] | None:
         previous = {name: value for name, value in (self._previous or {}).items() if value}
         if not ("entity" in previous or "measures" in previous):
+            return None
+        try:
+            resolve_query(self._vocabulary.names, previous, self._ctx.user, self._ctx.now.date())
+        except (QueryError, ValidationError):  # The model or the rules have changed since.
             return None
         for name in previous.keys() & {"where", "part"}:
             previous[name] = [{"op": "=", **each} for each in previous[name]]
@@ -235,7 +240,20 @@ class _Interpreter:
 
 
 def _finished(sentence: Sentence, arguments: dict[str, Any]) -> dict[str, Any]:
-    if unused := [each for each in sentence.open() if not each.has(*_SOFT)]:
+    """Every word must be used, or else ask for nothing that the answer lacks."""
+    names = sentence.vocabulary.names
+    is_list, is_grouped = "entity" in arguments, bool(arguments.keys() & {"by", "grain"})
+    columns = [names.reference(name) for name in arguments.get("fields", ()) if name != USUAL_FIELDS]
+    met = [*_SOFT]
+    if is_list or is_grouped:
+        met += ["who", "which_several", "split", "each"] if is_list or "by" in arguments else ["which_several", "split"]
+    if not is_list or any(each.item for each in columns):
+        met += ["count", "how_much", "sum", "cost"]
+    if is_list or "grain" in arguments or any(names.measure(each).picks for each in arguments["measures"]):
+        met += ["when"]
+    unused = [each for each in sentence.open() if not each.has(*met)]
+    # A relative pronoun asks for nothing.
+    if unused := [each for each in unused if not (each.has("who") and sentence.before(each).is_term)]:
         raise UnusedWordsError(*unused)
     return arguments
 

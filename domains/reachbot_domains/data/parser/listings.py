@@ -38,6 +38,8 @@ def list_arguments(sentence: Sentence, reading: Reading) -> dict[str, Any]:
 def _listed(sentence: Sentence, reading: Reading) -> tuple[Token | None, Entity]:
     """The entity, and the noun that names it if there is one."""
     ranking = reading.ranking
+    if owned := [each for each in reading.nouns if each.typed("text") and sentence.after(each).has("who")]:
+        return None, sentence.field_of(owned[0]).entity  # "Customer IDs who have ordered"
     if noun := next((each for each in reading.nouns if each.entities), None):
         reference = sentence.entity_of(noun)
         is_own_link = reference.path and reference.root is reference.entity  # "Who is Ann's manager?"
@@ -45,11 +47,14 @@ def _listed(sentence: Sentence, reading: Reading) -> tuple[Token | None, Entity]
     if fields := [*reading.nouns, *([ranking.by] if ranking and ranking.by and ranking.by.fields else [])]:
         named = [each.reference.entity for each in sentence.clauses if each.names_rows]
         owners = [each for each in named if any(field.entity in each.ancestors for field in fields[0].fields)]
-        return None, owners[0] if owners else sentence.field_of(fields[0]).entity
+        entity = owners[0] if owners else sentence.field_of(fields[0]).entity
+        if not entity.label and entity is not sentence.vocabulary.activity:
+            raise UnusedWordsError(fields[0])  # Nobody asks for the lines of orders without naming them.
+        return None, entity
     if ranking and ranking.cue.has("dearest", "cheapest") and (product := sentence.vocabulary.entity("product")):
         return None, product
     states = [each.reference.entity for each in sentence.clauses if each.token.opposite or isinstance(each.value, bool)]
-    if states and sentence.says("which", "which_several", "list"):
+    if states and (sentence.says("which", "which_several", "list") or sentence.clauses[0].token.opposite):
         return None, states[0]
     raise UnusedWordsError(*sentence.tokens)
 
@@ -70,8 +75,12 @@ def _column(sentence: Sentence, noun: Token, entity: Entity) -> Reference | None
         return Reference(field.entity, (), field)
     reference = sentence.entity_of(noun)
     if reference.root not in entity.ancestors:
+        if noun.filtered and sentence.before(noun).has("and") and reference.root is not sentence.vocabulary.activity:
+            raise UnusedWordsError(noun)  # It is a second question.
         sentence.mention(noun, entity)
         return None
+    if reference == Reference(entity) and entity is not sentence.vocabulary.activity:
+        raise UnusedWordsError(noun)  # "Which employees are sales reps" means something by the second word.
     return reference if reference != Reference(entity) else None
 
 

@@ -5,6 +5,7 @@ from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence
 from reachbot_domains.data.parser.tokens import Token
 from reachbot_domains.data.parser.vocabulary import OWN, notions
 from reachbot_domains.data.routes import Routes
+from reachbot_domains.data.words import stems
 
 _NOT_ADDITIVE = {"price", "discount", "reorder_level"}
 
@@ -28,10 +29,41 @@ def settle_double_meanings(sentence: Sentence) -> None:
                 token.entities = []
         if token.entities and token.fields:
             token.fields = {}
-        if token.has("day") and before.typed("time"):
-            use(token)
+        _settle_cue(sentence, token, before, after)
     for token in [each for each in sentence.tokens if each.entities and not each.plural]:
         _join_with_field(sentence, token)
+
+
+def _settle_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> None:
+    if token.has("pay", "wage"):
+        _settle_payment(sentence, token)
+    elif token.has("but"):
+        token.cues = frozenset({"except" if after.values and ("all" in token.lead or not after.lead) else "and"})
+    elif (
+        token.has("sort")
+        and (after.values or after.entities)
+        and sentence.vocabulary.activity
+        and not sentence.says("ascending", "descending")
+    ):
+        token.cues = frozenset({"buy"}) if stems(token.text)[0] in sentence.vocabulary.cue_stems("buy") else token.cues
+    elif token.has("versus") and before.measures and sentence.after(token, lambda each: each.has("sum")).measures:
+        token.cues = frozenset({"and"})
+    elif token.has("day") and (before.typed("time") or (sentence.says("latest", "earliest") and not token.plural)):
+        use(token)
+    elif grain_of(token) and after.period and not before.has("each", "by", "which", "top", "bottom"):
+        token.used = not token.plural and token.text.isascii()  # "the month of May"
+
+
+def _settle_payment(sentence: Sentence, token: Token) -> None:
+    """What customers pay is sales. What we pay, or staff earn, is not, unless a measure is named."""
+    involved = {each.entity for other in sentence.tokens for each in other.entities}
+    involved |= {field.entity for other in sentence.tokens for field, _ in other.values}
+    if any(each.measures or each.typed("number") for each in sentence.tokens):
+        token.used = token.has("pay")
+    elif token.has("pay") and sentence.vocabulary.entity("customer") in involved and " " not in token.text:
+        token.cues = frozenset({"spend"})
+    elif token.has("wage") and sentence.vocabulary.entity("employee") in involved:
+        token.cues = frozenset({"wage"})
 
 
 def _is_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> bool:
@@ -39,7 +71,7 @@ def _is_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> bo
         return bool(before.entities) and not (
             sentence.before(before).has("each", "by") or token.lead & {"filler", "with"}
         )
-    if token.has("sum", "average", "count"):
+    if token.has("sum", "average", "count") and not after.has("above", "below", "at_least", "at_most", "between"):
         return (
             (after.is_term and not (after.entities and after.lead))
             or before.is_term
@@ -87,7 +119,12 @@ def count_of(sentence: Sentence, token: Token) -> Measure:
     if not token.entities:
         return vocabulary.names.measure(f"distinct({sentence.field_of(token).name})")
     entity, units = sentence.entity_of(token).entity, vocabulary.measure("quantity")
-    if units and "product" in notions(entity) and sentence.says("sell", "buy") and not sentence.says("distinct", "no"):
+    if (
+        units
+        and "product" in notions(entity)
+        and sentence.says("sell", "buy")
+        and not sentence.says("distinct", "no", "above", "below", "at_least", "at_most")
+    ):
         # "How many products did we sell" may mean pieces or kinds.
         return sentence.choose(token, [units, entity.count], lambda each: sentence.describe(reference_to(each)))
     return entity.count
@@ -139,6 +176,8 @@ def _read_count(sentence: Sentence, cue: Token) -> None:
         return is_owner and (not each.plural or bool(after.lead)) and (each.text.isascii() or bool(after.lead))
 
     noun = sentence.after(cue, lambda each: _is_modifier(each) or describes_another(each) or each.has("share"))
+    if grain_of(noun):
+        raise UnusedWordsError(cue, noun)
     if not noun.is_term and not sentence.after(cue).values:  # In Chinese the question may come last.
         noun = sentence.before(cue, lambda each: not each.is_term or _is_modifier(each))
         is_field = noun.fields and not noun.measures and not (noun.typed("text") and "counter" in cue.trail)
@@ -251,11 +290,12 @@ def _ratio(sentence: Sentence, measure: Measure, unit: Token) -> Measure:
 
 
 def read_totals(sentence: Sentence) -> None:
+    has_measure = any(each.measures for each in sentence.tokens)
     for cue in sentence.cued("sum"):
         noun = sentence.after(cue, lambda each: _is_modifier(each) or each.used)
         if not noun.is_term and sentence.before(cue).typed("number"):
             noun = sentence.before(cue)
-        has_measure, is_several = any(each.measures for each in sentence.tokens), noun.plural or not noun.text.isascii()
+        is_several = noun.plural or not noun.text.isascii()
         if noun.typed("number") and not noun.measures:
             become(noun, summed(sentence, noun))
         elif noun.entities and is_several and not (noun.lead or has_measure or sentence.says("how_much", *VERBS)):

@@ -4,10 +4,9 @@ from reachbot._types.phrases import plain
 from reachbot._types.text import Language
 from reachbot_domains.data.labels import label, reference_label
 from reachbot_domains.data.model import Entity, Measure, Reference
-from reachbot_domains.data.parser.vocabulary import Vocabulary, notions
+from reachbot_domains.data.parser.vocabulary import Vocabulary, is_personal
 
 _MOST_NAMED = 12
-_PERSONAL = {"phone", "fax", "email", "address", "postal_code", "contact", "identifier", "first_name", "last_name"}
 
 
 def overview(vocabulary: Vocabulary, language: Language) -> str:
@@ -50,7 +49,7 @@ def _groups(vocabulary: Vocabulary, base: Entity) -> list[Reference]:
         Reference(entity, (), field)
         for entity in base.ancestors
         for field in entity.fields.values()
-        if field.type == "text" and field is not entity.label and _PERSONAL.isdisjoint(notions(field))
+        if field.type == "text" and field is not entity.label and not is_personal(field)
     ]
     return [each for each in (*named, *fields) if vocabulary.names.shows(each)]
 

@@ -8,7 +8,7 @@ from reachbot import Period
 from reachbot._types.period_words import comes_round, parse_period
 from reachbot_domains.data.arguments import Comparison
 from reachbot_domains.data.comparison import like_for_like
-from reachbot_domains.data.parser.sentence import Sentence, UnusedWordsError, use
+from reachbot_domains.data.parser.sentence import GRAINS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import Token
 from reachbot_domains.data.words import entries
 
@@ -36,6 +36,8 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
     _borrow_years(periods, parse_period(earlier, today) if earlier else None, today)
     words = [words_for(each, today) for each in periods]
     comparing = sentence.cued("versus", "growth")
+    if future := [each for each in periods if each.period and each.period.first > today]:
+        raise UnusedWordsError(*future)  # It asks for a forecast.
     if len(periods) > 1:
         return _two_periods(sentence, periods, words)
     given = words[0] if words else None
@@ -55,6 +57,8 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
         sentence.take("versus", "growth")
         if cue.has("previous_year"):
             return When(given or earlier or current[_THIS_YEAR], "last_year")
+        if any(grain_of(each) or each.has(*GRAINS.values()) for each in sentence.open()):
+            raise UnusedWordsError(cue)  # Each month against the one before is no shift of the whole period.
         default, longest = next(step for name, step in _STEPS.items() if cue.has(name))
         period = parse_period(given := given or earlier or current[default], today)
         if not period or (period.last - period.first).days >= longest:
@@ -72,9 +76,8 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
                 sentence.take("versus", "growth")
                 return When(base, compare)
         raise UnusedWordsError(*comparing, *periods)
-    if (given or earlier) and sentence.cued("growth") and not sentence.says("monthly", "month", "trend", "quarterly"):
-        sentence.take("growth")
-        return When(given or earlier, "previous")
+    if (given or earlier) and not sentence.says("monthly", "month", "trend", "quarterly") and sentence.take("growth"):
+        return When(_grown_in(sentence, periods[0], words[0]) if periods else earlier, "previous")
     return When(given)
 
 
@@ -87,6 +90,20 @@ def _borrow_years(periods: list[Token], earlier: Period | None, today: date) -> 
         for each in yearless:
             if (period := parse_period(each.text, date(other.last.year, 12, 31))) and period != other:
                 each.period = period
+
+
+def _grown_in(sentence: Sentence, token: Token, words: str) -> str:
+    """Growth "from 1996 to 1997" is that of the second half of the range over the first."""
+    period, today = token.period, sentence.today
+    assert period
+    if _whole(period) or period.last == today or (period.last - period.first).days < 7:
+        return words
+    months = (period.last.year - period.first.year) * 12 + period.last.month - period.first.month + 1
+    year, month = divmod(period.first.year * 12 + period.first.month - 1 + months // 2, 12)
+    later = Period(date(year, month + 1, 1), period.last)
+    if months % 2 or not _whole(later):
+        raise UnusedWordsError(token)
+    return str(later)
 
 
 def _stepped_back(cue: Token, words: str, today: date) -> str:
@@ -121,7 +138,8 @@ def _two_periods(sentence: Sentence, periods: list[Token], words: list[str]) -> 
 def _whole(period: Period) -> str | None:
     if period.first.day != 1 or (period.last + timedelta(1)).day != 1:
         return None
-    return {0: "month", 2: "quarter", 11: "year"}.get(period.last.month - period.first.month)
+    months = (period.last.year - period.first.year) * 12 + period.last.month - period.first.month + 1
+    return {1: "month", 3: "quarter", 12: "year"}.get(months) if (period.first.month - 1) % months == 0 else None
 
 
 def _relation(later: Period | None, earlier: Period | None, today: date) -> Comparison | None:

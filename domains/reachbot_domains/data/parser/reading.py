@@ -57,8 +57,8 @@ def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     filters.read_dates(sentence)
     measures.read_averages(sentence)
     measures.read_totals(sentence)
-    thresholds.read_thresholds(sentence)
     filters.read_keys(sentence)
+    thresholds.read_thresholds(sentence)
     filters.read_blanks(sentence)
     without = read_absence(sentence)
     reading = Reading(read_when(sentence, earlier_period), without, mine=bool(sentence.take("mine")))
@@ -152,6 +152,8 @@ def _grouped_by(sentence: Sentence, cue: Token) -> Iterator[Token]:
     sorts = sentence.says("sort", "ascending", "descending") and not has_measure
     if cue.has("by") and (names_the_doer or sorts):
         return
+    if cue.has("by") and noun.plural and noun.names(sentence.vocabulary.activity) and not noun.used:
+        measures.become(noun, measures.count_of(sentence, noun))  # "Top customers by orders"
     while _can_group(noun):
         use(cue)
         yield use(noun)
@@ -219,7 +221,11 @@ def _criterion(sentence: Sentence, cue: Token, reading: Reading) -> Token | None
             return noun
     for noun in near if cue.has("most", "least") else []:
         is_countable = not noun.used and (noun.entities or noun.typed("text"))
-        is_plural = noun.plural and noun is after and not sentence.after(cue).has(*TRADE)
+        is_plural = (
+            noun.plural
+            and (noun is after or noun.names(sentence.vocabulary.activity))
+            and not sentence.after(cue).has(*TRADE)
+        )
         is_last = not noun.text.isascii() and not sentence.before(noun).has("which", "which_several")
         if is_countable and (is_plural or is_last) and _has_subject(sentence, noun, reading):
             measures.become(noun, measures.count_of(sentence, noun))

@@ -115,7 +115,9 @@ class Sentence:
         measured = [each.measures[0].leaves[0].entity for each in self.tokens if each.measures and not each.entities]
         mentioned = [each.entities[0].entity for each in self.tokens if each.entities]
         default = [vocabulary.default.leaves[0].entity] if vocabulary.default else []
-        traded = default if self.says(*TRADE, "top", "bottom", "best_selling", "worst_selling", "how_much") else []
+        traded = (
+            default if self.says(*TRADE, "ship", "top", "bottom", "best_selling", "worst_selling", "how_much") else []
+        )
         mentioned.sort(key=lambda each: -sum(other in each.ancestors for other in mentioned))
         earlier = [self.earlier] if self.earlier else []
         owners = [field.entity for each in self.tokens for field, _ in each.values if field is field.entity.label]
@@ -131,7 +133,8 @@ class Sentence:
     def is_asked(self, noun: Token) -> bool:
         """Whether "which" points at it."""
         before = self.before(noun, lambda each: (each.used and not each.cues) or each.number is not None)
-        return before.has("which", "which_several", "distinct")
+        is_far = before.has("what") and "filler" in self.after(before).lead  # "What do customers buy?"
+        return before.has("which", "which_several", "distinct") and not is_far
 
     def mention(self, noun: Token, subject: Entity) -> None:
         """A child that is only mentioned must exist, as in "customers with orders"."""
@@ -150,7 +153,7 @@ class Sentence:
 
         following = self.after(token, lambda each: is_adjective(each) and not each.has("and"))
         preceding = self.before(token, lambda each: is_adjective(each) or each.has("who", "which", "those", "supply"))
-        if following.entities and not following.lead - {"possessive", "counter"}:
+        if following.entities and not (following.lead | self.after(token).lead) - {"possessive", "counter"}:
             return following
         return preceding if preceding.entities else following if following.entities and "of" in following.lead else None
 
@@ -161,6 +164,7 @@ class Sentence:
         valued = {each.entity for other in self.tokens if other is not token for each, _ in other.values}
         verb = self.before(token, lambda each: each.values or each.has("and", "or", "no"))
         shipping = verb.has("ship") or any("shipped" in notions(each) for each in verb.fields)
+        shipping |= bool(token.fields) and self.says("ship") and near in (None, self.vocabulary.activity)
         ship_words = self.vocabulary.cue_stems("ship")
 
         def rank(each: DataField) -> tuple[object, ...]:
@@ -170,7 +174,7 @@ class Sentence:
                 owner is not near or token.fields.get(each, 0) > EVERYDAY,
                 not (near and owner in near.ancestors),
                 each.full_name not in self.earlier_fields,
-                not (token.fields and not near and owner in valued and not self.says("by", "each")),
+                not (token.fields and not near and owner in valued and not self.says("by", "each", "ship", *TRADE)),
                 owner not in base.ancestors,
                 token.fields.get(each, 0) > EVERYDAY,
                 owner is not base or (each.type == "number" and not near and not owner.label),

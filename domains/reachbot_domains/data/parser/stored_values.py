@@ -3,14 +3,14 @@
 from reachbot_domains.data.model import DataField, Reference
 from reachbot_domains.data.parser.sentence import Clause, Sentence, use
 from reachbot_domains.data.parser.tokens import Token
-from reachbot_domains.data.words import stems
+from reachbot_domains.data.words import entries, stems
 
 
 def take_negation(sentence: Sentence, first: Token, last: Token) -> bool:
     """Uses up the "not" or "except" that bears on the tokens from `first` to `last`."""
 
     def is_between(each: Token) -> bool:
-        return each.has("ship", "supply", "by", "equal") or (each.is_term and each.used and not each.has("no"))
+        return each.has("ship", "supply", "by", "equal", "those") or (each.is_term and each.used and not each.has("no"))
 
     before = sentence.before(first, is_between)
     if before.entities and sentence.before(before).has("except"):  # "except customers in Germany"
@@ -51,7 +51,7 @@ def _read_run(sentence: Sentence, first: Token) -> None:
     field, value = _meaning(sentence, first, [each for each in first.values if each[0] in fields], run[-1])
     values = [value]
     for token in run[1:]:
-        values.append(sentence.choose(token, [each for owner, each in token.values if owner is field], str))
+        values.append(sentence.choose(token, list(dict.fromkeys(each for _, each in token.values if _ in fields)), str))
     links = [each for each in (sentence.before(first),) if each.entities and _goes_through(sentence, each, first)]
     reference, wanted = (
         sentence.reach(first, field) if links else Reference(field.entity, (), field),
@@ -81,7 +81,7 @@ def _meaning(
     kinds: dict[tuple[object, str], list[DataField]] = {}
     for field, value in values:
         kinds.setdefault((field if field is field.entity.label else stems(field.name)[-1], value), []).append(field)
-    options = [(field, value) for (_, value), fields in kinds.items() for field in sentence.likeliest(token, fields)]
+    options = [(field, value) for (_, value), fields in kinds.items() for field in _likeliest(sentence, token, fields)]
     in_use = [each for each in options if each[0].full_name in sentence.earlier_fields]
     options = in_use if len(in_use) == 1 and len({value for _, value in options}) == 1 else options
     several = len({field for field, _ in options}) > 1
@@ -94,6 +94,20 @@ def _meaning(
     return sentence.choose(token, options, label)
 
 
+def _likeliest(sentence: Sentence, token: Token, holders: list[DataField]) -> list[DataField]:
+    """That only suppliers are in Japan does not make "sales in Japan" a question about suppliers."""
+    first, best = holders[0], sentence.likeliest(token, holders)
+    is_stated = any(first in each.fields for each in (sentence.before(token), sentence.after(token)))
+    if first is first.entity.label or is_stated or stems(first.name)[-1] in entries("spelling")["endings"]:
+        return best
+    alike = [each for each in sentence.vocabulary.searched if stems(each.name)[-1] == stems(first.name)[-1]]
+    expected = sentence.likeliest(token, alike)
+    if not set(expected).isdisjoint(holders):
+        return best
+    beside = sentence.entity_beside(token)
+    return expected if beside and beside.names(expected[0].entity) and expected[0].entity.label else [*expected, *best]
+
+
 def _goes_through(sentence: Sentence, link: Token, value: Token) -> bool:
     """In "reports to Ann" she is at the link's end. In "Ann's manager" and "manager of Ann" she is at its start."""
     circles = link.entities[0].path and link.entities[0].root is link.entities[0].entity
@@ -102,16 +116,16 @@ def _goes_through(sentence: Sentence, link: Token, value: Token) -> bool:
 
 def _claim_neighbours(sentence: Sentence, field: DataField, first: Token, last: Token) -> None:
     """Uses up the words that only say what a value is, as in "the customer Kite Toys" and "country is France"."""
-    before, after = sentence.before(first, lambda each: each.has("no", "equal")), sentence.after(last)
+    before, after = sentence.before(first, lambda each: each.has("no", "equal", "except")), sentence.after(last)
     for token in (before, after):
         is_asked = sentence.before(token).has("each", "which", "top", "bottom") if token.text else False
         is_owner = field is field.entity.label and any(each.entity is field.entity for each in token.entities)
         if token.entities and token.entities[0].path and not _goes_through(sentence, token, first):
             continue
-        is_excepted = token is before and sentence.before(first).has("no")
+        is_excepted = token is before and sentence.before(first).has("no", "except")
         if is_owner and (token.plural or is_excepted) and token is before and last is first:
             continue
-        if token is before and token.text and sentence.before(token).has("by") and first.lead:
+        if token is before and sentence.before(token).has("by") and (first.lead or is_excepted):
             continue  # "by country for Germany and France"
         if (
             (field in token.fields or is_owner)

@@ -22,6 +22,8 @@ def add_implied_subject(sentence: Sentence, reading: Reading) -> None:
     others = [each for each in reading.nouns if not each.names(sentence.vocabulary.activity)]
     if any(not each.filtered and (each.entities or each.typed("text") or grain_of(each)) for each in others):
         return
+    if any(sentence.is_asked(each) or sentence.before(each).has("top", "bottom", "latest") for each in reading.nouns):
+        return
     entity = _who(sentence, reading, others) if sentence.says("who") else _what(sentence, reading, others)
     if entity and not any(each.names(entity) for each in reading.nouns):
         is_plural = any(each.plural and each.has("best_selling", "spend") for each in sentence.tokens)
@@ -31,6 +33,8 @@ def add_implied_subject(sentence: Sentence, reading: Reading) -> None:
 
 def _who(sentence: Sentence, reading: Reading, others: list[Token]) -> Entity | None:
     vocabulary = sentence.vocabulary
+    if others and others[0].entities and others[0].start < sentence.cued("who")[0].start:
+        return None  # "Customers who…"
     if linked := [each.reference.root for each in sentence.clauses if each.reference.path]:
         return linked[0]  # "Who reports to Ann?"
     said = frozenset[str]().union(*(each.cues | each.lead | each.trail for each in sentence.tokens))
@@ -51,7 +55,9 @@ def _what(sentence: Sentence, reading: Reading, others: list[Token]) -> Entity |
     vocabulary, ranking = sentence.vocabulary, reading.ranking
     if reading.groups:
         return None
-    asks_for_goods = sentence.says("which", "which_several") and sentence.says("sell", "buy") and not reading.measures
+    asks_for_goods = (
+        sentence.says("what", "which_several") and sentence.says("sell", "buy", "supply") and not reading.measures
+    )
     if asks_for_goods or sentence.says("best_selling", "worst_selling"):
         return vocabulary.entity("product") if ranking or others or not reading.nouns else None
     if reading.nouns:

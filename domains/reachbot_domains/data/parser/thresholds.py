@@ -99,7 +99,9 @@ def _end_of_range(sentence: Sentence, number: Token) -> Token | None:
 def _tested(sentence: Sentence, first: Token, last: Token, number: Token) -> tuple[Token | None, Reference | None]:
     """What the number is compared with, if the sentence names it."""
     before = sentence.before(first, lambda each: each.has(*VERBS, "sum", "how_much", "and", "those") or each.period)
-    after = sentence.after(last, lambda each: each.has("distinct", "how_much", *TRADE) or each.used or each.values)
+    after = sentence.after(
+        last, lambda each: each.has("distinct", "how_much", "sum", *TRADE) or each.used or each.values
+    )
     earlier = [each for each in sentence.clauses if each.token.has(*BEFORE_A_NUMBER)]
     if earlier and sentence.before(first).has("and") and before.number is not None:
         return None, earlier[-1].reference  # "over 100 and under 200"

@@ -11,21 +11,30 @@ from reachbot import Period
 from reachbot._types.number_words import find_numbers
 from reachbot._types.period_words import find_periods
 from reachbot_domains.data.model import DataField, Entity, Link, Measure, Reference
-from reachbot_domains.data.parser.vocabulary import EVERYDAY, LAST_WORD, Term, Vocabulary, as_reference, cue_phrases
-from reachbot_domains.data.values import Fit, ValueIndex
-from reachbot_domains.data.words import WORD, folded, singular
+from reachbot_domains.data.parser.vocabulary import (
+    EVERYDAY,
+    LAST_WORD,
+    Term,
+    Vocabulary,
+    as_reference,
+    cue_phrases,
+    is_personal,
+)
+from reachbot_domains.data.values import ValueIndex
+from reachbot_domains.data.words import PIECE, folded, singular
 
-GLUE = frozenset({"filler", "possessive", "of", "with", "counter", "all", "place", "handle"})
+GLUE = frozenset({"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"})
 """Cues that only join other words."""
-_PIECE = re.compile(rf"{WORD.pattern}|[<>!]=|[<>=≥≤≠%+]|(?<!\d),|,(?!\d)|[、;&]")
 _SEPARATORS = (",", "、", ";", "&")
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」|(?<!\w)\'([^\']+)\'(?!\w)')
+_GLUED = re.compile(r"(?<![a-z0-9])[a-z]+(?=\d+(?![a-z0-9-]))", re.IGNORECASE)
 _LONGEST_VALUE = 16
 _LONGEST_GUESS = 6
 _MOST_GUESSED_WORDS = 8
 # The cheapest cut wins: few tokens, and a sure meaning before a guess.
 _PERIOD, _TERM, _VALUE, _CUE, _NUMBER, _SHORT_VALUE = 90, 96, 98, 100, 101, 105
 _PART, _MISSPELT, _SLIP, _QUOTATION, _UNKNOWN = 250, 300, 330, 450, 900
+_GUESSES = ((_PART - 1, ValueIndex.inflected), (_PART, ValueIndex.part), (_SLIP, ValueIndex.slip))
 
 
 @dataclass(eq=False, slots=True)
@@ -81,8 +90,9 @@ Span = tuple[int, int, int, Token]
 class Tokenizer:
     def __init__(self, message: str, vocabulary: Vocabulary, today: date) -> None:
         self._written = " ".join(unicodedata.normalize("NFKC", message).replace("’", "'").split())
+        self._written = _GLUED.sub(lambda found: f"{found[0]} " if _is_ranking(found[0]) else found[0], self._written)
         self._text = "".join(each.lower()[0] for each in self._written)
-        self._pieces = list(_PIECE.finditer(self._text))
+        self._pieces = list(PIECE.finditer(self._text))
         self._words = [folded(each[0]) for each in self._pieces]
         self._spans = [*self._phrases(vocabulary), *self._periods_and_numbers(today)]
 
@@ -119,8 +129,13 @@ class Tokenizer:
                 term = vocabulary.terms.get(tuple(stems[first:end]))
                 # In "freight on order 10248", "on order" is not the field of that name.
                 names_a_row = is_long and word in _glue_words() and "".join(words[end : end + 1]).isdigit()
-                if term and not names_a_row:
-                    yield _with_term(self._span(first, end, _TERM, cues=cues, plural=plural), term)
+                is_counted = (
+                    is_long and plural and "average" in cue_phrases().get((word,), ())
+                )  # "average orders a day"
+                if term and not (names_a_row or is_counted):
+                    yield _with_term(
+                        self._span(first, end, _CUE if term.opposite else _TERM, cues=cues, plural=plural), term
+                    )
                 elif cues:
                     yield self._span(first, end, _CUE - 5 * is_long, cues=cues, plural=plural)
             if (word,) not in cue_phrases() and (meant := vocabulary.respelt(stems[first])):
@@ -133,7 +148,14 @@ class Tokenizer:
             span = self._covering(period.start, period.end)
             if span and "all_time" not in cue_phrases().get(tuple(self._words[span[0] : span[1]]), ()):
                 yield self._span(*span, _PERIOD, period=period.period)
-        for number in find_numbers(self._text):
+        # After "the", a number word is usually a pronoun. In "the three biggest orders" it is not.
+        bare = PIECE.sub(lambda piece: " " * len(piece[0]) if piece[0] in _glue_words() else piece[0], self._text)
+        numbers = find_numbers(self._text)
+        taken = {at for each in numbers for at in range(each.start, each.end)}
+        more = [
+            each for each in find_numbers(bare) if bare[each.start : each.end].isascii() and each.start not in taken
+        ]
+        for number in (*numbers, *more):
             if number.value is not None and (span := self._covering(number.start, number.end)):
                 yield self._span(*span, _NUMBER, number=number.value, currency=number.currency)
 
@@ -161,14 +183,16 @@ class Tokenizer:
         glue = {at for first, end, _, token in cut if token.cues and token.cues <= GLUE for at in range(first, end)}
         if sum(self._words[each].isascii() for each in unknown) > _MOST_GUESSED_WORDS:
             return
+        named = {each for *_, token in cut for each in token.fields}
+        indexes = {each: index for each, index in indexes.items() if each in named or not is_personal(each)}
         for first, end, words in self._runs(_LONGEST_GUESS):
             key = "".join(words)
             if unknown.isdisjoint(range(first, end)) or len(key) < (3 if key.isascii() else 2) or key.isdigit():
                 continue
             if (key.isascii() and {first, end - 1} & glue) or "unsupported" in cue_phrases().get(tuple(words), ()):
                 continue
-            for fit, find in ((Fit.PART, ValueIndex.part), (Fit.SLIP, ValueIndex.slip)):
-                if fit == Fit.SLIP and key.isascii() and len(unknown.intersection(range(first, end))) < len(words) - 2:
+            for cost, find in _GUESSES:
+                if cost == _SLIP and key.isascii() and len(unknown.intersection(range(first, end))) < len(words) - 2:
                     break
                 values = [
                     (each, value)
@@ -176,7 +200,7 @@ class Tokenizer:
                     for value in find(index, words, at_start=each is not each.entity.label)
                 ]
                 if values:
-                    yield self._span(first, end, _PART if fit == Fit.PART else _SLIP, values=values)
+                    yield self._span(first, end, cost, values=values)
                     break
 
     def _cheapest(self, spans: list[Span]) -> list[Span]:
@@ -195,6 +219,11 @@ class Tokenizer:
 @cache
 def _glue_words() -> frozenset[str]:
     return frozenset(phrase[0] for phrase, cues in cue_phrases().items() if len(phrase) == 1 and cues <= GLUE)
+
+
+def _is_ranking(word: str) -> bool:
+    """So that "top3" is two words."""
+    return not cue_phrases().get((word.lower(),), frozenset()).isdisjoint({"top", "bottom"})
 
 
 def _with_term(span: Span, term: Term) -> Span:

@@ -12,7 +12,7 @@ from reachbot_domains.data.errors import QueryError
 from reachbot_domains.data.model import DataField, Entity, Link, Measure, Reference
 from reachbot_domains.data.names import Names, columns_of
 from reachbot_domains.data.routes import time_of
-from reachbot_domains.data.words import concepts_of, entries, stems, words_of
+from reachbot_domains.data.words import PIECE, concepts_of, entries, folded, stems
 
 Phrase: TypeAlias = tuple[str, ...]
 Named: TypeAlias = Entity | Link | DataField | Measure
@@ -20,6 +20,18 @@ Named: TypeAlias = Entity | Link | DataField | Measure
 OWN, SHORTENED, EVERYDAY, LAST_WORD = range(4)
 """Where a phrase comes from, best first."""
 _RESPELT_CUES = {"sum", "average", "top", "bottom", "month", "quarter", "monthly", "quarterly", "share", "versus"}
+_PERSONAL = {
+    "phone",
+    "fax",
+    "email",
+    "address",
+    "postal_code",
+    "contact",
+    "identifier",
+    "tracking",
+    "first_name",
+    "last_name",
+}
 _AMOUNTS = ("sales", "quantity", "price", "freight")
 
 
@@ -37,7 +49,7 @@ def cue_phrases() -> dict[Phrase, frozenset[str]]:
     found: dict[Phrase, frozenset[str]] = {}
     for cue, phrases in entries("cues").items():
         for phrase in phrases:
-            key = words_of(phrase) or (phrase,)
+            key = tuple(PIECE.findall(folded(phrase)))
             found[key] = found.get(key, frozenset()) | {cue}
     return found
 
@@ -45,6 +57,11 @@ def cue_phrases() -> dict[Phrase, frozenset[str]]:
 def notions(named: Named) -> list[str]:
     """The everyday concepts that it is one of."""
     return concepts_of([named.name, *named.words])
+
+
+def is_personal(field: DataField) -> bool:
+    """Such as a phone number, which nobody groups by or means by a stray word."""
+    return field is not field.entity.label and not _PERSONAL.isdisjoint(notions(field))
 
 
 class Vocabulary:

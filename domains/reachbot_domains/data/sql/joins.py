@@ -59,7 +59,8 @@ class TableUse:
         self._computed: dict[str, str] = {}
 
     def value(self, field: DataField) -> Expression:
-        if name := field.column:
+        is_bare = field.sql and field.sql in self.entity.columns and self._context.quote(field.sql) == field.sql
+        if name := field.sql if is_bare else field.column:
             self._columns[name] = None
         else:
             name = self._computed.setdefault(written_sql(field, self._context.quote), f"_x{len(self._computed)}")

@@ -61,7 +61,8 @@ class Selection:
 
     def narrow(self, query: DataQuery, predicates: Sequence[Predicate], period: Period | None) -> None:
         """Applies filters, "my" and `without`. `period` is for the measures of entities that have no time."""
-        self._filters, self._period = [each for each in predicates if not each.reference.measure], period
+        self._filters = [each for each in predicates if not each.reference.measure and each not in query.part]
+        self._period = period
         mine = [RoutedFilter(self._route(each), each, exact=True) for each in query.mine]
         self.require(*self.tests([*self.routed(predicates), *mine]))
         self.require(*map(self._lacks, query.without))
