@@ -12,6 +12,8 @@ from importlib.resources import files
 from pathlib import Path
 from random import Random
 
+from reachbot._cli.sample.catalogue import add_catalogue
+
 _ORDERS = 480
 _DAYS = 180
 _TABLE = """CREATE TABLE orders (
@@ -42,12 +44,12 @@ _LOG = (
 
 
 def write_sample(folder: Path) -> Path:
-    """Write the config, its orders, a log and conversation tests, and return the config's path.
+    """Write the config, its database and data model, a log and conversation tests, and return the config's path.
 
     Raises `FileExistsError`, having written nothing, if one of them is there.
     """
-    paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log", "evals.yaml")]
-    config, database, log, evals = paths
+    paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log", "evals.yaml", "data.yaml")]
+    config, database, log, *copied = paths
     if taken := next((path for path in paths if path.exists()), None):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(taken))
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,8 +57,10 @@ def write_sample(folder: Path) -> Path:
     with closing(sqlite3.connect(database)) as connection, connection:
         connection.execute(_TABLE)
         connection.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _orders(now))
+        add_catalogue(connection)
     log.write_text("".join(f"{now - timedelta(minutes=age):%Y-%m-%d %H:%M:%S} {line}\n" for age, line in _LOG))
-    evals.write_bytes(files(__name__).joinpath("evals.yaml").read_bytes())
+    for path in copied:
+        path.write_bytes(files(__name__).joinpath(path.name).read_bytes())
     secret = b"whsec_" + base64.b64encode(secrets.token_bytes(24))
     config.write_bytes(files(__name__).joinpath("reach.yaml").read_bytes().replace(b"<made by reach init>", secret))
     return config

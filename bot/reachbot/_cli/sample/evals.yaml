@@ -74,6 +74,22 @@ conversations:
       - say: 上个月华东的销售额
         expect: {tool: reports.sales, args: {period: last month}, status: ok}
 
+  - name: a question about the data, and a follow-up
+    as: alice
+    steps:
+      - say: top 5 customers
+        expect: {tool: data.query, args: {by: [customers], limit: 5}, status: ok}
+      - say: just Germany
+        expect: {tool: data.query, status: ok, text: Cobalt Cycles, not_text: Birch Books}
+
+  - name: a rep sees her own customers, and not their credit
+    as: grace
+    steps:
+      - say: sales by customer
+        expect: {tool: data.query, status: ok, text: Birch Books, not_text: Cobalt Cycles}
+      - say: customers with a credit limit over 20000
+        expect: {tool: none, text: may not see}
+
   - name: a report by mail
     as: alice
     steps:

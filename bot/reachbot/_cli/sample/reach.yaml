@@ -29,6 +29,7 @@ tenants:
                   placed_at: created_at, tracking: tracking_no, refunded: refunded}
         statuses: {pending: [new, paid], shipped: [sent], delivered: [done], cancelled: [void]}
         writes: true                      # cancel and refund update this table
+      data: {database: "sqlite:///orders.db", model: data.yaml}   # any question about the tables in the model
       reports:
         mail_folder: mail                 # to send real mail, replace this line with the next
         # smtp: {host: smtp.example.com, sender: bot@example.com, username: bot, password: "${SMTP_PASSWORD}"}
@@ -39,9 +40,10 @@ tenants:
 
     roles:                                # only roles grant
       staff: {allow: [orders.get, orders.list]}
-      support: {inherits: [staff], allow: [orders.cancel, orders.refund, "reports.*"]}
-      finance: {inherits: [staff], allow: [reports.sales, reports.export]}
-      regional: {inherits: [staff], allow: ["reports.*"]}
+      support: {inherits: [staff], allow: [orders.cancel, orders.refund, "reports.*", "data.*", "results.*"]}
+      finance: {inherits: [staff], allow: [reports.sales, reports.export, "data.*", "results.*"]}
+      regional: {inherits: [staff], allow: ["reports.*", "data.*", "results.*"]}
+      rep: {allow: ["data.*", "results.*"]}
       admin: {allow: ["*"], console: true}
 
     users:                                # sample people; link a real one with `accounts: {slack: U012AB3CD}`
@@ -51,6 +53,7 @@ tenants:
       dave: {name: Dave Okafor, email: dave@example.com, roles: [finance]}
       erin: {name: Erin Walsh, email: erin@example.com, roles: [admin]}
       frank: {name: Frank Rossi, email: frank@example.com, roles: [regional], attributes: {region: East}}
+      grace: {name: Grace Liu, email: grace@example.com, roles: [rep], attributes: {rep_id: 1}}
       wang: {name: 王芳, aliases: [小王, Wang Fang], email: wang@example.com, roles: [support],
              language: zh, timezone: Asia/Shanghai}
 
@@ -62,8 +65,11 @@ tenants:
       - {tools: [orders.refund], when: "args.amount > 5000", deny: true, message: Ask the finance team.}
       - {tools: ["*"], when: "'purge' in request", confirm: true}
       - {tools: [orders.get], rate: 30/min}                 # for each person
-      - {tools: [orders.list], private: true}               # never in a group
+      - {tools: [orders.list, data.list], private: true}    # never in a group
       - {tools: ["orders.*", "reports.*"], for_roles: [regional], bind: {region: user.region}}
+      - {tools: ["data.*"], for_roles: [regional], rows: {orders.region: user.region}, open: [products]}
+      - {tools: ["data.*"], for_roles: [rep], rows: {customers.rep: user.rep_id}, open: [products]}
+      - {tools: ["data.*"], for_roles: [rep], hide: [customers.credit_limit]}
 
     schedules:                            # people make their own in chat: "send me the sales report every Monday at 9"
       patrol: {every: 15m, run_as: erin, tool: ops.patrol}  # silent while nothing changes
