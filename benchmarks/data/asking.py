@@ -1,5 +1,6 @@
 """Asks the `data` domain directly, as one person at one moment, with no bot around it."""
 
+import asyncio
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -46,12 +47,12 @@ class Asker:
     def run(self, arguments, most_rows=100_000):
         return Answer(self.ctx, arguments).table(most_rows)
 
-    async def read(self, *messages):
+    def read(self, *messages):
         """What the parser makes of the last message, after the others."""
         previous = understood = None
         for text in messages:
             self.ctx.language = "zh" if has_chinese(text) else "en"
-            understood = await understand(self.ctx, text, previous)
+            understood = asyncio.run(understand(self.ctx, text, previous))
             previous = (understood and understood.intent) or previous
         return understood
 
@@ -73,4 +74,5 @@ def connected(url):
 
 
 def run_script(connection, script):
-    connection.connection.driver_connection.execute(script)
+    """On PostgreSQL, with no parameters, so that a % is plain text."""
+    return connection.connection.driver_connection.execute(script)
