@@ -15,6 +15,7 @@ from reachbot._files.sheets import SheetColumn, is_sheet, read_amounts, read_cur
 
 CLEAN = {"Order": ["SO-1", "SO-2"], "Amount": ["12.5", "1300"]}
 ROWS = [["Order", "Amount"], ["SO-1", 12.5], ["SO-2", 1300.0]]
+PADDED = b"<row/>" * 9000 + b'<row><c r="IV9004"><v>1</v></c></row></sheetData>'
 
 
 def read(content):
@@ -177,6 +178,7 @@ def test_a_wrongly_stated_size_loses_no_row():
         (lambda: repacked(xlsx(), "sheet1.xml", lambda xml: xml + b" " * 51 * 2**20), "UNPACKS_TOO_LARGE"),
         (lambda: repacked(xlsx(), "styles.xml", lambda xml: b"<xf/>" * 200_000), "UNPACKS_TOO_LARGE"),
         (lambda: "Order\n" + "SO-1\n" * 5001, "over 5,000 rows"),
+        (lambda: repacked(xlsx(), "sheet1.xml", lambda xml: xml.replace(b"</sheetData>", PADDED)), "TOO_MANY_ROWS"),
         (lambda: 'Order,Note\nSO-1,"oops\nSO-2,fine', "On line 2"),
         (lambda: "Order,Amount\nSO-1,5\nSO-2,1,234.50", "EXTRA_CELLS: Line 3"),
         (lambda: "Order,Amount\nSO-1,1,234.50\nSO-2,1,234.50", "EXTRA_CELLS: Line 2"),

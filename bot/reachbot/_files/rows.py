@@ -12,6 +12,8 @@ from reachbot._types.phrases import in_each_language
 MOST_SHEET_ROWS = 5000
 MOST_TITLE_ROWS = 30
 MOST_COLUMNS = 256
+MOST_CELLS = 2_000_000
+"""More than any file within the other limits has, so one with more is refused unread."""
 
 
 class SheetCell(NamedTuple):

@@ -9,7 +9,16 @@ from contextlib import suppress
 from io import StringIO
 from itertools import islice
 
-from reachbot._files.rows import MOST_COLUMNS, MOST_SHEET_ROWS, SheetCell, SheetRow, file_error, filled_rows, trimmed
+from reachbot._files.rows import (
+    MOST_CELLS,
+    MOST_COLUMNS,
+    MOST_SHEET_ROWS,
+    SheetCell,
+    SheetRow,
+    file_error,
+    filled_rows,
+    trimmed,
+)
 from reachbot._types.messages import File
 
 _SEPARATORS = "\t;|,，；"
@@ -80,6 +89,9 @@ def _separator(sample: str) -> str:
 
 
 def _rows(text: str, separator: str, name: str) -> Iterator[SheetRow]:
+    if text.count(separator) > MOST_CELLS:
+        entry = "too_many_rows" if text.count("\n") > MOST_SHEET_ROWS else "too_many_columns"
+        raise file_error(entry, name=name, most=MOST_COLUMNS)
     # A quote that is never closed would swallow the rest of the file, and this last line with it.
     reader = csv.reader(StringIO(f"{text}\n\x01", newline=""), delimiter=separator, skipinitialspace=True)
     line = 1

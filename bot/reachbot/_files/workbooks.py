@@ -14,7 +14,7 @@ import xlrd
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple
 
-from reachbot._files.rows import MOST_COLUMNS, SheetCell, SheetRow, file_error, filled_rows, trimmed
+from reachbot._files.rows import MOST_CELLS, MOST_COLUMNS, SheetCell, SheetRow, file_error, filled_rows, trimmed
 from reachbot._types.context import ToolError
 from reachbot._types.messages import File
 
@@ -63,6 +63,8 @@ class _Layout:
     hidden_columns: set[int] = field(default_factory=set)
     uncalculated: dict[tuple[int, int], str] = field(default_factory=dict)
     last_row: int = 0
+    written_rows: int = 0
+    """Up to the last with a value, the empty ones included."""
     last_column: int = 0
 
 
@@ -79,6 +81,8 @@ def _xlsx_sheets(file: File) -> Iterator[Worksheet]:
                 layout = _layout(xml)
             if layout.last_column > MOST_COLUMNS:
                 raise file_error("too_many_columns", name=file.name, most=MOST_COLUMNS)
+            if layout.written_rows * layout.last_column > MOST_CELLS:
+                raise file_error("too_many_rows", name=file.name)
             sheet = Worksheet(entry.name)
             if layout.last_row:
                 sheet.rows = filled_rows(_xlsx_rows(reader.wb[entry.name], layout, sheet))
@@ -99,7 +103,7 @@ def _check_unpacked_size(file: File) -> None:
 
 
 def _layout(xml: IO[bytes]) -> _Layout:
-    layout, line = _Layout(), 0
+    layout, line, written = _Layout(), 0, 0
     for _, element in iterparse(xml):
         tag = element.tag.rpartition("}")[2]
         if tag == "col" and element.get("hidden") in _TRUE:
@@ -110,6 +114,9 @@ def _layout(xml: IO[bytes]) -> _Layout:
             if line > _LAST_ROW:
                 raise ValueError("no workbook has such a row")
             _note_row(layout, line, element)
+            written += 1
+            if layout.last_row == line:
+                layout.written_rows = written
             element.clear()
     return layout
 
