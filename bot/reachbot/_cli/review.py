@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from jinja2 import meta, nodes
 
+from reachbot._cli.review_mcp import mcp_warnings
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
 from reachbot._documents.answers import is_document_tool
@@ -40,6 +41,7 @@ def review(assistant: Assistant, of_domains: Mapping[str, ToolSpec], *, live: bo
         yield Problem(path_of(assistant, name), f'{name} has an example that matches {other}: "{example}"')
     yield from _access(assistant, of_domains, () if live else assistant.settings.mcp_servers)
     yield from _channels(assistant)
+    yield from mcp_warnings(assistant)
 
 
 def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:

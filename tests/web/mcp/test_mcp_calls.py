@@ -7,6 +7,7 @@ import json
 import pytest
 
 from reachbot import File, ToolContext
+from reachbot._cli.review_mcp import mcp_warnings
 from reachbot._turn.client import InboxClient
 from tests.desk import TicketId
 from tests.harness import running_bot, until
@@ -147,3 +148,17 @@ async def test_calls_count_toward_the_persons_limits(tmp_path):
         codes = [(await call(bob, tool, ticket_id="T-1")).get("code") for tool in ["tickets.get"] * 2 + ["no.such"] * 2]
         assert codes == [None, "RATE_LIMITED", "UNKNOWN_TOOL", "RATE_LIMITED"]
         assert (await bot.say("bob", "show ticket T-1")).status == 429
+
+
+async def test_a_read_that_a_rule_about_the_words_covers_waits_and_check_says_so(tmp_path, desk):
+    rule = {"tools": ["tickets.*"], "when": "'purge' in request", "confirm": True}
+    async with running_bot(tmp_path, config(rule)) as bot, client_of(bot, "alice") as alice:
+        assert ["even tickets.get waits" in each.message for each in mcp_warnings(bot.assistant)] == [True]
+        assert (await bot.say("alice", "show ticket T-2")).calls == [("tickets.get", "ok")]
+        asked = await call(alice, "tickets.get", ticket_id="T-1")
+        assert asked["status"] == "waiting"
+        await bot.decide("alice", asked["id"])
+        assert (await outcome(alice, asked))["result"]["title"] == "Printer jam"
+
+        await bot.edit('"confirm": true}', '"confirm": true}, {"tools": ["tickets.get"], "hide": ["title"]}')
+        assert (await outcome(alice, asked))["result"] == {"tenant": "acme"}

@@ -94,7 +94,7 @@ async def test_the_sdks_client_reads_and_asks_on_any_replica(cluster, mode):
         pending = await call(erin, "orders.list", status="pending")
         assert (counted["status"], pending["status"]) == ("ok", "ok")
 
-        order = rows_in(pending["result"])[0][0]["order_id"]
+        order = rows_in(pending["result"])[0][0]["id"]
         asked = await asyncio.gather(*(call(erin, "orders.cancel", order_id=order) for _ in range(6)))
         (request,) = {each["id"] for each in asked}
         await cluster.api.decide("erin", request)

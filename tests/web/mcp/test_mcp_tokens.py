@@ -21,7 +21,7 @@ async def test_a_token_opens_only_its_tenants_mcp_route(tmp_path):
         link = await visitors.link_for(bot.assistant, "alice")
         assert (await opening(bot, token)).status == 200
         assert [(await opening(bot, token, name)).status for name in ("globex", "plain")] == [401, 404]
-        for other in ("", TOKEN, token[:-1] + "x", "reach_" + link.partition("#")[2], "a.b.c", "é"):
+        for other in ("", TOKEN, token[:-1] + "x", "reach_" + link.partition("#")[2].replace("-", "_"), "a.b.c", "é"):
             refused = await opening(bot, other)
             assert (refused.status, refused.headers["WWW-Authenticate"][:6]) == (401, "Bearer")
         assert (await opening(bot, token, Origin="https://elsewhere.example")).status == 403
@@ -29,7 +29,7 @@ async def test_a_token_opens_only_its_tenants_mcp_route(tmp_path):
 
         assert (await Api(bot.http, bot.url, token=token).say("alice", "help")).status == 401
         async with page.http:
-            for spelt in (token, token.removeprefix("reach_")):
+            for spelt in (token, token.removeprefix("reach_").replace("_", "-")):
                 assert (await page.follow(f"/chat/acme/link#{spelt}")).status == 403
         stored = [each.key + each.value for each in await bot.assistant.store.list("")] + await bot.audit()
         assert token[-48:] not in str(stored)

@@ -18,7 +18,7 @@ from reachbot._types.text import Language
 PREFIX = "reach_"
 MOST_TOKENS = 20
 # The first half names the person, so that their tokens are erased with them.
-_TOKEN = re.compile(rf"{PREFIX}((?:[0-9a-f]{{2}}){{1,400}})-[0-9a-f]{{48}}")
+_TOKEN = re.compile(rf"{PREFIX}((?:[0-9a-f]{{2}}){{1,400}})_[0-9a-f]{{48}}")
 _KIND = "token"
 _ID_LENGTH = 10
 
@@ -65,7 +65,7 @@ async def create(
         raise NoTokenError("mcp.too_long", days=f"{longest / 86400:g}")
     if len(await tokens_of(assistant, person.id)) >= MOST_TOKENS:
         raise NoTokenError("mcp.too_many", count=MOST_TOKENS)
-    token, now = f"{PREFIX}{person.id.encode().hex()}-{secrets.token_hex(24)}", assistant.clock()
+    token, now = f"{PREFIX}{person.id.encode().hex()}_{secrets.token_hex(24)}", assistant.clock()
     label = "".join(filter(str.isprintable, " ".join(name.split())))[:60]
     kept = AccessToken(id=digest(token)[:_ID_LENGTH], name=label, email=_email(person), created=now, expires=now + life)
     commit = Commit(puts=[Put(personal_key(person.id, _KIND, digest(token)), kept.model_dump_json(), life)])

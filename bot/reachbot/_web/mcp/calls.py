@@ -138,7 +138,10 @@ class McpCaller:
     def _standing(self, call: StoredCall) -> dict[str, Any]:
         if not self._is_open(call):
             ending = self._as_seen_now(call, call.ending or ToolResult.aborted("EXPIRED"))
-            return {**self._ended(ending, call.request.trace_id), "id": call.id}
+            fields = {**self._ended(ending, call.request.trace_id), "id": call.id}
+            if ending.status == "ok" and not call.writes:
+                fields["message"] = plain("mcp.stored_result", self.request.language)
+            return fields
         awaited = _AWAITED.get(call.state, "result")
         link = {"link": self._link} if self._link else {}
         message = plain(f"mcp.waiting_for_{awaited}", self.request.language, id=call.id, tool=STATUS_TOOL)
