@@ -90,7 +90,7 @@ class ChannelEntry(Settings):
     model_config = ConfigDict(extra="allow")
 
     type: str
-    """`slack`, `teams`, `telegram`, `feishu`, `wecom`, `wecom_robot`, `dingtalk`, `api`, `web`, or a package's."""
+    """`slack`, `teams`, `telegram`, `feishu`, `wecom`, `wecom_robot`, `dingtalk`, `api`, `web`, `mcp` or an add-on."""
     default_roles: Many[str] = ()
     """For members of the workspace who are not in `users`."""
     shared_chats: bool = False
