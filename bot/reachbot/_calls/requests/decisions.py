@@ -15,7 +15,6 @@ from reachbot._calls.requests.lifecycle import ApproverCard, Event, StoredCall
 from reachbot._calls.requests.tasks import task_notice
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import security_log
-from reachbot._observe.secrets import scrub_record
 from reachbot._store.protocol import Commit
 from reachbot._types.messages import Card, ClickResult
 from reachbot._types.origin import Origin
@@ -175,12 +174,10 @@ class _CardClick:
         return ClickResult(status="wrong_person", notice=plain(phrase, self.person.language))
 
     def _audit(self, status: str) -> None:
-        _audit_decision(self.commit, self.call, status, self.person.id, self.answer.by, self.answer.reason)
+        _audit_decision(self.commit, self.call, status, self.person.id, self.answer.by)
 
 
-def _audit_decision(
-    commit: Commit, call: StoredCall, status: str, person_id: str, by: Origin, reason: str = ""
-) -> None:
+def _audit_decision(commit: Commit, call: StoredCall, status: str, person_id: str, by: Origin) -> None:
     trace_id = call.request.trace_id
     security_log.bind(trace=trace_id).info("{} of {}: {} by {}", call.code, call.tool, status, person_id)
     entry = Entry(
@@ -191,6 +188,5 @@ def _audit_decision(
         channel=by.channel,
         tool=call.tool,
         call_id=call.id,
-        detail={"reason": scrub_record(reason.strip()[:_LONGEST_REASON])} if reason.strip() else {},
     )
     audit(commit, entry)
