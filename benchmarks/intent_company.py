@@ -1,10 +1,10 @@
 """The matcher, with no model, on model-labelled messages for the sample company.
 
-python benchmarks/intent_company.py [FILE ...] [--embedding NAME] [--misses]
+python benchmarks/intent_company.py [FILE ...] [--embedding NAME] [--english-examples] [--misses]
 
 A line is `message => outcome`. Earlier messages of the conversation come first, each ending in `>>`. An outcome is
-calls joined by `+`, or `ask TOOL ARGUMENT`, or `nothing` for any reply that calls no tool, or `no step` for one that asks
-for no argument either. `|` parts outcomes that are equally right.
+calls joined by `+`, or `ask TOOL ARGUMENT`, or `nothing` for any reply that calls no tool, or `no step` for one that
+asks for no argument either. `|` parts outcomes that are equally right.
 """
 
 import argparse
@@ -15,7 +15,9 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import filterfalse
 from pathlib import Path
 
 from reachbot._cli.sample import write_sample
@@ -130,9 +132,19 @@ def main():
     )
     parser.add_argument("--embedding", help="a hub name or a folder")
     parser.add_argument("--misses", action="store_true", help="show each message that was not settled at once")
+    parser.add_argument("--english-examples", action="store_true", help="give the tools no example in Chinese")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         tools, recipients, person = asyncio.run(sample_company(Path(folder)))
+        if options.english_examples:
+            tools = [
+                replace(
+                    tool,
+                    examples=tuple(filterfalse(has_chinese, tool.examples)),
+                    counter_examples=tuple(filterfalse(has_chinese, tool.counter_examples)),
+                )
+                for tool in tools
+            ]
         embedder = Embedder(options.embedding, folder=Path(folder)) if options.embedding else None
         started = time.process_time()
         matcher = Matcher(tools, recipients, threshold=0.7, embedder=embedder)

@@ -49,7 +49,7 @@ def percent(outcomes):
 
 
 def accepted_at(precision, scored):
-    """The most that any threshold accepts at this precision. `scored` holds each confidence and whether it was right."""
+    """The most that any threshold accepts at this precision. `scored` pairs a confidence with being right."""
     right = accumulate(is_right for _, is_right in sorted(scored, reverse=True))
     most = max((count for count, total in enumerate(right, 1) if total >= precision * count), default=0)
     return f"{100 * most / len(scored):.1f}"

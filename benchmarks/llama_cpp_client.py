@@ -55,16 +55,16 @@ def example(order_id):
 
 
 @asynccontextmanager
-async def server(*options):
+async def server(*options, window=WINDOW):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.argv[1], "-m", sys.argv[2], "--host", "127.0.0.1", "--port", str(port), "-c", str(WINDOW)]
+    command = [sys.argv[1], "-m", sys.argv[2], "--host", "127.0.0.1", "--port", str(port), "-c", str(window)]
     process = await asyncio.create_subprocess_exec(
         *command, "-t", "1", "-np", "1", "--jinja", *options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     url = f"http://127.0.0.1:{port}/v1"
     try:
-        async with asyncio.timeout(60):
+        async with asyncio.timeout(600):
             while getattr(await ask(url, [user("Hi")]), "kind", None) == "unavailable":
                 if process.returncode is not None:
                     sys.exit("llama-server stopped")

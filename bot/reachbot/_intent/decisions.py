@@ -32,6 +32,8 @@ class Decision:
     """What to run, one for each thing asked."""
     direct: bool = False
     """One complete read with every word accounted for, which needs no model."""
+    plain_write: bool = False
+    """The same for one write, whose card then needs no model."""
     text: str = ""
     """Plain text. With an "act", it names the words that were left out, and goes before the result or the card."""
     choices: tuple[str, ...] = ()

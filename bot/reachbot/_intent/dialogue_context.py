@@ -8,7 +8,7 @@ from datetime import date
 from reachbot._intent import cues
 from reachbot._intent.catalog import ScoredTool, ToolCatalog
 from reachbot._intent.decisions import MAX_CHOICES, Decision, QuestionWriter
-from reachbot._intent.direct_answers import is_plain, knows_every_word
+from reachbot._intent.direct_answers import is_a_plain_write, is_plain, knows_every_word
 from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
@@ -68,7 +68,9 @@ class DialogueContext:
         extracted = self.fill(profile, parsed)
         decision = self.settle(profile, parsed, extracted, confidence)
         if may_be_direct and len(decision.calls) == 1 and profile.name in self.allowed and not decision.text:
-            decision = replace(decision, direct=self._needs_no_model(profile, parsed, extracted))
+            if profile.spec.writes:
+                return replace(decision, plain_write=is_a_plain_write(self.extractor(profile, parsed), extracted))
+            return replace(decision, direct=self._needs_no_model(profile, parsed, extracted))
         return decision
 
     def settle(
@@ -181,7 +183,7 @@ class DialogueContext:
     def _needs_no_model(self, profile: ToolProfile, parsed: ParsedMessage, extracted: ExtractedArguments) -> bool:
         """Whether it is a read that accounts for the whole message, and no other likely read does."""
         extractor = self.extractor(profile, parsed)
-        if profile.spec.writes or not (knows_every_word(extractor, extracted) and is_plain(extractor, extracted)):
+        if not (knows_every_word(extractor, extracted) and is_plain(extractor, extracted)):
             return False
         likely = [match.profile for match in self.catalog.rank(parsed)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
         rivals = [other for other in likely if other is not profile and not other.spec.writes]

@@ -18,6 +18,12 @@ def knows_every_word(extractor: ArgumentExtractor, extracted: ExtractedArguments
     )
 
 
+def is_a_plain_write(extractor: ArgumentExtractor, extracted: ExtractedArguments) -> bool:
+    """Every value is in this message, and none is free text, where a model may word or cut it better."""
+    has_text = any(slot.kind in ("text", "message") for slot in extractor.profile.slots)
+    return not (has_text or extracted.refers_back or extracted.leftover) and knows_every_word(extractor, extracted)
+
+
 def is_plain(extractor: ArgumentExtractor, extracted: ExtractedArguments) -> bool:
     """Known words can still make a new request, so each must be used as the examples use it."""
     profile, parsed = extractor.profile, extractor.parsed

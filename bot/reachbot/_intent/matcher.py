@@ -22,6 +22,8 @@ from reachbot._types.text import Language
 from reachbot._types.working import WorkingMemory
 
 SHORTLIST = 8
+_STANDS_OUT = 0.3
+_NEAR = 0.1
 
 
 class Matcher:
@@ -110,6 +112,17 @@ class Matcher:
             in_play = in_play[:1]
         return list(dict.fromkeys([*ranked[:3], *in_play, *ranked[:SHORTLIST]]))[:SHORTLIST]
 
+    def plausible(self, text: str, working: WorkingMemory, *, allowed: Collection[str]) -> list[str]:
+        """The `shortlist` without the tools that are far behind, since each costs a model about 150 tokens."""
+        listed = self.shortlist(text, working, allowed=allowed)
+        matches = self._catalog.seen_by(allowed).rank(self._catalog.read(text))
+        scores = {match.profile.name: match.score for match in matches if match.profile.name in listed}
+        if (best := max(scores.values(), default=0)) < _STANDS_OUT:
+            return listed
+        near = {*listed[:3], *(name for name, score in scores.items() if score >= best * _NEAR)}
+        near.update(working.tools_in_play, [working.question.call.tool] if working.question else [])
+        return [name for name in listed if name in near]
+
     def search(self, query: str, *, allowed: Collection[str], limit: int) -> list[str]:
         matches = self._catalog.seen_by(allowed).rank(self._catalog.read(query))
         return [match.profile.name for match in matches if match.profile.name in allowed and match.score > 0][:limit]
@@ -135,6 +148,11 @@ class Matcher:
         if profile.name not in allowed:
             return writer.suggest("unknown", "unknown", allowed)
         return writer.ask_whether([(profile, ExtractedArguments(dict(params)))])
+
+    def ask_which(self, readings: Sequence[tuple[ToolSpec, Arguments]], language: Language) -> Decision:
+        """Ask which of these calls the person meant."""
+        filled = [(self._profile(tool), ExtractedArguments(dict(params))) for tool, params in readings]
+        return QuestionWriter(self._catalog, language).ask_whether(filled)
 
     def confusions(self) -> list[tuple[str, str, str]]:
         """Each example that reads like another tool's: its tool, the example and the other tool."""

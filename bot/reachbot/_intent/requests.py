@@ -81,7 +81,8 @@ def _one(context: DialogueContext, parsed: ParsedMessage, *, may_be_direct: bool
             return context.act(lookup, parsed, context.threshold)
     if best.confidence < context.threshold or (writes and not _names_write(context, best.profile, core, parsed)):
         return wishes.ask_for_the_thing(context, parsed) or context.offer(parsed, matches)
-    direct = may_be_direct and core is parsed and best is matches[0] and not parsed.supposes
+    is_whole = core is parsed and best is matches[0]
+    direct = may_be_direct and is_whole and not parsed.supposes
     return context.act(best.profile, parsed, best.confidence, may_be_direct=direct)
 
 

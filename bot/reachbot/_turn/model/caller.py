@@ -1,4 +1,4 @@
-"""Asking a model within budget: the main one or the light one, then the fallback."""
+"""Asking a model within budget: the light one for a simple request, the main one, then the fallback."""
 
 import asyncio
 import time
@@ -42,6 +42,8 @@ class ModelCaller:
         self.steps: list[JsonValue] = []
         """Each request, for the audit log."""
         self.last_prompt: Prompt | None = None
+        self.simple = False
+        """The light model goes first, until it fails or this is cleared."""
         self.used_fallback = False
         self.prompt_overhead = 0
         self._true_windows: dict[Model, int] = {}
@@ -61,7 +63,8 @@ class ModelCaller:
         models = self._models
         thrifty = light or await self.meter.share_used() >= _LIGHT_FROM
         kind = "unavailable"
-        for model in (models.light if thrifty and models.light else models.main, models.fallback):
+        first = models.light if thrifty or self.simple else None
+        for model in (first, None if thrifty and first else models.main, models.fallback):
             if model is None or model in self._failed or not model.breaker.admits():
                 continue
             try:

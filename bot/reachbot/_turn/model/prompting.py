@@ -11,20 +11,23 @@ from reachbot._model.tokens import estimate_tokens
 from reachbot._model.tools import tool_definition
 from reachbot._observe.secrets import scrub
 from reachbot._tools.registry import wire_name
-from reachbot._tools.spec import SOURCE, ToolSpec
+from reachbot._tools.spec import SOURCE, Schema, ToolSpec
 from reachbot._turn.model.caller import Prompt
 from reachbot._turn.model.intents import CONFIDENCE, CONTINUES, PAGE, SUSPICIOUS
 from reachbot._turn.turn import Turn
+from reachbot._types.json_schema import map_subschemas
 from reachbot._types.language_packs import entry
 from reachbot._types.phrases import prompt
 
 FIND_TOOLS = "find_tools"
+_ROOMY = 100
+"""A limit on length that a name or a number never meets."""
 
 _FINDER = {
     "type": "function",
     "function": {
         "name": FIND_TOOLS,
-        "description": "Search the other tools that this person may use, when none of those offered fits.",
+        "description": "Search for other tools, when none of these fits.",
         "parameters": {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
     },
 }
@@ -49,10 +52,12 @@ class Prompter:
             tool = turn.assistant.registry[name]
             filled = frozenset([SOURCE] if tool.reads_through else turn.bound(name))
             self._definitions[name] = _definition(tool, filled, turn.assistant.guard.hidden_from(tool, turn.person))
-        defined = [self._definitions[name] for name in offered]
+        # Providers reuse a prompt's unchanged start, so what is always offered comes first, and nothing is ranked.
+        general = {tool.name for tool in turn.assistant.tools_with_parsers}
+        defined = [self._definitions[name] for name in sorted(offered, key=lambda name: (name not in general, name))]
         tools, tool_tokens = [each for each, _ in defined], sum(tokens for _, tokens in defined)
         if any(name not in offered and not turn.assistant.registry[name].reads_through for name in turn.allowed):
-            tools.append(_FINDER)
+            tools.insert(0, _FINDER)
             tool_tokens += _FINDER_TOKENS
         current = [self._opening, *messages]
         fixed = tool_tokens + estimate_tokens(current)
@@ -96,5 +101,18 @@ def _definition(tool: ToolSpec, filled: frozenset[str], hidden: frozenset[str]) 
         properties[CONTINUES] = {"type": "boolean"}
     elif "page" not in properties:
         properties[PAGE] = {"type": "integer"}
-    definition = tool_definition(wire_name(tool.name), tool.description, parameters)
+    definition = tool_definition(wire_name(tool.name), tool.description, _brief(parameters))
     return definition, estimate_tokens([definition])
+
+
+def _brief(schema: Schema) -> dict[str, Any]:
+    """Without what costs tokens and tells a model nothing. The arguments are still checked against all of it."""
+    description = schema.get("description", "")
+    needless = {"minLength"} if schema.get("minLength") == 1 else set()
+    if "pattern" in schema or schema.get("maxLength", 0) >= _ROOMY:
+        needless.add("maxLength")
+    if schema.get("maximum", 0) >= _ROOMY**3:
+        needless.add("maximum")
+    if all(str(value) in description for value in schema.get("x-values", ())):
+        needless.add("x-values")
+    return map_subschemas({key: value for key, value in schema.items() if key not in needless}, _brief)
