@@ -92,9 +92,14 @@ class SlotReader:
                     self._slot(tool, name)
 
     def slots(self, tool: ToolSpec) -> tuple[Slot, ...]:
-        """A file comes from an attachment and never from words, so it is no slot."""
+        """A file comes from an attachment, and a parser reads its own options, such as "month". Neither is a slot."""
         slots = (self._slot(tool, name) for name in tool.properties)
-        return tuple(slot for slot in slots if slot.schema.get("format") != "file")
+        return tuple(
+            slot
+            for slot in slots
+            if slot.schema.get("format") != "file"
+            if not (tool.understand and slot.kind == "choice" and not slot.required)
+        )
 
     def _slot(self, tool: ToolSpec, name: str) -> Slot:
         schema = _flattened(tool.properties[name], tool.parameters)

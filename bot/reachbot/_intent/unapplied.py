@@ -138,6 +138,8 @@ class WordAudit:
         writes = self.profile.spec.writes
         if mention.type in self.catalog.finder.distinctive_types or mention.unit == "money":
             return True
+        if mention.type == "period" and self.profile.only_looks_back and not self.profile.takes({"period"}):
+            return not self.extracted.names_one_thing(self.profile)
         if mention.value is None and mention.unit != "name":
             return self._narrowable and mention.type in ("period", "text") and not writes
         if mention.type == "period" and writes:

@@ -1,5 +1,7 @@
 """How much thought a request gets: none from a model, the light model's, or the main one's."""
 
+from functools import partial
+
 from reachbot._intent import Decision
 from reachbot._turn.turn import Turn
 
@@ -28,3 +30,14 @@ def is_simple(turn: Turn, decision: Decision) -> bool:
     left_out = decision.kind == "act" and decision.text
     more = left_out or turn.quote or turn.attachments or turn.session.steered or len(turn.text) > _LONGEST_SIMPLE
     return is_sure(turn, decision) and not more
+
+
+async def tools_to_offer(turn: Turn, decision: Decision) -> list[str]:
+    """The plausible tools, and the general ones unless the request is surely a write or about one thing."""
+    assistant = turn.assistant
+    plausible = partial(assistant.matcher.plausible, turn.text, turn.session.working, allowed=turn.allowed)
+    likely, general = await assistant.matching(plausible, turn.text), [t.name for t in assistant.tools_with_parsers]
+    tool = assistant.registry.get(decision.tool or "")
+    if tool and is_simple(turn, decision) and (tool.writes or tool.identifiers):
+        return [name for name in likely if name not in general]
+    return list(dict.fromkeys([*likely, *(name for name in general if name in turn.allowed)]))

@@ -1,5 +1,6 @@
 """What a model is sent: the instructions, as much history as fits, and a shortlist of tools."""
 
+import json
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
@@ -107,12 +108,16 @@ def _definition(tool: ToolSpec, filled: frozenset[str], hidden: frozenset[str]) 
 
 def _brief(schema: Schema) -> dict[str, Any]:
     """Without what costs tokens and tells a model nothing. The arguments are still checked against all of it."""
-    description = schema.get("description", "")
-    needless = {"minLength"} if schema.get("minLength") == 1 else set()
-    if "pattern" in schema or schema.get("maxLength", 0) >= _ROOMY:
-        needless.add("maxLength")
-    if schema.get("maximum", 0) >= _ROOMY**3:
-        needless.add("maximum")
-    if all(str(value) in description for value in schema.get("x-values", ())):
-        needless.add("x-values")
-    return map_subschemas({key: value for key, value in schema.items() if key not in needless}, _brief)
+    needless = {
+        "title": "description" in schema,
+        "default": schema.get("default") in (None, []),
+        "minLength": schema.get("minLength") == 1,
+        "maxLength": "pattern" in schema or schema.get("maxLength", 0) >= _ROOMY,
+        "maximum": schema.get("maximum", 0) >= _ROOMY**3 and schema.get("type") == "integer",
+        "x-values": all(str(value) in schema.get("description", "") for value in schema.get("x-values", ())),
+    }
+    kept = {key: value for key, value in schema.items() if not needless.get(key)}
+    if "$defs" in kept:
+        whole = json.dumps(kept, default=str)
+        kept["$defs"] = {name: each for name, each in kept["$defs"].items() if f"$defs/{name}" in whole}
+    return map_subschemas(kept, _brief)
