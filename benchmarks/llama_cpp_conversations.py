@@ -52,7 +52,7 @@ async def verdict(bot, name, messages, tool, params):
     for at, text in enumerate(messages):
         # The same id again waits for the same answer.
         while (answer := await bot.say("erin", text, conversation=name, id=f"{name}-{at}")).status == 202:
-            await asyncio.sleep(1)
+            continue
     if is_right(answer, tool, params):
         return "right", answer
     question = (await session_of(bot, "erin", name)).working.question
