@@ -27,6 +27,10 @@ class FileStore:
         self._store = store
         self._blobs = blobs
 
+    @property
+    def has_blobs(self) -> bool:
+        return self._blobs is not None
+
     async def save(self, commit: Commit, person_id: str, file: File, ttl: float) -> str:
         """Return its id. It can be loaded once `commit` is applied, and for `ttl` seconds."""
         file_id = secrets.token_hex(16)

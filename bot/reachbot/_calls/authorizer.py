@@ -7,10 +7,13 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from reachbot._audit.entries import MASK
 from reachbot._calls.hiding import is_hidden
 from reachbot._calls.workspace import RequestContext, Workspace
+from reachbot._config.access import Rule
+from reachbot._config.fields import Rate
 from reachbot._guard.guard import DeniedError, Restrictions, Verdict
-from reachbot._guard.rules import facts
+from reachbot._guard.rules import facts, plan_facts
 from reachbot._tools.arguments import settle
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import ToolError
@@ -31,6 +34,21 @@ class AdmittedCall:
     overruled: tuple[str, ...]
     """The bound arguments for which something else was asked."""
     restrictions: Restrictions
+    concealed: frozenset[str] = frozenset()
+    """The arguments that code took from a field which the person may not see."""
+
+    @property
+    def shown_arguments(self) -> Arguments:
+        return {name: MASK if name in self.concealed else value for name, value in self.arguments.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class RateCounter:
+    """One rule's `rate`, for one person."""
+
+    key: str
+    most: int
+    seconds: float
 
 
 class CallAuthorizer:
@@ -48,8 +66,10 @@ class CallAuthorizer:
         self._now = workspace.now(self.person)
         self._facts = facts(self.person, request.origin, self._now, None if request.words_unknown else request.text)
 
-    def known(self, tool: ToolSpec, arguments: Mapping[str, JsonValue], **more: JsonValue) -> dict[str, Any]:
-        return {**self._facts, "args": {**dict.fromkeys(tool.properties), **arguments}, **more}
+    def known(self, tool: ToolSpec, arguments: Mapping[str, JsonValue], **more: Any) -> dict[str, Any]:
+        """A call on its own is a plan of one."""
+        args = {**dict.fromkeys(tool.properties), **arguments}
+        return {**self._facts, "args": args, "plan": plan_facts([args]), **more}
 
     def admit(self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False) -> AdmittedCall:
         tool = self.workspace.registry.get(name)
@@ -77,18 +97,30 @@ class CallAuthorizer:
     def judge_early(self, call: AdmittedCall) -> None:
         self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments), final=False)
 
-    def judge(self, call: AdmittedCall, preview: JsonValue) -> Verdict:
+    def judge(self, call: AdmittedCall, preview: JsonValue, plan: Mapping[str, Any] | None = None) -> Verdict:
         if parent := self.workspace.registry.get(call.tool.companion_of or ""):
             self._guard.require_offered(parent, self.person, group=self._group)
-        seen = {} if call.tool.preview is None else {"preview": preview}
+        seen: dict[str, Any] = {} if call.tool.preview is None else {"preview": preview}
+        seen |= {"plan": plan} if plan else {}
         return self._guard.judge(call.tool, self.person, self.known(call.tool, call.arguments, **seen), final=True)
 
     async def charge(self, verdict: Verdict) -> None:
-        for rule in verdict.rates:
-            assert rule.rate
-            key = f"rate/{digest(self.person.id, rule.tools, rule.for_roles, rule.when, rule.rate)}"
-            if await self.workspace.store.count(key, 1, window=rule.rate.seconds) > rule.rate.count:
-                raise DeniedError("RATE_LIMITED", rule, count=rule.rate.count, seconds=rule.rate.seconds)
+        for rule, limit in zip(verdict.rates, self.limits(verdict), strict=True):
+            if await self.workspace.store.count(limit.key, 1, window=limit.seconds) > limit.most:
+                raise DeniedError("RATE_LIMITED", rule, count=limit.most, seconds=limit.seconds)
+
+    def limits(self, verdict: Verdict) -> tuple[RateCounter, ...]:
+        def counter(rule: Rule, rate: Rate) -> RateCounter:
+            key = f"rate/{digest(self.person.id, rule.tools, rule.for_roles, rule.when, rate)}"
+            return RateCounter(key, rate.count, rate.seconds)
+
+        return tuple(counter(rule, rule.rate) for rule in verdict.rates if rule.rate)
+
+    def undo_window(self, tool: ToolSpec) -> float | None:
+        """For how long this person could undo a call of the tool, if at all."""
+        inverse = self.workspace.registry.get(tool.undo.tool) if tool.undo else None
+        offered = self._guard.offered(self.person, group=self._group)
+        return tool.undo.within if tool.undo and inverse and (inverse.companion_of or inverse.name) in offered else None
 
     def _settled(self, tool: ToolSpec, given: Mapping[str, JsonValue], bound: Arguments) -> Arguments:
         return settle(

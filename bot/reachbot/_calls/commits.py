@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from reachbot._store.protocol import Claim, Commit, ConflictError, Finish, LeaseLostError, StoreDownError, TenantStore
+from reachbot._types.channel import UnavailableError
 
 T = TypeVar("T")
 _PAUSE = 0.25
@@ -13,6 +15,9 @@ _CONFLICT_TRIES = 20
 
 async def commit_with_retry(store: TenantStore, commit: Commit) -> None:
     """Repeat until the store answers, which is harmless as a commit applies once. A lost lease ends it."""
+    while commit.offloads:
+        with suppress(UnavailableError):  # With the blob store down, the file stays in the commit and chat goes on.
+            await commit.offloads.pop()()
     while True:
         try:
             return await store.commit(commit)
@@ -56,3 +61,12 @@ async def finish_job(store: TenantStore, claim: Claim, stage: Callable[[Commit],
         await commit_with_retry(store, commit)
 
     await retry_on_conflict(once)
+
+
+def absorb(commit: Commit, other: Commit) -> None:
+    """Add all that was staged in `other`."""
+    commit.puts += other.puts
+    commit.appends += other.appends
+    commit.enqueues += other.enqueues
+    commit.signals += other.signals
+    commit.critical |= other.critical

@@ -1,5 +1,7 @@
 """The checks between a click and its call: the guard again, on a fresh preview, and that the card is still true."""
 
+from dataclasses import replace
+
 from pydantic import JsonValue
 
 from reachbot._calls.authorizer import AdmittedCall
@@ -8,6 +10,7 @@ from reachbot._calls.replies.addresses import card_addresses
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.actions import require_undoable
 from reachbot._calls.requests.approvals import approvers_to_ask, ask_approvers, requirements, unmet
 from reachbot._calls.requests.card_content import describe, hidden_on_card
 from reachbot._calls.requests.closing import close
@@ -16,7 +19,6 @@ from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.requests.stale_cards import has_changed, new_lines, stated
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._guard.guard import DeniedError
-from reachbot._store.protocol import Commit
 from reachbot._tools.spec import wordings
 from reachbot._types.people import Person
 from reachbot._types.phrases import in_each_language, say
@@ -31,7 +33,7 @@ def admit_again(dispatcher: ToolDispatcher, call: PlannedCall, requester: str) -
     admitted = dispatcher.authorizer.admit(call.tool, call.arguments, companions=True)
     if (admitted.arguments, admitted.bound) != (call.arguments, call.bound):
         raise DeniedError("CHANGED")
-    return admitted
+    return replace(admitted, concealed=call.concealed)
 
 
 class LastCheck:
@@ -48,6 +50,8 @@ class LastCheck:
         """None if it now waits for a person. Raises one of `REFUSALS`."""
         call = self._call
         admitted = admit_again(self._dispatcher, call, call.requester)
+        if call.undoes:
+            await require_undoable(self._workspace, call.undoes)
         judged = await self._dispatcher.judge(admitted)
         if judged.verdict.confirm and not call.confirmed:
             raise DeniedError("CHANGED")
@@ -110,7 +114,7 @@ class LastCheck:
         old.replaced_by = new.id
         close(workspace, commit, old, "replace", ToolResult.aborted("FACTS_CHANGED"))
         notifier = Notifier(workspace, commit, old.request.trace_id)
-        news = _what_changed(old.content(language), new.content(language), language)
+        news = what_changed(old.content(language), new.content(language), language)
         if not back_to_approvers:
             card = proposals.ask_to_confirm(new).after(news)
             for address in card_addresses(workspace, old.request.origin):
@@ -120,15 +124,15 @@ class LastCheck:
         def preface(copy: ApproverCard) -> str:
             earlier = next((each for each in old.copies if each.approver == copy.approver), None)
             now = cards.seen_by(new, copy)
-            return _what_changed(cards.seen_by(old, earlier), now, copy.language) if earlier else ""
+            return what_changed(cards.seen_by(old, earlier), now, copy.language) if earlier else ""
 
         notifier.send(old.request.origin, language, [Reply.of(news)])
-        lifecycle.advance(Commit(), new, "confirm" if old.confirmed else "waive")  # Its job is this one.
+        lifecycle.take_over(new, old)
         ask_approvers(workspace, commit, new, needs, lambda viewer: self._content_for(viewer, judged), preface)
 
     async def _planned(self, judged: JudgedCall) -> PlannedCall:
         proposals = self._dispatcher.proposals
-        return proposals.planned(judged, in_doubt=await proposals.in_doubt(judged))
+        return proposals.planned(replace(judged, undoes=self._call.undoes), in_doubt=await proposals.in_doubt(judged))
 
     def _content_for(self, approver: Person, judged: JudgedCall) -> CardContent | None:
         authorizer, tool = self._authorizer, judged.admitted.tool
@@ -137,6 +141,6 @@ class LastCheck:
         return describe(authorizer, judged.admitted, judged.preview, approver.language, approver)
 
 
-def _what_changed(before: CardContent, now: CardContent, language: Language) -> str:
+def what_changed(before: CardContent, now: CardContent, language: Language) -> str:
     lines = "".join(f"\n- {escape_markdown(line)}" for line in new_lines(before, now)[:5])
     return say("cards.what_changed", language, lines=Markdown(lines))

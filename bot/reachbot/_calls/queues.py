@@ -8,9 +8,12 @@ from reachbot._store.protocol import Claim, Commit, Enqueue
 from reachbot._types.intent import Arguments, CallStatus
 from reachbot._types.messages import Attachment
 from reachbot._types.origin import Origin
+from reachbot._types.working import ToolCall
 
 TURNS = "turns"
 CALLS = "calls"
+PLANS = "plans"
+"""Apart from the calls, since a plan's job waits for those of its items."""
 TIMERS = "timers"
 SET_ASIDE_PREFIX = "set-aside/"
 """Of the records that keep a job which failed on every try."""
@@ -33,6 +36,8 @@ class UserMessage(BaseModel, frozen=True):
     question_id: str | None = None
     quote: str = ""
     attachments: tuple[Attachment, ...] = ()
+    form: ToolCall | None = None
+    """What a submitted form asks for."""
     plans: bool = True
     """If not, a few writes get a card each, as API clients of the first release expect."""
     hops: int = 0
@@ -53,6 +58,7 @@ class CallEnded(BaseModel, frozen=True):
     """The model said that it has more to do afterwards."""
     request: str = ""
     """If so, what the person wrote. The session's own may have moved on."""
+    call_id: str = ""
     shown: str = ""
     """What they were told of it."""
     hops: int = 0

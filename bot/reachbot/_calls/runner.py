@@ -4,7 +4,9 @@ import asyncio
 import time
 
 from loguru import logger
+from pydantic import JsonValue
 
+from reachbot._audit.entries import MASK
 from reachbot._calls.authorizer import AdmittedCall
 from reachbot._calls.commits import commit_with_retry, confirm_lease, retry_on_conflict
 from reachbot._calls.execution.executor import Write
@@ -12,8 +14,10 @@ from reachbot._calls.execution.tool_result import Effects, ToolResult
 from reachbot._calls.hiding import visible
 from reachbot._calls.last_check import LastCheck
 from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.plans.items import check_item
 from reachbot._calls.presenter import Presenter
 from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.actions import mark_undone, record_action
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import CallJob, StoredCall
 from reachbot._calls.requests.proposals import JudgedCall
@@ -55,11 +59,13 @@ class _CallRun:
         self._call = call
         self._dispatcher = ToolDispatcher(workspace, call.request, commit)
         self._sent = False
+        self._preview: JsonValue = None
 
     async def go(self, job: CallJob) -> None:
         call = self._call
         if job.late:
             if call.status == "unknown" or (job.late.status == "ok" and was_ruled_out(call)):
+                self._preview = job.preview
                 await self._end(job.late, job.effects, preface="calls.late_result")
                 await keep_other_doubts(self._workspace, self._commit, call)
         elif call.state == "started" and call.writes:
@@ -67,15 +73,20 @@ class _CallRun:
         elif lifecycle.can(call, "finish") and self._claim.attempt > _MOST_ATTEMPTS:
             await self._end(ToolResult.failure("error", "KEEPS_CRASHING", tool=call.tool))
         elif lifecycle.can(call, "finish") and (judged := await self._checked()):
+            self._preview = judged.preview
             return await self._execute(judged.admitted)
         return await commit_with_retry(self._workspace.store, self._commit)
 
     async def _checked(self) -> JudgedCall | None:
         try:
-            return await LastCheck(self._dispatcher, self._call).passed()
+            if not self._call.plan_id:
+                return await LastCheck(self._dispatcher, self._call).passed()
+            if isinstance(checked := await check_item(self._dispatcher, self._call), JudgedCall):
+                return checked
+            await self._end(checked)
         except REFUSALS as error:
             await self._end(refused(error))
-            return None
+        return None
 
     async def _execute(self, admitted: AdmittedCall) -> None:
         workspace, call, tool = self._workspace, self._call, admitted.tool
@@ -100,6 +111,7 @@ class _CallRun:
         if call.state == "queued":
             commit = Commit(fence=self._claim)
             lifecycle.advance(commit, call, "start")
+            mark_undone(workspace, commit, call, undone=True)
             lifecycle.save(workspace, commit, call)
             await commit_with_retry(workspace.store, commit)
             # From here on only the holder of this mailbox changes the call.
@@ -125,7 +137,9 @@ class _CallRun:
     async def _report_late(self, ending: ToolResult, effects: Effects) -> None:
         if ending.status != "unknown":
             commit = Commit(critical=True)
-            lifecycle.enqueue(commit, self._call, CallJob(call_id=self._call.id, late=ending, effects=effects))
+            lifecycle.enqueue(
+                commit, self._call, CallJob(call_id=self._call.id, late=ending, effects=effects, preview=self._preview)
+            )
             await commit_with_retry(self._workspace.store, commit)
 
     async def _end(
@@ -133,14 +147,20 @@ class _CallRun:
     ) -> None:
         workspace, call, dispatcher = self._workspace, self._call, self._dispatcher
         tool = workspace.registry.get(call.tool)
+        if call.writes and ending.status == "ok":
+            record_action(workspace, self._commit, call, dispatcher.person, self._preview, ending.result)
+        elif call.state != "queued" and ending.status != "unknown":
+            mark_undone(workspace, self._commit, call, undone=False)
         ending = visible(tool, ending, workspace.guard.hidden_from(tool, dispatcher.person) if tool else ())
-        outcome = CallOutcome(tool=call.tool, arguments=call.arguments, ending=ending, invocation_id=call.id)
+        shown = {name: MASK if name in call.concealed else value for name, value in call.arguments.items()}
+        outcome = CallOutcome(tool=call.tool, arguments=shown, ending=ending, invocation_id=call.id)
         if tool:
             if effects and ending.status == "ok":
                 await dispatcher.apply(tool, effects, outcome)
-            await dispatcher.fall_back(tool, outcome)
+            if not (call.plan_id or call.undoes):  # A fallback's card is no part of what was agreed to.
+                await dispatcher.fall_back(tool, outcome)
         replies = (await Presenter(workspace, call.request).present(outcome)).replies
-        if call.background:
+        if call.background and not call.plan_id:
             preface = "calls.task_ended"
         elif call.confirmed and all(reply.is_empty for reply in replies):
             preface = "turn.nothing_to_report"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -50,6 +51,7 @@ class CallOptions:
     waivable: bool = True
     resume: bool = False
     depth: int = 0
+    undoes: str | None = None
 
 
 class ToolDispatcher:
@@ -78,9 +80,9 @@ class ToolDispatcher:
 
     async def proceed(self, admitted: AdmittedCall, options: CallOptions) -> CallOutcome:
         tool, started = admitted.tool, time.perf_counter()
-        outcome = CallOutcome(tool=tool.name, arguments=admitted.arguments, ending=ToolResult(status="pending"))
+        outcome = CallOutcome(tool=tool.name, arguments=admitted.shown_arguments, ending=ToolResult(status="pending"))
         try:
-            judged = await self.judge(admitted, options.depth)
+            judged = replace(await self.judge(admitted, options.depth), undoes=options.undoes)
             await self.authorizer.charge(judged.verdict)
             if tool.writes or tool.background or judged.verdict.confirm or judged.verdict.approvals:
                 waivable = options.waivable and self.request.waivable and not tool.reads_through
@@ -98,10 +100,10 @@ class ToolDispatcher:
         await self.fall_back(tool, outcome, options.depth)
         return outcome
 
-    async def judge(self, admitted: AdmittedCall, depth: int = 0) -> JudgedCall:
+    async def judge(self, admitted: AdmittedCall, depth: int = 0, plan: Mapping[str, Any] | None = None) -> JudgedCall:
         """Read the preview, and apply the rules to it. Raises one of `REFUSALS`."""
         preview = await self._preview(admitted, depth)
-        return JudgedCall(admitted, preview, self.authorizer.judge(admitted, preview))
+        return JudgedCall(admitted, preview, self.authorizer.judge(admitted, preview, plan))
 
     async def read(
         self, name: str, given: Arguments, *, depth: int = 1, previewing: bool = False, all_rows: bool = False

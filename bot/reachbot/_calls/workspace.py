@@ -1,7 +1,7 @@
 """One tenant under one version of the config, and one request made in it."""
 
 import secrets
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -14,7 +14,7 @@ from reachbot._observe.metrics import Metrics
 from reachbot._store.protocol import TenantStore
 from reachbot._tools.registry import Registry
 from reachbot._types.channel import Capabilities
-from reachbot._types.messages import Chat
+from reachbot._types.messages import Attachment, Chat, File
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
 from reachbot._types.text import Language
@@ -27,6 +27,7 @@ class ChannelLink:
     capabilities: Capabilities = field(default_factory=Capabilities)
     direct_chat: Callable[[str], Chat] | None = None
     """None for the API, the web chat and the terminal, which fetch their replies from an inbox."""
+    fetch: Callable[[Attachment, int], Awaitable[File]] | None = None
     users: Collection[str] | None = None
     """The only people that it speaks for."""
     approves: bool = True

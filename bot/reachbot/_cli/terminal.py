@@ -12,6 +12,7 @@ import typer
 from reachbot._calls.replies.inbox import InboxMessage
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.cards import EDIT
 from reachbot._cli.common import CommandError, person_of, printable
 from reachbot._runtime.looping import cancel
 from reachbot._turn.assistant import Assistant
@@ -74,7 +75,7 @@ class Terminal:
 
     async def enter(self, line: str) -> None:
         client = self.client
-        if pressed := self._pressed(line):
+        if (pressed := self._pressed(line)) and not pressed[1].startswith(EDIT):
             (card, value), shown = pressed, self._shown
             clicked = await client.click(value)
             self._live.pop(card.id, None)

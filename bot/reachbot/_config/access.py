@@ -78,7 +78,7 @@ class Rule(Settings):
     for_roles: Many[str] = ()
     """Applies only to holders of one of these roles, inherited ones included."""
     when: str | None = None
-    """A Jinja expression over `args`, `preview`, `user`, `chat`, `now` and `request`. If it fails, it denies."""
+    """A Jinja expression over `args`, `preview`, `user`, `chat`, `now`, `request` and `plan`. A failure denies."""
     deny: bool = False
     """Refuses the call."""
     confirm: bool | None = None

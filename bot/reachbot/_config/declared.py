@@ -18,6 +18,7 @@ from reachbot._config.connectors import (
 )
 from reachbot._config.credentials import HeaderName, Route, Url
 from reachbot._config.fields import Duration, Many, Wording
+from reachbot._types.defaults import UNDO_WINDOW
 from reachbot._types.intent import Action
 from reachbot._types.settings import Settings
 
@@ -30,6 +31,15 @@ class Fallback(Settings):
     """Called with the same arguments."""
     message: Wording | None = None
     """Said in place of the usual failure."""
+
+
+class Undo(Settings):
+    tool: str
+    """The write that undoes a call."""
+    args: dict[str, JsonValue] | None = None
+    """Its arguments, as expressions over `args`, `preview` and `result`. The default is those that both tools take."""
+    within: Duration = UNDO_WINDOW
+    """For how long after the call."""
 
 
 class ToolOptions(Settings):
@@ -73,6 +83,8 @@ class ToolOptions(Settings):
     """Calls at a time on each replica. Others wait within their timeout."""
     cache: Duration | None = None
     """How long a read's result is kept for the person who asked."""
+    undo: Undo | None = None
+    """What "undo" proposes after this write."""
     fallback: Fallback | None = None
     """For when the system behind it fails."""
     background: bool = False

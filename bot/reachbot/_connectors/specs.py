@@ -10,11 +10,11 @@ from jinja2 import TemplateSyntaxError, nodes
 from pydantic import BaseModel, SecretStr
 
 from reachbot._config.credentials import Credential
-from reachbot._config.declared import ToolOptions
+from reachbot._config.declared import ToolOptions, Undo
 from reachbot._connectors.schemas import UnreadableSchemaError, normalize_parameters, normalize_schema
 from reachbot._connectors.site import Place
-from reachbot._tools.spec import Schema, ToolSpec, wordings
-from reachbot._tools.templates import markdown_template, parsed
+from reachbot._tools.spec import Inverse, Schema, ToolSpec, wordings
+from reachbot._tools.templates import bare, markdown_template, parsed, variables
 from reachbot._types.defaults import BACKGROUND_TIMEOUT
 from reachbot._types.digest import digest
 
@@ -25,25 +25,11 @@ _ADDITIONS = {"more_examples": "examples", "more_counter_examples": "counter_exa
 def restated(base: ToolSpec, options: ToolOptions, place: Place) -> ToolSpec:
     """`base`, with the keys that the admin wrote."""
     check_options(options, place)
-    changes = {key: getattr(options, key) for key in options.model_fields_set & ToolOptions.model_fields.keys()}
-    if "fallback" in changes:
-        fallback = changes.pop("fallback")
-        changes.update(fallback_tool=fallback and fallback.tool, fallback_message=fallback and fallback.message)
-    for addition, key in _ADDITIONS.items():
-        changes[key] = (*changes.get(key, getattr(base, key)), *changes.pop(addition, ()))
-    if "cache" in changes:
-        changes["cache"] = options.cache or 0.0
-    if options.background:
-        changes.setdefault("timeout", BACKGROUND_TIMEOUT)
-    if "sensitive" in changes:
-        changes["sensitive"] = tuple(dict.fromkeys((*base.sensitive, *options.sensitive)))
-    if options.parameters is not None:
-        changes.update(parameters={"type": "object", "properties": {}, **options.parameters}, check=None)
-    for key in ("description", "action", "parameters"):
-        changes[key] = changes.get(key) or getattr(base, key)
-    spec = replace(base, **changes)
+    spec = replace(base, **_changes(base, options, place))
     if spec.writes and options.cache:
         raise place.error("only a query is cached", "cache")
+    if options.undo and not spec.writes:
+        raise place.error("only a write can be undone", "undo")
     if options.preview and not spec.writes:
         raise place.error("only a write has a preview", "preview")
     # Of the schema as it is written, so that a change in how it is normalised voids no card.
@@ -68,6 +54,7 @@ def for_another_system(base: ToolSpec, returns: Schema | None) -> ToolSpec:
         fields=(),
         idempotent=False,
         all_rows=None,
+        undo=None,
         understand=None,
         restrict=None,
     )
@@ -105,6 +92,43 @@ def check_options(options: ToolOptions, place: Place) -> None:
                 markdown_template(source)
             except TemplateSyntaxError as error:
                 raise place.error(f"this template cannot be read: {error}", key) from None
+
+
+def _changes(base: ToolSpec, options: ToolOptions, place: Place) -> dict[str, Any]:
+    changes = {key: getattr(options, key) for key in options.model_fields_set & ToolOptions.model_fields.keys()}
+    if "fallback" in changes:
+        fallback = changes.pop("fallback")
+        changes.update(fallback_tool=fallback and fallback.tool, fallback_message=fallback and fallback.message)
+    if "undo" in changes:
+        changes["undo"] = options.undo and _inverse(options.undo, place)
+    for addition, key in _ADDITIONS.items():
+        changes[key] = (*changes.get(key, getattr(base, key)), *changes.pop(addition, ()))
+    if "cache" in changes:
+        changes["cache"] = options.cache or 0.0
+    if options.background:
+        changes.setdefault("timeout", BACKGROUND_TIMEOUT)
+    if "sensitive" in changes:
+        changes["sensitive"] = tuple(dict.fromkeys((*base.sensitive, *options.sensitive)))
+    if options.parameters is not None:
+        changes.update(parameters={"type": "object", "properties": {}, **options.parameters}, check=None)
+    for key in ("description", "action", "parameters"):
+        changes[key] = changes.get(key) or getattr(base, key)
+    return changes
+
+
+def _inverse(undo: Undo, place: Place) -> Inverse:
+    """What is no text is a value, and stands for itself."""
+    written = {name: bare(v) if isinstance(v, str) else repr(v) for name, v in (undo.args or {}).items()}
+    args = None if undo.args is None else written
+    for name, source in written.items():
+        try:
+            unknown = sorted(variables(source) - {"args", "preview", "result"})
+        except TemplateSyntaxError as error:
+            raise place.error(f"this expression cannot be read: {error}", "undo", "args", name) from None
+        if unknown:
+            reason = f"{unknown[0]} is not known here; quote it if it is text, or use args, preview or result"
+            raise place.error(reason, "undo", "args", name)
+    return Inverse(tool=undo.tool, args=args, within=undo.within)
 
 
 def _check_parameters(schema: Schema, written: Schema, place: Place) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from reachbot._config.problems import ConfigError, Problem
 from reachbot._config.schema import Tenant
-from reachbot._guard.rules import CompiledRule, bare
+from reachbot._guard.rules import CompiledRule
 from reachbot._tools.registry import Registry
-from reachbot._tools.templates import variables
+from reachbot._tools.templates import bare, variables
 from reachbot._types.data_sources import DataSource
 from reachbot._types.people import Person
 

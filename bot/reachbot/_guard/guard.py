@@ -25,6 +25,7 @@ from reachbot._types.text import Language
 
 ANYONE = "*"
 """The `companion_of` of the core's own tools, which any role grants."""
+_KEPT_PLANS = 1000
 
 
 class DeniedError(ToolError):
@@ -69,6 +70,7 @@ class Guard:
         self.version = digest(repr(tenant.guard))
         self.grants = {name: matching(role.allow, registry) for name, role in tenant.roles.items()}
         self._by_tool = {name: [rule for rule in self.rules if name in rule.tools] for name in registry}
+        self._about_plans: dict[tuple[CompiledRule, str, str], bool] = {}
         self._offered = lru_cache(maxsize=1024)(self._work_out_offered)
         self.bound_tables = BoundTables(self.rules, registry)
         self.bound_tables.require_rows(tenant, self.offered)
@@ -85,6 +87,9 @@ class Guard:
 
     def reads_preview(self, tool: str) -> bool:
         return any(rule.needs_preview for rule in self._by_tool[tool])
+
+    def reads_plan(self, tool: str) -> bool:
+        return any("plan" in rule.reads for rule in self._by_tool.get(tool, ()))
 
     def may_fall_back(self, tool: ToolSpec, person: Person) -> bool:
         """Not on a tool that would drop a restriction, and so show or change more than the person may."""
@@ -168,8 +173,21 @@ class Guard:
 
     def _applying(self, tool: ToolSpec, person: Person, known: Mapping[str, Any], final: bool) -> Iterator[Rule]:
         for rule in self.rules_for(tool.name, person):
-            if (final or not rule.needs_preview) and (rule.when is None or _value(rule, rule.when, known)):
+            if (final or not rule.needs_preview) and self._holds(rule, known):
                 yield rule.rule
+
+    def _holds(self, rule: CompiledRule, known: Mapping[str, Any]) -> bool:
+        if rule.when is None:
+            return True
+        if not (known["plan"]["key"] and rule.reads <= {"plan", "user"}):
+            return bool(_value(rule, rule.when, known))
+        # A sum over a plan is the same for each item, and redoing it would cost the square of their number.
+        key = (rule, known["plan"]["key"], repr(known["user"]))
+        if key not in self._about_plans:
+            if len(self._about_plans) > _KEPT_PLANS:
+                self._about_plans.clear()
+            self._about_plans[key] = bool(_value(rule, rule.when, known))
+        return self._about_plans[key]
 
     def _work_out_offered(self, roles: frozenset[str], group: bool) -> frozenset[str]:
         holder = Person(id="", name="", roles=roles)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from jinja2 import nodes
 
-from reachbot._guard.rules import CompiledRule, bare, chat_facts, is_expression, user_facts
+from reachbot._guard.rules import CompiledRule, chat_facts, is_expression, user_facts
 from reachbot._tools.spec import ToolSpec
-from reachbot._tools.templates import fields_read, parsed
+from reachbot._tools.templates import bare, fields_read, parsed
 from reachbot._types.data_sources import DataSource
 from reachbot._types.messages import Chat
 from reachbot._types.origin import Origin
@@ -54,6 +54,8 @@ def _lacking(fact: str, name: str, tools: Sequence[ToolSpec], people: Sequence[P
         return f"so it can deny those who have none: {_some(without)}{hint}"
     if fact == "chat" and name not in chat:
         return f"which does not exist{suggestion_or_list(name, chat, 'facts of a chat')}"
+    if fact == "plan" and name not in ("count", "args"):
+        return "which does not exist: a plan has count and args"
     if fact == "now" and not hasattr(datetime, name):
         return f"which does not exist{suggestion(name, dir(datetime))}"
     if fact == "now" and callable(getattr(datetime, name)):

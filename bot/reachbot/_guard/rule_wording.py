@@ -3,9 +3,8 @@
 from jinja2 import nodes
 
 from reachbot._config.access import Rule
-from reachbot._guard.rules import bare
 from reachbot._tools.spec import ToolSpec
-from reachbot._tools.templates import parsed
+from reachbot._tools.templates import bare, parsed
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language, localize
 

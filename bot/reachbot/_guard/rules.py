@@ -1,7 +1,7 @@
 """A guard rule, compiled, and the facts that it is evaluated over."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -14,14 +14,14 @@ from reachbot._config.access import Rule
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._tools.registry import Registry
 from reachbot._tools.spec import ToolSpec
-from reachbot._tools.templates import expression, variables
+from reachbot._tools.templates import bare, expression, variables
 from reachbot._types.data_sources import DataSource
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
 from reachbot._types.text import caseless
 
-FACTS = ("args", "preview", "user", "chat", "now", "request")
+FACTS = ("args", "preview", "user", "chat", "now", "request", "plan")
 _EXPRESSION = re.compile(r"""\s*(?:\{\{|['"]|(?:user|chat)[.\[])""")
 
 
@@ -38,6 +38,11 @@ def facts(person: Person, origin: Origin, now: datetime, request: str | None) ->
         "now": now,
         "request": request and caseless(request),
     }
+
+
+def plan_facts(arguments: Sequence[Mapping[str, Any]], key: str = "") -> dict[str, Any]:
+    """What a rule sees as `plan`: one tool's calls in a request. A `key` lets the guard reuse a verdict."""
+    return {"count": len(arguments), "args": list(arguments), "key": key}
 
 
 def user_facts(person: Person) -> dict[str, Any]:
@@ -58,6 +63,8 @@ class CompiledRule:
     tools: frozenset[str]
     when: TemplateExpression | None
     needs_preview: bool
+    reads: frozenset[str]
+    """The facts that `when` reads."""
     bind: Mapping[str, TemplateExpression]
     rows: Mapping[str, tuple[TemplateExpression | JsonValue, ...]]
 
@@ -82,6 +89,13 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     when = _condition(rule.when, (*path, "when")) if rule.when is not None else None
     bind = {name: _compiled(source, (*path, "bind", name)) for name, source in rule.bind.items()}
     needs_preview = any("preview" in variables(bare(source)) for source in (rule.when, *rule.bind.values()) if source)
+    reads = frozenset(variables(bare(rule.when)) if rule.when else ())
+    if ("plan" in reads and (bind or rule.rows or rule.hide)) or any(
+        "plan" in variables(bare(v)) for v in rule.bind.values()
+    ):
+        raise ConfigError(
+            Problem(path, "a rule with bind, rows or hide applies to each call alone, so it cannot use plan")
+        )
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
     own = [tool for tool in tools if not registry[tool].is_indirect]
@@ -100,7 +114,7 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
         fault = tool.restrict(rows, rule.open) if tool.restrict else f"{tool.name} cannot apply rows; narrow `tools`"
         if fault:
             raise ConfigError(Problem((*path, "rows"), fault))
-    return CompiledRule(rule, path, tools, when, needs_preview, bind, rows)
+    return CompiledRule(rule, path, tools, when, needs_preview, reads, bind, rows)
 
 
 def _condition(source: str, path: KeyPath) -> TemplateExpression:
@@ -119,11 +133,6 @@ def _allowed_values(written: JsonValue, path: KeyPath) -> tuple[TemplateExpressi
 def is_expression(written: str) -> bool:
     """Under `rows`, where anything else is a value."""
     return _EXPRESSION.match(written) is not None
-
-
-def bare(source: str) -> str:
-    """People who know Jinja from templates write the braces here too."""
-    return re.sub(r"(?s)^\s*\{\{(.*)\}\}\s*$", r"\1", source)
 
 
 def _compiled(source: str, path: KeyPath) -> TemplateExpression:

@@ -51,6 +51,17 @@ class ShownResult(ToolCall):
     """What it was last turned into."""
 
 
+class KeptFile(BaseModel):
+    """An attachment whose bytes are in the person's files."""
+
+    id: str
+    name: str
+    media_type: str
+    came_as: str = ""
+    """What a reply calls it, since a platform may give no name with the message."""
+    used: bool = False
+
+
 class Session(BaseModel):
     """What the bot keeps of one conversation between its messages."""
 
@@ -69,6 +80,12 @@ class Session(BaseModel):
     just_carded: bool = False
     last_cards: list[str] = Field(default_factory=list)
     """The ids of the cards in the last answer."""
+    last_plan: str | None = None
+    """The id of the latest plan that ended here, for "retry"."""
+    editing: str | None = None
+    """The id of the request that the open question is changing."""
+    files: list[KeptFile] = Field(default_factory=list)
+    """Those of the request being discussed."""
     about_schedules: bool = False
     """The last answer listed or made schedules, so "it" is one of them."""
     misses: int = 0

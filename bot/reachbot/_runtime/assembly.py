@@ -15,6 +15,7 @@ from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.helpdesk import helpdesk_tools
+from reachbot._calls.results.telling import telling_tool
 from reachbot._calls.results.tools import result_tools
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
@@ -47,7 +48,7 @@ from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import Instance, open_domain
 from reachbot._tools.registry import Registry
 from reachbot._turn.assistant import Assistant, Model, TenantModels
-from reachbot._types.channel import Channel
+from reachbot._types.channel import Capabilities, Channel
 from reachbot._types.data_sources import SettingsError
 from reachbot._types.origin import TERMINAL
 from reachbot._types.settings import Settings
@@ -111,7 +112,7 @@ class TenantBuilder:
         try:
             tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
             registry = Registry(
-                [*result_tools(tools), *tools, scheduling_tool(tools), *helpdesk_tools(tenant.helpdesk)],
+                [*result_tools(tools), telling_tool(), *tools, scheduling_tool(tools), *helpdesk_tools(tenant.helpdesk)],
                 still_to_come=tenant.mcp_servers,
             )
         except ValueError as error:
@@ -177,13 +178,17 @@ class TenantBuilder:
             if kind:
                 opening = partial(_open_channel, kind, settings, self._fixtures.new_host(name))
                 host = hosts[name] = await self._resources.get((name, kind, settings), opening)
-                links[name] = ChannelLink(capabilities=host.channel.capabilities, direct_chat=host.channel.direct_chat)
+                links[name] = ChannelLink(
+                    capabilities=host.channel.capabilities,
+                    direct_chat=host.channel.direct_chat,
+                    fetch=host.channel.fetch,
+                )
             elif isinstance(settings, ApiSettings):
                 links[name] = ChannelLink(users=settings.users, approves=settings.approvals)
             elif isinstance(settings, McpChannelSettings):
                 links[name] = ChannelLink(users=(), approves=False, relays=True)
             else:
-                links[name] = ChannelLink()
+                links[name] = ChannelLink(capabilities=Capabilities(forms="inline"))
         return links, hosts, validated
 
     def _accounts(self, hosts: Mapping[str, Host]) -> dict[str, dict[str, str]]:

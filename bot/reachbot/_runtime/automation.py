@@ -1,4 +1,4 @@
-"""What can be wrong with schedules and events that only shows once the tools are known."""
+"""What can be wrong with schedules, events and undos that only shows once the tools are known."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from jsonschema import Draft202012Validator, SchemaError
 from pydantic import JsonValue
 
 from reachbot._config.automation import Event, Schedule
+from reachbot._config.declared import Undo
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._tools.templates import plain_template
 from reachbot._turn.assistant import Assistant
@@ -15,6 +16,9 @@ from reachbot._types.suggest import suggestion_or_list
 
 def automation_problems(assistant: Assistant, base: KeyPath) -> Iterator[Problem]:
     """Permissions are not among them: taking a role away must never be refused."""
+    for index, entry in enumerate(assistant.settings.tools):
+        if entry.undo and (fault := _undo_fault(assistant, entry.name, entry.undo)):
+            yield Problem((*base, "tools", index, "undo"), fault)
     for name, schedule in assistant.settings.schedules.items():
         yield from _call(assistant, schedule, (*base, "schedules", name))
     for name, event in assistant.settings.events.items():
@@ -29,6 +33,19 @@ def automation_problems(assistant: Assistant, base: KeyPath) -> Iterator[Problem
                 Draft202012Validator.check_schema(event.payload_schema)
         except SchemaError as error:
             yield Problem((*path, "payload_schema"), f"this is no JSON Schema: {error.message}")
+
+
+def _undo_fault(assistant: Assistant, name: str, undo: Undo) -> str | None:
+    writes = {key: tool for key, tool in assistant.registry.items() if tool.writes and not tool.is_indirect}
+    if not (inverse := writes.get(undo.tool)):
+        to_come = undo.tool.partition(".")[0] in assistant.settings.mcp_servers and undo.tool not in assistant.registry
+        return None if to_come else f"there is no write {undo.tool}{suggestion_or_list(undo.tool, writes, 'writes')}"
+    if unknown := sorted((undo.args or {}).keys() - inverse.properties.keys()):
+        return f"{undo.tool} has no argument {unknown[0]}"
+    given = assistant.registry[name].properties if undo.args is None and name in assistant.registry else undo.args or {}
+    bound = {key for rule in assistant.guard.rules if undo.tool in rule.tools for key in rule.bind}
+    missing = [key for key in inverse.parameters.get("required", ()) if key not in {*given, *bound}]
+    return f"{undo.tool} needs {missing[0]}: add it to args" if missing else None
 
 
 def _call(assistant: Assistant, entry: Schedule | Event, path: KeyPath) -> Iterator[Problem]:

@@ -91,7 +91,10 @@ class _SendAttempt:
             await channel.send_table(chat, delivery.table, delivery.id, above=delivery.above, below=delivery.below)
             return True
         if delivery.file:
-            await channel.send_file(chat, delivery.file, delivery.id)
+            file = await self._workspace.files.load(*delivery.stored_as) if delivery.stored_as else delivery.file
+            if file is None:
+                raise SendError("bad_content", "the file is no longer stored")
+            await channel.send_file(chat, file, delivery.id)
             return True
         text = delivery.text
         pieces = channel.render(text) if len(text) < _QUICK_TO_RENDER else await asyncio.to_thread(channel.render, text)

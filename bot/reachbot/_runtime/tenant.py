@@ -10,7 +10,8 @@ from typing import Any
 from loguru import logger
 
 from reachbot._calls.execution.executor import Executor
-from reachbot._calls.queues import CALLS, TIMERS, TURNS, UserMessage, outbox_queue
+from reachbot._calls.plans.running import run_plan
+from reachbot._calls.queues import CALLS, PLANS, TIMERS, TURNS, UserMessage, outbox_queue
 from reachbot._calls.runner import run_job
 from reachbot._calls.scheduled.unattended import UNATTENDED
 from reachbot._intent import Matcher
@@ -84,6 +85,7 @@ class RunningTenant:
         self._serving = serving
         turns = QueueWorker(TURNS, self._turn, lambda: self.assistant().config.limits.concurrent_turns)
         workers = [turns, self._queue_worker(CALLS, run_job, 200), self._queue_worker(SUMMARIES, write_summary, 10)]
+        workers.append(self._queue_worker(PLANS, run_plan, 50))
         own = [QueueWorker(f"{worker.queue}.{TERMINAL}", worker.handle, worker.limit) for worker in workers]
         workers += [self._queue_worker(TIMERS, fire, 50), self._queue_worker(UNATTENDED, carry_out, 50)]
         for worker in [*own, *workers] if serving else own:

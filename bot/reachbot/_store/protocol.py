@@ -5,7 +5,7 @@ Times are seconds since the epoch, and durations are seconds. Values are text th
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -125,6 +125,8 @@ class Commit:
     enqueues: list[Enqueue] = field(default_factory=list)
     signals: list[str] = field(default_factory=list)
     """Topics whose watchers are woken, in any process."""
+    offloads: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    """Steps that move a file's bytes from this commit to the blob store. It is whole without them too."""
     critical: bool = False
     """Where the store is replicated, wait until a replica has it."""
     even_if_full: bool = False

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 
 from jsonschema.exceptions import ValidationError, best_match
@@ -54,6 +54,16 @@ def settle(
     if tool.check:
         tool.check(arguments)
     return arguments
+
+
+def editable_arguments(tool: ToolSpec, bound: Collection[str]) -> list[str]:
+    """What a person can give in a form, the required first."""
+    if tool.is_indirect:
+        return []
+    names = [name for name, schema in tool.properties.items() if name not in bound and schema.get("format") != "file"]
+    return sorted(
+        (name for name in names if name != "page"), key=lambda name: name not in tool.parameters.get("required", ())
+    )
 
 
 def sensitive_names(tool: ToolSpec) -> set[str]:

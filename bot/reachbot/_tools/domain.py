@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
+from functools import partial
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args, overload
 
 from pydantic import BaseModel
 
 from reachbot._tools.offline import OFFLINE
-from reachbot._tools.spec import Parser
-from reachbot._types.defaults import BACKGROUND_TIMEOUT, TIMEOUT
+from reachbot._tools.spec import Inverse, Parser
+from reachbot._types.defaults import BACKGROUND_TIMEOUT, TIMEOUT, UNDO_WINDOW
 from reachbot._types.intent import Action
 from reachbot._types.text import Localized
 
@@ -31,6 +32,8 @@ class DomainTool(Generic[P, R]):
     options: Mapping[str, Any]
     preview_function: Callable[..., Any] | None = None
     all_rows_function: Callable[..., Any] | None = None
+    inverse: Inverse | None = None
+    undo_function: Callable[..., Any] | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -42,6 +45,27 @@ class DomainTool(Generic[P, R]):
         """
         self.preview_function = function
         return function
+
+    @overload
+    def undo(self, inverse: F, /, *, args: Mapping[str, str] | None = None, within: float = UNDO_WINDOW) -> F: ...
+
+    @overload
+    def undo(self, /, *, args: Mapping[str, str] | None = None, within: float = UNDO_WINDOW) -> Callable[[F], F]: ...
+
+    def undo(
+        self, inverse: Any = None, /, *, args: Mapping[str, str] | None = None, within: float = UNDO_WINDOW
+    ) -> Any:
+        """Declare the write that undoes this one, for `within` seconds after it.
+
+        That is another tool of this domain, whose `args` are expressions over `args`, `preview` and `result`. Or it is
+        a function, which takes the context, any of this tool's arguments, and `preview` and `result` if it needs them.
+        """
+        if inverse is None:
+            return partial(self.undo, args=args, within=within)
+        is_a_tool = isinstance(inverse, DomainTool)
+        self.undo_function = None if is_a_tool else inverse
+        self.inverse = Inverse(tool=inverse.name if is_a_tool else f"{self.name}_undo", args=args, within=within)
+        return inverse
 
     def all_rows(self, function: F) -> F:
         """Add a way to read every row at once, for files, charts and sorting, where the tool itself gives a page.

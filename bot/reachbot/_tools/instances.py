@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from reachbot._tools.domain import Domain, DomainTool
 from reachbot._tools.signatures import FunctionHandler, Signature
 from reachbot._tools.spec import ToolSpec
+from reachbot._tools.undo_functions import in_domain, undo_tool
 from reachbot._types.digest import digest
 
 
@@ -40,7 +41,12 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
             spec = await asyncio.to_thread(_spec, tool, name, settings, resources, tailoring, threads)
             spec = replace(spec, check_domain=check, understand=domain._understand, restrict=restrict)
-            (tools if tool.available is None or tool.available(settings) else switched_off)[spec.name] = spec
+            spec = in_domain(replace(spec, undo=tool.inverse))
+            available = tool.available is None or tool.available(settings)
+            (tools if available else switched_off)[spec.name] = spec
+            if available and tool.undo_function:
+                inverse = undo_tool(spec, tool.undo_function, Signature(tool.function), threads)
+                tools[inverse.name] = inverse
         yield Instance(tools, switched_off)
 
 

@@ -10,9 +10,11 @@
 - any other string: free text, which is quoted or asked for. `x-whole-message: true` takes the message itself.
 
 `x-label` (`{en: ..., zh: ...}`) is what a person calls the argument, and `x-sensitive: true` masks it in the audit log.
+`x-steps` lists values of an `enum` that follow each other, so that a watch for one also fires on a later one.
 `x-whole` (`{tool, value}`) lets a number be `all`: it names a read of the same target, and what to take from it.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -24,16 +26,30 @@ from reachbot._types.defaults import TIMEOUT
 from reachbot._types.intent import Action, Arguments, Interpretation, TaskIntent
 from reachbot._types.text import Language, Localized, has_chinese, localize
 
+_ID_NAME = re.compile(r"(?:^|_)(?:id|no|number|key|code|sku)$|[a-z]Id$")
+
 Schema: TypeAlias = Mapping[str, Any]
 Handler: TypeAlias = Callable[[ToolContext, Arguments], Awaitable[JsonValue]]
 Parser: TypeAlias = Callable[[ToolContext, str, TaskIntent | None], Awaitable[Interpretation | None]]
 
 SOURCE = "source"
 """The argument of a tool that `reads_through`: the call whose result it works on. Code gives it, never a model."""
+UNDOES = "undoes"
+"""The argument of a tool made from an undo function: the id of the call whose preview and result it may ask for."""
 
 
 def wordings(text: Localized | None) -> list[str]:
     return [text] if isinstance(text, str) else list((text or {}).values())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Inverse:
+    """The write that undoes a call."""
+
+    tool: str
+    args: Mapping[str, str] | None
+    """Expressions over `args`, `preview` and `result`. None passes on the arguments that both tools take."""
+    within: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -57,6 +73,7 @@ class ToolSpec:
     """Reads the present state before a write: a handler, or the name of a `query` tool."""
     all_rows: Handler | None = None
     """Reads every row at once, up to `MOST_ROWS` and one more, where `run` gives a page."""
+    undo: Inverse | None = None
     sends: Collection[str] | None = None
     """The arguments that reach the system, if not all do."""
     confirm_text: Localized | None = None
@@ -126,6 +143,11 @@ class ToolSpec:
     @property
     def identifiers(self) -> list[str]:
         return [name for name, schema in self.properties.items() if "pattern" in schema]
+
+    def subject(self, arguments: Arguments) -> str | None:
+        """The thing that a call is about, such as an order's number."""
+        by_name = (name for name in self.parameters.get("required", ()) if _ID_NAME.search(name))
+        return next((str(arguments[name]) for name in (*self.identifiers, *by_name) if name in arguments), None)
 
     @property
     def templates(self) -> list[str]:

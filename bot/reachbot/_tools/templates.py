@@ -1,5 +1,6 @@
 """The sandboxed Jinja of reply templates, card texts and guard expressions."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -114,6 +115,11 @@ class _LoopMarker(NodeTransformer):
 
 def expression(source: str) -> TemplateExpression:
     return _PLAIN.compile_expression(source, undefined_to_none=False)
+
+
+def bare(source: str) -> str:
+    """People who know Jinja from templates write the braces here too."""
+    return re.sub(r"(?s)^\s*\{\{(.*)\}\}\s*$", r"\1", source)
 
 
 def parsed(source: str) -> nodes.Template:

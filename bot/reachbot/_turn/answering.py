@@ -6,10 +6,15 @@ from reachbot._calls.queues import UserMessage
 from reachbot._calls.replies.reply import Reply
 from reachbot._intent import Decision
 from reachbot._turn.assistant import Assistant
+from reachbot._turn.attachments import file_arguments, keep_attachments, pictures, unused
+from reachbot._turn.bulk.template import PlanDecision
 from reachbot._turn.commands import run_command
 from reachbot._turn.commands.hand_overs import with_a_way_out
 from reachbot._turn.commands.memories import listed_notes
 from reachbot._turn.documents import look_in_documents, or_from_documents, quote_documents
+from reachbot._turn.commands.editing import void_what_was_edited
+from reachbot._turn.commands.memories import listed_notes
+from reachbot._turn.forms.answering import answer_form, can_fill_in, offer_form
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.intent_dispatcher import IntentDispatcher, ask
 from reachbot._turn.model.caller import ModelCaller, NoModelError
@@ -18,8 +23,9 @@ from reachbot._turn.personal.sensitive import sensitive_values
 from reachbot._turn.steering_checks import audit_security, scan
 from reachbot._turn.turn import AnsweredBy, Turn, TurnAnswer
 from reachbot._turn.understanding import understand
-from reachbot._types.phrases import plain, prompt
-from reachbot._types.text import escape_markdown
+from reachbot._types.context import ToolError
+from reachbot._types.phrases import prompt
+from reachbot._types.text import escape_markdown, localize
 
 _SHORT_ANSWER = 40
 _QUOTED = 2000
@@ -44,7 +50,7 @@ def refusal(turn: Turn, incoming: UserMessage, counted: int) -> str | None:
         return "no_role"
     if incoming.too_long:
         return "too_long"
-    return None if turn.text or turn.quote else "unreadable"
+    return None if turn.text or turn.quote or turn.attachments or incoming.form else "unreadable"
 
 
 def refuse(turn: Turn, reason: str) -> TurnAnswer:
@@ -58,13 +64,30 @@ async def answer(turn: Turn, incoming: UserMessage) -> TurnAnswer:
     asked = turn.session.working.question
     if incoming.question_id and not (asked and asked.id == incoming.question_id):
         return turn.fails("turn.stale_choice")
+    if incoming.form:
+        return await answer_form(turn, incoming.form)
     if turn.quote:
         await _hear_quote(turn)
-    if not turn.text:
-        return turn.says("turn.what_about_the_quote")
+    try:
+        if turn.attachments:
+            await keep_attachments(turn)
+        if turn.model_caller:
+            turn.model_caller.pictures = await pictures(turn)
+    except ToolError as error:
+        return turn.fails("turn.plainly", text=localize(error.message, turn.language))
+    waits_for_a_file = asked and turn.session.files and asked.argument
+    if not (turn.text or waits_for_a_file or (turn.model_caller and turn.model_caller.pictures)):
+        return _with_no_words(turn)
     answered = None if incoming.question_id else await run_command(turn)
     answered = answered or await _answer_request(turn, clicked=incoming.question_id is not None)
-    return answered.after(*_unread(turn))
+    await void_what_was_edited(turn, answered)
+    return answered.after(*unused(turn))
+
+
+def _with_no_words(turn: Turn) -> TurnAnswer:
+    if files := turn.session.files if turn.attachments else None:
+        return turn.says("plans.got_file", name=", ".join(each.name for each in files))
+    return turn.says("turn.what_about_the_quote") if turn.quote else turn.fails("turn.unreadable")
 
 
 async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
@@ -77,6 +100,9 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     scan(turn, turn.text, "the message")
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
     direct = decision.direct and assistant.config.intent.direct_answers and not (session.wary or model_asked)
+    has_form = can_fill_in(turn, decision)
+    needs_eyes = turn.model_caller and turn.model_caller.pictures and not _takes_the_file(turn, decision)
+    direct = (direct or has_form or isinstance(decision, PlanDecision)) and not needs_eyes
     by: AnsweredBy = "direct" if direct else "matcher"
     if direct or answers_question or clicked or not turn.model_caller:
         answered = await _act_on(turn, decision, by)
@@ -93,6 +119,11 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
 
 async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
     turn.session.working.question = decision.question if decision.kind == "tell" else None
+    if isinstance(decision, PlanDecision):
+        planned = await IntentDispatcher(turn).plan(decision.intents, by, decision.left_out)
+        return planned.after(Reply.of(escape_markdown(decision.text)))
+    if can_fill_in(turn, decision):
+        return offer_form(turn, decision, by)
     if decision.kind == "act":
         answered = await IntentDispatcher(turn).dispatch(decision.intents, by)
         return answered.after(Reply.of(escape_markdown(decision.text)))  # It names any words that were left out.
@@ -129,12 +160,9 @@ async def _hear_quote(turn: Turn) -> None:
     scan(turn, quote, "a quoted message")
 
 
-def _unread(turn: Turn) -> list[Reply]:
-    """Nothing that came with a message is dropped in silence."""
-    names = [
-        each.name or plain("turn.an_attachment", turn.language) for each in turn.attachments if not each.transcript
-    ]
-    return [turn.line("turn.attachment_unread", names=", ".join(names)[:200])] if names else []
+def _takes_the_file(turn: Turn, decision: Decision) -> bool:
+    tool = turn.assistant.registry.get(decision.tool or "")
+    return decision.kind == "act" and tool is not None and bool(file_arguments(tool))
 
 
 def _model_asked(turn: Turn) -> bool:

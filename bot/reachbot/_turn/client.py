@@ -1,7 +1,9 @@
 """A conversation from the side of a client that fetches its replies: the API, the web chat, the terminal or a test."""
 
+import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -21,6 +23,7 @@ from reachbot._types.origin import Origin
 
 T = TypeVar("T")
 _MOST_RESENDS = 20
+_SMALL_PLAN_SECONDS = 5.0
 
 
 class NoSuchFileError(Exception):
@@ -87,13 +90,13 @@ class InboxClient:
         result = TurnResult.model_validate_json(record.value)
         for call_id in result.running:
             if call := await self.settled(call_id):
-                others = [report for report in result.calls if report.invocation_id != call_id]
+                others = [report for report in result.calls if not report.invocation_id.startswith(call_id)]
                 letters = [
                     letter
                     for letter in (*await self._letters_about(call), *await self._new_card(call))
                     if letter not in result.letters
                 ]
-                update = {"calls": (*others, _report(call)), "letters": (*result.letters, *letters)}
+                update = {"calls": (*others, *await self._reports(call)), "letters": (*result.letters, *letters)}
                 result = result.model_copy(update=update)
         return result
 
@@ -105,7 +108,8 @@ class InboxClient:
         """Wait for what an accepted click on a confirmation or an approval leads to."""
         call = await self.settled(card_id.partition("-")[0])
         assert call, "a call outlives its card"
-        request, tool = call.request, self.workspace.registry.get(call.tool)
+        first = call.items[0] if call.items else call
+        request, tool = call.request, self.workspace.registry.get(first.tool)
         own = call.requester == self.workspace.directory.identify(self.origin).id
         session = await Session.load(self.workspace.store, call.requester, request.origin) if own else None
         letters = await self._letters_about(call) if own else []
@@ -113,7 +117,7 @@ class InboxClient:
         if not letters:
             state = cards.standing(call, request.language) if call.ending else clicked.notice
             letters = [InboxMessage(trace_id=request.trace_id, conversation="", text=state)]
-        intent = TaskIntent(tool=call.tool, params=call.audited_arguments, confidence=1.0, status="resolved")
+        intent = TaskIntent(tool=first.tool, params=first.audited_arguments, confidence=1.0, status="resolved")
         return TurnResult(
             trace_id=request.trace_id,
             session_id=session.id if session else "",
@@ -123,13 +127,23 @@ class InboxClient:
                 target=tool.target if tool else None,
                 raw_message=request.text if own else "",
             ),
-            calls=(_report(call),),
+            calls=await self._reports(call),
             letters=tuple(letters),
         )
 
     async def settled(self, call_id: str, *, background_too: bool = False) -> StoredCall | None:
-        """Wait until it has ended or waits for a person. A background call need only have started."""
+        """Wait until it has ended or waits for a person. A background call need only have started.
 
+        A plan is given a few seconds more, in which a small one ends.
+        """
+        call = await self._waited_for(call_id, background_too=background_too)
+        if call and call.items and call.state == "started":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SMALL_PLAN_SECONDS):
+                    return await self._waited_for(call_id, background_too=True)
+        return call
+
+    async def _waited_for(self, call_id: str, *, background_too: bool) -> StoredCall | None:
         async def read() -> tuple[StoredCall | None] | None:
             call = await lifecycle.load(self.workspace, call_id)
             running = call and (
@@ -160,6 +174,23 @@ class InboxClient:
     async def _letters_about(self, call: StoredCall) -> list[InboxMessage]:
         keys = call.last_letters if call.request.origin.channel == self.channel else ()
         return await self.inbox.letters(keys)
+
+    async def _reports(self, call: StoredCall) -> tuple[CallReport, ...]:
+        """A plan is reported as its items."""
+        plan = await lifecycle.load(self.workspace, call.replaced_by) if call.items and call.replaced_by else call
+        if not (plan and plan.items):
+            return (_report(call),)
+        whole, results = _report(call), plan.results or [None] * len(plan.items)
+        return tuple(
+            CallReport(
+                tool=item.tool,
+                params=item.audited_arguments,
+                status=result.status if result else whole.status,
+                code=result.code if result else whole.code,
+                invocation_id=plan.item_id(at),
+            )
+            for at, (item, result) in enumerate(zip(plan.items, results, strict=True))
+        )
 
     async def _new_card(self, call: StoredCall) -> list[InboxMessage]:
         """This person's card for the request that took a stale one's place."""

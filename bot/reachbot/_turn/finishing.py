@@ -27,7 +27,7 @@ def finish(turn: Turn, incoming: UserMessage, answer: TurnAnswer, refused: str |
     sent = Notifier(assistant, commit, incoming.trace_id).send(origin, turn.language, replies)
     seconds = max(0.0, assistant.clock() - incoming.received)
     audit(commit, turn_entry(turn, answer, seconds, refused))
-    words = without_secrets(turn, answer.outcomes, [incoming.text, *(reply.words for reply in replies)])
+    words = without_secrets(turn, answer.outcomes, [incoming.text or turn.text, *(reply.words for reply in replies)])
     words = without_credentials(words[0], words[1:])
     said = Said(message=words[0][:_KEPT_WORDS], replies=tuple(text[:_KEPT_WORDS] for text in words[1:]))
     keep_words(commit, turn.person.id, incoming.trace_id, said, ttl=assistant.settings.retention.audit)

@@ -11,6 +11,7 @@ from reachbot._calls.requests.decisions import CardAnswer, decide
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
 from reachbot._turn.choices import CHOICE, choose
+from reachbot._turn.forms.stored import FORM, edit, submit
 from reachbot._types.digest import digest
 from reachbot._types.messages import Chat, Click, ClickResult, Message
 from reachbot._types.origin import Origin
@@ -46,7 +47,11 @@ async def accept(workspace: Workspace, channel: str, message: Message, *, hops: 
 async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: str = "") -> ClickResult:
     by = Origin(channel=channel, chat=Chat(id=""), account=clicked.account, member=clicked.member)
     value = clicked.value
-    if len(value) > _LONGEST_VALUE or not value.isascii() or not value.startswith((cards.YES, cards.NO, CHOICE, TAKE)):
+    if (
+        len(value) > _LONGEST_VALUE
+        or not value.isascii()
+        or not value.startswith((cards.YES, cards.NO, cards.EDIT, CHOICE, FORM, TAKE))
+    ):
         return ClickResult(status="unknown", notice=plain("cards.click_unknown", workspace.settings.language))
 
     async def settle() -> ClickResult:
@@ -55,12 +60,16 @@ async def click(workspace: Workspace, channel: str, clicked: Click, *, reason: s
             result = await choose(workspace, commit, value, by)
         elif value.startswith(TAKE):
             result = await take(workspace, commit, value.removeprefix(TAKE), by)
+        elif value.startswith(FORM):
+            result = await submit(workspace, commit, value, by, clicked.fields)
+        elif value.startswith(cards.EDIT):
+            result = await edit(workspace, commit, value, by)
         else:
             decision = CardAnswer(
                 card_id=value.partition(":")[2], by=by, yes=value.startswith(cards.YES), reason=reason
             )
             result = await decide(workspace, commit, decision)
-        if commit.puts or commit.appends:
+        if commit.puts or commit.appends or commit.enqueues:
             await workspace.store.commit(commit)
         # A channel draws this card itself, so it does not pass through the outbox.
         return replace(result, card=result.card and scrubbed(result.card))

@@ -66,6 +66,8 @@ class Turn:
     recall: Recall
     quote: str = ""
     attachments: tuple[Attachment, ...] = ()
+    plans: bool = False
+    """Any two writes go on one card. If not, only those that the first release could not ask for do."""
 
     @classmethod
     def begin(
@@ -124,6 +126,13 @@ class Turn:
             ),
             text,
         )
+
+    def afresh(self) -> Self:
+        """For reading words on their own, with nothing in focus and no question open."""
+        return replace(self, session=Session(id=self.session.id))
+
+    def unwaivable(self) -> Self:
+        return replace(self, request=replace(self.request, waivable=False))
 
     async def shortlist(self, text: str) -> list[str]:
         matcher, working = self.assistant.matcher, self.session.working

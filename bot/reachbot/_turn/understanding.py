@@ -1,6 +1,7 @@
 """What a message asks for, with no model: by the matcher, a domain's parser, or as a request about the last result.
 
-It returns a `Decision`, which holds `TaskIntent`s or a question. It runs nothing and writes no reply.
+It returns a `Decision`, which holds `TaskIntent`s or a question. It writes nothing, and reads only the list
+or the file that a request for many writes points at.
 """
 
 from collections.abc import Sequence
@@ -9,12 +10,17 @@ from typing import Literal
 
 from reachbot._documents.answers import is_left_to_the_core
 from reachbot._intent import Decision
+from reachbot._turn.attachments import file_arguments
+from reachbot._turn.bulk import find_plan
+from reachbot._turn.bulk.sheets import ABOUT_A_COLUMN, from_a_sheet
+from reachbot._turn.bulk.template import telling
 from reachbot._turn.domain_parsers import interpret
 from reachbot._turn.result_requests import ResultRequest, find_result_request
 from reachbot._turn.turn import Turn
 from reachbot._turn.wordings import read_as, tidied
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 from reachbot._types.text import caseless
 from reachbot._types.working import Option, Question, ToolCall
@@ -25,10 +31,20 @@ _LONGEST_LABEL = 60
 async def understand(turn: Turn, text: str) -> Decision:
     question = turn.session.working.question
     if question and _is_the_cores(turn, question):
-        if intent := _answer_to(turn, question, tidied(text)):
-            return acting([intent], continues=True)
         turn.session.working.question = None
+        if intent := _answer_to(turn, question, tidied(text)):
+            about_a_column = question.id.startswith(ABOUT_A_COLUMN)
+            plan = (
+                await from_a_sheet(turn, question.request, intent.params)
+                if about_a_column
+                else acting([intent], continues=True)
+            )
+            return replace(plan or telling(turn, "turn.stale_choice"), continues=True)
+    if turn.session.files:
+        text = any_of("plans.with_the_file").sub("", text).strip() or text
     decision = await _request(turn, text)
+    if plan := await find_plan(turn, text, decision):
+        return plan
     if request := find_result_request(turn, text):
         decision = await _about_a_result(turn, request, decision)
     if decision.continues and decision.intents:
@@ -129,11 +145,11 @@ def _asking(question: Question, continues: bool) -> Decision:
 
 
 def _is_the_cores(turn: Turn, question: Question) -> bool:
-    """It is about a tool that the matcher has no part in."""
+    """It is about something that the matcher has no part in."""
     tool = turn.assistant.registry.get(question.call.tool)
-    return tool is not None and (
-        tool.reads_through or is_left_to_the_core(tool) or (tool.understand is not None and not question.request)
-    )
+    if tool is None or question.id.startswith(ABOUT_A_COLUMN) or question.argument in file_arguments(tool):
+        return tool is not None
+    return tool.reads_through or is_left_to_the_core(tool) or (tool.understand is not None and not question.request)
 
 
 def _answer_to(turn: Turn, question: Question, text: str) -> TaskIntent | None:
@@ -143,6 +159,9 @@ def _answer_to(turn: Turn, question: Question, text: str) -> TaskIntent | None:
     agreed = options if read_as("commands.yes", text) is not None else []
     partly = [each for each in options if len(typed) > 1 and typed in caseless(each.label)]
     call: ToolCall | None = next((found[0] for found in (labelled, numbered, agreed, partly) if len(found) == 1), None)
+    tool = turn.assistant.registry[question.call.tool]
+    if question.argument in file_arguments(tool):
+        return tool.intent(question.call.params, 1.0) if turn.attachments else None
     if call is None and question.argument == "to":
         name = (read_as("results.recipient", text) or {}).get("to", text)
         try:
@@ -150,5 +169,5 @@ def _answer_to(turn: Turn, question: Question, text: str) -> TaskIntent | None:
         except ToolError:
             return None
         call = ToolCall(tool=question.call.tool, params={**question.call.params, "to": to})
-    tool = turn.assistant.registry.get(call.tool) if call else None
-    return tool.intent(call.params, 1.0) if tool and call else None
+    chosen = turn.assistant.registry.get(call.tool) if call else None
+    return chosen.intent(call.params, 1.0) if chosen and call else None

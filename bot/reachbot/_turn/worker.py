@@ -17,6 +17,7 @@ from reachbot._calls.queues import SESSION_INPUT, CallEnded, SessionInput, UserM
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import merged
+from reachbot._calls.requests.lifecycle import PLAN
 from reachbot._calls.scheduled.scheduling import CREATE_SCHEDULE
 from reachbot._calls.workspace import RequestContext
 from reachbot._memory.notebook import Notebook
@@ -36,6 +37,7 @@ from reachbot._store.protocol import (
 from reachbot._turn.answering import answer, count_message, refusal, refuse
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.explanations import keep_explanation
+from reachbot._turn.attachments import with_recordings_heard
 from reachbot._turn.finishing import finish, turn_entry
 from reachbot._turn.language import language_of
 from reachbot._turn.model.caller import NoModelError
@@ -142,13 +144,14 @@ async def _take_message(assistant: Assistant, commit: Commit, person_id: str, in
     if refused := refusal(turn, incoming, counted):
         finish(turn, incoming, refuse(turn, refused), refused)
         return None
-    answered = await answer(turn, incoming)
+    turn, heard = await with_recordings_heard(turn)
+    answered = (await answer(turn, incoming)).after(*heard)
     await keep_explanation(turn, answered)
     if answered.resets:
         turn = replace(turn, session=Session.new(assistant.name))
     turn.session.language = turn.language
     if answered.by != "command":
-        add_exchange(turn, incoming.text, answered)
+        add_exchange(turn, turn.text, answered)
     finish(turn, incoming, answered)
     return turn.session
 
@@ -173,17 +176,14 @@ def _turn_for(
     notebook: Notebook | None = None,
 ) -> Turn:
     language = session.language or assistant.directory.identify(item.origin).language
-    text = _words_of(item) if isinstance(item, UserMessage) else item.request
-    if isinstance(item, UserMessage) and not item.question_id:
+    text = item.text.strip() if isinstance(item, UserMessage) else item.request
+    if isinstance(item, UserMessage) and not (item.question_id or item.form):
         language = language_of(text, language, answering=session.working.question is not None)
     request = RequestContext(origin=item.origin, language=language, text=text, trace_id=item.trace_id, hops=item.hops)
     turn = Turn.begin(assistant, commit, session, request, notebook)
-    return replace(turn, quote=item.quote, attachments=item.attachments) if isinstance(item, UserMessage) else turn
-
-
-def _words_of(incoming: UserMessage) -> str:
-    """What was typed or, failing that, what the platform heard."""
-    return incoming.text.strip() or " ".join(each.transcript for each in incoming.attachments).strip()
+    if isinstance(item, CallEnded):
+        return turn
+    return replace(turn, quote=item.quote, attachments=item.attachments, plans=item.plans)
 
 
 async def _take_news(turn: Turn, news: CallEnded) -> None:
@@ -195,6 +195,8 @@ async def _take_news(turn: Turn, news: CallEnded) -> None:
     details = news.message or to_json(Excerpt.of(news.result).value).decode()
     opening = prompt("outcome").format(action=action, details=details)
     scan(turn, details, f"the result of {news.tool}")
+    if news.tool == PLAN and news.result:
+        session.last_plan = news.call_id
     if news.status == "ok":
         session.about_schedules = news.tool == CREATE_SCHEDULE
     if news.status == "ok" and news.tool in turn.allowed and not turn.assistant.registry[news.tool].reads_through:

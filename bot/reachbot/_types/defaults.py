@@ -6,3 +6,4 @@ MOST_ROWS = 100_000
 """Of a file, a chart or a sorted list."""
 LARGEST_FILE = 20 * 1024 * 1024
 """In bytes, coming in or going out."""
+UNDO_WINDOW = 3600.0

@@ -45,7 +45,9 @@ def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, A
     }
     return {
         "order_id": {"pattern": settings.id_pattern} if settings.id_pattern else {},
-        "status": {"enum": list(statuses), "x-values": statuses} if settings.columns.status and statuses else None,
+        "status": {"enum": list(statuses), "x-values": statuses, "x-steps": ["shipped", "delivered"]}
+        if settings.columns.status and statuses
+        else None,
         "customer": {} if settings.columns.customer else None,
         "amount": {"x-whole": _WHAT_IS_LEFT} | ({"x-currency": settings.currency} if settings.currency else {}),
         **tailor_scope(table),

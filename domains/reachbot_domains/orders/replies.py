@@ -132,8 +132,8 @@ _FACTS_ZH = """
 {% endif %}"""
 
 CONFIRM_CANCEL: Wording = {
-    "en": "Cancel order {{ args.order_id }}? This cannot be undone." + _FACTS_EN,
-    "zh": _ZH + "确认取消订单 {{ args.order_id }}？此操作无法撤销。" + _FACTS_ZH,
+    "en": "Cancel order {{ args.order_id }}?{{ '' if undoable else ' This cannot be undone.' }}" + _FACTS_EN,
+    "zh": _ZH + "确认取消订单 {{ args.order_id }}？{{ '' if undoable else '此操作无法撤销。' }}" + _FACTS_ZH,
 }
 CANCEL: Wording = {"en": "Order **{{ args.order_id }}** is cancelled.", "zh": "订单 **{{ args.order_id }}** 已取消。"}
 

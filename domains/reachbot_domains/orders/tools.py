@@ -185,6 +185,9 @@ def preview_reopen(ctx: ToolContext, order_id: OrderId, region: Region = None) -
     return _facts(order, ctx.settings)
 
 
+cancel.undo(reopen, args={"order_id": "args.order_id", "stored_status": "preview.stored_status"})
+
+
 def _table(ctx: ToolContext) -> OrderTable:
     table: OrderTable = ctx.resources
     return table

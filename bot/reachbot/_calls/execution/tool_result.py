@@ -40,6 +40,11 @@ class ToolResult:
         return cls(status=status, code=code, message=in_each_language(f"calls.{code.lower()}", **values), fault=True)
 
     @classmethod
+    def skipped(cls, why: str | dict[Language, str]) -> "ToolResult":
+        """An item of a plan that was not tried."""
+        return cls(status="aborted", code="SKIPPED", message=why)
+
+    @classmethod
     def aborted(cls, code: str, **values: object) -> "ToolResult":
         return cls(status="aborted", code=code, message=in_each_language(f"cards.{code.lower()}", **values))
 

@@ -8,7 +8,8 @@ import base64
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import BaseModel, Field
 
@@ -64,7 +65,9 @@ def add_to_inbox(
     attachments = [InboxFile(secrets.token_hex(16), file.name, file.media_type, len(file.content)) for file in files]
     for attachment, file in zip(attachments, files, strict=True):
         stored = json.dumps([file.name, file.media_type, base64.b64encode(file.content).decode()])
-        commit.puts.append(Put(inbox.key("file", attachment.id), stored, ttl))
+        commit.puts.append(put := Put(inbox.key("file", attachment.id), stored, ttl))
+        if workspace.files.has_blobs:
+            commit.offloads.append(partial(_offload, workspace, commit, inbox.person_id, put, file))
     letter = letter.model_copy(update={"files": (*letter.files, *attachments), "at": workspace.clock()})
     key = inbox.key("letter", letter.id)
     commit.puts.append(Put(key, letter.model_dump_json(), ttl))
@@ -73,17 +76,23 @@ def add_to_inbox(
     return letter
 
 
+async def _offload(workspace: Workspace, commit: Commit, person_id: str, put: Put, file: File) -> None:
+    file_id = await workspace.files.save(commit, person_id, file, put.ttl or 0)
+    commit.puts[commit.puts.index(put)] = replace(put, value=json.dumps(file_id))
+
+
 class Inbox:
     """One person's replies on one channel."""
 
     def __init__(self, workspace: Workspace, owner: Origin) -> None:
         self._store = workspace.store
-        self._person_id = workspace.directory.identify(owner).id
+        self._files = workspace.files
+        self.person_id = workspace.directory.identify(owner).id
         self._channel = owner.channel
-        self.topic = f"inbox:{owner.channel}:{self._person_id}"
+        self.topic = f"inbox:{owner.channel}:{self.person_id}"
 
     def key(self, kind: str, name: str) -> str:
-        return personal_key(self._person_id, kind, f"{self._channel}/{name}")
+        return personal_key(self.person_id, kind, f"{self._channel}/{name}")
 
     async def cursor(self) -> int:
         """The place after all that has come so far."""
@@ -111,5 +120,7 @@ class Inbox:
     async def file(self, file_id: str) -> File | None:
         if not (record := await self._store.get(self.key("file", file_id))):
             return None
-        name, media_type, content = json.loads(record.value)
+        if isinstance(stored := json.loads(record.value), str):
+            return await self._files.load(self.person_id, stored)
+        name, media_type, content = stored
         return File(name=name, media_type=media_type, content=base64.b64decode(content))

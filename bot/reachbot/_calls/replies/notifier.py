@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -41,6 +42,8 @@ class OutboxItem(BaseModel):
     below: str = ""
     card: Card | None = None
     file: File | None = None
+    stored_as: tuple[str, str] | None = None
+    """Whose file holds the bytes, and its id, if they are in the blob store."""
     redraw: bool = False
     pieces_sent: int = 0
     failures: int = 0
@@ -98,7 +101,17 @@ class Notifier:
         item = OutboxItem(
             id=secrets.token_hex(16), to=to, trace_id=self.trace_id, language=language, since=since, **content
         )
-        self.commit.enqueues.append(item.enqueue())
+        self.commit.enqueues.append(queued := item.enqueue())
+        if item.file and self.workspace.files.has_blobs:
+            self.commit.offloads.append(partial(self._offload, item, item.file, queued))
+
+    async def _offload(self, item: OutboxItem, file: File, queued: Enqueue) -> None:
+        """For as long as an admin could resend it."""
+        workspace, enqueues = self.workspace, self.commit.enqueues
+        owner = workspace.directory.identify(item.to).id
+        file_id = await workspace.files.save(self.commit, owner, file, workspace.settings.retention.unresolved)
+        light = item.model_copy(update={"file": replace(file, content=b""), "stored_as": (owner, file_id)})
+        enqueues[enqueues.index(queued)] = light.enqueue()
 
     def _to_inbox(self, to: Origin, reply: Reply, *, redraw: bool = False) -> InboxMessage:
         message = InboxMessage(

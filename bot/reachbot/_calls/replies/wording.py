@@ -20,6 +20,7 @@ from reachbot._types.phrases import plain, say
 from reachbot._types.text import Language, Localized, escape_markdown, has_chinese, localize
 
 _LONGEST_RENDERING = 200_000
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def rendered(
@@ -91,6 +92,12 @@ def argument_text(tool: ToolSpec, name: str, value: JsonValue, directory: Direct
     if kind in ("period", "date"):
         return any_of("commands.possessive").sub("", text)
     return directory.name_of(text) if kind == "recipient" else text
+
+
+def duration_text(seconds: float, language: Language) -> str:
+    unit, size = next(each for each in _UNITS if seconds % each[1] == 0 or each[1] == 1)
+    count = round(seconds / size)
+    return plain(f"calls.{unit}" if count == 1 else f"calls.{unit}s", language, count=count)
 
 
 def failure_text(ending: ToolResult, language: Language, trace_id: str) -> str:

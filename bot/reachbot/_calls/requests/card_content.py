@@ -10,7 +10,7 @@ from reachbot._calls.authorizer import AdmittedCall, CallAuthorizer
 from reachbot._calls.hiding import is_hidden, without_hidden
 from reachbot._calls.replies.wording import argument_text, rendered
 from reachbot._calls.requests.lifecycle import CardContent
-from reachbot._tools.spec import ToolSpec
+from reachbot._tools.spec import UNDOES, ToolSpec
 from reachbot._tools.templates import plain_template
 from reachbot._types.intent import Arguments
 from reachbot._types.people import Person
@@ -21,18 +21,33 @@ _MOST_PREVIEW_FACTS = 10
 
 
 def describe(
-    authorizer: CallAuthorizer, call: AdmittedCall, preview: JsonValue, language: Language, viewer: Person | None = None
+    authorizer: CallAuthorizer,
+    call: AdmittedCall,
+    preview: JsonValue,
+    language: Language,
+    viewer: Person | None = None,
+    *,
+    whole: bool = False,
 ) -> CardContent:
-    """Every argument is shown, whatever the tool's own text leaves out, except those that code gave."""
+    """Every argument is shown, whatever the tool's own text leaves out, except those that code gave.
+
+    The `whole` content hides nothing, and is for code to compare.
+    """
     tool, hidden = call.tool, hidden_on_card(authorizer, call.tool, viewer or authorizer.person)
-    arguments = call.arguments
+    hidden, arguments = (frozenset(), call.arguments) if whole else (hidden, call.shown_arguments)
     if viewer:
         arguments = {name: MASK if is_hidden(name, hidden) else value for name, value in arguments.items()}
     preview = without_hidden(preview, hidden)
-    known = authorizer.known(tool, arguments, preview=preview, language=language)
+    known = authorizer.known(
+        tool, arguments, preview=preview, language=language, undoable=authorizer.undo_window(tool) is not None
+    )
     text = "".join(rendered(tool, tool.confirm_text, language, plain_template, known) or ()).strip()
     said = (arguments if tool.is_indirect else _named_in(text, tool, arguments)) if text else ()
-    listed = [(name, value) for name, value in arguments.items() if name not in said]
+    listed = [
+        (name, value)
+        for name, value in arguments.items()
+        if name not in said and not (tool.companion_of and name == UNDOES)
+    ]
     if not text and isinstance(preview, dict):
         listed += [
             (name, value)
@@ -47,7 +62,7 @@ def describe(
     ]
     return CardContent(
         title=tool.label(language),
-        text=text or plain("cards.run", language, tool=tool.name),
+        text=text or plain("cards.run", language, tool=tool.label(language) if tool.companion_of else tool.name),
         facts=tuple((label[:1].upper() + label[1:], value) for label, value in facts),
     )
 

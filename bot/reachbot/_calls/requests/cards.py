@@ -6,13 +6,14 @@ from zoneinfo import ZoneInfo
 from reachbot._calls.replies.addresses import card_addresses
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
+from reachbot._calls.replies.wording import duration_text
 from reachbot._calls.requests.lifecycle import ApproverCard, CardContent, StoredCall
 from reachbot._types.language_packs import any_of
 from reachbot._types.messages import Button, Card
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language, localize
 
-YES, NO = "y:", "n:"
+YES, NO, EDIT = "y:", "n:", "e:"
 _QUOTED_REQUEST = 300
 _DAY_AND_TIME = "%Y-%m-%d %H:%M"
 
@@ -21,13 +22,17 @@ def confirmation(call: StoredCall, zone: ZoneInfo) -> Reply:
     language, content = call.request.language, call.content(call.request.language)
     # On a card that cancels something, a button called Cancel would do the opposite of what it says.
     no = "keep" if any_of("commands.cancelling").search(f"{content.title} {content.headline}") else "cancel"
-    buttons = (
+    buttons: tuple[Button, ...] = (
         Button(label=plain("cards.confirm", language), value=YES + call.id, style="primary"),
         Button(label=plain(f"cards.{no}", language), value=NO + call.id),
     )
+    if call.editable:
+        buttons += (Button(label=plain("cards.edit", language), value=EDIT + call.id),)
     layout = _DAY_AND_TIME if call.request.origin.user else "%H:%M"
     note = plain("cards.expires", language, time=_time(call.expires, zone, layout))
+    note = f"{_about_undoing(call, content, language)} {note}".strip()
     hint = plain(f"cards.typed_confirm_or_{no}", language, code=call.code)
+    hint += "\n" + plain("cards.typed_edit", language, code=call.code) if call.editable else ""
     return Reply(card=_card(call.id, content, note, buttons), typed_hint=hint, expires=call.expires)
 
 
@@ -85,9 +90,21 @@ def redraw_all(notifier: Notifier, call: StoredCall) -> None:
             notifier.redraw(copy.address, closed_approval(call, copy))
 
 
+def _about_undoing(call: StoredCall, content: CardContent, language: Language) -> str:
+    if call.undoes:
+        return plain("undo.card_undoes", language)
+    if call.undo_window:
+        some = any(not item.undo_window for item in call.items)
+        return plain(
+            "undo.card_some" if some else "undo.card_can", language, time=duration_text(call.undo_window, language)
+        )
+    said = any_of("commands.undoing").search(content.text) or call.tool == "schedules.create"
+    return plain("undo.card_cannot", language) if call.writes and not said else ""
+
+
 def _for_approver(call: StoredCall, copy: ApproverCard) -> CardContent:
     own, language = seen_by(call, copy), copy.language
-    quotable = call.arguments == call.audited_arguments and copy.content is None
+    quotable = all(each.arguments == each.audited_arguments for each in call.items or [call]) and copy.content is None
     words = " ".join(call.request.text.split()) if quotable else ""
     facts = (
         (plain("cards.requested_by", language), call.requester_name),

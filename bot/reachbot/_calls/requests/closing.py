@@ -1,10 +1,10 @@
-"""All that happens, in one commit, when a stored call ends."""
+"""All that happens, in one commit, when a stored request ends."""
 
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reachbot._audit.entries import Entry
+from reachbot._audit.entries import Entry, audit
 from reachbot._calls.call_audit import record_call
 from reachbot._calls.execution.result_checks import rows_affected
 from reachbot._calls.execution.tool_result import ToolResult
@@ -16,9 +16,11 @@ from reachbot._calls.requests import cards, lifecycle
 from reachbot._calls.requests.lifecycle import Event, StoredCall
 from reachbot._calls.workspace import Workspace, epoch_key
 from reachbot._store.protocol import Commit, Put
+from reachbot._types.intent import Arguments
 from reachbot._types.text import localize
 
 _SMALL_RESULT = 20_000
+_SAID_OF_AN_ITEM = 500
 
 
 def close(
@@ -30,17 +32,21 @@ def close(
     replies: Sequence[Reply] = (),
     seconds: float = 0.0,
 ) -> None:
-    """Store the ending, redraw the cards, and tell the requester, their session and the audit log."""
+    """Store the ending, redraw the cards, and tell the requester, their session and the audit log.
+
+    Of an item, only files and cards go to the requester at once. Its words wait for the plan's summary.
+    """
     request, corrects = call.request, event == "correct"
     kept = ending.result if len(str(ending.result)) < _SMALL_RESULT else Excerpt.of(ending.result).value
+    shown, quiet = "\n".join(reply.text for reply in replies), call.plan_id is not None and not corrects
     lifecycle.advance(commit, call, event)
-    call.ending = replace(ending, result=kept)
+    call.ending, call.latency_ms = replace(ending, result=kept), round(seconds * 1000, 2)
+    if quiet:
+        call.said, replies = shown.strip()[:_SAID_OF_AN_ITEM], [each for each in replies if each.card or each.files]
     notifier = Notifier(workspace, commit, request.trace_id)
     cards.redraw_all(notifier, call)
     call.last_letters = tuple(each.id for each in notifier.send(request.origin, request.language, replies))
-    call.latency_ms = round(seconds * 1000, 2)
     lifecycle.save(workspace, commit, call)
-
     if ending.status == "unknown":
         values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
         notifier.tell_admins("calls.admin_unknown", but=call.requester, **values)
@@ -50,33 +56,30 @@ def close(
         notifier.tell_admins(
             "calls.admin_resolved", but=call.requester, tool=call.tool, call=call.id, status=ending.status
         )
-
     tool = workspace.registry.get(call.tool)
     if tool and call.writes and tool.target in workspace.registry.cached_targets:
         commit.puts.append(Put(epoch_key(tool.target), secrets.token_hex(8), workspace.settings.retention.unresolved))
+    if not quiet:
+        commit.enqueues.append(for_session(_news(call, call.ending, shown, corrects=corrects)))
+    entry = audit_entry(call, ending)
+    entry.detail.update({"corrects": True} if corrects else {})
+    if call.items:
+        audit(commit, entry.model_copy(update={"kind": "event", "status": f"plan_{ending.status}"}))
+    else:
+        record_call(workspace, commit, entry, ending)
 
-    resume = call.resume and ending.status == "ok" and not corrects
-    news = CallEnded(
-        origin=request.origin,
-        trace_id=request.trace_id,
-        tool=call.tool,
-        arguments=call.arguments,
-        status=ending.status,
-        result=kept,
-        message=localize(ending.message, "en"),
-        resume=resume,
-        request=request.text if resume else "",
-        hops=request.hops,
-        shown="\n".join(reply.text for reply in replies)[:_SMALL_RESULT],
-    )
-    commit.enqueues.append(for_session(news))
+
+def audit_entry(call: StoredCall, ending: ToolResult) -> Entry:
     count = rows_affected(ending.result)
-    entry = Entry(
+    detail: Arguments = {} if count is None else {"rows_affected": count}
+    detail |= {"plan": call.plan_id} if call.plan_id else {}
+    detail |= {"undoes": call.undoes.rpartition("~")[2]} if call.undoes and not call.items else {}
+    return Entry(
         kind="call",
         status=ending.status,
-        trace_id=request.trace_id,
+        trace_id=call.request.trace_id,
         user=call.requester,
-        channel=request.origin.channel,
+        channel=call.request.origin.channel,
         tool=call.tool,
         arguments=call.audited_arguments,
         code=ending.code,
@@ -84,7 +87,23 @@ def close(
         confirmed_by=call.requester if call.confirmed else None,
         approved_by=call.approved_by,
         latency_ms=call.latency_ms,
-        detail={} if count is None else {"rows_affected": count},
+        detail=detail,
     )
-    entry.detail.update({"corrects": True} if corrects else {})
-    record_call(workspace, commit, entry, ending)
+
+
+def _news(call: StoredCall, ending: ToolResult, shown: str, *, corrects: bool) -> CallEnded:
+    request, resume = call.request, call.resume and ending.status == "ok" and not corrects
+    return CallEnded(
+        origin=request.origin,
+        trace_id=request.trace_id,
+        call_id=call.id,
+        tool=call.tool,
+        arguments={name: value for name, value in call.arguments.items() if name not in call.concealed},
+        status=ending.status,
+        result=ending.result,
+        message=localize(ending.message, "en"),
+        resume=resume,
+        request=request.text if resume else "",
+        hops=request.hops,
+        shown=shown[:_SMALL_RESULT],
+    )

@@ -54,10 +54,12 @@ async def decide(workspace: Workspace, commit: Commit, answer: CardAnswer) -> Cl
     return result
 
 
-def withdraw(workspace: Workspace, commit: Commit, call: StoredCall, by: Origin) -> None:
+def withdraw(
+    workspace: Workspace, commit: Commit, call: StoredCall, by: Origin, ending: ToolResult | None = None
+) -> None:
     """The requester takes back a request that has not started."""
     _audit_decision(commit, call, "withdrawn", call.requester, by)
-    close(workspace, commit, call, "withdraw", ToolResult.aborted("WITHDRAWN"))
+    close(workspace, commit, call, "withdraw", ending or ToolResult.aborted("WITHDRAWN"))
 
 
 async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:

@@ -13,10 +13,11 @@ import secrets
 from collections.abc import Mapping
 from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from reachbot._calls.authorizer import RateCounter
 from reachbot._calls.execution.tool_result import Effects, ToolResult
-from reachbot._calls.queues import CALLS, Timer, set_timer
+from reachbot._calls.queues import CALLS, PLANS, Timer, set_timer
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._store.protocol import ABSENT, Commit, Enqueue, Put, Record
 from reachbot._types.digest import digest
@@ -66,6 +67,7 @@ UNKNOWN_PREFIX = "unknown/"
 CALL_PREFIX = "call/"
 APPROVING_PREFIX = "approving/"
 OPEN_PREFIX = "open/"
+PLAN = "plan"
 EXPIRY = "expiry"
 """The kind of the timer that ends a wait."""
 
@@ -118,20 +120,57 @@ class PlannedCall(BaseModel):
     mailbox: str
     """Calls about one thing share it, so that each one's preview sees what the one before did."""
     description: dict[Language, CardContent]
+    concealed: frozenset[str] = frozenset()
+    undo_window: float | None = None
+    undoes: str | None = None
+    """The key of the action that it undoes."""
 
     @property
     def signature(self) -> str:
         return digest(self.tool, self.arguments)
 
+    def content(self, language: Language) -> CardContent:
+        return self.description.get(language) or next(iter(self.description.values()))
+
+
+class PlanItem(PlannedCall):
+    """One call of a plan."""
+
+    facts: str
+    """What its own card would state, with nothing hidden, to tell whether that has changed."""
+    subject: str | None = None
+    after: tuple[int, ...] = ()
+    """The places of the earlier items that must have succeeded."""
+    limits: tuple[RateCounter, ...] = ()
+
+
+class LeftOut(BaseModel, frozen=True):
+    """Something that was asked for, and is not in the plan."""
+
+    what: str
+    why: str | dict[Language, str]
+
+
+class ItemResult(BaseModel, frozen=True):
+    status: CallStatus
+    code: str | None = None
+    said: str = ""
+    """Markdown: what a request for it alone would have answered."""
+
 
 class StoredCall(PlannedCall):
-    """A request as it is stored: its call, who asked, who must agree, and how far it has come."""
+    """A request as it is stored: its call, who asked, who must agree, and how far it has come.
+
+    A plan of several calls is one request, named `PLAN`, with `items`. Once it has started, each item runs as a
+    request of its own, so that all that holds for a single write holds for it.
+    """
 
     id: str = Field(default_factory=new_call_id)
     requester: str
     requester_name: str
     request: RequestContext
     resume: bool = False
+    editable: bool = False
     state: State = Field(default="pending", frozen=True)
     expires: float = 0.0
     carded: bool = False
@@ -144,6 +183,13 @@ class StoredCall(PlannedCall):
     approved_by: tuple[str, ...] = ()
     ending: ToolResult | None = None
     replaced_by: str | None = None
+    items: tuple[PlanItem, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    results: tuple[ItemResult, ...] = ()
+    """Of each item, once the plan has ended."""
+    facts: str | None = None
+    """For an item: what its plan's card stated of it, unless the plan itself has changed that."""
+    said: str = ""
     latency_ms: float | None = None
     last_letters: tuple[str, ...] = ()
     """The ids of what the requester was last told of it, if that went to an inbox."""
@@ -161,14 +207,19 @@ class StoredCall(PlannedCall):
         return self.id[:CODE_LENGTH]
 
     @property
+    def plan_id(self) -> str | None:
+        """Set if this is an item of a plan."""
+        return self.id.partition(".")[0] if "." in self.id else None
+
+    def item_id(self, place: int) -> str:
+        return f"{self.id}.{place + 1:04}"
+
+    @property
     def status(self) -> CallStatus:
         return self.ending.status if self.ending else "pending"
 
     def waits(self, now: float) -> bool:
         return self.state in ("pending", "approving") and now < self.expires
-
-    def content(self, language: Language) -> CardContent:
-        return self.description.get(language) or self.description[self.request.language]
 
 
 class CallJob(BaseModel):
@@ -180,6 +231,10 @@ class CallJob(BaseModel):
     late: ToolResult | None = None
     """A result that came after the call was given up as unknown."""
     effects: Effects | None = None
+    preview: JsonValue = None
+    progress: str = ""
+    """For a plan: a letter for each item, as the last slice of its job left them."""
+    told_at: float = 0.0
 
 
 class IllegalTransitionError(Exception):
@@ -202,6 +257,11 @@ def advance(commit: Commit, call: StoredCall, event: Event) -> None:
         enqueue(commit, call)
 
 
+def take_over(new: StoredCall, old: StoredCall) -> None:
+    """A request that goes on from another keeps its requester's click, and is in the hands of that one's job."""
+    advance(Commit(), new, "confirm" if old.confirmed else "waive")
+
+
 def wait_until(commit: Commit, call: StoredCall, expires: float) -> None:
     call.expires = expires
     set_timer(commit, Timer(kind=EXPIRY, subject=call.id), expires)
@@ -211,13 +271,18 @@ def topic(call_id: str) -> str:
     return f"call:{call_id}"
 
 
+def items_topic(plan_id: str) -> str:
+    """Apart from the plan's own, whose watchers would read all of it again for each item."""
+    return f"items:{plan_id}"
+
+
 def doubt_key(signature: str) -> str:
     return f"doubt/{signature}"
 
 
 def enqueue(commit: Commit, call: StoredCall, job: CallJob | None = None) -> None:
     payload = (job or CallJob(call_id=call.id)).model_dump_json()
-    commit.enqueues.append(Enqueue(call.request.origin.queue(CALLS), call.mailbox, payload))
+    commit.enqueues.append(Enqueue(call.request.origin.queue(PLANS if call.items else CALLS), call.mailbox, payload))
 
 
 def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
@@ -225,16 +290,17 @@ def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     retention = workspace.settings.retention
     unknown = call.status == "unknown"
     ttl = retention.unresolved if unknown else retention.results + max(0.0, call.expires - workspace.clock())
-    if call.state != "ended":
+    if call.state != "ended" or call.plan_id:  # A plan that found no record of an item would run it again.
         ttl = max(ttl, retention.unresolved)
 
     def index(key: str, present: bool) -> None:
         commit.puts.append(Put(key, call.id if present else None, ttl))
 
     commit.puts.append(Put(CALL_PREFIX + call.id, call.model_dump_json(), ttl, call.version))
-    index(personal_key(call.requester, "open", call.id), call.state != "ended")
-    index(OPEN_PREFIX + call.id, call.state != "ended")
-    if call.background:
+    if not call.plan_id:
+        index(personal_key(call.requester, "open", call.id), call.state != "ended")
+        index(OPEN_PREFIX + call.id, call.state != "ended")
+    if call.background and not call.plan_id:
         index(personal_key(call.requester, "tasks", call.id), call.state != "pending")
     if call.state == "approving":
         index(APPROVING_PREFIX + call.id, True)
@@ -244,7 +310,7 @@ def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     if unknown:
         index(UNKNOWN_PREFIX + call.id, True)
         index(doubt_key(call.signature), True)
-    commit.signals.append(topic(call.id))
+    commit.signals.append(items_topic(call.plan_id) if call.plan_id else topic(call.id))
     commit.critical |= call.state != "pending"
 
 

@@ -1,5 +1,6 @@
 """Storing a call that must wait for a click, or run as a job of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
@@ -13,11 +14,11 @@ from reachbot._calls.requests.lifecycle import CardContent, PlannedCall, StoredC
 from reachbot._calls.requests.tasks import task_notice
 from reachbot._guard.guard import Verdict
 from reachbot._store.protocol import Commit
-from reachbot._tools.arguments import sensitive_names
+from reachbot._tools.arguments import editable_arguments, sensitive_names
 from reachbot._types.context import ToolError
 from reachbot._types.digest import digest
-from reachbot._types.phrases import each_language, in_each_language, plain, say
-from reachbot._types.text import Language, localize
+from reachbot._types.phrases import in_each_language, plain, say
+from reachbot._types.text import LANGUAGES, Language, localize
 
 _MOST_OPEN = 50
 
@@ -29,6 +30,8 @@ class JudgedCall:
     admitted: AdmittedCall
     preview: JsonValue
     verdict: Verdict
+    undoes: str | None = None
+    """The key of the action that it undoes."""
 
     @property
     def signature(self) -> str:
@@ -47,30 +50,35 @@ class Proposals:
 
     async def propose(self, judged: JudgedCall, *, waivable: bool, resume: bool) -> tuple[StoredCall, list[Reply]]:
         """Raises `ToolError` if the person has too many open already."""
-        workspace, tool, verdict = self._workspace, judged.admitted.tool, judged.verdict
-        unfinished = await lifecycle.personal(workspace, self._authorizer.person.id, "open")
-        in_doubt = await self.in_doubt(judged)
-        planned = self.planned(judged, in_doubt=in_doubt)
-        if planned.signature in self._staged:
-            return self._staged[planned.signature], []
-        if twin := next((call for call in unfinished if self._is_twin(call, planned)), None):
-            return twin, [self._reminder(twin)]
-        now = workspace.clock()
-        if sum(call.state != "pending" or call.waits(now) for call in unfinished) >= _MOST_OPEN:
-            raise ToolError("TOO_MANY_OPEN", in_each_language("calls.too_many_open", count=_MOST_OPEN))
-        call = self._staged[planned.signature] = self.new_request(planned, verdict, resume=resume)
+        tool, verdict, in_doubt = judged.admitted.tool, judged.verdict, await self.in_doubt(judged)
+        call = self.new_request(self.planned(judged, in_doubt=in_doubt), verdict, resume=resume)
+        if known := await self.known_already(call):
+            return known
         if verdict.confirm or in_doubt or (tool.writes and not waivable):
             return call, [self.ask_to_confirm(call)]
         lifecycle.advance(self._commit, call, "waive")
-        lifecycle.save(workspace, self._commit, call)
+        lifecycle.save(self._workspace, self._commit, call)
         return call, [task_notice(call)] if call.background and not verdict.approvals else []
+
+    async def known_already(self, call: StoredCall) -> tuple[StoredCall, list[Reply]] | None:
+        """The open request that this one repeats. Raises `ToolError` if the person has too many open for another."""
+        unfinished = await lifecycle.personal(self._workspace, self._authorizer.person.id, "open")
+        if call.signature in self._staged:
+            return self._staged[call.signature], []
+        if twin := next((each for each in unfinished if self._is_twin(each, call)), None):
+            return twin, [self._reminder(twin)]
+        now = self._workspace.clock()
+        if sum(each.state != "pending" or each.waits(now) for each in unfinished) >= _MOST_OPEN:
+            raise ToolError("TOO_MANY_OPEN", in_each_language("calls.too_many_open", count=_MOST_OPEN))
+        self._staged[call.signature] = call
+        return None
 
     async def in_doubt(self, judged: JudgedCall) -> bool:
         """Whether the outcome of an identical write is unknown."""
         writes = judged.admitted.tool.writes
         return writes and await self._workspace.store.get(lifecycle.doubt_key(judged.signature)) is not None
 
-    def planned(self, judged: JudgedCall, *, in_doubt: bool) -> PlannedCall:
+    def planned(self, judged: JudgedCall, *, in_doubt: bool, languages: Sequence[Language] = LANGUAGES) -> PlannedCall:
         admitted, tool, arguments = judged.admitted, judged.admitted.tool, judged.admitted.arguments
         about = next((arguments[name] for name in tool.identifiers if name in arguments), None)
         # A card's facts hold until the write only if nothing else about the same thing runs in between.
@@ -88,21 +96,28 @@ class Proposals:
             writes=tool.writes,
             background=tool.background,
             arguments=arguments,
-            audited_arguments=masked_arguments(arguments, sensitive_names(tool)),
+            audited_arguments=masked_arguments(admitted.shown_arguments, sensitive_names(tool)),
             bound=admitted.bound,
             definition=tool.definition,
             mailbox=digest(tool.target, about) if in_turn else lifecycle.new_call_id(),
-            description=each_language(described),
+            description={language: described(language) for language in languages},
+            concealed=admitted.concealed,
+            undo_window=None if judged.undoes else self._authorizer.undo_window(tool),
+            undoes=judged.undoes,
         )
 
     def new_request(self, planned: PlannedCall, verdict: Verdict, *, resume: bool) -> StoredCall:
-        person = self._authorizer.person
+        person, tool = self._authorizer.person, self._workspace.registry.get(planned.tool)
+        # With nothing to change but what it is about, an edit would be another request.
+        own = editable_arguments(tool, planned.bound) if tool and not planned.undoes else []
+        changeable = [name for name in own if tool and tool.subject({name: 0}) is None and name in planned.arguments]
         return StoredCall(
             **dict(planned),
             requester=person.id,
             requester_name=person.name,
             request=self._request,
             resume=resume,
+            editable=bool(changeable) and self._request.origin.user is None,
             needs_approval=bool(verdict.approvals),
         )
 

@@ -22,16 +22,32 @@ _QUIET_SECONDS = 15.0
 
 def task_notice(call: StoredCall) -> Reply:
     language = call.request.language
-    return Reply.of(say("calls.task_started", language, code=call.code, title=call.content(language).title))
+    return Reply.of(
+        say(
+            "plans.started" if call.items else "calls.task_started",
+            language,
+            code=call.code,
+            title=call.content(language).title,
+        )
+    )
 
 
 def ask_to_stop(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
-    commit.puts.append(Put(f"stop/{call.id}", call.id, workspace.settings.retention.results))
-    commit.signals.append(lifecycle.topic(call.id))
+    commit.puts.append(Put(_stop_key(call), call.id, workspace.settings.retention.unresolved))
+    commit.signals += [lifecycle.topic(call.id), lifecycle.items_topic(call.id)]
+
+
+async def is_to_stop(workspace: Workspace, call: StoredCall) -> bool:
+    """An item stops with its plan."""
+    return await workspace.store.get(_stop_key(call)) is not None
+
+
+def _stop_key(call: StoredCall) -> str:
+    return f"stop/{call.plan_id or call.id}"
 
 
 async def progress_of(workspace: Workspace, call: StoredCall) -> str:
-    record = await workspace.store.get(_progress_key(call))
+    record = await workspace.store.get(progress_key(call))
     return record.value if record and call.state == "started" else ""
 
 
@@ -41,15 +57,15 @@ async def supervised(
     task = asyncio.create_task(running)
     reporter, resumed = _Reporter(workspace, claim, call), call.state == "started"
     try:
-        async with workspace.store.watch(lifecycle.topic(call.id)) as changed:
+        async with workspace.store.watch(lifecycle.topic(call.plan_id or call.id)) as changed:
             changed.set()
             while not (await asyncio.wait([task], timeout=_TICK))[0]:
                 try:
-                    await reporter.report("" if context.withholds else context.latest_progress)
+                    await reporter.report("" if context.withholds or call.plan_id else context.latest_progress)
                     # Not while its start is being recorded, which would leave the call's version in doubt.
                     if changed.is_set() and (resumed or call.version is None):
                         changed.clear()
-                        if await workspace.store.get(f"stop/{call.id}"):
+                        if await is_to_stop(workspace, call):
                             break
                 except StoreDownError:
                     changed.set()
@@ -62,7 +78,7 @@ async def supervised(
     )
 
 
-def _progress_key(call: StoredCall) -> str:
+def progress_key(call: StoredCall) -> str:
     return personal_key(call.requester, "progress", call.id)
 
 
@@ -78,7 +94,7 @@ class _Reporter:
         if text == self._stored:
             return
         workspace, call, request = self._workspace, self._call, self._call.request
-        commit = Commit(fence=self._claim, puts=[Put(_progress_key(call), text, workspace.settings.retention.results)])
+        commit = Commit(fence=self._claim, puts=[Put(progress_key(call), text, workspace.settings.retention.results)])
         if workspace.clock() >= self._quiet_until:
             self._quiet_until = workspace.clock() + _QUIET_SECONDS
             reply = Reply.of(say("calls.task_progress", request.language, code=call.code, progress=text))

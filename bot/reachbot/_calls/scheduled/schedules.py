@@ -14,6 +14,7 @@ from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import call_text
 from reachbot._calls.scheduled.timing import Timing
 from reachbot._calls.scheduled.unattended import UnattendedRun
+from reachbot._calls.scheduled.watches import WatchCondition
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put, Record
@@ -41,6 +42,8 @@ class ScheduledCall(BaseModel, frozen=True):
     request: RequestContext | None = None
     """The one that made it, if that was in chat."""
     destination: str | None = None
+    watch: WatchCondition | None = None
+    """If set, the schedule is silent until this holds, and then ends."""
 
     @property
     def tools(self) -> set[str]:
@@ -50,6 +53,9 @@ class ScheduledCall(BaseModel, frozen=True):
 
     def what(self, workspace: Workspace, language: Language) -> str:
         return call_text(workspace, self.tool, self.arguments, language)
+
+    def when(self, language: Language) -> str:
+        return self.watch.words(language) if self.watch else self.timing.words(language)
 
 
 class StoredSchedule(BaseModel):
@@ -129,11 +135,31 @@ async def run_schedule(workspace: Workspace, commit: Commit, run: UnattendedRun)
         stored.save(commit)
     request = replace(request, origin=replace(request.origin, user=plan.owner))
     dispatcher = ToolDispatcher(workspace, request, commit)
+    if plan.watch:
+        return await _check(dispatcher, stored, plan.watch)
     stored.audit(commit, "schedule_ran", request.trace_id)
     today = workspace.now(dispatcher.person).date()
     outcome = await dispatcher.call(plan.tool, for_today(workspace.registry.get(plan.tool), plan.arguments, today))
     heading = say("schedules.heading", request.language, name=stored.name, what=plan.what(workspace, request.language))
     return report(notifier, request, heading, (await Presenter(workspace, request).present(outcome)).replies)
+
+
+async def _check(dispatcher: ToolDispatcher, stored: StoredSchedule, watch: WatchCondition) -> None:
+    """A read that fails is tried again at the next check."""
+    workspace, request, plan = dispatcher.workspace, dispatcher.request, stored.plan
+    outcome = await dispatcher.read(plan.tool, plan.arguments)
+    fired = outcome.ending.status == "ok" and watch.holds(outcome.ending.result)
+    if not fired and workspace.clock() < watch.expires:
+        return
+    stored.end(dispatcher.commit, "watch_fired" if fired else "watch_expired", request.trace_id)
+    values = {
+        "name": stored.name,
+        "what": plan.what(workspace, request.language),
+        "when": watch.words(request.language),
+    }
+    heading = say("watches.fired" if fired else "watches.expired", request.language, **values)
+    replies = (await Presenter(workspace, request).present(outcome)).replies
+    report(Notifier(workspace, dispatcher.commit, request.trace_id), request, "", [Reply.of(heading, *replies[0].body)])
 
 
 async def _load(workspace: Workspace, key: str) -> StoredSchedule | None:

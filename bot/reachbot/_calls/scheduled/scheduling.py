@@ -15,6 +15,7 @@ from reachbot._calls.scheduled.schedules import (
     own_key,
 )
 from reachbot._calls.scheduled.timing import Timing
+from reachbot._calls.scheduled.watches import WatchCondition
 from reachbot._calls.tool_context import CallContext
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace
@@ -39,6 +40,7 @@ _PARAMETERS = {
         "timezone": {"type": "string"},
         "tool": {"type": "string"},
         "arguments": {"type": "object"},
+        "watch": {"type": "object"},
     },
     "required": ["owner", "cron", "timezone", "tool", "arguments"],
 }
@@ -81,6 +83,11 @@ async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
     shown = plan.model_copy(update={"arguments": {**plan.arguments, **admitted.bound}})
 
     def card(language: Language) -> str:
+        if plan.watch:
+            until = plan.timing.shown(plan.watch.expires)
+            return plain(
+                "watches.card", language, what=shown.what(workspace, language), when=plan.when(language), until=until
+            )
         values = {"what": shown.what(workspace, language), "when": plan.timing.words(language)}
         text = plain("schedules.card", language, first=plan.timing.shown(first), **values)
         return f"{text}\n{plain('schedules.card_write', language)}" if admitted.tool.writes else text
@@ -94,6 +101,8 @@ async def _create(context: ToolContext, arguments: Arguments) -> JsonValue:
     stored = StoredSchedule(key=key, plan=plan, due=plan.timing.after(workspace.clock()))
     stored.arm(commit)
     await commit_with_retry(workspace.store, commit)
+    if plan.watch:
+        return plain("watches.made", context.language, name=stored.name, when=plan.when(context.language))
     return plain("schedules.made", context.language, name=stored.name, first=plan.timing.shown(stored.due))
 
 
@@ -105,8 +114,10 @@ def _plan(context: ToolContext, arguments: Arguments) -> tuple[Workspace, Schedu
         tool=str(arguments["tool"]),
         arguments=arguments["arguments"],
         request=context.request,
+        watch=WatchCondition.model_validate(arguments["watch"]) if "watch" in arguments else None,
     )
 
 
 def _gist(plan: ScheduledCall) -> tuple[object, ...]:
-    return plan.timing, plan.tool, plan.arguments, plan.request and plan.request.origin.session_key
+    waits_for = plan.watch and plan.watch.model_dump(exclude={"expires"})
+    return plan.timing, plan.tool, plan.arguments, waits_for, plan.request and plan.request.origin.session_key

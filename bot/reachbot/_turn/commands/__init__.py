@@ -1,6 +1,9 @@
 """What people can say that is about the bot itself. It needs no role beyond having one, and no model."""
 
 from reachbot._turn.commands import (
+    actions,
+    editing,
+    watches,
     basics,
     feedback,
     hand_overs,
@@ -20,7 +23,10 @@ _COMMANDS = (
     *basics.COMMANDS,
     *results.COMMANDS,
     *requests.COMMANDS,
+    *actions.COMMANDS,
+    *editing.COMMANDS,
     *schedules.COMMANDS,
+    *watches.COMMANDS,
     *team_notes.COMMANDS,
     *hand_overs.COMMANDS,
 )

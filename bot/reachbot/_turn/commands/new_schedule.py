@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from pydantic import JsonValue
+
 from reachbot._calls.relative_dates import dated, kept_relative
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.results.reading import ResultSource
@@ -56,7 +58,7 @@ async def _begin(turn: Turn, recurrence: Recurrence) -> TurnAnswer | None:
         return await list_schedules.run(turn, {})
     asked, turn.session.working.question = turn.session.working.question, None
     decision = _the_last_result(turn, recurrence) or await _read(turn, recurrence)
-    by_model = None if recurrence.doubt or decision.direct else await _read_by_model(turn, recurrence.request)
+    by_model = None if recurrence.doubt or decision.direct else await read_by_model(turn, recurrence.request)
     decision = by_model or decision
     if decision.kind not in ("act", "ask") and not recurrence.insists:
         turn.session.working.question = asked
@@ -93,7 +95,7 @@ async def _read(turn: Turn, recurrence: Recurrence) -> Decision:
     )
 
 
-async def _read_by_model(turn: Turn, request: str) -> Decision | None:
+async def read_by_model(turn: Turn, request: str) -> Decision | None:
     """It is not told the timing, which code has read, and its words reach nobody: they might promise anything."""
     if not (turn.model_caller and request):
         return None
@@ -122,13 +124,18 @@ async def _propose(turn: Turn, decision: Decision, cron: str, by: AnsweredBy) ->
     if not (call := _one_call(turn, decision)):
         told = turn.line("schedules.unclear_request", when=timing.words(turn.language))
         return TurnAnswer(replies=(told,), intent=TaskIntent(status="ask_user"), by=by)
-    arguments: Arguments = {"owner": turn.person.id, "cron": cron, "timezone": timing.zone}
-    arguments |= {"tool": call.tool, "arguments": call.params}
+    answer = await propose_schedule(turn, call, cron, by)
+    return answer.after(Reply.of(escape_markdown(decision.text)))
+
+
+async def propose_schedule(turn: Turn, call: TaskIntent, cron: str, by: AnsweredBy, **more: JsonValue) -> TurnAnswer:
+    arguments: Arguments = {"owner": turn.person.id, "cron": cron, "timezone": turn.person.timezone.key}
+    arguments |= {"tool": call.tool, "arguments": call.params, **more}
     turn = replace(turn, request=replace(turn.request, waivable=turn.request.waivable and not turn.session.steered))
     outcome = await turn.dispatcher.call(CREATE_SCHEDULE, arguments, CallOptions(waivable=False, depth=1))
-    intent = turn.intent(CREATE_SCHEDULE, arguments, decision.confidence, "resolved" if outcome.call else "failed")
+    intent = turn.intent(CREATE_SCHEDULE, arguments, call.confidence, "resolved" if outcome.call else "failed")
     return TurnAnswer(
-        replies=(Reply.of(escape_markdown(decision.text)), *await show(turn, outcome)),
+        replies=tuple(await show(turn, outcome)),
         intent=intent,
         by=by,
         outcomes=(outcome,),

@@ -11,6 +11,7 @@ from reachbot._calls.requests.tasks import ask_to_stop, progress_of
 from reachbot._calls.scheduled.schedules import own_key
 from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.turn import Turn, TurnAnswer
+from reachbot._turn.wordings import read_as, tidied
 from reachbot._types.phrases import say
 from reachbot._types.text import escape_markdown
 
@@ -78,8 +79,10 @@ async def pending(turn: Turn, parts: Parts) -> TurnAnswer:
 
 
 @command("commands.withdraw")
-async def withdraw_request(turn: Turn, parts: Parts) -> TurnAnswer:
+async def withdraw_request(turn: Turn, parts: Parts) -> TurnAnswer | None:
     calls = [call for call in await _waiting(turn) if call.code.startswith(parts.get("code", "").upper())]
+    if not calls and read_as("plans.undo", tidied(turn.text)) is not None:
+        return None  # In Chinese one word means both.
     return await _take_back_one(turn, calls, "turn.nothing_pending")
 
 
@@ -89,6 +92,13 @@ async def cancel_task(turn: Turn, parts: Parts) -> TurnAnswer:
     return await _take_back_one(turn, [call for call in calls if call.background], "turn.no_running_task")
 
 
+@command("plans.stop")
+async def stop(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    calls = _fit_for_here(turn, await lifecycle.personal(turn.assistant, turn.person.id, "open"))
+    running = [call for call in calls if call.background and call.state in ("queued", "started")]
+    return await _take_back_one(turn, running, "") if running else None
+
+
 @command("commands.tasks")
 async def tasks(turn: Turn, parts: Parts) -> TurnAnswer:
     calls = await lifecycle.personal(turn.assistant, turn.person.id, "tasks", parts.get("code", ""))
@@ -96,7 +106,7 @@ async def tasks(turn: Turn, parts: Parts) -> TurnAnswer:
     return TurnAnswer(replies=(turn.line("turn.tasks" if calls else "turn.no_tasks"), await _listed(turn, calls)))
 
 
-COMMANDS = (typed_confirmation, typed_approval, bare_yes, bare_no, pending, withdraw_request, cancel_task, tasks)
+COMMANDS = (typed_confirmation, typed_approval, bare_yes, bare_no, pending, withdraw_request, cancel_task, stop, tasks)
 
 
 async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> TurnAnswer:
@@ -105,7 +115,7 @@ async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> T
     answer = CardAnswer(card_id=card_id, by=turn.origin, yes=yes, reason=reason)
     result = await decide(turn.assistant, turn.commit, answer)
     call = await lifecycle.load(turn.assistant, card_id) if result.status == "accepted" else None
-    if call and call.request.origin.session_key == turn.origin.session_key and not call.background:
+    if call and call.request.origin.session_key == turn.origin.session_key and (call.items or not call.background):
         return TurnAnswer(released=(call.id,))
     return TurnAnswer(replies=(Reply.of(escape_markdown(result.notice)),))
 
@@ -113,7 +123,9 @@ async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> T
 async def _with_code(turn: Turn, code: str) -> list[StoredCall]:
     """Ended requests too, after the open ones: a code that is typed late must not read as "ask again"."""
     records = await turn.assistant.store.list(lifecycle.CALL_PREFIX + code.upper(), limit=_MOST_LISTED)
-    return sorted(map(StoredCall.of, records), key=lambda call: call.state == "ended")
+    return sorted(
+        (call for call in map(StoredCall.of, records) if not call.plan_id), key=lambda call: call.state == "ended"
+    )
 
 
 async def _waiting(turn: Turn) -> list[StoredCall]:
@@ -170,7 +182,7 @@ async def _listed(turn: Turn, calls: list[StoredCall]) -> Reply:
         theirs = (copy.content for copy in call.copies if copy.approver == turn.person.id and copy.content)
         content = next(theirs, call.content(language))
         state = f"{cards.standing(call, language)} {await progress_of(turn.assistant, call)}".strip()
-        what = content.headline if call.writes else content.title
+        what = content.headline if call.writes and not call.items else content.title
         lines.append(
             say("turn.request_line", language, code=call.code, what=what, state=state if own else call.requester_name)
         )

@@ -2,6 +2,7 @@
 
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.scheduled.schedules import CONFIGURED, StoredSchedule, listed, own_key
+from reachbot._turn.bulk.template import is_about
 from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.phrases import say
@@ -23,7 +24,22 @@ async def list_schedules(turn: Turn, parts: Parts) -> TurnAnswer:
 
 @command("commands.cancel_schedule")
 async def cancel_schedule(turn: Turn, parts: Parts) -> TurnAnswer:
-    here, name = await _schedules_here(turn), parts.get("name")
+    return _cancel_named(turn, await _schedules_here(turn), parts.get("name"))
+
+
+@command("watches.watches")
+async def list_watches(turn: Turn, parts: Parts) -> TurnAnswer:
+    return _shown(turn, await _schedules_here(turn))
+
+
+@command("watches.cancel_watch")
+async def cancel_watch(turn: Turn, parts: Parts) -> TurnAnswer:
+    watches, name = [each for each in await _schedules_here(turn) if each.plan.watch], parts.get("name")
+    about_it = [each for each in watches if name and is_about(each.plan.arguments, [name])]
+    return _cancel_named(turn, about_it or watches, None if about_it else name)
+
+
+def _cancel_named(turn: Turn, here: list[StoredSchedule], name: str | None) -> TurnAnswer:
     meant = [each for each in here if (each.name.upper() == name.upper() if name else each.plan.request)]
     if len(meant) == 1:
         return _cancel(turn, meant[0])
@@ -58,7 +74,15 @@ async def cancel_described(turn: Turn, parts: Parts) -> TurnAnswer | None:
     return _shown(turn, here) if about_it or not words or (shapes and here) else None
 
 
-COMMANDS = (list_schedules, cancel_schedule, cancel_by_code, cancel_the_one_shown, cancel_described)
+COMMANDS = (
+    list_schedules,
+    cancel_schedule,
+    list_watches,
+    cancel_watch,
+    cancel_by_code,
+    cancel_the_one_shown,
+    cancel_described,
+)
 
 
 async def _schedules_here(turn: Turn) -> list[StoredSchedule]:
@@ -81,12 +105,14 @@ def _shown(turn: Turn, schedules: list[StoredSchedule]) -> TurnAnswer:
     turn.session.about_schedules = True
     lines = [
         say(
-            "schedules.line" + ("" if each.plan.request else "_paused" if each.paused else "_configured"),
+            "watches.line"
+            if each.plan.watch
+            else "schedules.line" + ("" if each.plan.request else "_paused" if each.paused else "_configured"),
             turn.language,
             name=each.name,
             what=each.plan.what(turn.assistant, turn.language),
-            when=each.plan.timing.words(turn.language),
-            next=each.plan.timing.shown(each.due),
+            when=each.plan.when(turn.language),
+            next=each.plan.timing.shown(each.plan.watch.expires if each.plan.watch else each.due),
         )
         for each in schedules
     ]
@@ -97,4 +123,8 @@ def _cancel(turn: Turn, stored: StoredSchedule) -> TurnAnswer:
     if not stored.plan.request:
         return turn.says("schedules.admins_only", name=stored.name)
     stored.end(turn.commit, "schedule_cancelled", turn.request.trace_id)
-    return turn.says("schedules.cancelled", name=stored.name, what=stored.plan.what(turn.assistant, turn.language))
+    return turn.says(
+        "watches.cancelled" if stored.plan.watch else "schedules.cancelled",
+        name=stored.name,
+        what=stored.plan.what(turn.assistant, turn.language),
+    )

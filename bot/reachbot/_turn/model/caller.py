@@ -13,6 +13,8 @@ from reachbot._observe.logs import request_log
 from reachbot._observe.spans import span
 from reachbot._turn.assistant import Assistant, Model, TenantModels
 from reachbot._turn.model.budget import Meter, amounts, expected
+from reachbot._turn.model.pictures import with_pictures
+from reachbot._types.messages import File
 
 _LIGHT_FROM = 0.7
 
@@ -46,6 +48,8 @@ class ModelCaller:
         """The light model goes first, until it fails or this is cleared."""
         self.used_fallback = False
         self.prompt_overhead = 0
+        self.pictures: list[File] = []
+        """They go with the person's message, to a model that sees."""
         self._true_windows: dict[Model, int] = {}
 
     @property
@@ -61,7 +65,7 @@ class ModelCaller:
     async def ask(self, prompt_for: Callable[[int], Prompt], *, light: bool = False) -> Completion:
         """`prompt_for` takes a window's size. Raises `NoModelError`."""
         models = self._models
-        thrifty = light or await self.meter.share_used() >= _LIGHT_FROM
+        thrifty = not self.pictures and (light or await self.meter.share_used() >= _LIGHT_FROM)
         kind = "unavailable"
         first = models.light if thrifty or self.simple else None
         for model in (first, None if thrifty and first else models.main, models.fallback):
@@ -105,7 +109,9 @@ class ModelCaller:
         try:
             with span("model", model=name):
                 async with asyncio.timeout(self.meter.seconds_left):
-                    completion = await model.client.complete(prompt.messages, prompt.tools)
+                    completion = await model.client.complete(
+                        with_pictures(prompt.messages, self.pictures, model), prompt.tools
+                    )
             outcome, tokens, cost = "ok", (completion.prompt_tokens, completion.completion_tokens), completion.cost
         except TimeoutError:
             raise NoModelError("over_budget") from None

@@ -19,7 +19,13 @@ _MOST_TABLES = 3
 
 
 async def replies_for(
-    turn: Turn, text: str, outcomes: Sequence[CallOutcome], pages: Mapping[str, int], fumbles: Sequence[str]
+    turn: Turn,
+    text: str,
+    outcomes: Sequence[CallOutcome],
+    pages: Mapping[str, int],
+    fumbles: Sequence[str],
+    *,
+    planned: bool,
 ) -> list[Reply]:
     """With no `text` from the model, each outcome is put in its tool's own words."""
     if not text:
@@ -31,6 +37,7 @@ async def replies_for(
         replies.append(Reply.of("\n".join(fumbles)))
     # A list that was only read on the way to a write, or to one of its rows, is not the answer.
     with_tables = outcomes[-1 if outcomes and _is_about_one_thing(turn, outcomes[-1]) else -_MOST_TABLES :]
+    with_tables = [] if planned else with_tables
     for outcome in outcomes:
         tool = turn.assistant.registry.get(outcome.tool)
         page = pages[outcome.invocation_id] if any(outcome is each for each in with_tables) else None

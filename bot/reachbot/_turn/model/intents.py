@@ -9,8 +9,9 @@ from reachbot._types.intent import TaskIntent
 CONFIDENCE = "intent_confidence"
 SUSPICIOUS = "intent_suspicious"
 CONTINUES = "intent_continues"
+FOR_EACH = "intent_for_each_row"
 PAGE = "result_page"
-_RESERVED = (CONFIDENCE, SUSPICIOUS, CONTINUES, PAGE)
+_RESERVED = (CONFIDENCE, SUSPICIOUS, CONTINUES, FOR_EACH, PAGE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,8 @@ class ModelIntent:
     suspicious: bool
     continues: bool
     """The model has more to do once this write has run."""
+    for_each: bool
+    """It is to be made for each row of the last list."""
     page: int
 
 
@@ -30,10 +33,15 @@ def intent_of(call: ModelCall, registry: Registry, threshold: float) -> ModelInt
     params = {key: value for key, value in given.items() if key not in _RESERVED}
     confidence = _confidence(given.get(CONFIDENCE), threshold)
     known = registry[name].intent(params, confidence) if name in registry else TaskIntent(tool=name, params=params)
-    flags = (str(given.get(flag)).lower() == "true" for flag in (SUSPICIOUS, CONTINUES))
-    suspicious, continues = flags
+    flags = (str(given.get(flag)).lower() == "true" for flag in (SUSPICIOUS, CONTINUES, FOR_EACH))
+    suspicious, continues, for_each = flags
     return ModelIntent(
-        replace(known, confidence=confidence), call.arguments is not None, suspicious, continues, _page(given.get(PAGE))
+        replace(known, confidence=confidence),
+        call.arguments is not None,
+        suspicious,
+        continues,
+        for_each,
+        _page(given.get(PAGE)),
     )
 
 

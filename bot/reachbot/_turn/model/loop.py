@@ -22,6 +22,7 @@ from reachbot._turn.intent_dispatcher import ClearedIntent, IntentDispatcher, as
 from reachbot._turn.model.caller import ModelCaller, NoModelError
 from reachbot._turn.model.citations import passages_message
 from reachbot._turn.model.conclusion import is_a_question, replies_for, status_line
+from reachbot._turn.model.held_writes import HeldWrites
 from reachbot._turn.model.intents import ModelIntent, intent_of
 from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
 from reachbot._turn.model.tool_messages import not_run, outcome_message
@@ -63,6 +64,7 @@ class ModelLoop:
         self._offered = list(offered)
         self._prompter = Prompter(turn, opening, remembered)
         self._dispatcher = IntentDispatcher(turn, from_model=True, remembered=remembered)
+        self._writes = HeldWrites(turn, self._dispatcher)
         self._done_already = done_already
         self._messages: list[dict[str, Any]] = []
         self._outcomes: list[CallOutcome] = []
@@ -93,15 +95,20 @@ class ModelLoop:
                 excuses.append(turn.line(f"turn.{error.reason}_midway", trace=turn.request.trace_id))
         if self._caller.used_fallback:
             excuses.append(turn.line("turn.fallback_model"))
+        plan, replaced = await self._writes.settle()
+        self._outcomes = [outcome for outcome in self._outcomes if outcome.invocation_id not in replaced]
         outcomes, pages = self._reached(), {key: asked.page for key, asked in self._asked_as.items()}
-        replies = await replies_for(turn, text, outcomes, pages, list(chain(*self._fumbles.values())))
+        replies = await replies_for(
+            turn, text, outcomes, pages, list(chain(*self._fumbles.values())), planned=plan is not None
+        )
+        replies += plan.replies if plan else ()
         if self._question:
             answer = ask(turn, self._question, "model")
         else:
-            answer = TurnAnswer(intent=self._reported(text, outcomes, guess), by="model")
+            answer = TurnAnswer(intent=plan.intent if plan else self._reported(text, outcomes, guess), by="model")
         return replace(
             answer.after(*excuses, *replies),
-            outcomes=tuple(self._outcomes),
+            outcomes=(*self._outcomes, *(plan.outcomes if plan else ())),
             model_messages=tuple(self._messages),
         )
 
@@ -197,7 +204,7 @@ class ModelLoop:
             self._intents.append(replace(intent, params=_with_periods_as_given(screened)))
             return None
         self._count_failure(name, f"REPEATED {asked.page}", screened.admitted.arguments)
-        return self._report(await self._dispatcher.run(screened, resume=asked.continues), asked)
+        return self._report(await self._writes.run(screened, asked), asked)
 
     def _must_wait(self, cleared: ClearedIntent) -> bool:
         """While the person is being asked something, only a read in an untroubled session goes ahead."""

@@ -1,0 +1,57 @@
+"""Several different writes in one message, and a word to a colleague once they are done."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reachbot._calls.replies.wording import call_text
+from reachbot._calls.results.telling import TELL
+from reachbot._intent import Decision
+from reachbot._turn.bulk.template import PlanDecision, planning
+from reachbot._turn.turn import Turn
+from reachbot._types.intent import TaskIntent
+from reachbot._types.language_packs import any_of
+from reachbot._types.phrases import plain
+
+_MOST_CLAUSES = 20
+_CALLS_TOLD = 10
+
+
+async def several_requests(turn: Turn, text: str) -> Decision | None:
+    """Only if each clause is plainly a whole write. "It" may mean what an earlier clause named."""
+    text = unicodedata.normalize("NFKC", text)
+    clauses = [each.strip(" ,.。") for each in re.split(any_of("plans.between_requests"), text) if each.strip(" ,.。")]
+    if not 2 <= len(clauses) <= _MOST_CLAUSES:
+        return None
+    scratch, intents, verb = replace(turn, session=turn.session.model_copy(deep=True)), list[TaskIntent](), ""
+    working, matcher = scratch.session.working, turn.assistant.matcher
+    working.question = None
+    for clause in clauses:
+        # "Refund 30 on A and 20 on B" says its verb once.
+        lead = re.split(r"[^\s\u3400-\u9fff]*\d", clause, maxsplit=1)[0]
+        working.last_call, verb = None, lead or verb
+        decision = await scratch.match(clause if lead else f"{verb}{clause}")
+        if decision.text or not _only_writes(turn, decision):
+            return None
+        intents += decision.intents
+        working.turn_has_calls = False
+        for intent in decision.intents:
+            matcher.observe(working, intent.tool or "", intent.params, None)
+    return planning(intents)
+
+
+def with_a_message(turn: Turn, decision: Decision, parts: Mapping[str, str]) -> Decision | None:
+    """Code writes the message from the calls, and it is sent only if they all succeed."""
+    if not _only_writes(turn, decision) or TELL not in turn.assistant.registry:
+        return None
+    done = [call_text(turn.assistant, each.tool or "", each.params, turn.language) for each in decision.intents]
+    more = [plain("plans.and_others", turn.language, count=len(done) - _CALLS_TOLD)] if len(done) > _CALLS_TOLD else []
+    text = "\n".join([*done[:_CALLS_TOLD], *more, parts.get("note", "")]).strip()
+    message = turn.assistant.registry[TELL].intent({"to": parts.get("to") or parts["whom"], "text": text}, 1.0)
+    left_out = decision.left_out if isinstance(decision, PlanDecision) else ()
+    return replace(planning([*decision.intents, message], left_out), text=decision.text, continues=decision.continues)
+
+
+def _only_writes(turn: Turn, decision: Decision) -> bool:
+    return bool(decision.intents) and all(turn.assistant.registry[each.tool or ""].writes for each in decision.intents)

@@ -1,0 +1,110 @@
+"""Changing an open request in words: one argument of a call, or the items of a plan."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.plans.judging import PlanStep
+from reachbot._calls.replies.reply import Reply
+from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.decisions import withdraw
+from reachbot._calls.requests.lifecycle import LeftOut, PlanItem, StoredCall
+from reachbot._calls.results.telling import TELL
+from reachbot._tools.arguments import editable_arguments
+from reachbot._turn.bulk.template import excepted, is_about, only_codes
+from reachbot._turn.commands.command import Parts, command
+from reachbot._turn.forms.stored import has_forms, open_form
+from reachbot._turn.intent_dispatcher import ask, plan_answer
+from reachbot._turn.turn import Turn, TurnAnswer
+from reachbot._types.phrases import plain
+from reachbot._types.text import caseless
+
+
+@command("plans.edit")
+async def edit(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    session, code = turn.session, parts.get("code", "").upper()
+    meant = [call for call in await _open_here(turn) if (call.code == code if code else call.id in session.last_cards)]
+    if len(meant) != 1 or not meant[0].editable or not (tool := turn.assistant.registry.get(meant[0].tool)):
+        return None
+    call = meant[0]
+    labels = {name: tool.argument_label(name, turn.language) for name in editable_arguments(tool, call.bound)}
+    if field := caseless(parts.get("field", "")):
+        if not (
+            names := [
+                name
+                for name, label in labels.items()
+                if field in (name, caseless(label)) or caseless(label).endswith(field)
+            ]
+        ):
+            return None
+    elif has_forms(turn.assistant, turn.origin):
+        form = open_form(turn.assistant, turn.commit, call.request, tool, call.arguments, call.id)
+        return TurnAnswer(replies=(Reply(card=form.card(turn.assistant)),))
+    else:
+        names = [name for name in labels if name in call.arguments and tool.subject({name: 0}) is None]
+    if len(names) > 1:
+        commands = ", ".join(
+            f'"{plain("cards.edit", turn.language).lower()} {call.code} {labels[name]}"' for name in names
+        )
+        return turn.says("forms.which_field", commands=commands)
+    session.editing, session.request = call.id, call.request.text
+    own = {name: value for name, value in call.arguments.items() if name not in call.bound}
+    return ask(turn, turn.assistant.matcher.ask_for(tool, own, names[0], turn.language), "command")
+
+
+@command("plans.leave_out")
+async def leave_out(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    plans = sorted(
+        (call for call in await _open_here(turn) if call.items), key=lambda call: call.id in turn.session.last_cards
+    )
+    if not (plans and (codes := only_codes(parts["ids"]))):
+        return None
+    plan = plans[-1]
+    if strangers := [code for code in codes if not any(is_about(item.arguments, [code]) for item in plan.items)]:
+        return turn.says("plans.not_among", names=", ".join(strangers))
+    withdraw(turn.assistant, turn.commit, plan, turn.origin, ToolResult.aborted("EDITED"))
+    # A message about the others would still name it.
+    kept = [item for item in plan.items if not is_about(item.arguments, codes) and not _mentions(item, codes)]
+    dropped = [item.content(turn.language).title for item in plan.items if _mentions(item, codes)]
+    return await again(turn, plan, kept, [*excepted([*codes, *dropped]), *plan.left_out])
+
+
+COMMANDS = (edit, leave_out)
+
+
+async def again(
+    turn: Turn, plan: StoredCall, items: Sequence[PlanItem], left_out: Sequence[LeftOut] = ()
+) -> TurnAnswer:
+    """A new plan of some of an earlier one's items, judged afresh and with the words that first asked for them."""
+    turn.session.request = plan.request.text
+    turn, steps = turn.as_request(continues=True), list[PlanStep | CallOutcome]()
+    for item in items:
+        admitted = turn.dispatcher.admit(item.tool, item.arguments, companions=True)
+        steps.append(
+            admitted
+            if isinstance(admitted, CallOutcome)
+            else PlanStep(replace(admitted, concealed=item.concealed), item.undoes)
+        )
+    return await plan_answer(turn, steps, left_out, "direct")
+
+
+async def void_what_was_edited(turn: Turn, answer: TurnAnswer) -> None:
+    """Once the changed call has its card, the old card and its approvals are void."""
+    session = turn.session
+    if not session.editing or session.working.question:
+        return
+    old, session.editing = await lifecycle.load(turn.assistant, session.editing), None
+    new = [outcome.call for outcome in answer.outcomes if outcome.call]
+    if old and lifecycle.can(old, "withdraw") and any(call.tool == old.tool and call.id != old.id for call in new):
+        withdraw(turn.assistant, turn.commit, old, turn.origin, ToolResult.aborted("EDITED"))
+
+
+async def _open_here(turn: Turn) -> list[StoredCall]:
+    calls = await lifecycle.personal(turn.assistant, turn.person.id, "open")
+    here = [call for call in calls if call.request.origin.session_key == turn.origin.session_key]
+    return sorted((call for call in here if call.waits(turn.assistant.clock())), key=lambda call: call.expires)
+
+
+def _mentions(item: PlanItem, codes: Sequence[str]) -> bool:
+    return item.tool == TELL and any(caseless(code) in caseless(str(item.arguments["text"])) for code in codes)

@@ -1,0 +1,181 @@
+""" "Tell me when it ships": a read, and a condition on its result, become a schedule that is silent until true."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from pydantic import JsonValue
+
+from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.presenter import Presenter
+from reachbot._calls.relative_dates import dated
+from reachbot._calls.scheduled.watches import CHECKS, WATCH_LIFE, WatchCondition, values_in
+from reachbot._intent import Decision
+from reachbot._tools.rows import as_text, rows_in
+from reachbot._tools.spec import ToolSpec
+from reachbot._turn.commands.command import Parts, command
+from reachbot._turn.commands.new_schedule import propose_schedule, read_by_model
+from reachbot._turn.shown_results import show
+from reachbot._turn.turn import Turn, TurnAnswer
+from reachbot._turn.understanding import understand
+from reachbot._turn.wordings import read_as
+from reachbot._types.intent import TaskIntent
+from reachbot._types.language_packs import any_of, listed
+from reachbot._types.number_words import find_numbers, is_in_currency
+from reachbot._types.period_words import parse_period
+from reachbot._types.phrases import plain
+from reachbot._types.text import caseless
+
+_STATE_FIELD = re.compile(r"(?:^|[._])(?:status|state|stage)$", re.IGNORECASE)
+_NO_FIGURES = ("page", "pages")
+
+
+@command("watches.watch")
+async def watch(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    clause = parts["clause"].strip()
+    wish = read_as("watches.threshold", clause) or read_as("watches.change", clause) or read_as("watches.state", clause)
+    if not wish or any_of("watches.a_question").search(clause) or not (read := await _read_for(turn, wish["subject"])):
+        return None
+    turn = turn.as_request(continues=False)
+    outcome = await turn.dispatcher.read(read.tool or "", read.params)
+    tried = TurnAnswer(
+        intent=turn.intent(outcome.tool, outcome.arguments, read.confidence, "failed"), by="direct", outcomes=(outcome,)
+    )
+    if outcome.ending.status != "ok":
+        return tried.after(*await show(turn, outcome))
+    tool, labels = turn.assistant.registry[outcome.tool], await _labels(turn, outcome)
+    terms = _threshold(wish, outcome, labels) if "number" in wish else _state(turn, tool, wish, outcome, labels)
+    if not terms:
+        names = ", ".join(dict.fromkeys(labels.get(field, field) for field in _watchable(outcome, wish)))
+        return tried.after(turn.line("watches.unclear" if names else "watches.nothing_to_watch", names=names))
+    condition = WatchCondition(
+        **terms, label=labels.get(terms["field"], terms["field"]), expires=_expiry(turn, tool, outcome)
+    )
+    if condition.holds(outcome.ending.result):
+        already = replace(tried, intent=replace(tried.intent, status="resolved"))
+        return already.after(turn.line("watches.already"), *await show(turn, outcome))
+    # With its period in dates: "today's sales" stay those of the day on which it was asked.
+    params = {name: value for name, value in outcome.arguments.items() if name in read.params}
+    return await propose_schedule(
+        turn, replace(read, params=params), CHECKS, "direct", watch=condition.model_dump(mode="json")
+    )
+
+
+COMMANDS = (watch,)
+
+
+async def _read_for(turn: Turn, subject: str) -> TaskIntent | None:
+    turn.session.working.question = None
+    for wording in ("{}", *listed("watches.a_lookup")):
+        decision = await understand(turn, wording.format(subject))
+        if _is_one_read(turn, decision):
+            return decision.intents[0]
+    by_model = await read_by_model(turn, subject)
+    return by_model.intents[0] if by_model and _is_one_read(turn, by_model) else None
+
+
+def _is_one_read(turn: Turn, decision: Decision) -> bool:
+    tool = turn.assistant.registry.get(decision.tool or "")
+    return (
+        len(decision.intents) == 1 and not decision.text and tool is not None and not (tool.writes or tool.is_indirect)
+    )
+
+
+async def _labels(turn: Turn, outcome: CallOutcome) -> dict[str, str]:
+    """What the result's values are called: as its table's headings, or as its domain's arguments."""
+    columns = (await Presenter(turn.assistant, turn.request).present(outcome)).columns
+    headings, labels = {column.name: column.heading for column in columns}, {}
+    for field in values_in(outcome.ending.result):
+        name = field.rpartition(".")[2]
+        kin = next((tool for tool in _kin(turn, outcome.tool) if name in tool.properties), None)
+        own = kin.argument_label(name, turn.language) if kin else name.replace("_", " ")
+        counts_rows = field == "total" and rows_in(outcome.ending.result) is not None
+        labels[field] = (
+            plain("watches.count", turn.language) if counts_rows else headings.get(field) or headings.get(name) or own
+        )
+    return labels
+
+
+def _watchable(outcome: CallOutcome, wish: Parts) -> dict[str, JsonValue]:
+    """Hidden fields are not in the result, so nothing can be watched by them."""
+    values = values_in(outcome.ending.result)
+    if "number" not in wish:
+        return {
+            field: value for field, value in values.items() if isinstance(value, str) and _STATE_FIELD.search(field)
+        }
+    return {
+        field: v
+        for field, v in values.items()
+        if isinstance(v, int | float) and not isinstance(v, bool) and field not in _NO_FIGURES
+    }
+
+
+def _threshold(wish: Parts, outcome: CallOutcome, labels: dict[str, str]) -> dict[str, Any] | None:
+    written, subject, result = caseless(wish["number"]), caseless(wish["subject"]), outcome.ending.result
+    numbers, currency = find_numbers(written), values_in(result).get("currency")
+    if (
+        len(numbers) != 1
+        or numbers[0].value is None
+        or re.search(r"\w", written[: numbers[0].start] + written[numbers[0].end :])
+    ):
+        return None
+    if (
+        numbers[0].currency
+        and isinstance(currency, str)
+        and currency
+        and not is_in_currency(numbers[0].currency, currency)
+    ):
+        return None
+    figures = list(_watchable(outcome, wish))
+    named = [
+        field for field in figures if caseless(labels[field]) in subject or field.rpartition(".")[2] in subject.split()
+    ]
+    fields = named or [field for field in figures if field != "total"] or figures
+    if len(fields) != 1:
+        return None
+    op = next(name for name in ("gt", "gteq", "lt") if name in wish)
+    return {"field": fields[0], "op": op, "value": numbers[0].value, "shown": f"{numbers[0].value:,}"}
+
+
+def _state(
+    turn: Turn, tool: ToolSpec, wish: Parts, outcome: CallOutcome, labels: dict[str, str]
+) -> dict[str, Any] | None:
+    for field, present in _watchable(outcome, wish).items():
+        if "state" not in wish:
+            return {"field": field, "op": "notin", "value": (caseless(as_text(present)),), "shown": as_text(present)}
+        name = field.rpartition(".")[2]
+        schemas = [each.properties[name] for each in _kin(turn, tool.name) if name in each.properties]
+        words = {value: [value] for schema in schemas for value in schema.get("enum", ()) if isinstance(value, str)}
+        words |= {value: [value, *others] for schema in schemas for value, others in schema.get("x-values", {}).items()}
+        meant = [value for value, each in words.items() if _stem(wish["state"]) in map(_stem, each)]
+        if len(meant) == 1 or (not words and not wish["state"].endswith("s")):
+            value = meant[0] if meant else wish["state"]
+            # It may pass through that state between two checks.
+            later = next(
+                (steps[steps.index(value) :] for each in schemas if value in (steps := each.get("x-steps", ()))),
+                [value],
+            )
+            shown = wish["state"] if not wish["state"].isascii() else value
+            return {"field": field, "op": "in", "value": tuple(map(caseless, later)), "shown": shown}
+    return None
+
+
+def _kin(turn: Turn, name: str) -> list[ToolSpec]:
+    registry = turn.assistant.registry
+    return [tool for tool in registry.values() if tool.target == registry[name].target]
+
+
+def _stem(word: str) -> str:
+    return any_of("watches.endings").sub("", caseless(word))
+
+
+def _expiry(turn: Turn, tool: ToolSpec, outcome: CallOutcome) -> float:
+    """At the end of the period that it reads, if that is still to come."""
+    now, zone = turn.assistant.clock(), turn.person.timezone
+    periods = (
+        parse_period(str(outcome.arguments.get(name)), turn.assistant.now(turn.person).date())
+        for name in dated(tool, "period")
+    )
+    ends = [datetime.combine(period.last + timedelta(days=1), time(), zone).timestamp() for period in periods if period]
+    return next((end for end in ends if end > now), now + WATCH_LIFE)
