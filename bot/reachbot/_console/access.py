@@ -9,8 +9,8 @@ from jinja2.environment import TemplateExpression
 from reachbot._calls.workspace import Workspace
 from reachbot._config.access import Rule
 from reachbot._config.loader import LoadedConfig
-from reachbot._guard.rules import CompiledRule, bare, evaluate, matching, user_facts
-from reachbot._tools.templates import variables
+from reachbot._guard.rules import CompiledRule, evaluate, matching, user_facts
+from reachbot._tools.templates import bare, variables
 from reachbot._types.people import Person
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language

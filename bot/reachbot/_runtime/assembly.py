@@ -112,7 +112,13 @@ class TenantBuilder:
         try:
             tools = [*(tool for each in instances for tool in each.tools.values()), *declared.tools]
             registry = Registry(
-                [*result_tools(tools), telling_tool(), *tools, scheduling_tool(tools), *helpdesk_tools(tenant.helpdesk)],
+                [
+                    *result_tools(tools),
+                    telling_tool(),
+                    *tools,
+                    scheduling_tool(tools),
+                    *helpdesk_tools(tenant.helpdesk),
+                ],
                 still_to_come=tenant.mcp_servers,
             )
         except ValueError as error:

@@ -9,11 +9,10 @@ from reachbot._turn.assistant import Assistant
 from reachbot._turn.attachments import file_arguments, keep_attachments, pictures, unused
 from reachbot._turn.bulk.template import PlanDecision
 from reachbot._turn.commands import run_command
+from reachbot._turn.commands.editing import void_what_was_edited
 from reachbot._turn.commands.hand_overs import with_a_way_out
 from reachbot._turn.commands.memories import listed_notes
 from reachbot._turn.documents import look_in_documents, or_from_documents, quote_documents
-from reachbot._turn.commands.editing import void_what_was_edited
-from reachbot._turn.commands.memories import listed_notes
 from reachbot._turn.forms.answering import answer_form, can_fill_in, offer_form
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.intent_dispatcher import IntentDispatcher, ask

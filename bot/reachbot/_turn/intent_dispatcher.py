@@ -21,8 +21,8 @@ from reachbot._intent import Decision
 from reachbot._tools.spec import SOURCE, ToolSpec
 from reachbot._tools.templates import expression
 from reachbot._turn import choices
-from reachbot._turn.lessons import reached_by_a_lesson
 from reachbot._turn.attachments import file_arguments, with_files
+from reachbot._turn.lessons import reached_by_a_lesson
 from reachbot._turn.shown_results import keep_result, show, source_of
 from reachbot._turn.steering_checks import scan
 from reachbot._turn.turn import AnsweredBy, IntentStatus, Turn, TurnAnswer

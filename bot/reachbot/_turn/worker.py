@@ -36,8 +36,8 @@ from reachbot._store.protocol import (
 )
 from reachbot._turn.answering import answer, count_message, refusal, refuse
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.explanations import keep_explanation
 from reachbot._turn.attachments import with_recordings_heard
+from reachbot._turn.explanations import keep_explanation
 from reachbot._turn.finishing import finish, turn_entry
 from reachbot._turn.language import language_of
 from reachbot._turn.model.caller import NoModelError

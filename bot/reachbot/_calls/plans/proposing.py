@@ -192,6 +192,8 @@ def _without_repeats(dispatcher: ToolDispatcher, steps: Sequence[PlanStep]) -> t
 
 
 def _nothing_to_do(left_out: Sequence[LeftOut], language: Language) -> Reply:
+    if len(reasons := {localize(each.why, language) for each in left_out}) == 1 and len(left_out) > 1:
+        return Reply.of(say("plans.nothing_to_do", language), escape_markdown(reasons.pop()))
     lines = [
         f"- {escape_markdown(f'{each.what}: {localize(each.why, language)}')}" for each in left_out[:_REASONS_SHOWN]
     ]

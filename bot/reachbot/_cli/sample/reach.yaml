@@ -40,7 +40,7 @@ tenants:
 
     roles:                                # only roles grant
       staff: {allow: [orders.get, orders.list]}
-      support: {inherits: [staff], allow: [orders.cancel, orders.refund, "reports.*", "data.*", "results.*"]}
+      support: {inherits: [staff], allow: [orders.cancel, orders.reopen, orders.refund, "reports.*", "data.*", "results.*"]}
       finance: {inherits: [staff], allow: [reports.sales, reports.export, "data.*", "results.*"]}
       regional: {inherits: [staff], allow: ["reports.*", "data.*", "results.*"]}
       rep: {allow: ["data.*", "results.*"]}

@@ -44,6 +44,12 @@ class WriteTemplate:
     ) -> Decision:
         """Each item gives the arguments that differ. `words` are the request's."""
         own = {name for item in items[:1] for name in item}
+        if items and self.tool.name not in turn.allowed:
+            # One refusal says it all.
+            first = self.tool.intent({**self.params, **items[0]}, self.confidence)
+            return Decision(
+                kind="act", tool=first.tool, params=first.params, confidence=1.0, intents=(first,), direct=True
+            )
         if len(items) > MOST_ITEMS:
             return telling(turn, "plans.too_many", limit=f"{MOST_ITEMS:,}")
         if name := next((name for name in self.missing(turn) if name not in own), None):

@@ -2,9 +2,8 @@
 
 from reachbot._turn.commands import (
     actions,
-    editing,
-    watches,
     basics,
+    editing,
     feedback,
     hand_overs,
     login,
@@ -13,6 +12,7 @@ from reachbot._turn.commands import (
     results,
     schedules,
     team_notes,
+    watches,
 )
 from reachbot._turn.commands.command import Command
 from reachbot._turn.commands.new_schedule import make_schedule
