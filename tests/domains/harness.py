@@ -149,7 +149,8 @@ class Opened:
 
     async def card(self, name, /, **given):
         template = plain_template(self.tools[name].confirm_text[self.ctx.language])
-        return template.render(args=self.arguments(name, given), preview=await self.preview(name, **given)).strip()
+        preview = await self.preview(name, **given)
+        return template.render(args=self.arguments(name, given), preview=preview, undoable=False).strip()
 
 
 async def refusal(call):

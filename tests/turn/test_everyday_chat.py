@@ -87,7 +87,7 @@ async def test_this_one_is_what_the_quoted_message_is_about(bot):
 async def test_an_attachment_that_is_not_read_is_named(bot):
     picture = Attachment(name="broken.png", media_type="image/png")
     result = await receive(bot, "alice", "where is SO-2025-00001", attachments=(picture,))
-    assert "can't read broken.png" in result.letters[0].text and "pending" in result.letters[0].text
+    assert "can't read the attachment broken.png" in result.letters[0].text and "pending" in result.letters[0].text
 
 
 async def test_a_mention_stands_for_the_linked_account(bot):
