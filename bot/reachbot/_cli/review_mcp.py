@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from reachbot._config.problems import Problem
-from reachbot._guard.rules import bare
-from reachbot._tools.templates import variables
+from reachbot._tools.templates import bare, variables
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.personal.access_tokens import mcp_channel
 from reachbot._turn.personal.login_tokens import web_channel

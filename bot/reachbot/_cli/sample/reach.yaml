@@ -29,6 +29,7 @@ tenants:
                   placed_at: created_at, tracking: tracking_no, refunded: refunded}
         statuses: {pending: [new, paid], shipped: [sent], delivered: [done], cancelled: [void]}
         writes: true                      # cancel and refund update this table
+        reopen: true                      # so that a cancellation can be undone
       data: {database: "sqlite:///orders.db", model: data.yaml}   # any question about the tables in the model
       reports:
         mail_folder: mail                 # to send real mail, replace this line with the next
@@ -39,10 +40,10 @@ tenants:
         logs: {shop: shop.log}
 
     roles:                                # only roles grant
-      staff: {allow: [orders.get, orders.list]}
-      support: {inherits: [staff], allow: [orders.cancel, orders.reopen, orders.refund, "reports.*", "data.*", "results.*"]}
-      finance: {inherits: [staff], allow: [reports.sales, reports.export, "data.*", "results.*"]}
-      regional: {inherits: [staff], allow: ["reports.*", "data.*", "results.*"]}
+      staff: {allow: [orders.get, orders.list, "results.*"]}
+      support: {inherits: [staff], allow: [orders.cancel, orders.reopen, orders.refund, "reports.*", "data.*"]}
+      finance: {inherits: [staff], allow: [reports.sales, reports.export, "data.*"]}
+      regional: {inherits: [staff], allow: ["reports.*", "data.*"]}
       rep: {allow: ["data.*", "results.*"]}
       admin: {allow: ["*"], console: true}
 
