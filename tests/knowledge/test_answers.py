@@ -9,11 +9,12 @@ from typer.testing import CliRunner
 
 from reachbot._audit.entries import said_key
 from reachbot._cli.check import app
+from reachbot._cli.sample import write_sample
 from reachbot._config.loader import InvalidConfigError
 from reachbot._config.problems import ConfigError
 from reachbot._documents import library
 from reachbot._model.embedding import Embedder
-from tests.harness import running_bot, until
+from tests.harness import TOKEN, running_bot, until
 from tests.knowledge.office import office, pdf, sources, write, write_office
 
 
@@ -189,3 +190,29 @@ async def test_the_embedding_finds_a_passage_that_shares_no_word(tmp_path):
     async with office(tmp_path, top={"intent": {"embedding": name}}) as bot:
         assert sources(await bot.say("bob", question, conversation="2"))[0]["path"] == "trips.txt"
         assert not sources(await bot.say("bob", "食堂几点开门？"))
+
+
+@pytest.mark.slow
+async def test_the_sample_answers_from_its_handbook_and_its_tools_keep_their_requests(tmp_path):
+    config = write_sample(tmp_path)
+    config.write_text(config.read_text().replace("# api: {", "api: {").replace("${API_TOKEN}", TOKEN))
+    headings = {
+        "What is the return policy?": "Return policy",
+        "how long do refunds take?": "Refund policy",
+        "how much is shipping?": "Shipping and delivery",
+        "can I work from home?": "Working hours and remote work",
+        "退货政策是什么？": "退货政策",
+        "运费多少钱": "配送与运费",
+    }
+    requests = (
+        "I need a refund",
+        "where is my order?",
+        "我要退款",
+        "which orders were delivered?",
+        "refund SO-2025-00004",
+    )
+    of_data = ("how many orders were delivered?", "average refund by region", "how many orders had damaged goods?")
+    async with running_bot(tmp_path) as bot:
+        for text, heading in (headings | dict.fromkeys((*requests, *of_data))).items():
+            found = sources(await bot.say("alice", text, conversation=text))
+            assert (found[0]["location"] if found else None) == heading, text

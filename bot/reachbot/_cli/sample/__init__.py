@@ -44,12 +44,12 @@ _LOG = (
 
 
 def write_sample(folder: Path) -> Path:
-    """Write the config, its database and data model, a log and conversation tests, and return the config's path.
+    """Write the config, its database and data model, a log, a handbook and tests, and return the config's path.
 
     Raises `FileExistsError`, having written nothing, if one of them is there.
     """
-    paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log", "evals.yaml", "data.yaml")]
-    config, database, log, *copied = paths
+    paths = [folder / name for name in ("reach.yaml", "orders.db", "shop.log", "evals.yaml", "data.yaml", "handbook")]
+    config, database, log, *copied, handbook = paths
     if taken := next((path for path in paths if path.exists()), None):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(taken))
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,6 +61,9 @@ def write_sample(folder: Path) -> Path:
     log.write_text("".join(f"{now - timedelta(minutes=age):%Y-%m-%d %H:%M:%S} {line}\n" for age, line in _LOG))
     for path in copied:
         path.write_bytes(files(__name__).joinpath(path.name).read_bytes())
+    handbook.mkdir()
+    for document in files(__name__).joinpath("handbook").iterdir():
+        (handbook / document.name).write_bytes(document.read_bytes())
     secret = b"whsec_" + base64.b64encode(secrets.token_bytes(24))
     config.write_bytes(files(__name__).joinpath("reach.yaml").read_bytes().replace(b"<made by reach init>", secret))
     return config

@@ -38,13 +38,15 @@ tenants:
         services:                         # a real one has a `url` or a `tcp` address; this one is down until restarted
           printer: {file: printer.up, restart: [touch, printer.up], aliases: [label printer, 打印机, 打印服务]}
         logs: {shop: shop.log}
+      knowledge:                          # PDF, Word, Markdown, HTML, text and spreadsheets
+        sources: [{path: handbook}]       # one with `roles: [finance]` is shown to them alone
 
     roles:                                # only roles grant
-      staff: {allow: [orders.get, orders.list, "results.*"]}
-      support: {inherits: [staff], allow: [orders.cancel, orders.reopen, orders.refund, "reports.*", "data.*"]}
+      staff: {allow: [orders.get, orders.list, "results.*", knowledge.ask, knowledge.notes]}
+      support: {inherits: [staff], allow: [orders.cancel, orders.reopen, orders.refund, "reports.*", "data.*", "knowledge.*"]}
       finance: {inherits: [staff], allow: [reports.sales, reports.export, "data.*"]}
       regional: {inherits: [staff], allow: ["reports.*", "data.*"]}
-      rep: {allow: ["data.*", "results.*"]}
+      rep: {allow: ["data.*", "results.*", knowledge.ask]}
       admin: {allow: ["*"], console: true}
 
     users:                                # sample people; link a real one with `accounts: {slack: U012AB3CD}`
@@ -60,6 +62,8 @@ tenants:
 
     destinations:                         # an address, or a chat: {channel: slack, chat: C024BE91L}
       sales-team: {email: sales@example.com, aliases: [sales team, 销售部, 销售团队]}
+      # it-support: {channel: slack, chat: C024BE91L}
+    # helpdesk: it-support                # where "talk to a human" goes
 
     guard:                                # every matching rule applies, and deny wins
       - {tools: [orders.refund], when: "args.amount + preview.refunded > 500", approvers: {roles: [finance], count: 1}}
