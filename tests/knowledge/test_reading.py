@@ -80,12 +80,16 @@ def test_text_is_read_however_windows_saved_it(tmp_path):
         "gbk.csv": chinese.encode("gbk"),
         "wide.tsv": chinese.replace("上海", "北京").replace(",", "\t").encode("utf-16"),
         "semi.csv": "Rates, 2026\n\nCity;Limit\nOslo;210,50\nRome;140\n".encode("utf-8-sig"),
+        "grouped.csv": "Place,Money,\nTown,Meals,Taxi\nBern,55,30\n",
+        "padded.md": "# Lifts\n\nThe lift is serviced\0 in May.\n\nAsk.\n",
         "ansi.txt": french.encode("cp1252"),
     }
     with library_of(tmp_path, files) as library:
         assert best(library, "上海住宿上限") == ("gbk.csv", "row 2", "城市: 上海; 住宿上限: 600")
         assert best(library, "北京") == ("wide.tsv", "row 2", "城市: 北京; 住宿上限: 600")
         assert best(library, "oslo") == ("semi.csv", "row 4", "City: Oslo; Limit: 210,50")
+        assert best(library, "bern")[2].endswith("Town: Bern; Meals: 55; Taxi: 30")
+        assert list(problems(library)) == ["padded.md"]
         assert best(library, "creme brulee") == ("ansi.txt", "", french)
 
 

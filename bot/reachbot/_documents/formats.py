@@ -214,8 +214,11 @@ def _rows(table: Mapping[int, Sequence[str]]) -> Iterator[TextBlock]:
     rows = [(number, cells) for number, row in table.items() if any(cells := [" ".join(c.split()) for c in row])]
     filled = [sum(map(bool, cells)) for _, cells in rows[:20]]
     first = next((at for at, count in enumerate(filled) if count > max(1, max(filled) / 2)), len(rows))
+    figures = [any(re.match(r"\W?\d(?!\d{3}$)", cell) for cell in cells) for _, cells in rows[: first + 3]][first:]
+    if figures == [False, False, True] and first + 1 < len(filled) and filled[first] < filled[first + 1]:
+        first += 1  # The row above only groups the columns.
     # A row with figures in it is data, as in a table of names and values.
-    has_header = first < len(rows) - 1 and not any(re.match(r"\W?\d(?!\d{3}$)", cell) for cell in rows[first][1])
+    has_header = len(figures) > 1 and not figures[0]
     for at, (number, cells) in enumerate(rows):
         if has_header and at == first:
             continue

@@ -53,7 +53,7 @@ def decoded(content: bytes) -> str | None:
     encodings, start = ["utf-8", "cp1252"], content[:_SAMPLE]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
-    elif b"\0" in start.rstrip(b"\0"):
+    elif b"\0" in start.rstrip(b"\0") and 2 * len(re.findall(rb"\0\n|\n\0", start)) >= start.count(b"\n"):
         encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
     elif 4 * len(re.findall(rb"[\x81-\xfe]{2}", start)) > len(re.findall(rb"[\x80-\xff]", start)):
         encodings.insert(1, "gb18030")  # Its bytes above ASCII mostly come in pairs, and accented letters alone.

@@ -48,9 +48,11 @@ def reference(citation: Citation) -> str:
     return f"{name} ({citation.location})" if citation.location else name
 
 
-def with_sources(lines: Iterable[str], sources: Sequence[Citation], language: Language) -> Reply:
-    """Admins read the bot's replies, and need not hold a source's roles."""
+def with_sources(
+    lines: Iterable[str], sources: Sequence[Citation], language: Language, *, read: Sequence[Citation] = ()
+) -> Reply:
+    """Admins read the bot's replies, and need not hold the roles of a source that was cited or only `read`."""
     reply = Reply(body=tuple(lines), sources=tuple(sources))
-    if any(source.restricted for source in sources):
+    if any(source.restricted for source in (*sources, *read)):
         return replace(reply, audited_as=plain("knowledge.restricted", language))
     return reply

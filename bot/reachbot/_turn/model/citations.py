@@ -55,9 +55,11 @@ def checked(turn: Turn, text: str, outcomes: Sequence[CallOutcome]) -> Reply:
     if numbers:
         listed = (escape_markdown(f"[{number}] {reference(given[number - 1])}") for number in sorted(numbers))
         lines = (text, say("knowledge.sources", language), "\n".join(f"- {each}" for each in listed))
-        return with_sources((*lines, *gaps(best, language)), [given[number - 1] for number in numbers], language)
+        return with_sources(
+            (*lines, *gaps(best, language)), [given[number - 1] for number in numbers], language, read=given
+        )
     if len(answers) < len(outcomes):
-        return with_sources([text], [], language)  # Another tool's result may be what it speaks of.
+        return with_sources([text], [], language, read=given)  # It may speak of another tool's result.
     if pattern("knowledge.giving_up").search(caseless(text)):
         return Reply.of(nothing_found(best, language))
     return quoted(best, language)
