@@ -83,6 +83,12 @@ class PassageIndex:
         with self._transaction() as db:
             return {term: count for term in terms for (count,) in db.execute(query, (term,))}
 
+    def starting_with(self, beginnings: Collection[str]) -> dict[str, int]:
+        """The same for the first few terms that begin in one of these ways."""
+        query = "SELECT term, doc FROM spread WHERE term >= ? AND term < ? LIMIT 8"
+        with self._transaction() as db:
+            return {term: count for each in beginnings for term, count in db.execute(query, (each, each + "{"))}
+
     def matching(self, terms: Collection[str], limit: int) -> list[int]:
         """The ids of the best passages that have any of the terms."""
         query = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY bm25(terms, 2, 1) LIMIT ?"

@@ -27,6 +27,9 @@ _MOST_POSTINGS = 6000
 _SATURATION = 1.2
 _BY_LENGTH = 0.3
 _HEAD_WEIGHT = 2
+_ROOT = 5
+"""Words that begin with the same five letters are often kin that a stemmer keeps apart, so they help to rank."""
+_KIN_WEIGHT = 0.7
 _BY_MEANING = 0.5
 _NEARNESS_AS_RELEVANCE = 1.1
 
@@ -49,7 +52,9 @@ def rank(
     indexes: Sequence[PassageIndex], question: str, vector: NDArray[np.float32] | None = None, limit: int = 5
 ) -> list[RankedPassage]:
     words = question_words(question)
-    spreads = [index.spread({term for word in words for term in word.terms}) for index in indexes]
+    terms = {term for word in words for term in word.terms}
+    roots = {term[:_ROOT] for term in terms if len(term) >= _ROOT and term.isalpha()}
+    spreads = [index.spread(terms) | index.starting_with(roots) for index in indexes]
     scorer = _Scorer(words, indexes, sum(map(Counter, spreads), Counter()))
     nearness = _nearness(indexes, vector if words else None)
     found: list[tuple[PassageIndex, IndexedPassage, float, float]] = []
@@ -90,6 +95,12 @@ class _Scorer:
         for word in words:
             for term in word.terms:
                 self._weights[term] = self._weights.get(term, 0.0) + word.weight * self._rarity(spread[term])
+        for word in words:
+            kin = [term for term in spread if term[:_ROOT] == word.terms[0][:_ROOT]]
+            for term in kin:
+                self._weights.setdefault(
+                    term, _KIN_WEIGHT * word.weight * self._rarity(max(map(spread.__getitem__, kin)))
+                )
 
     def bm25(self, each: IndexedPassage) -> float:
         damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * len(each.body) / self._usual_size)
