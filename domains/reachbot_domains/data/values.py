@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -51,6 +52,7 @@ class ValueIndex:
         for value, others in field.values.items():
             if same := self._whole.get("".join(words_of(value)), ()):
                 self._aliases |= {"".join(words_of(word)): same for word in others if words_of(word)}
+        self._respelt = lru_cache(maxsize=32)(self._respell)  # A message asks about each word several times.
         self._words: dict[str, set[str]] = {}
         """By their first letter, which a slip leaves alone."""
         for word in {*self._text.split(), *self._aliases}:
@@ -104,7 +106,7 @@ class ValueIndex:
     def _knows(self, word: str) -> bool:
         return word in self._words.get(word[0], ())
 
-    def _respelt(self, word: str, *, alone: bool) -> list[str]:
+    def _respell(self, word: str, *, alone: bool) -> list[str]:
         if not word.isalpha() or self._knows(word):
             return []
         if forms := [each for each in (singular(word), word + "s") if self._knows(each) and len(word) > 3]:

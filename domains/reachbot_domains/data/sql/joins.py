@@ -27,6 +27,13 @@ class SqlContext:
         initial = name[0].lower() if name[0].isascii() and name[0].isalpha() else "t"
         return f"{initial}{next(self.numbers)}"
 
+    def once(self, keys: sa.Select[Any]) -> sa.Select[Any]:
+        """For IN. MySQL would merge nested subqueries into one join, and then take minutes to order its tables."""
+        if self.dialect != "mysql":
+            return keys
+        named = keys.with_only_columns(*(each.label(f"k{index}") for index, each in enumerate(keys.selected_columns)))
+        return sa.select(*named.distinct().subquery(self.alias("keys")).c)
+
 
 def written_sql(field: DataField, quote: Callable[[str], str], within: tuple[DataField, ...] = ()) -> str:
     """The model's own SQL, in which the name of a field that is no column stands for that field."""

@@ -93,7 +93,7 @@ class VisibleRows:
                 inner = Joins(self._context, entity)
                 where = self._named_tests(inner)
                 keys = [inner.table(path[:-1]).value(each) for each in path[-1].by]
-                tests.append(row(joins.table().key()).in_(inner.select(*keys, where=where)))
+                tests.append(row(joins.table().key()).in_(self._context.once(inner.select(*keys, where=where))))
         return sa.or_(sa.false(), *tests)
 
     def _mask(self, path: LinkPath) -> sa.Select[Any] | None:
@@ -108,5 +108,6 @@ class VisibleRows:
             return None
         if link.target not in self._masks:
             joins, tests = self.of(link.target)
-            self._masks[link.target] = joins.select(*joins.table().key(), where=tests) if tests else None
+            keys = joins.select(*joins.table().key(), where=tests)
+            self._masks[link.target] = self._context.once(keys) if tests else None
         return self._masks[link.target]

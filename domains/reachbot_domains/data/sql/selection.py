@@ -132,12 +132,12 @@ class Selection:
         child.require(*child.tests(filters))
         ours, theirs = self.joins.table(path).key(), [child.joins.table().value(each) for each in link.by]
         if not none:  # Unlike a correlated EXISTS, IN is quick on SQLite with no index.
-            return row(ours).in_(child.select(*theirs))
+            return row(ours).in_(self._with.context.once(child.select(*theirs)))
         if self._with.context.dialect == "postgresql":  # There NOT IN is slow once its rows outgrow work_mem.
             child.require(equal(theirs, ours))
             return ~child.select(number(1)).exists()
         child.require(*(each.is_not(None) for each in theirs))
-        return row(ours).not_in(child.select(*theirs)) | ours[0].is_(None)
+        return row(ours).not_in(self._with.context.once(child.select(*theirs))) | ours[0].is_(None)
 
     def _lacks(self, absence: Absence) -> Expression:
         reference, routes = absence.child, self._with.routes
