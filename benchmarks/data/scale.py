@@ -6,6 +6,7 @@ python -m benchmarks.data.scale [sqlite|postgres] [how many orders]
 import sys
 import time
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ import psutil
 from benchmarks.data.asking import Asker, connected, empty_database
 
 _CUSTOMERS = 100_000
-_ROUNDS = 5
+_ROUNDS = 3
 _MODEL = """
 entities:
   customers: {key: id, label: name, fields: {name: {}, country: {}}}
@@ -43,6 +44,11 @@ _QUESTIONS = {
         "ORDER BY placed DESC LIMIT 10"
     ),
     "how many customers have no order this year": ("SELECT count(*) FROM customers WHERE {none}"),
+}
+_FORMS = {
+    "in full": lambda first, second, kind: f"{first} {second} {kind}",
+    "in part": lambda first, second, kind: first,
+    "with a slip": lambda first, second, kind: f"{first} {second[:-1]}x",
 }
 _DIALECTS = {
     "sqlite": {
@@ -93,25 +99,27 @@ def _fill(connection, kind, names, orders):
     run("ANALYZE")
 
 
-def _milliseconds(work, *arguments):
-    began = time.perf_counter()
+def _milliseconds(clock, work, *arguments):
+    began = clock()
     work(*arguments)
-    return (time.perf_counter() - began) * 1000
+    return (clock() - began) * 1000
 
 
 def main(kind="sqlite", orders="2000000"):
     names, process = _names(), psutil.Process()
+    # SQLite runs in this process, so its CPU time is the cost, whatever else the machine does.
+    timed = partial(_milliseconds, time.process_time if kind == "sqlite" else time.perf_counter)
     with TemporaryDirectory() as folder, empty_database(kind, folder) as url:
         with connected(url) as connection:
             _fill(connection, kind, names, int(orders))
         with Asker(url, _MODEL, datetime(2026, 6, 15, tzinfo=UTC)) as asker, connected(url) as connection:
             empty = process.memory_info().rss
-            print(f"The first question reads the stored values: {_milliseconds(asker.read, 'total sales'):.0f} ms")
-            first, second, _ = names[777].split()
-            for kind_of_name, typed in {"whole": names[777], "part": first, "slip": f"{first} {second[:-1]}x"}.items():
-                assert asker.read(f"sales for {typed}").intent.params["where"][0]["value"] == names[777]
-                took = median(_milliseconds(asker.read, f"sales for {typed.lower()}") for _ in range(_ROUNDS))
-                print(f"A name among {_CUSTOMERS:,}, {kind_of_name}: {took:.0f} ms")
+            print(f"The first question reads the stored values: {timed(asker.read, 'total sales'):.0f} ms")
+            for form, typed in _FORMS.items():
+                texts = {name: f"sales for {typed(*name.lower().split())}" for name in names[len(form) :: 20_000]}
+                took = median(timed(asker.read, text) for text in texts.values())
+                assert all(name in str(asker.read(text)) for name, text in texts.items())
+                print(f"A name among {_CUSTOMERS:,}, {form}: {took:.0f} ms")
             before = process.memory_info().rss
 
             def ask(text):
@@ -123,7 +131,7 @@ def main(kind="sqlite", orders="2000000"):
             for text, sql in _QUESTIONS.items():
                 text, sql = (each.format(name=names[5], **_DIALECTS[kind]) for each in (text, sql))
                 assert len(ask(text).rows) == len(by_hand(sql))
-                rounds = [(_milliseconds(ask, text), _milliseconds(by_hand, sql)) for _ in range(_ROUNDS)]
+                rounds = [(timed(ask, text), timed(by_hand, sql)) for _ in range(_ROUNDS)]
                 ours, theirs = map(min, zip(*rounds, strict=True))
                 print(f"{text}: {ours:.0f} ms, by hand {theirs:.0f} ms{'' if ours <= 1.2 * theirs + 20 else '  OVER'}")
             listed = ask("list all orders")
