@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from reachbot import Person
 from reachbot._types.text import has_chinese
-from reachbot_domains.data.answers import Answer
+from reachbot_domains.data.answers import DataAnswer
 from reachbot_domains.data.parser import understand
 from reachbot_domains.data.settings import DataSettings
 from reachbot_domains.data.source import ModelledDatabase
@@ -45,7 +45,7 @@ class Asker:
         self.ctx.resources.database.close()
 
     def run(self, arguments, most_rows=100_000):
-        return Answer(self.ctx, arguments).table(most_rows)
+        return DataAnswer(self.ctx, arguments).table(most_rows)
 
     def read(self, *messages):
         """What the parser makes of the last message, after the others."""

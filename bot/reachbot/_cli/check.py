@@ -19,7 +19,7 @@ from reachbot._runtime.tenant import RunningTenant
 from reachbot._store import check_url
 from reachbot._store.protocol import StoreDownError, UnusableStoreError
 from reachbot._turn.assistant import Assistant
-from reachbot._types.data_sources import DataSource, Finding
+from reachbot._types.data_sources import DataSource, SettingsFinding
 
 app = typer.Typer()
 
@@ -113,7 +113,7 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
                 report.errors += lines(await _try_everything(runtime.tenants[name]))
 
 
-async def _data_findings(assistant: Assistant, *, live: bool) -> list[tuple[KeyPath, Finding]]:
+async def _data_findings(assistant: Assistant, *, live: bool) -> list[tuple[KeyPath, SettingsFinding]]:
     tools = assistant.registry.values()
     sources = {tool.target: tool.resources for tool in tools if isinstance(tool.resources, DataSource | Library)}
     return [

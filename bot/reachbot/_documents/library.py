@@ -20,7 +20,7 @@ from reachbot._documents.parser_process import ParserProcess
 from reachbot._documents.passages import Passage
 from reachbot._documents.ranking import ANSWERS, RankedPassage, rank
 from reachbot._model.embedding import Embedder
-from reachbot._types.data_sources import Finding
+from reachbot._types.data_sources import SettingsFinding
 from reachbot._types.language_packs import entry
 from reachbot._types.text import LANGUAGES, own_script
 
@@ -95,16 +95,18 @@ class Library:
         """Each file that could not be read at the last look: its source, its path there, and the reason."""
         return [(each.source, *problem) for each in self._folders for problem in sorted(each.problems.items())]
 
-    def review(self, *, live: bool) -> list[Finding]:
+    def review(self, *, live: bool) -> list[SettingsFinding]:
         """For `reach check`. Blocks."""
         self.refresh()
         findings = []
         for number, each in enumerate(self._folders):
             path = ("sources", number, "path")
             for name, problem in sorted(each.problems.items()):
-                findings.append(Finding(path, f"{name or each.source.folder} cannot be read: {problem}", not name))
+                findings.append(
+                    SettingsFinding(path, f"{name or each.source.folder} cannot be read: {problem}", not name)
+                )
             if not (each.problems or each.index.count):
-                findings.append(Finding(path, f"{each.source.folder} has no documents", is_error=False))
+                findings.append(SettingsFinding(path, f"{each.source.folder} has no documents", is_error=False))
         return findings
 
     def refresh(self) -> None:

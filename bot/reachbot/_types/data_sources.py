@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class SettingsFinding:
     path: tuple[str | int, ...]
     """Of the key, from the domain's own settings down."""
     message: str
@@ -16,7 +16,7 @@ class Finding:
 class SettingsError(ValueError):
     """Raised by a lifespan whose settings do not fit its system, so that each fault is reported with its line."""
 
-    def __init__(self, *findings: Finding) -> None:
+    def __init__(self, *findings: SettingsFinding) -> None:
         super().__init__("; ".join(finding.message for finding in findings))
         self.findings = findings
 
@@ -41,5 +41,5 @@ class DataSource(Protocol):
     def hideable(self) -> Sequence[str]:
         """The full names that `hide` can take."""
 
-    def review(self, *, live: bool) -> list[Finding]:
+    def review(self, *, live: bool) -> list[SettingsFinding]:
         """The checks that are too slow or too strict for every start. Blocks."""

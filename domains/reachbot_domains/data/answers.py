@@ -19,7 +19,7 @@ from reachbot_domains.data.names import Names
 from reachbot_domains.data.query import resolve_query
 from reachbot_domains.data.source import ModelledDatabase
 from reachbot_domains.data.sql.selection import Compilation
-from reachbot_domains.data.sql.statements import Output, compile_query
+from reachbot_domains.data.sql.statements import OutputColumn, compile_query
 from reachbot_domains.data.sql.times import TimeSql
 from reachbot_domains.data.words import words_of
 
@@ -30,7 +30,7 @@ _MOST_OFFERED = 5
 _DECIMALS = 6
 
 
-class Answer:
+class DataAnswer:
     """One call of `data.query` or `data.list`."""
 
     def __init__(self, ctx: ToolContext, arguments: Mapping[str, Any]) -> None:
@@ -79,7 +79,7 @@ class Answer:
             chart=is_series and len(found) in _CHARTED_ROWS and bool(query.grain or query.limit or len(found) <= 12),
         )
 
-    def _column(self, output: Output, values: Sequence[Any]) -> Column:
+    def _column(self, output: OutputColumn, values: Sequence[Any]) -> Column:
         query, reference, language = self._query, output.reference, self._ctx.language
         if output.role == "period":
             return Column(name="period", label=capitalized(plain(f"data.{query.grain}", language)), type="time")
@@ -149,7 +149,7 @@ def _field_shown(reference: Reference) -> DataField | None:
     return reference.field or entity.label or (entity.key[0] if len(entity.key) == 1 else None)
 
 
-def _cell(times: TimeSql, output: Output, value: Any) -> Any:
+def _cell(times: TimeSql, output: OutputColumn, value: Any) -> Any:
     field = _field_shown(output.reference) if output.role in ("value", "earlier") else None
     if value is None:
         return None

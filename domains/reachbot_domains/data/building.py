@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from reachbot._types.data_sources import Finding, SettingsError
+from reachbot._types.data_sources import SettingsError, SettingsFinding
 from reachbot._types.suggest import suggestion_or_list
 from reachbot_domains.data.errors import AmbiguousPathError, QueryError
-from reachbot_domains.data.model import DataField, DataModel, Entity, Link, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, DataField, DataModel, Link, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
-from reachbot_domains.data.routes import Routes, path_name, time_of
+from reachbot_domains.data.routes import LinkRoutes, path_name, time_of
 from reachbot_domains.data.settings import FUNCTIONS, DataModelSettings, EntitySettings, MeasureSettings
 
 _MOST_WARNINGS = 20
 
 
-def key_path(entity: Entity, *keys: str) -> tuple[str, ...]:
+def key_path(entity: DataEntity, *keys: str) -> tuple[str, ...]:
     return ("model", "entities", entity.name, *keys)
 
 
@@ -25,7 +25,7 @@ class ModelBuilder:
         self._settings = settings
         self._model = DataModel({name: _entity(name, written) for name, written in settings.entities.items()})
         self._names = Names(self._model)
-        self._findings: list[Finding] = []
+        self._findings: list[SettingsFinding] = []
 
     def build(self) -> DataModel:
         """Raises `SettingsError`."""
@@ -46,9 +46,9 @@ class ModelBuilder:
         try:
             yield
         except (QueryError, ValueError) as error:
-            self._findings.append(Finding(path, str(error)))
+            self._findings.append(SettingsFinding(path, str(error)))
 
-    def _add_links(self, entity: Entity, written: EntitySettings) -> None:
+    def _add_links(self, entity: DataEntity, written: EntitySettings) -> None:
         for name, link in written.links.items():
             with self._at(key_path(entity, "links", name)):
                 if not (target := self._model.entities.get(link.to)):
@@ -59,18 +59,18 @@ class ModelBuilder:
                 by = tuple(_column(entity, column) for column in link.by)
                 entity.links[name] = Link(name=name, source=entity, target=target, by=by, words=link.words)
 
-    def _add_measures(self, entity: Entity, written: EntitySettings) -> None:
+    def _add_measures(self, entity: DataEntity, written: EntitySettings) -> None:
         for name, measure in written.measures.items():
             with self._at(key_path(entity, "measures", name)):
                 if not measure.ratio:
                     entity.measures[name] = self._measure(entity, name, measure)
 
-    def _add_ratios(self, entity: Entity, written: EntitySettings) -> None:
+    def _add_ratios(self, entity: DataEntity, written: EntitySettings) -> None:
         for name in written.measures:
             with self._at(key_path(entity, "measures", name)):
                 self._add_ratio(entity, name, ())
 
-    def _add_ratio(self, entity: Entity, name: str, waiting: tuple[str, ...]) -> None:
+    def _add_ratio(self, entity: DataEntity, name: str, waiting: tuple[str, ...]) -> None:
         written = self._settings.entities[entity.name].measures.get(name)
         if not (written and written.ratio) or name in entity.measures:
             return
@@ -85,7 +85,7 @@ class ModelBuilder:
         currency = ratio.currency or ("" if below.currency else above.currency)
         entity.measures[name] = replace(ratio, parts=(above, below), where=(), currency=currency)
 
-    def _measure(self, entity: Entity, name: str, written: MeasureSettings) -> Measure:
+    def _measure(self, entity: DataEntity, name: str, written: MeasureSettings) -> Measure:
         function = next((each for each in FUNCTIONS if getattr(written, each)), "count")
         of = None
         if function not in ("count", "ratio"):
@@ -111,7 +111,7 @@ class ModelBuilder:
             words=written.words,
         )
 
-    def _add_references(self, entity: Entity, written: EntitySettings) -> None:
+    def _add_references(self, entity: DataEntity, written: EntitySettings) -> None:
         if written.label:
             with self._at(key_path(entity, "label")):
                 if written.label not in entity.fields:
@@ -128,22 +128,22 @@ class ModelBuilder:
             with self._at(key_path(entity, "mine", name)):
                 entity.mine = (*entity.mine, (self._own(entity, name), fact))
 
-    def _own(self, entity: Entity, name: str) -> Reference:
+    def _own(self, entity: DataEntity, name: str) -> Reference:
         """A field or link of the entity or of a parent, with the whole path to it."""
         reference = self._names.reference(self._full(entity, name))
-        if reference.measure or (path := Routes(self._model).up(entity, reference)) is None:
+        if reference.measure or (path := LinkRoutes(self._model).up(entity, reference)) is None:
             raise ValueError(f"{name} is no field or link of {entity.name} or its parents")
         return Reference(entity, path, reference.item)
 
-    def _full(self, entity: Entity, name: str) -> str:
+    def _full(self, entity: DataEntity, name: str) -> str:
         first = name.partition(".")[0]
         is_full = "." in name and first in self._model.entities and first not in entity.links
         return name if is_full else f"{entity.name}.{name}"
 
 
-def _entity(name: str, written: EntitySettings) -> Entity:
+def _entity(name: str, written: EntitySettings) -> DataEntity:
     schema, _, table = (written.table or name).rpartition(".")
-    entity = Entity(name=name, table=table, schema=schema or None, words=written.words)
+    entity = DataEntity(name=name, table=table, schema=schema or None, words=written.words)
     for key, field in written.fields.items():
         entity.fields[key] = DataField(
             entity=entity,
@@ -161,7 +161,7 @@ def _entity(name: str, written: EntitySettings) -> Entity:
     return entity
 
 
-def _column(entity: Entity, column: str) -> DataField:
+def _column(entity: DataEntity, column: str) -> DataField:
     return DataField(entity=entity, name=re.sub(r"\W", "_", column), column=column)
 
 
@@ -173,7 +173,7 @@ def _narrowed(measure: Measure, where: tuple[Predicate, ...]) -> Measure:
     return replace(measure, where=measure.where + where)
 
 
-def ambiguous_paths(model: DataModel) -> list[Finding]:
+def ambiguous_paths(model: DataModel) -> list[SettingsFinding]:
     """A period that could apply to two fields is an error. Two paths to an entity only make queries name the link."""
     errors, warnings = [], []
     for entity in model.entities.values():
@@ -181,10 +181,10 @@ def ambiguous_paths(model: DataModel) -> list[Finding]:
             time_of(entity)
         except AmbiguousPathError as error:
             message = f"the path to its time is ambiguous: add time, with one of {', '.join(error.paths)}"
-            errors.append(Finding(key_path(entity), message))
+            errors.append(SettingsFinding(key_path(entity), message))
         for target, paths in entity.ancestors.items():
             if len({path[0] for path in paths if path}) > 1 and len({path[-1] for path in paths}) > 1:
                 names = " or ".join(path_name(path) for path in paths[:4])
                 message = f"the path to {target.name} is ambiguous, so a question must say which it means: {names}"
-                warnings.append(Finding(key_path(entity, "links", paths[1][0].name), message, is_error=False))
+                warnings.append(SettingsFinding(key_path(entity, "links", paths[1][0].name), message, is_error=False))
     return errors + warnings[:_MOST_WARNINGS]

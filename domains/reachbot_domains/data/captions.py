@@ -9,7 +9,7 @@ from reachbot._types.phrases import plain
 from reachbot._types.text import Language
 from reachbot_domains.data.errors import AmbiguousPathError
 from reachbot_domains.data.labels import capitalized, label, reference_label
-from reachbot_domains.data.model import Entity, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.query import Absence, DataQuery, read_period
 from reachbot_domains.data.routes import time_of
@@ -38,7 +38,7 @@ class Caption:
     def _listed(self, texts: Iterable[str]) -> str:
         return self._say("between_items").join(texts)
 
-    def _label(self, reference: Reference, subject: Entity | None = None) -> str:
+    def _label(self, reference: Reference, subject: DataEntity | None = None) -> str:
         return reference_label(reference, self._language, subject or self._query.subject)
 
     def _subject(self) -> str:
@@ -64,7 +64,7 @@ class Caption:
         if query.part:
             yield self._say("part", filters=self._listed(map(self._predicate, query.part)))
 
-    def _predicate(self, predicate: Predicate, subject: Entity | None = None) -> str:
+    def _predicate(self, predicate: Predicate, subject: DataEntity | None = None) -> str:
         reference, op = predicate.reference, predicate.op
         name = self._label(reference, subject)
         if predicate.per and predicate.per is not self._query.entity:

@@ -10,10 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from reachbot._sql import Database, SqlBackendError, SqlRefusedError
-from reachbot._types.data_sources import Finding
+from reachbot._types.data_sources import SettingsFinding
 from reachbot._types.suggest import suggestion_or_list
 from reachbot_domains.data.building import key_path
-from reachbot_domains.data.model import DataField, DataModel, Entity, Storage
+from reachbot_domains.data.model import DataEntity, DataField, DataModel, Storage
 from reachbot_domains.data.settings import FieldType
 from reachbot_domains.data.sql.joins import written_sql
 
@@ -38,23 +38,23 @@ _TYPES: dict[Storage, FieldType] = {
 }
 
 
-def inspect_model(database: Database, model: DataModel) -> list[Finding]:
+def inspect_model(database: Database, model: DataModel) -> list[SettingsFinding]:
     """Raises `SqlBackendError` if the database cannot be reached."""
     return [finding for entity in model.entities.values() for finding in _inspect_entity(database, entity)]
 
 
-def _inspect_entity(database: Database, entity: Entity) -> Iterator[Finding]:
+def _inspect_entity(database: Database, entity: DataEntity) -> Iterator[SettingsFinding]:
     try:
         columns = database.read(partial(_columns, entity), seconds=_SECONDS)
     except ValueError as error:
-        yield Finding(key_path(entity, "table"), str(error))
+        yield SettingsFinding(key_path(entity, "table"), str(error))
         return
     entity.columns = frozenset(columns)
     usable = []
     for keys, field in _fields_of(entity):
         if field.column and field.column.lower() not in columns:
             hint = suggestion_or_list(field.column, [each["name"] for each in columns.values()], "columns")
-            yield Finding(key_path(entity, *keys), f"{entity.table} has no column {field.column}{hint}")
+            yield SettingsFinding(key_path(entity, *keys), f"{entity.table} has no column {field.column}{hint}")
         else:
             usable.append((keys, field))
             if field.column:
@@ -64,10 +64,10 @@ def _inspect_entity(database: Database, entity: Entity) -> Iterator[Finding]:
     together = _learn(database, entity, [field for _, field in usable], columns)
     for keys, field in usable:
         if fault := (together and _learn(database, entity, [field], columns)) or _type_fault(field, keys):
-            yield Finding(key_path(entity, *keys), fault)
+            yield SettingsFinding(key_path(entity, *keys), fault)
 
 
-def _fields_of(entity: Entity) -> Iterator[tuple[tuple[str, ...], DataField]]:
+def _fields_of(entity: DataEntity) -> Iterator[tuple[tuple[str, ...], DataField]]:
     yield from ((("key",), field) for field in entity.key)
     for name, link in entity.links.items():
         yield from ((("links", name, "by"), field) for field in link.by)
@@ -82,7 +82,7 @@ def _fields_of(entity: Entity) -> Iterator[tuple[tuple[str, ...], DataField]]:
                 yield ("measures", name, "where"), test
 
 
-def _columns(entity: Entity, connection: sa.Connection) -> dict[str, Any]:
+def _columns(entity: DataEntity, connection: sa.Connection) -> dict[str, Any]:
     inspector = sa.inspect(connection)
     if entity.schema and entity.schema not in (schemas := inspector.get_schema_names()):
         raise ValueError(f"there is no schema {entity.schema}{suggestion_or_list(entity.schema, schemas, 'schemas')}")
@@ -96,7 +96,7 @@ def _columns(entity: Entity, connection: sa.Connection) -> dict[str, Any]:
     return {column["name"].lower(): column for column in inspector.get_columns(entity.table, entity.schema)}
 
 
-def _learn(database: Database, entity: Entity, fields: list[DataField], columns: dict[str, Any]) -> str | None:
+def _learn(database: Database, entity: DataEntity, fields: list[DataField], columns: dict[str, Any]) -> str | None:
     """Sets the fields' types from their first values, or says why they cannot be read."""
 
     def sample(connection: sa.Connection) -> None:
@@ -163,10 +163,10 @@ def _type_fault(field: DataField, keys: tuple[str, ...]) -> str | None:
     return None
 
 
-def repeated_keys(database: Database, model: DataModel) -> list[Finding]:
+def repeated_keys(database: Database, model: DataModel) -> list[SettingsFinding]:
     """A key that two rows share would inflate every sum that is joined to it."""
 
-    def repeats(entity: Entity, connection: sa.Connection) -> bool:
+    def repeats(entity: DataEntity, connection: sa.Connection) -> bool:
         names = [str(field.column) for field in entity.key]
         primary = sa.inspect(connection).get_pk_constraint(entity.table, entity.schema)["constrained_columns"]
         if primary and set(primary) <= set(names):
@@ -177,7 +177,7 @@ def repeated_keys(database: Database, model: DataModel) -> list[Finding]:
 
     message = "this key is not unique in {}, which would inflate sums: add the columns that tell its rows apart"
     return [
-        Finding(key_path(entity, "key"), message.format(entity.table))
+        SettingsFinding(key_path(entity, "key"), message.format(entity.table))
         for entity in model.entities.values()
         if database.read(partial(repeats, entity), seconds=_SECONDS)
     ]

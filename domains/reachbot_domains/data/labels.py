@@ -2,11 +2,11 @@
 
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language, has_chinese
-from reachbot_domains.data.model import DataField, Entity, Link, Measure, Reference
+from reachbot_domains.data.model import DataEntity, DataField, Link, Measure, Reference
 from reachbot_domains.data.words import concepts_of, entries, singular, spaced
 
 
-def label(named: Entity | Link | DataField | Measure, language: Language) -> str:
+def label(named: DataEntity | Link | DataField | Measure, language: Language) -> str:
     """Its name or first word in that language's script, else the pack's word for it, else its name."""
     if isinstance(named, Measure) and (not named.name or named is named.entity.count):
         return _made_label(named, language)
@@ -15,12 +15,12 @@ def label(named: Entity | Link | DataField | Measure, language: Language) -> str
     return next((word for word in (*own, *known) if has_chinese(word) == (language == "zh")), own[0])
 
 
-def one(entity: Entity, language: Language) -> str:
+def one(entity: DataEntity, language: Language) -> str:
     first, space, last = label(entity, language).rpartition(" ")
     return first + space + singular(last)
 
 
-def reference_label(reference: Reference, language: Language, subject: Entity | None = None) -> str:
+def reference_label(reference: Reference, language: Language, subject: DataEntity | None = None) -> str:
     """A field of anything but `subject` is named with its owner, as in "customer country"."""
     if reference.measure:
         return label(reference.measure, language)

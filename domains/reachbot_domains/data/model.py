@@ -20,7 +20,7 @@ SQL_WORD = re.compile(r"""'(?:[^']|'')*'|"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([^\W\
 class DataField:
     """A value that each row has. Inspecting the database fills in what the model leaves out."""
 
-    entity: "Entity" = field(repr=False)
+    entity: "DataEntity" = field(repr=False)
     name: str
     column: str | None = None
     sql: str | None = None
@@ -54,7 +54,7 @@ class DataField:
 class Measure:
     """A number worked out over many rows."""
 
-    entity: "Entity" = field(repr=False)
+    entity: "DataEntity" = field(repr=False)
     name: str
     full_name: str
     function: str
@@ -89,8 +89,8 @@ class Measure:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Link:
     name: str
-    source: "Entity" = field(repr=False)
-    target: "Entity" = field(repr=False)
+    source: "DataEntity" = field(repr=False)
+    target: "DataEntity" = field(repr=False)
     by: tuple[DataField, ...]
     words: tuple[str, ...] = ()
 
@@ -103,7 +103,7 @@ LinkPath: TypeAlias = tuple[Link, ...]
 
 
 @dataclass(eq=False, kw_only=True)
-class Entity:
+class DataEntity:
     name: str
     table: str
     schema: str | None = None
@@ -124,9 +124,9 @@ class Entity:
         return self.measures["count"]
 
     @cached_property
-    def ancestors(self) -> dict["Entity", list[LinkPath]]:
+    def ancestors(self) -> dict["DataEntity", list[LinkPath]]:
         """Every path to each entity that this one links to, shortest first. It reaches itself by the empty path."""
-        found: dict[Entity, list[LinkPath]] = {self: [()]}
+        found: dict[DataEntity, list[LinkPath]] = {self: [()]}
         level: list[LinkPath] = [()]
         while level:
             level = [
@@ -144,12 +144,12 @@ class Entity:
 class Reference:
     """What a name such as `orders.customer.country` means. With no `item`, it is the entity that the path ends at."""
 
-    root: Entity
+    root: DataEntity
     path: LinkPath = ()
     item: DataField | Measure | None = None
 
     @property
-    def entity(self) -> Entity:
+    def entity(self) -> DataEntity:
         return self.path[-1].target if self.path else self.root
 
     @property
@@ -177,12 +177,12 @@ class Predicate:
     reference: Reference
     op: Operator
     values: tuple[Any, ...] = ()
-    per: Entity | None = None
+    per: DataEntity | None = None
 
 
 @dataclass(eq=False)
 class DataModel:
-    entities: dict[str, Entity]
+    entities: dict[str, DataEntity]
     default_measure: Measure | None = None
 
     def items(self) -> Iterator[DataField | Measure]:

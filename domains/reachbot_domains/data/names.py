@@ -7,7 +7,7 @@ from functools import cached_property
 from reachbot._types.suggest import nearest
 from reachbot_domains.data.arguments import MOST_VALUES, FieldFilter
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataField, DataModel, Entity, Link, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, DataField, DataModel, Link, Measure, Predicate, Reference
 
 _CALL = re.compile(r"(sum|average|avg|min|max|distinct)\((.+)\)")
 _MOST_LISTED = 40
@@ -158,7 +158,7 @@ class Names:
             reference = Reference(reference.root, (*reference.path, entity.links[part]))
         return reference
 
-    def _names_of(self, entity: Entity) -> list[str]:
+    def _names_of(self, entity: DataEntity) -> list[str]:
         items: list[DataField | Measure | Link] = [*entity.fields.values(), *entity.measures.values()]
         return [item.full_name for item in (*items, *entity.links.values()) if not self.hides(item)]
 

@@ -11,7 +11,7 @@ from reachbot._types.period_words import parse_period
 from reachbot_domains.data.arguments import FieldFilter, Grain, MissingChild
 from reachbot_domains.data.comparison import EarlierPeriod, like_for_like
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import Entity, Link, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, Link, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.routes import distance, time_of
 
@@ -33,7 +33,7 @@ class Absence:
 class DataQuery:
     """Lists the rows of `entity` if it has one, and otherwise aggregates `measures`."""
 
-    entity: Entity | None = None
+    entity: DataEntity | None = None
     fields: tuple[Reference, ...] = ()
     measures: tuple[Measure, ...] = ()
     by: tuple[Reference, ...] = ()
@@ -53,7 +53,7 @@ class DataQuery:
     limit: int | None = None
 
     @property
-    def subject(self) -> Entity:
+    def subject(self) -> DataEntity:
         return self.entity or self.measures[0].leaves[0].entity
 
     def references(self) -> Iterator[Reference]:
@@ -100,7 +100,7 @@ def _predicates(names: Names, filters: Sequence[Any]) -> tuple[Predicate, ...]:
     return tuple(names.predicate(FieldFilter.model_validate(each)) for each in filters)
 
 
-def _is_absence(subject: Entity, predicate: Predicate) -> bool:
+def _is_absence(subject: DataEntity, predicate: Predicate) -> bool:
     reference = predicate.reference
     return predicate.op == "empty" and not reference.item and reference.root not in subject.ancestors
 
@@ -132,7 +132,7 @@ def _listing(names: Names, given: Mapping[str, Any], query: DataQuery) -> DataQu
     )
 
 
-def usual_fields(names: Names, entity: Entity) -> list[Reference]:
+def usual_fields(names: Names, entity: DataEntity) -> list[Reference]:
     """What names a row, its first fields, and its parents."""
     own = [Reference(entity, (), field) for field in entity.fields.values() if field is not entity.label]
     keys = {key.column for key in entity.key}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeAlias
 
 from reachbot_domains.data.errors import AmbiguousPathError, QueryError
-from reachbot_domains.data.model import DataModel, Entity, Link, LinkPath, Reference
+from reachbot_domains.data.model import DataEntity, DataModel, Link, LinkPath, Reference
 
 
 class RouteStep(NamedTuple):
@@ -27,11 +27,11 @@ def downward(path: LinkPath) -> Route:
     return tuple(RouteStep(link, False) for link in reversed(path))
 
 
-def distance(child: Entity, parent: Entity) -> int:
+def distance(child: DataEntity, parent: DataEntity) -> int:
     return len(child.ancestors[parent][0])
 
 
-def time_of(entity: Entity) -> Reference | None:
+def time_of(entity: DataEntity) -> Reference | None:
     """The field that periods apply to: its own, or else its nearest parent's."""
     timed = [(path, parent.time) for parent, paths in entity.ancestors.items() if parent.time for path in paths]
     nearest = min((len(path) for path, _ in timed), default=0)
@@ -41,14 +41,14 @@ def time_of(entity: Entity) -> Reference | None:
     return next(iter(found), None)
 
 
-class Routes:
+class LinkRoutes:
     """`named` holds the links that a query spells out, which settle the other paths that end in them."""
 
     def __init__(self, model: DataModel, named: Collection[Link] = ()) -> None:
         self._model = model
         self._named = named
 
-    def path(self, child: Entity, parent: Entity) -> LinkPath:
+    def path(self, child: DataEntity, parent: DataEntity) -> LinkPath:
         paths = child.ancestors[parent]
         if len(paths) > 1:
             paths = [path for path in paths if path[-1] in self._named] or paths
@@ -58,11 +58,11 @@ class Routes:
             raise AmbiguousPathError(parent.name, [path_name(path) for path in paths])
         return paths[0]
 
-    def up(self, base: Entity, reference: Reference) -> LinkPath | None:
+    def up(self, base: DataEntity, reference: Reference) -> LinkPath | None:
         """None unless each row of `base` has at most one of it."""
         return self.path(base, reference.root) + reference.path if reference.root in base.ancestors else None
 
-    def route(self, base: Entity, reference: Reference) -> Route:
+    def route(self, base: DataEntity, reference: Reference) -> Route:
         """Up to a parent, or else down to a child and on to that child's parents."""
         if (path := self.up(base, reference)) is not None:
             return upward(path)
@@ -72,7 +72,7 @@ class Routes:
                 return upward(self.path(base, pivot)) + there
         raise QueryError("unrelated", first=base.name, second=reference.root.name)
 
-    def common_child(self, entities: Collection[Entity]) -> Entity | None:
+    def common_child(self, entities: Collection[DataEntity]) -> DataEntity | None:
         """The nearest entity that is, or links to, each of these."""
         found = [each for each in self._model.entities.values() if all(e in each.ancestors for e in entities)]
         nearest = [each for each in found if not any(other in _parents(each) for other in found)] or found
@@ -86,5 +86,5 @@ class Routes:
         return nearest[0] if nearest else None
 
 
-def _parents(entity: Entity) -> Iterator[Entity]:
+def _parents(entity: DataEntity) -> Iterator[DataEntity]:
     return (each for each in entity.ancestors if each is not entity)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reachbot_domains.data.model import DataField, Entity, Measure
+from reachbot_domains.data.model import DataEntity, DataField, Measure
 from reachbot_domains.data.names import derives
 from reachbot_domains.data.settings import DataSettings
 from reachbot_domains.data.source import ModelledDatabase
@@ -27,7 +27,7 @@ def tailor(_: DataSettings, source: ModelledDatabase) -> dict[str, dict[str, Any
     return {"measures": names, "entity": names, **({} if has_mine else {"mine": None})}
 
 
-def _entity(entity: Entity) -> str:
+def _entity(entity: DataEntity) -> str:
     return _described("entity" + ", has a time for periods" * bool(entity.time), entity.words)
 
 

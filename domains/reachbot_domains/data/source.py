@@ -14,14 +14,14 @@ from loguru import logger
 
 from reachbot import RowRule, ToolError
 from reachbot._sql import Database, SqlBackendError, in_thread
-from reachbot._types.data_sources import Finding, SettingsError
+from reachbot._types.data_sources import SettingsError, SettingsFinding
 from reachbot_domains.data.building import ModelBuilder, ambiguous_paths
 from reachbot_domains.data.errors import QueryError
 from reachbot_domains.data.from_orders import BOUND_FIELDS, orders_model
 from reachbot_domains.data.inspection import inspect_model, repeated_keys
 from reachbot_domains.data.model import DataField, Link, Predicate
 from reachbot_domains.data.names import Names
-from reachbot_domains.data.routes import Routes
+from reachbot_domains.data.routes import LinkRoutes
 from reachbot_domains.data.settings import DataSettings
 from reachbot_domains.data.sql.joins import SqlContext
 from reachbot_domains.data.sql.row_rules import VisibleRows
@@ -50,7 +50,9 @@ class ModelledDatabase:
             assert settings.database
             self.database = Database(settings.database.get_secret_value(), timezone=settings.timezone)
         if self.database.path and not self.database.path.is_file():
-            raise SettingsError(Finding(("database",), f"the database file {self.database.path} does not exist"))
+            raise SettingsError(
+                SettingsFinding(("database",), f"the database file {self.database.path} does not exist")
+            )
         written = orders_model(orders, self.database) if orders else settings.model
         assert written
         self.model = ModelBuilder(written).build()
@@ -97,7 +99,9 @@ class ModelledDatabase:
         try:
             findings = self._inspect()
         except SqlBackendError as error:
-            findings = [Finding(("database",), f"it cannot be read: {error.reason}")] if self.database.path else []
+            findings = (
+                [SettingsFinding(("database",), f"it cannot be read: {error.reason}")] if self.database.path else []
+            )
         if findings:
             raise SettingsError(*findings)
 
@@ -106,13 +110,13 @@ class ModelledDatabase:
             logger.error("The data model does not fit its database: {}", findings[0].message)
             raise QueryError("misconfigured", code="MISCONFIGURED")
 
-    def review(self, *, live: bool) -> list[Finding]:
+    def review(self, *, live: bool) -> list[SettingsFinding]:
         findings = ambiguous_paths(self.model)
         try:
             if live or self.database.path:
                 findings += self._inspect() or repeated_keys(self.database, self.model)
         except ToolError as error:
-            findings.append(Finding(("database",), f"it cannot be read: {getattr(error, 'reason', error)}"))
+            findings.append(SettingsFinding(("database",), f"it cannot be read: {getattr(error, 'reason', error)}"))
         return findings
 
     def read(
@@ -135,7 +139,7 @@ class ModelledDatabase:
         self, names: Names, rules: Sequence[RowRule], now: datetime, named: set[Link], quote: Callable[[str], str]
     ) -> Compilation:
         context = SqlContext(TimeSql(self.database.dialect, self.stored_in, now.tzinfo or UTC, now.date()), quote)
-        return Compilation(context, names, Routes(self.model, named), VisibleRows(context, self.model, rules))
+        return Compilation(context, names, LinkRoutes(self.model, named), VisibleRows(context, self.model, rules))
 
     def keys(self, predicate: Predicate, rules: Sequence[RowRule], now: datetime) -> list[Any]:
         """Of the first few visible rows that pass a filter on their entity's own field or key."""
@@ -147,7 +151,7 @@ class ModelledDatabase:
 
         return self.read(read, Names(self.model), rules, now)
 
-    def _inspect(self) -> list[Finding]:
+    def _inspect(self) -> list[SettingsFinding]:
         with self._inspecting:
             findings = [] if self.is_inspected else inspect_model(self.database, self.model)
             self.is_inspected = not findings

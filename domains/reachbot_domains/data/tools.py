@@ -4,7 +4,7 @@ from typing import Any
 
 from reachbot import Domain, Period, Table, ToolContext
 from reachbot._types.defaults import MOST_ROWS
-from reachbot_domains.data.answers import Answer
+from reachbot_domains.data.answers import DataAnswer
 from reachbot_domains.data.arguments import (
     Compare,
     EntityName,
@@ -126,4 +126,4 @@ def all_records(
 
 
 def _table(parameters: dict[str, Any], most_rows: int) -> Table:
-    return Answer(parameters["ctx"], parameters).table(most_rows)
+    return DataAnswer(parameters["ctx"], parameters).table(most_rows)

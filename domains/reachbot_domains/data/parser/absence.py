@@ -5,10 +5,10 @@ from itertools import takewhile
 from operator import is_not
 from typing import Any
 
-from reachbot_domains.data.model import Entity, Reference
+from reachbot_domains.data.model import DataEntity, Reference
 from reachbot_domains.data.parser.periods import words_for
 from reachbot_domains.data.parser.sentence import TRADE, Clause, Sentence, UnusedWordsError, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 
 
 def read_absence(sentence: Sentence) -> dict[str, Any] | None:
@@ -37,7 +37,7 @@ def read_absence(sentence: Sentence) -> dict[str, Any] | None:
     return None
 
 
-def _subject(sentence: Sentence, cue: Token, noun: Token) -> Entity | None:
+def _subject(sentence: Sentence, cue: QuestionToken, noun: QuestionToken) -> DataEntity | None:
     for token in (*sentence.preceding(cue), *sentence.following(cue)):
         is_object = noun.has(*TRADE) and token is sentence.after(noun) and "possessive" not in token.lead
         if token is not noun and not token.used and not is_object:
@@ -53,7 +53,7 @@ def _subject(sentence: Sentence, cue: Token, noun: Token) -> Entity | None:
     return sentence.vocabulary.entity("product") if is_goods else sentence.earlier
 
 
-def _child(sentence: Sentence, cue: Token, noun: Token) -> Reference | None:
+def _child(sentence: Sentence, cue: QuestionToken, noun: QuestionToken) -> Reference | None:
     activity = sentence.vocabulary.activity
     if noun.entities:
         return sentence.entity_of(noun)
@@ -63,7 +63,7 @@ def _child(sentence: Sentence, cue: Token, noun: Token) -> Reference | None:
     return Reference(activity) if activity and (noun.has(*TRADE) or is_repeated or "handle" in cue.trail) else None
 
 
-def _missing(sentence: Sentence, cue: Token, subject: Entity, child: Reference) -> dict[str, Any]:
+def _missing(sentence: Sentence, cue: QuestionToken, subject: DataEntity, child: Reference) -> dict[str, Any]:
     periods = [each for each in sentence.open() if each.period]
     # In "bought Chai but never ordered Tofu", what comes before the negation did happen.
     happened = any(each.has(*TRADE) or each.names(child.entity) for each in sentence.preceding(cue))

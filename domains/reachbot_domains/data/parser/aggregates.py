@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from reachbot_domains.data.model import Entity, Measure, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.reading import Ranking, Reading, limit_for
 from reachbot_domains.data.parser.sentence import Sentence, UnusedWordsError, grain_of
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 
 
 def aggregate_arguments(sentence: Sentence, reading: Reading, measures: list[Measure]) -> dict[str, Any]:
     base, ranking = measures[0].leaves[0].entity, reading.ranking
-    nouns: list[Token] = []
+    nouns: list[QuestionToken] = []
     for noun in reading.nouns:
         if noun.entities and not _is_group(sentence, reading, noun, base):
             sentence.mention(noun, base)
@@ -57,7 +57,7 @@ def _criterion(sentence: Sentence, reading: Reading, ranking: Ranking, first: Me
     return sentence.field_of(ranking.by).name if ranking.by and not ranking.by.typed("number") else first.full_name
 
 
-def _is_group(sentence: Sentence, reading: Reading, noun: Token, base: Entity) -> bool:
+def _is_group(sentence: Sentence, reading: Reading, noun: QuestionToken, base: DataEntity) -> bool:
     """In "customer sales" the entity is a group. In "sales to German customers" it only carries a filter."""
     if noun not in sentence.tokens:
         return True

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reachbot_domains.data.model import Entity, Measure
+from reachbot_domains.data.model import DataEntity, Measure
 from reachbot_domains.data.parser.aggregates import aggregate_arguments
 from reachbot_domains.data.parser.conditions import condition_arguments
 from reachbot_domains.data.parser.listings import list_arguments
@@ -10,7 +10,7 @@ from reachbot_domains.data.parser.measures import reference_to, summed
 from reachbot_domains.data.parser.reading import Ranking, Reading
 from reachbot_domains.data.parser.sentence import TRADE, Sentence, UnusedWordsError, use
 from reachbot_domains.data.parser.subjects import add_implied_subject
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 
 _OF_SINGLE_ROWS = ("latest", "earliest", "dearest", "cheapest")
@@ -72,12 +72,12 @@ class _MeasureChoice:
         reading.ranking = None
         return self._vocabulary.names.measure(f"{'max' if ranking.descending else 'min'}({field.full_name})")
 
-    def _only_narrows(self, noun: Token, cue: Token) -> bool:
+    def _only_narrows(self, noun: QuestionToken, cue: QuestionToken) -> bool:
         """As in "the highest freight on late orders"."""
         is_after = noun.start > cue.start
         return not self._sentence.is_asked(noun) and (is_after if noun.text.isascii() else not is_after)
 
-    def _is_listed(self, subject: Token, entity: Entity) -> bool:
+    def _is_listed(self, subject: QuestionToken, entity: DataEntity) -> bool:
         """Whether the rows of the subject are wanted one by one, although the sentence may name a measure."""
         sentence, reading, ranking = self._sentence, self._reading, self._reading.ranking
         if reading.share or reading.when.compare:
@@ -110,7 +110,7 @@ class _MeasureChoice:
             return False
         if not all(any(field.entity is entity for field in each.fields) for each in nouns):
             return False
-        reading.nouns.insert(0, Token("", entities=[reading.groups.pop()], plural=True))
+        reading.nouns.insert(0, QuestionToken("", entities=[reading.groups.pop()], plural=True))
         return True
 
     def _asks_for_a_price(self) -> bool:
@@ -124,7 +124,7 @@ class _MeasureChoice:
         named += [self._entity] if self._entity and not reading.ranking else []
         prices = [price for price in map(self._vocabulary.price_of, named) if price]
         if prices and not any(each.fields for each in reading.nouns):
-            reading.nouns.append(Token("", fields={prices[0]: 0}))
+            reading.nouns.append(QuestionToken("", fields={prices[0]: 0}))
         return bool(prices)
 
     def _tested(self) -> Measure | None:
@@ -177,7 +177,7 @@ class _MeasureChoice:
             raise UnusedWordsError(ranking.cue)
         return orders
 
-    def _states(self) -> list[Entity]:
+    def _states(self) -> list[DataEntity]:
         return [each.reference.entity for each in self._sentence.clauses if isinstance(each.value, bool)]
 
     def _counted(self) -> Measure | None:
@@ -200,7 +200,7 @@ class _MeasureChoice:
             return sentence.default_measure()
         return self._count_for_values(subject) if subject and subject.typed("text") else None
 
-    def _count_for_values(self, subject: Token) -> Measure | None:
+    def _count_for_values(self, subject: QuestionToken) -> Measure | None:
         """Which countries are our customers in? But the country of one customer is a list."""
         sentence, nouns = self._sentence, self._reading.nouns
         if sentence.is_asked(subject) and sentence.says("ship", "sell", "buy"):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import Entity
+from reachbot_domains.data.model import DataEntity
 from reachbot_domains.data.parser.reading import Reading
 from reachbot_domains.data.parser.sentence import TRADE, Clause, Sentence, UnusedWordsError, subject_of
 from reachbot_domains.data.parser.vocabulary import notions
@@ -39,7 +39,7 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
     }
 
 
-def _require_sense(sentence: Sentence, clause: Clause, subject: Entity, arguments: dict[str, Any]) -> None:
+def _require_sense(sentence: Sentence, clause: Clause, subject: DataEntity, arguments: dict[str, Any]) -> None:
     """Refuses a filter that could be applied, but not as it was meant."""
     reference, groups = clause.reference, arguments.get("by") or []
     is_of_a_child = reference.root not in subject.ancestors
@@ -60,7 +60,7 @@ def _require_sense(sentence: Sentence, clause: Clause, subject: Entity, argument
         raise UnusedWordsError(clause.token)  # "How many countries have over 5 customers"
 
 
-def _without(sentence: Sentence, reading: Reading, row_owners: list[Entity]) -> dict[str, Any] | None:
+def _without(sentence: Sentence, reading: Reading, row_owners: list[DataEntity]) -> dict[str, Any] | None:
     """In "customers who bought Chai but not Tofu", no child may have the excluded value."""
     without = reading.without
     for clause in [each for each in sentence.clauses if each.op in _POSITIVE]:
@@ -73,7 +73,7 @@ def _without(sentence: Sentence, reading: Reading, row_owners: list[Entity]) -> 
 
 
 def _require_activity(
-    sentence: Sentence, subject: Entity, where: list[dict[str, Any]], period: str | None
+    sentence: Sentence, subject: DataEntity, where: list[dict[str, Any]], period: str | None
 ) -> str | None:
     """Adds that "customers who bought in March" have an order then. Returns the period, unless that took it."""
     activity = sentence.vocabulary.activity

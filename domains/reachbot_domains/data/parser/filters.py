@@ -4,7 +4,7 @@ from reachbot._types.period_words import parse_period
 from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsError, use
 from reachbot_domains.data.parser.stored_values import take_negation
 from reachbot_domains.data.parser.thresholds import AFTER_A_NUMBER, BEFORE_A_NUMBER
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 from reachbot_domains.data.routes import time_of
 
@@ -120,7 +120,7 @@ def read_blanks(sentence: Sentence) -> None:
                 sentence.clauses.append(Clause(noun, reference, "empty" if is_negated else "not_empty"))
 
 
-def _is_had(sentence: Sentence, noun: Token) -> bool:
+def _is_had(sentence: Sentence, noun: QuestionToken) -> bool:
     if noun.measures or noun.plural or "their" in noun.lead or sentence.says("top", "bottom", "most", "least", "sort"):
         return False
     before, after = sentence.before(noun, lambda each: each.used or each.has("those")), sentence.after(noun)

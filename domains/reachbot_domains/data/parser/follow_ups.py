@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from reachbot_domains.data.model import Entity, Measure
+from reachbot_domains.data.model import DataEntity, Measure
 from reachbot_domains.data.parser.measures import summed
 from reachbot_domains.data.parser.reading import SOME, Ranking, Reading
 from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsError, grain_of, subject_of, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.query import USUAL_FIELDS
 from reachbot_domains.data.routes import time_of
 
@@ -91,7 +91,7 @@ class Amendment:
             raise UnusedWordsError(*sentence.tokens)
         return now
 
-    def _subject(self) -> Entity:
+    def _subject(self) -> DataEntity:
         return subject_of(self._names, self._now)
 
     def _require_whole(self) -> None:
@@ -111,7 +111,7 @@ class Amendment:
             for name in ("entity", "fields", "sort", "limit"):
                 now.pop(name, None)
 
-    def _as_list(self, entity: Entity) -> None:
+    def _as_list(self, entity: DataEntity) -> None:
         self._require_whole()
         for name in (*_OF_AGGREGATES, "fields", "sort", "limit"):
             self._now.pop(name, None)
@@ -145,7 +145,7 @@ class Amendment:
             else:
                 self._change_aggregate(noun)
 
-    def _change_list(self, noun: Token) -> None:
+    def _change_list(self, noun: QuestionToken) -> None:
         sentence, now, reference = self._sentence, self._now, self._sentence.group_of(noun)
         if reference.entity is self._subject() and not reference.item:
             return
@@ -156,7 +156,7 @@ class Amendment:
         else:
             self._as_list(reference.entity)
 
-    def _change_aggregate(self, noun: Token) -> None:
+    def _change_aggregate(self, noun: QuestionToken) -> None:
         sentence, reading, now = self._sentence, self._reading, self._now
         is_counted = not now.get("by") or noun.names(sentence.vocabulary.activity)
         if noun.typed("number"):

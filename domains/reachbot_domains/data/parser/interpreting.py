@@ -21,7 +21,7 @@ from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_fol
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
 from reachbot_domains.data.parser.sentence import TRADE, OpenChoiceError, Sentence, UnusedWordsError, subject_of
-from reachbot_domains.data.parser.tokens import GLUE, Token, Tokenizer
+from reachbot_domains.data.parser.tokens import GLUE, QuestionToken, Tokenizer
 from reachbot_domains.data.parser.vocabulary import Vocabulary
 from reachbot_domains.data.query import USUAL_FIELDS, resolve_query
 from reachbot_domains.data.source import ModelledDatabase
@@ -99,11 +99,11 @@ class _Interpreter:
                 else None
             )
 
-    def _tokens(self) -> list[Token]:
+    def _tokens(self) -> list[QuestionToken]:
         index_of = partial(self._source.values.index, rules=self._ctx.row_rules)
         return self._tokenizer.tokens(index_of, self._vocabulary.searched)
 
-    def _answer(self, tokens: list[Token]) -> Interpretation | None:
+    def _answer(self, tokens: list[QuestionToken]) -> Interpretation | None:
         if unread := [each for each in tokens if each.is_unknown or each.hidden]:
             raise UnusedWordsError(*unread)
         try:
@@ -120,7 +120,7 @@ class _Interpreter:
             else Interpretation(intent=self._intent(arguments), continues=continues)
         )
 
-    def _arguments(self, tokens: list[Token], chosen: Mapping[int, int]) -> tuple[dict[str, Any], bool]:
+    def _arguments(self, tokens: list[QuestionToken], chosen: Mapping[int, int]) -> tuple[dict[str, Any], bool]:
         """And whether they continue the previous question. Reading uses tokens up, so each try has its own."""
         if previous := self._usable_previous():
             sentence = self._sentence(tokens, chosen, previous)
@@ -147,7 +147,9 @@ class _Interpreter:
             previous[name] = [{"op": "=", **each} for each in previous[name]]
         return previous
 
-    def _sentence(self, tokens: list[Token], chosen: Mapping[int, int], previous: dict[str, Any] | None) -> Sentence:
+    def _sentence(
+        self, tokens: list[QuestionToken], chosen: Mapping[int, int], previous: dict[str, Any] | None
+    ) -> Sentence:
         ctx, vocabulary = self._ctx, self._vocabulary
         describe = partial(reference_label, language=ctx.language)
         sentence = Sentence(
@@ -180,7 +182,7 @@ class _Interpreter:
             action="query", target=target, tool=tool, params=arguments, confidence=_CONFIDENCE, raw_message=self._text
         )
 
-    def _question(self, tokens: list[Token], choice: OpenChoiceError) -> Interpretation:
+    def _question(self, tokens: list[QuestionToken], choice: OpenChoiceError) -> Interpretation:
         options = list(islice(self._options(tokens, choice, {}), _MOST_OPTIONS + 1))
         if not options:
             raise UnusedWordsError(choice.token)
@@ -194,7 +196,7 @@ class _Interpreter:
         )
 
     def _options(
-        self, tokens: list[Token], choice: OpenChoiceError, chosen: Mapping[int, int]
+        self, tokens: list[QuestionToken], choice: OpenChoiceError, chosen: Mapping[int, int]
     ) -> Iterator[tuple[str, TaskIntent, bool]]:
         """Each meaning that makes a query."""
         for index, label in enumerate(choice.labels[: 2 * _MOST_OPTIONS]):
@@ -228,7 +230,7 @@ class _Interpreter:
         text = plain("data.which_value", self._ctx.language, words=reference_label(entity, self._ctx.language))
         return Interpretation(text=text, options=tuple(options), continues=continues)
 
-    def _declined(self, tokens: list[Token], unused: tuple[Token, ...]) -> Interpretation | None:
+    def _declined(self, tokens: list[QuestionToken], unused: tuple[QuestionToken, ...]) -> Interpretation | None:
         language = self._ctx.language
         if hidden := [each for each in tokens if each.hidden]:
             return Interpretation(text=plain("data.not_allowed", language, words=hidden[0].text), declined=True)
@@ -258,7 +260,7 @@ def _finished(sentence: Sentence, arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _is_a_question(tokens: list[Token]) -> bool:
+def _is_a_question(tokens: list[QuestionToken]) -> bool:
     """About the data, and not only a message that happens to hold one of its words."""
     terms = sum(bool(each.entities or each.measures or each.hidden or each.has(*TRADE)) for each in tokens)
     unknown = [each for each in tokens if each.is_unknown]
@@ -293,7 +295,7 @@ def _through(arguments: dict[str, Any], entity: str, path: str) -> Iterator[dict
     yield arguments | {"where": [*arguments.get("where", ()), {"field": path, "op": "not_empty"}]}
 
 
-def _quoted(tokens: tuple[Token, ...]) -> str:
+def _quoted(tokens: tuple[QuestionToken, ...]) -> str:
     text, end = "", None
     for token in sorted(set(tokens), key=lambda each: each.start):
         text += token.text if end in (None, token.start) else f" {token.text}"

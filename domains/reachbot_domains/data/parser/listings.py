@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from reachbot_domains.data.model import Entity, Measure, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.measures import reference_to
 from reachbot_domains.data.parser.reading import Ranking, Reading, limit_for
 from reachbot_domains.data.parser.sentence import Sentence, UnusedWordsError, grain_of
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 from reachbot_domains.data.query import USUAL_FIELDS
 from reachbot_domains.data.routes import time_of
@@ -35,7 +35,7 @@ def list_arguments(sentence: Sentence, reading: Reading) -> dict[str, Any]:
     }
 
 
-def _listed(sentence: Sentence, reading: Reading) -> tuple[Token | None, Entity]:
+def _listed(sentence: Sentence, reading: Reading) -> tuple[QuestionToken | None, DataEntity]:
     """The entity, and the noun that names it if there is one."""
     ranking = reading.ranking
     if owned := [each for each in reading.nouns if each.typed("text") and sentence.after(each).has("who")]:
@@ -59,7 +59,7 @@ def _listed(sentence: Sentence, reading: Reading) -> tuple[Token | None, Entity]
     raise UnusedWordsError(*sentence.tokens)
 
 
-def _column(sentence: Sentence, noun: Token, entity: Entity) -> Reference | None:
+def _column(sentence: Sentence, noun: QuestionToken, entity: DataEntity) -> Reference | None:
     if noun.fields:
         fields = [each for each in noun.fields if each.entity is entity] or list(noun.fields)
         if noun not in sentence.tokens:
@@ -84,12 +84,12 @@ def _column(sentence: Sentence, noun: Token, entity: Entity) -> Reference | None
     return reference if reference != Reference(entity) else None
 
 
-def _measure_column(sentence: Sentence, measure: Measure, entity: Entity) -> Reference:
+def _measure_column(sentence: Sentence, measure: Measure, entity: DataEntity) -> Reference:
     field = sentence.vocabulary.field_behind(measure)
     return Reference(entity, (), field) if field and field.entity is entity else reference_to(measure)
 
 
-def _order(sentence: Sentence, ranking: Ranking, entity: Entity) -> tuple[Reference | None, bool]:
+def _order(sentence: Sentence, ranking: Ranking, entity: DataEntity) -> tuple[Reference | None, bool]:
     cue, by, is_event = ranking.cue, ranking.by, entity is sentence.vocabulary.activity
     sort: Reference | None
     if by:

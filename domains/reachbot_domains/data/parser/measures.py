@@ -2,9 +2,9 @@
 
 from reachbot_domains.data.model import Measure, Reference
 from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import OWN, notions
-from reachbot_domains.data.routes import Routes
+from reachbot_domains.data.routes import LinkRoutes
 from reachbot_domains.data.words import stems
 
 _NOT_ADDITIVE = {"price", "discount", "reorder_level"}
@@ -34,7 +34,7 @@ def settle_double_meanings(sentence: Sentence) -> None:
         _join_with_field(sentence, token)
 
 
-def _settle_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> None:
+def _settle_cue(sentence: Sentence, token: QuestionToken, before: QuestionToken, after: QuestionToken) -> None:
     if token.has("pay", "wage"):
         _settle_payment(sentence, token)
     elif token.has("but"):
@@ -54,7 +54,7 @@ def _settle_cue(sentence: Sentence, token: Token, before: Token, after: Token) -
         token.used = not token.plural and token.text.isascii()  # "the month of May"
 
 
-def _settle_payment(sentence: Sentence, token: Token) -> None:
+def _settle_payment(sentence: Sentence, token: QuestionToken) -> None:
     """What customers pay is sales. What we pay, or staff earn, is not, unless a measure is named."""
     involved = {each.entity for other in sentence.tokens for each in other.entities}
     involved |= {field.entity for other in sentence.tokens for field, _ in other.values}
@@ -66,7 +66,7 @@ def _settle_payment(sentence: Sentence, token: Token) -> None:
         token.cues = frozenset({"wage"})
 
 
-def _is_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> bool:
+def _is_cue(sentence: Sentence, token: QuestionToken, before: QuestionToken, after: QuestionToken) -> bool:
     if token.has("count_suffix"):
         return bool(before.entities) and not (
             sentence.before(before).has("each", "by") or token.lead & {"filler", "with"}
@@ -84,7 +84,7 @@ def _is_cue(sentence: Sentence, token: Token, before: Token, after: Token) -> bo
     return not (token.has("ship") or OWN in token.fields.values() or token.entities or token.measures)
 
 
-def _join_with_field(sentence: Sentence, token: Token) -> None:
+def _join_with_field(sentence: Sentence, token: QuestionToken) -> None:
     """ "Customer country" is one field, and "customer name" is the customer."""
     after = sentence.after(token)
     entity = token.entities[0].entity
@@ -103,17 +103,17 @@ def _join_with_field(sentence: Sentence, token: Token) -> None:
             use(token)
 
 
-def _is_modifier(token: Token) -> bool:
+def _is_modifier(token: QuestionToken) -> bool:
     """It can stand between "how many" and its noun."""
     is_state = token.typed("boolean") or token.opposite or (token.typed("time") and not token.plural)
     return bool(token.values or token.period or is_state or token.has("distinct", "sum", "mine", "no", "or", "those"))
 
 
-def become(token: Token, measure: Measure) -> None:
+def become(token: QuestionToken, measure: Measure) -> None:
     token.measures, token.entities, token.fields, token.cues = [measure], [], {}, frozenset()
 
 
-def count_of(sentence: Sentence, token: Token) -> Measure:
+def count_of(sentence: Sentence, token: QuestionToken) -> Measure:
     """Of an entity, or of the different values of a field."""
     vocabulary = sentence.vocabulary
     if not token.entities:
@@ -154,7 +154,7 @@ def read_counts(sentence: Sentence) -> None:
         _read_joined_count(sentence, joint)
 
 
-def _read_joined_count(sentence: Sentence, joint: Token) -> None:
+def _read_joined_count(sentence: Sentence, joint: QuestionToken) -> None:
     """In "sales and orders by rep", the orders are counted."""
     before, after = sentence.before(joint), sentence.after(joint, lambda each: each.has("sum"))
     if "with" in after.lead or sentence.before(before).has("by", "each"):
@@ -169,8 +169,8 @@ def _read_joined_count(sentence: Sentence, joint: Token) -> None:
         become(before, count_of(sentence, before))
 
 
-def _read_count(sentence: Sentence, cue: Token) -> None:
-    def describes_another(each: Token) -> bool:
+def _read_count(sentence: Sentence, cue: QuestionToken) -> None:
+    def describes_another(each: QuestionToken) -> bool:
         after = sentence.after(each)
         is_owner = bool(each.entities and after.entities and after.lead <= {"possessive"})
         return is_owner and (not each.plural or bool(after.lead)) and (each.text.isascii() or bool(after.lead))
@@ -186,7 +186,7 @@ def _read_count(sentence: Sentence, cue: Token) -> None:
             or (sentence.says(*TRADE) and cue.has("how_much") and "counter" not in cue.trail)
             or (noun.entities and (sentence.before(noun).has("each", "by") or _names_a_value(sentence, noun)))
         ):
-            noun = Token("", used=True)
+            noun = QuestionToken("", used=True)
     if noun.measures:
         use(cue)
         _drop_units_before_stock(sentence, noun)
@@ -200,18 +200,18 @@ def _read_count(sentence: Sentence, cue: Token) -> None:
         become(cue, sentence.vocabulary.measure("quantity") or _activity_count(sentence, cue))
 
 
-def _activity_count(sentence: Sentence, cue: Token) -> Measure:
+def _activity_count(sentence: Sentence, cue: QuestionToken) -> Measure:
     if not sentence.vocabulary.activity or sentence.vocabulary.entity("product"):
         raise UnusedWordsError(cue)
     return sentence.vocabulary.activity.count
 
 
-def _names_a_value(sentence: Sentence, noun: Token) -> bool:
+def _names_a_value(sentence: Sentence, noun: QuestionToken) -> bool:
     label = noun.entities[0].entity.label
     return any(field is label for each in (sentence.before(noun), sentence.after(noun)) for field, _ in each.values)
 
 
-def _drop_units_before_stock(sentence: Sentence, noun: Token) -> None:
+def _drop_units_before_stock(sentence: Sentence, noun: QuestionToken) -> None:
     """In "how many units of Chai are in stock", the units are those of the stock."""
     stocks = [each for each in sentence.open() if each.typed("number") and not each.measures and not each.opposite]
     if "quantity" in notions(noun.measures[0]) and len(stocks) == 1 and not sentence.says(*TRADE, "above", "below"):
@@ -219,7 +219,7 @@ def _drop_units_before_stock(sentence: Sentence, noun: Token) -> None:
         sentence.tokens.remove(noun)
 
 
-def summed(sentence: Sentence, token: Token) -> Measure:
+def summed(sentence: Sentence, token: QuestionToken) -> Measure:
     reference = sentence.field_of(token, "number")
     assert reference.field
     if _NOT_ADDITIVE.intersection(notions(reference.field)):
@@ -247,11 +247,11 @@ def read_averages(sentence: Sentence) -> None:
                 become(cue, _averaged(sentence, cue, cue))
 
 
-def _is_amount(token: Token) -> bool:
+def _is_amount(token: QuestionToken) -> bool:
     return not token.used and bool(token.measures or token.typed("number"))
 
 
-def _averaged(sentence: Sentence, cue: Token, token: Token) -> Measure:
+def _averaged(sentence: Sentence, cue: QuestionToken, token: QuestionToken) -> Measure:
     names, activity = sentence.vocabulary.names, sentence.vocabulary.activity
     measure = token.measures[0] if token.measures else None
     if measure and not measure.is_total:
@@ -277,11 +277,11 @@ def _averaged(sentence: Sentence, cue: Token, token: Token) -> Measure:
     return names.measure(f"{measure.full_name}/{activity.count.full_name}")
 
 
-def _ratio(sentence: Sentence, measure: Measure, unit: Token) -> Measure:
+def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure:
     """Over those that have any, so that the same filters and period apply above and below the line."""
     vocabulary, reference = sentence.vocabulary, sentence.entity_of(unit)
     below = reference.entity.count.full_name
-    path = Routes(vocabulary.model).up(measure.entity, reference)
+    path = LinkRoutes(vocabulary.model).up(measure.entity, reference)
     if path is None:
         raise UnusedWordsError(unit)
     if path and reference.entity is not vocabulary.activity:

@@ -3,7 +3,7 @@
 from reachbot._types.phrases import plain
 from reachbot._types.text import Language
 from reachbot_domains.data.labels import label, reference_label
-from reachbot_domains.data.model import Entity, Measure, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.vocabulary import Vocabulary, is_personal
 
 _MOST_NAMED = 12
@@ -43,7 +43,7 @@ def _examples(vocabulary: Vocabulary, measure: Measure, language: Language) -> l
     return examples + [plain("data.example_list", language, entity=each) for each in entities[-1:]]
 
 
-def _groups(vocabulary: Vocabulary, base: Entity) -> list[Reference]:
+def _groups(vocabulary: Vocabulary, base: DataEntity) -> list[Reference]:
     named = [Reference(each) for each in base.ancestors if each.label and each not in (base, vocabulary.activity)]
     fields = [
         Reference(entity, (), field)

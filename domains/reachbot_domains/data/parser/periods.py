@@ -9,7 +9,7 @@ from reachbot._types.period_words import comes_round, parse_period
 from reachbot_domains.data.arguments import Comparison
 from reachbot_domains.data.comparison import like_for_like
 from reachbot_domains.data.parser.sentence import GRAINS, Sentence, UnusedWordsError, grain_of, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.words import entries
 
 _STEPS = {"previous_week": (1, 7), "previous_month": (2, 31), "previous_quarter": (3, 92), "previous": (2, 9999)}
@@ -25,7 +25,7 @@ class When:
     grain: str | None = None
 
 
-def words_for(token: Token, today: date) -> str:
+def words_for(token: QuestionToken, today: date) -> str:
     return token.text.lower() if parse_period(token.text, today) == token.period else str(token.period)
 
 
@@ -81,7 +81,7 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
     return When(given)
 
 
-def _borrow_years(periods: list[Token], earlier: Period | None, today: date) -> None:
+def _borrow_years(periods: list[QuestionToken], earlier: Period | None, today: date) -> None:
     """In "March vs April 1997", and in "and April?" after a question about 1997, both are of that year."""
     yearless = [each for each in periods if (step := comes_round(each.text.lower(), today)) and step.days > 360]
     dated = [each.period for each in periods if each not in yearless and any(map(str.isdigit, each.text))] or [earlier]
@@ -92,7 +92,7 @@ def _borrow_years(periods: list[Token], earlier: Period | None, today: date) -> 
                 each.period = period
 
 
-def _grown_in(sentence: Sentence, token: Token, words: str) -> str:
+def _grown_in(sentence: Sentence, token: QuestionToken, words: str) -> str:
     """Growth "from 1996 to 1997" is that of the second half of the range over the first."""
     period, today = token.period, sentence.today
     assert period
@@ -106,13 +106,13 @@ def _grown_in(sentence: Sentence, token: Token, words: str) -> str:
     return str(later)
 
 
-def _stepped_back(cue: Token, words: str, today: date) -> str:
+def _stepped_back(cue: QuestionToken, words: str, today: date) -> str:
     if not (period := parse_period(words, today)):
         raise UnusedWordsError(cue)
     return str(like_for_like(period, "last_year" if cue.has("previous_year") else "previous", date.max)[1].period)
 
 
-def _two_periods(sentence: Sentence, periods: list[Token], words: list[str]) -> When:
+def _two_periods(sentence: Sentence, periods: list[QuestionToken], words: list[str]) -> When:
     spans = sorted(
         ((each.period, text) for each, text in zip(periods, words, strict=True) if each.period),
         key=lambda each: each[0].first,

@@ -9,7 +9,7 @@ from reachbot_domains.data.parser import filters, measures, stored_values, thres
 from reachbot_domains.data.parser.absence import read_absence
 from reachbot_domains.data.parser.periods import When, read_when
 from reachbot_domains.data.parser.sentence import GRAINS, TRADE, Sentence, UnusedWordsError, grain_of, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 from reachbot_domains.data.routes import time_of
 
@@ -21,9 +21,9 @@ _UP = ("bottom", "least", "worst_selling", "cheapest", "earliest", "unpopular")
 
 @dataclass(slots=True)
 class Ranking:
-    cue: Token
+    cue: QuestionToken
     descending: bool
-    by: Token | None = None
+    by: QuestionToken | None = None
     """The measure or field that it goes by, if one is named."""
     picks: bool = False
     """It asks for the first few, and not only for an order."""
@@ -39,9 +39,9 @@ class Reading:
     grain: str | None = None
     ranking: Ranking | None = None
     limit: int | None = None
-    share: Token | None = None
+    share: QuestionToken | None = None
     mine: bool = False
-    nouns: list[Token] = field(default_factory=list)
+    nouns: list[QuestionToken] = field(default_factory=list)
     """The entities, fields and grains that have no part yet, the likeliest subject first."""
     measures: list[Measure] = field(default_factory=list)
 
@@ -98,7 +98,7 @@ def _read_order_as_a_verb(sentence: Sentence) -> None:
             token.entities, token.cues = [], frozenset({"buy"})
 
 
-def _subject_rank(sentence: Sentence, token: Token) -> tuple[bool, ...]:
+def _subject_rank(sentence: Sentence, token: QuestionToken) -> tuple[bool, ...]:
     before, after = (
         sentence.before(token, lambda each: (each.used and not each.has(*_DOWN, *_UP)) or each.number is not None),
         sentence.after(token),
@@ -114,7 +114,7 @@ def _subject_rank(sentence: Sentence, token: Token) -> tuple[bool, ...]:
     return not is_asked, not is_ranked, describes and bool(later[0].entities), not token.entities
 
 
-def _can_group(token: Token) -> bool:
+def _can_group(token: QuestionToken) -> bool:
     is_field = bool(token.fields) and not token.measures and any(each.type != "number" for each in token.fields)
     return not token.used and bool(token.entities or is_field or grain_of(token))
 
@@ -140,7 +140,7 @@ def _read_groups(sentence: Sentence, reading: Reading) -> None:
         reading.groups += [] if group in reading.groups else [group]
 
 
-def _grouped_by(sentence: Sentence, cue: Token) -> Iterator[Token]:
+def _grouped_by(sentence: Sentence, cue: QuestionToken) -> Iterator[QuestionToken]:
     """The nouns after "by" or "each", which are thereby used."""
     has_measure = any(each.measures for each in sentence.open())
     if cue.has("distinct") and (cue.text.isascii() or not has_measure):
@@ -163,7 +163,7 @@ def _grouped_by(sentence: Sentence, cue: Token) -> Iterator[Token]:
             return
 
 
-def _require_usual_time(sentence: Sentence, noun: Token) -> None:
+def _require_usual_time(sentence: Sentence, noun: QuestionToken) -> None:
     """A grain applies to the usual time, and so cannot stand for another date."""
     usual = time_of(sentence.base())
     if noun.fields and not (usual and usual.item in noun.fields):
@@ -196,11 +196,11 @@ def _read_ranking(sentence: Sentence, reading: Reading) -> Ranking | None:
     return ranking
 
 
-def _criterion(sentence: Sentence, cue: Token, reading: Reading) -> Token | None:
-    def is_amount(token: Token) -> bool:
+def _criterion(sentence: Sentence, cue: QuestionToken, reading: Reading) -> QuestionToken | None:
+    def is_amount(token: QuestionToken) -> bool:
         return not token.used and bool(token.measures or token.typed("number"))
 
-    def is_passed(token: Token) -> bool:
+    def is_passed(token: QuestionToken) -> bool:
         return token.used or token.has("sum", "distinct", *TRADE, "ship", "supply", "cost")
 
     for by in (each for each in sentence.tokens if each.has("by", "sort") and not (each.used and each.has("by"))):
@@ -233,7 +233,7 @@ def _criterion(sentence: Sentence, cue: Token, reading: Reading) -> Token | None
     return next((each for each in sentence.open() if is_amount(each)), None)
 
 
-def _has_subject(sentence: Sentence, besides: Token, reading: Reading) -> bool:
+def _has_subject(sentence: Sentence, besides: QuestionToken, reading: Reading) -> bool:
     others = any(each is not besides and _can_group(each) for each in sentence.tokens)
     return others or bool(reading.groups or reading.grain or sentence.earlier) or sentence.says("who", "when")
 
@@ -258,7 +258,7 @@ def _read_limit(sentence: Sentence, reading: Reading) -> int | None:
     return None
 
 
-def limit_for(sentence: Sentence, reading: Reading, subject: Token | None) -> int | None:
+def limit_for(sentence: Sentence, reading: Reading, subject: QuestionToken | None) -> int | None:
     """The top customer is one, and the top customers are several."""
     if reading.limit or not (reading.ranking and reading.ranking.picks):
         return reading.limit

@@ -6,9 +6,9 @@ from datetime import date
 from typing import Any, TypeVar
 
 from reachbot_domains.data.arguments import Operator
-from reachbot_domains.data.model import DataField, Entity, Measure, Reference
+from reachbot_domains.data.model import DataEntity, DataField, Measure, Reference
 from reachbot_domains.data.names import Names
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import EVERYDAY, Vocabulary, notions
 from reachbot_domains.data.routes import distance
 from reachbot_domains.data.words import stems
@@ -23,14 +23,14 @@ GRAINS = {"day": "daily", "week": "weekly", "month": "monthly", "quarter": "quar
 class UnusedWordsError(Exception):
     """The message asks for something that no query can express."""
 
-    def __init__(self, *tokens: Token) -> None:
+    def __init__(self, *tokens: QuestionToken) -> None:
         self.tokens = tokens
 
 
 class OpenChoiceError(Exception):
     """Some words have several meanings. The message is read again for each, with `Sentence.chosen`."""
 
-    def __init__(self, token: Token, labels: Sequence[str]) -> None:
+    def __init__(self, token: QuestionToken, labels: Sequence[str]) -> None:
         self.token = token
         self.labels = labels
 
@@ -39,7 +39,7 @@ class OpenChoiceError(Exception):
 class Clause:
     """One filter, and the token that it was read from."""
 
-    token: Token
+    token: QuestionToken
     reference: Reference
     op: Operator
     value: Any = None
@@ -50,7 +50,7 @@ class Clause:
         """It picks rows by their label or key."""
         return self.op in ("=", "in") and self.reference.item in (None, self.reference.entity.label)
 
-    def is_about_an_amount_of(self, entity: Entity) -> bool:
+    def is_about_an_amount_of(self, entity: DataEntity) -> bool:
         """Whether it tests a number or a date of which each row of the entity has one."""
         field = self.reference.field
         if self.reference.measure:
@@ -64,7 +64,7 @@ class Clause:
 
 @dataclass(eq=False)
 class Sentence:
-    tokens: list[Token]
+    tokens: list[QuestionToken]
     vocabulary: Vocabulary
     today: date
     describe: Callable[[Reference], str]
@@ -72,44 +72,44 @@ class Sentence:
     """The keys of the rows that share a label, if several do."""
     chosen: Mapping[int, int]
     """For a token's start, which of its meanings was chosen."""
-    earlier: Entity | None = None
+    earlier: DataEntity | None = None
     """What the previous query was about."""
     earlier_fields: Sequence[str] = ()
     clauses: list[Clause] = field(default_factory=list)
 
-    def open(self) -> list[Token]:
+    def open(self) -> list[QuestionToken]:
         return [each for each in self.tokens if not each.used]
 
-    def cued(self, *cues: str) -> list[Token]:
+    def cued(self, *cues: str) -> list[QuestionToken]:
         return [each for each in self.tokens if not each.used and each.has(*cues)]
 
     def says(self, *cues: str) -> bool:
         return any(each.has(*cues) for each in self.tokens)
 
-    def take(self, *cues: str) -> list[Token]:
+    def take(self, *cues: str) -> list[QuestionToken]:
         return [use(each) for each in self.cued(*cues)]
 
-    def following(self, token: Token) -> Iterator[Token]:
+    def following(self, token: QuestionToken) -> Iterator[QuestionToken]:
         return iter(self.tokens[self.tokens.index(token) + 1 :] if token in self.tokens else [])
 
-    def preceding(self, token: Token) -> Iterator[Token]:
+    def preceding(self, token: QuestionToken) -> Iterator[QuestionToken]:
         return reversed(self.tokens[: self.tokens.index(token)] if token in self.tokens else [])
 
-    def after(self, token: Token, skip: Callable[[Token], object] = lambda _: False) -> Token:
+    def after(self, token: QuestionToken, skip: Callable[[QuestionToken], object] = lambda _: False) -> QuestionToken:
         """At the end of the sentence, an empty token."""
-        return next((each for each in self.following(token) if not skip(each)), Token("", used=True))
+        return next((each for each in self.following(token) if not skip(each)), QuestionToken("", used=True))
 
-    def before(self, token: Token, skip: Callable[[Token], object] = lambda _: False) -> Token:
-        return next((each for each in self.preceding(token) if not skip(each)), Token("", used=True))
+    def before(self, token: QuestionToken, skip: Callable[[QuestionToken], object] = lambda _: False) -> QuestionToken:
+        return next((each for each in self.preceding(token) if not skip(each)), QuestionToken("", used=True))
 
-    def choose(self, token: Token, options: Sequence[T], label: Callable[[T], str]) -> T:
+    def choose(self, token: QuestionToken, options: Sequence[T], label: Callable[[T], str]) -> T:
         if len(options) == 1:
             return options[0]
         if token.start not in self.chosen:
             raise OpenChoiceError(token, [label(each) for each in options])
         return options[self.chosen[token.start] % len(options)]
 
-    def base(self) -> Entity:
+    def base(self) -> DataEntity:
         """The entity that the question is most likely about."""
         vocabulary = self.vocabulary
         measured = [each.measures[0].leaves[0].entity for each in self.tokens if each.measures and not each.entities]
@@ -130,25 +130,25 @@ class Sentence:
             raise UnusedWordsError(*self.tokens)
         return self.vocabulary.default
 
-    def is_asked(self, noun: Token) -> bool:
+    def is_asked(self, noun: QuestionToken) -> bool:
         """Whether "which" points at it."""
         before = self.before(noun, lambda each: (each.used and not each.cues) or each.number is not None)
         is_far = before.has("what") and "filler" in self.after(before).lead  # "What do customers buy?"
         return before.has("which", "which_several", "distinct") and not is_far
 
-    def mention(self, noun: Token, subject: Entity) -> None:
+    def mention(self, noun: QuestionToken, subject: DataEntity) -> None:
         """A child that is only mentioned must exist, as in "customers with orders"."""
         reference = self.entity_of(noun)
         if reference.root not in subject.ancestors and not noun.filtered:
             self.clauses.append(Clause(noun, reference, "not_empty"))
 
-    def group_of(self, noun: Token) -> Reference:
+    def group_of(self, noun: QuestionToken) -> Reference:
         return self.entity_of(noun) if noun.entities else self.field_of(noun)
 
-    def entity_beside(self, token: Token) -> Token | None:
+    def entity_beside(self, token: QuestionToken) -> QuestionToken | None:
         """The entity that a value or field describes: "German customers", "customers in Germany"."""
 
-        def is_adjective(each: Token) -> bool:
+        def is_adjective(each: QuestionToken) -> bool:
             return bool(each.values or each.typed("boolean") or each.has("and", "or", "no", "except", "excepted"))
 
         following = self.after(token, lambda each: is_adjective(each) and not each.has("and"))
@@ -157,7 +157,7 @@ class Sentence:
             return following
         return preceding if preceding.entities else following if following.entities and "of" in following.lead else None
 
-    def likeliest(self, token: Token, fields: Iterable[DataField]) -> list[DataField]:
+    def likeliest(self, token: QuestionToken, fields: Iterable[DataField]) -> list[DataField]:
         """Of fields that a word or value may belong to, those that fit the rest of the sentence best."""
         beside = self.entity_beside(token)
         near, base = beside.entities[0].entity if beside else None, self.base()
@@ -187,11 +187,11 @@ class Sentence:
         ranks = {each: rank(each) for each in fields}
         return [each for each in ranks if ranks[each] == min(ranks.values())]
 
-    def field_of(self, token: Token, kind: str | None = None) -> Reference:
+    def field_of(self, token: QuestionToken, kind: str | None = None) -> Reference:
         fields = self.likeliest(token, [each for each in token.fields if kind in (None, each.type)])
         return self.choose(token, [self.reach(token, each) for each in fields], self.describe)
 
-    def reach(self, token: Token, field: DataField) -> Reference:
+    def reach(self, token: QuestionToken, field: DataField) -> Reference:
         """Through the link that is named beside it, if any, as in "manager's city"."""
         beside = [each for each in (self.before(token), self.after(token)) if each.entities]
         for each in beside:
@@ -199,7 +199,7 @@ class Sentence:
                 return self.entity_of(each).at(field)
         return Reference(field.entity, (), field)
 
-    def entity_of(self, token: Token) -> Reference:
+    def entity_of(self, token: QuestionToken) -> Reference:
         """A link is named only where the entity alone would not say which is meant."""
         base, options = self.base(), token.entities
         targets = list(dict.fromkeys(each.entity for each in options))
@@ -214,17 +214,17 @@ class Sentence:
         return reachable[0] if reachable and len(base.ancestors.get(target, ())) > 1 else Reference(target)
 
 
-def use(token: Token) -> Token:
+def use(token: QuestionToken) -> QuestionToken:
     token.used = True
     return token
 
 
-def grain_of(token: Token) -> str | None:
+def grain_of(token: QuestionToken) -> str | None:
     """Of a noun such as "month"."""
     return next((each for each in GRAINS if token.has(each)), None)
 
 
-def subject_of(names: Names, arguments: dict[str, Any]) -> Entity:
+def subject_of(names: Names, arguments: dict[str, Any]) -> DataEntity:
     if "entity" in arguments:
         return names.entity(arguments["entity"]).entity
     return names.measure(arguments["measures"][0]).leaves[0].entity

@@ -2,14 +2,14 @@
 
 from reachbot_domains.data.model import DataField, Reference
 from reachbot_domains.data.parser.sentence import Clause, Sentence, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.words import entries, stems
 
 
-def take_negation(sentence: Sentence, first: Token, last: Token) -> bool:
+def take_negation(sentence: Sentence, first: QuestionToken, last: QuestionToken) -> bool:
     """Uses up the "not" or "except" that bears on the tokens from `first` to `last`."""
 
-    def is_between(each: Token) -> bool:
+    def is_between(each: QuestionToken) -> bool:
         return each.has("ship", "supply", "by", "equal", "those") or (each.is_term and each.used and not each.has("no"))
 
     before = sentence.before(first, is_between)
@@ -36,7 +36,7 @@ def read_values(sentence: Sentence) -> None:
             )
 
 
-def _read_run(sentence: Sentence, first: Token) -> None:
+def _read_run(sentence: Sentence, first: QuestionToken) -> None:
     """Values of one field that stand together are alternatives, as in "Germany, France or Spain"."""
     run, fields = [first], {field for field, _ in first.values}
     while True:
@@ -70,7 +70,7 @@ def _read_run(sentence: Sentence, first: Token) -> None:
 
 
 def _meaning(
-    sentence: Sentence, token: Token, values: list[tuple[DataField, str]], last: Token
+    sentence: Sentence, token: QuestionToken, values: list[tuple[DataField, str]], last: QuestionToken
 ) -> tuple[DataField, str]:
     beside = [sentence.before(token, lambda each: each.has("no", "equal")), sentence.after(last)]
     stated = [each for each in values if any(each[0] in other.fields for other in beside)]
@@ -94,7 +94,7 @@ def _meaning(
     return sentence.choose(token, options, label)
 
 
-def _likeliest(sentence: Sentence, token: Token, holders: list[DataField]) -> list[DataField]:
+def _likeliest(sentence: Sentence, token: QuestionToken, holders: list[DataField]) -> list[DataField]:
     """That only suppliers are in Japan does not make "sales in Japan" a question about suppliers."""
     first, best = holders[0], sentence.likeliest(token, holders)
     is_stated = any(first in each.fields for each in (sentence.before(token), sentence.after(token)))
@@ -108,13 +108,13 @@ def _likeliest(sentence: Sentence, token: Token, holders: list[DataField]) -> li
     return expected if beside and beside.names(expected[0].entity) and expected[0].entity.label else [*expected, *best]
 
 
-def _goes_through(sentence: Sentence, link: Token, value: Token) -> bool:
+def _goes_through(sentence: Sentence, link: QuestionToken, value: QuestionToken) -> bool:
     """In "reports to Ann" she is at the link's end. In "Ann's manager" and "manager of Ann" she is at its start."""
     circles = link.entities[0].path and link.entities[0].root is link.entities[0].entity
     return not circles or (link is sentence.before(value) and "of" not in value.lead)
 
 
-def _claim_neighbours(sentence: Sentence, field: DataField, first: Token, last: Token) -> None:
+def _claim_neighbours(sentence: Sentence, field: DataField, first: QuestionToken, last: QuestionToken) -> None:
     """Uses up the words that only say what a value is, as in "the customer Kite Toys" and "country is France"."""
     before, after = sentence.before(first, lambda each: each.has("no", "equal", "except")), sentence.after(last)
     for token in (before, after):

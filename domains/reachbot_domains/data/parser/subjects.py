@@ -1,9 +1,9 @@
 """Supplies the subject that a question only implies: "who bought Chai", "what sells best"."""
 
-from reachbot_domains.data.model import Entity, Reference
+from reachbot_domains.data.model import DataEntity, Reference
 from reachbot_domains.data.parser.reading import Reading
 from reachbot_domains.data.parser.sentence import TRADE, Sentence, grain_of
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 
 _DOERS = {
@@ -28,10 +28,10 @@ def add_implied_subject(sentence: Sentence, reading: Reading) -> None:
     if entity and not any(each.names(entity) for each in reading.nouns):
         is_plural = any(each.plural and each.has("best_selling", "spend") for each in sentence.tokens)
         is_plural |= "category" in _filtered_notions(sentence) and sentence.says("top")
-        reading.nouns.insert(0, Token("", entities=[Reference(entity)], plural=is_plural))
+        reading.nouns.insert(0, QuestionToken("", entities=[Reference(entity)], plural=is_plural))
 
 
-def _who(sentence: Sentence, reading: Reading, others: list[Token]) -> Entity | None:
+def _who(sentence: Sentence, reading: Reading, others: list[QuestionToken]) -> DataEntity | None:
     vocabulary = sentence.vocabulary
     if others and others[0].entities and others[0].start < sentence.cued("who")[0].start:
         return None  # "Customers who…"
@@ -51,7 +51,7 @@ def _who(sentence: Sentence, reading: Reading, others: list[Token]) -> Entity | 
     return sentence.choose(next(each for each in sentence.tokens if each.has("who")), people, sentence.describe).entity
 
 
-def _what(sentence: Sentence, reading: Reading, others: list[Token]) -> Entity | None:
+def _what(sentence: Sentence, reading: Reading, others: list[QuestionToken]) -> DataEntity | None:
     vocabulary, ranking = sentence.vocabulary, reading.ranking
     if reading.groups:
         return None

@@ -4,10 +4,10 @@ from itertools import takewhile
 
 from reachbot._types.number_words import is_in_currency
 from reachbot_domains.data.arguments import Operator
-from reachbot_domains.data.model import Entity, Reference
+from reachbot_domains.data.model import DataEntity, Reference
 from reachbot_domains.data.parser.measures import count_of, reference_to
 from reachbot_domains.data.parser.sentence import TRADE, VERBS, Clause, Sentence, UnusedWordsError, grain_of, use
-from reachbot_domains.data.parser.tokens import Token
+from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
 
 BEFORE_A_NUMBER: dict[str, Operator] = {
@@ -29,7 +29,7 @@ def read_thresholds(sentence: Sentence) -> None:
             _read_threshold(sentence, token)
 
 
-def _read_threshold(sentence: Sentence, number: Token) -> None:
+def _read_threshold(sentence: Sentence, number: QuestionToken) -> None:
     first, last, tests = _bounds(sentence, number)
     if not tests:
         return
@@ -61,7 +61,9 @@ def _read_threshold(sentence: Sentence, number: Token) -> None:
     sentence.clauses += [Clause(first, reference, op, value, per) for op, value in tests]
 
 
-def _bounds(sentence: Sentence, number: Token) -> tuple[Token, Token, list[tuple[Operator, float | None]]]:
+def _bounds(
+    sentence: Sentence, number: QuestionToken
+) -> tuple[QuestionToken, QuestionToken, list[tuple[Operator, float | None]]]:
     """The first and last token of the comparison, and its tests. There are none if the number is something else."""
     before, after = sentence.before(number), sentence.after(number)
     if (other := _end_of_range(sentence, number)) is not None:
@@ -85,7 +87,7 @@ def _bounds(sentence: Sentence, number: Token) -> tuple[Token, Token, list[tuple
     return number, number, []
 
 
-def _end_of_range(sentence: Sentence, number: Token) -> Token | None:
+def _end_of_range(sentence: Sentence, number: QuestionToken) -> QuestionToken | None:
     before, after = sentence.before(number), sentence.after(number)
     other = sentence.after(after) if after.has("and") else after
     if other.number is None or number.number is None:
@@ -96,7 +98,9 @@ def _end_of_range(sentence: Sentence, number: Token) -> Token | None:
     return other if is_to or before.has("between") or sentence.after(other).has("between") else None
 
 
-def _tested(sentence: Sentence, first: Token, last: Token, number: Token) -> tuple[Token | None, Reference | None]:
+def _tested(
+    sentence: Sentence, first: QuestionToken, last: QuestionToken, number: QuestionToken
+) -> tuple[QuestionToken | None, Reference | None]:
     """What the number is compared with, if the sentence names it."""
     before = sentence.before(first, lambda each: each.has(*VERBS, "sum", "how_much", "and", "those") or each.period)
     after = sentence.after(
@@ -126,24 +130,26 @@ def _tested(sentence: Sentence, first: Token, last: Token, number: Token) -> tup
     return None, None
 
 
-def _is_count(token: Token) -> bool:
+def _is_count(token: QuestionToken) -> bool:
     return bool(token.measures) and token.measures[0] is token.measures[0].entity.count
 
 
-def _is_other(token: Token) -> bool:
+def _is_other(token: QuestionToken) -> bool:
     return token.used or not (_can_group(token) or _is_count(token))
 
 
-def _describes(token: Token) -> bool:
+def _describes(token: QuestionToken) -> bool:
     """Whether the words before this noun describe it, as they do in Chinese."""
     return "possessive" in token.lead and not token.text.isascii()
 
 
-def _can_group(token: Token) -> bool:
+def _can_group(token: QuestionToken) -> bool:
     return bool(token.entities or token.typed("text") or grain_of(token))
 
 
-def _anchor(sentence: Sentence, first: Token, last: Token, noun: Token | None) -> Token | None:
+def _anchor(
+    sentence: Sentence, first: QuestionToken, last: QuestionToken, noun: QuestionToken | None
+) -> QuestionToken | None:
     """Whose number it is: the nearest thing before it or, in Chinese, the one that it describes."""
 
     before = sentence.before(first, lambda each: each is noun or _is_other(each))
@@ -152,7 +158,7 @@ def _anchor(sentence: Sentence, first: Token, last: Token, noun: Token | None) -
     return next((each for each in ((after, before) if described else (before, after)) if each.text), None)
 
 
-def _implied(sentence: Sentence, first: Token, entity: Entity | None) -> Reference:
+def _implied(sentence: Sentence, first: QuestionToken, entity: DataEntity | None) -> Reference:
     """ "Products over $50" is about their price, and "orders over $500" about the default measure."""
     vocabulary = sentence.vocabulary
     entity = entity or vocabulary.entity("product") if first.has("dearer", "cheaper") else entity

@@ -10,7 +10,7 @@ from functools import cache
 from reachbot import Period
 from reachbot._types.number_words import find_numbers
 from reachbot._types.period_words import find_periods
-from reachbot_domains.data.model import DataField, Entity, Link, Measure, Reference
+from reachbot_domains.data.model import DataEntity, DataField, Link, Measure, Reference
 from reachbot_domains.data.parser.vocabulary import (
     EVERYDAY,
     LAST_WORD,
@@ -38,7 +38,7 @@ _GUESSES = ((_PART - 1, ValueIndex.inflected), (_PART, ValueIndex.part), (_SLIP,
 
 
 @dataclass(eq=False, slots=True)
-class Token:
+class QuestionToken:
     text: str
     start: int = 0
     cues: frozenset[str] = frozenset()
@@ -69,13 +69,13 @@ class Token:
     def is_unknown(self) -> bool:
         return not (self.is_term or self.cues or self.values or self.period or self.number is not None or self.quoted)
 
-    def copy(self) -> "Token":
+    def copy(self) -> "QuestionToken":
         return replace(self, entities=[*self.entities], fields={**self.fields}, measures=[*self.measures])
 
     def has(self, *cues: str) -> bool:
         return not self.cues.isdisjoint(cues)
 
-    def names(self, entity: Entity | None) -> bool:
+    def names(self, entity: DataEntity | None) -> bool:
         return any(each.entity is entity for each in self.entities)
 
     def typed(self, kind: str) -> bool:
@@ -83,7 +83,7 @@ class Token:
         return any(each.type == kind for each in self.fields)
 
 
-Span = tuple[int, int, int, Token]
+Span = tuple[int, int, int, QuestionToken]
 """The first piece, the one after the last, the cost, and the token."""
 
 
@@ -96,7 +96,9 @@ class Tokenizer:
         self._words = [folded(each[0]) for each in self._pieces]
         self._spans = [*self._phrases(vocabulary), *self._periods_and_numbers(today)]
 
-    def tokens(self, index_of: Callable[[DataField], ValueIndex] | None, fields: Sequence[DataField]) -> list[Token]:
+    def tokens(
+        self, index_of: Callable[[DataField], ValueIndex] | None, fields: Sequence[DataField]
+    ) -> list[QuestionToken]:
         """With no `index_of`, it looks for no stored value and so reads no table."""
         spans = [*self._spans]
         if index_of:
@@ -108,7 +110,7 @@ class Tokenizer:
 
     def _span(self, first: int, end: int, cost: int, **meaning: object) -> Span:
         start = self._pieces[first].start()
-        return first, end, cost, Token(self._written[start : self._pieces[end - 1].end()], start, **meaning)  # type: ignore[arg-type]
+        return first, end, cost, QuestionToken(self._written[start : self._pieces[end - 1].end()], start, **meaning)  # type: ignore[arg-type]
 
     def _covering(self, start: int, end: int) -> tuple[int, int] | None:
         inside = [index for index, each in enumerate(self._pieces) if each.start() < end and each.end() > start]
@@ -230,10 +232,10 @@ def _with_term(span: Span, term: Term) -> Span:
     """A phrase keeps its best meanings, and every field, since the words around it may choose one."""
     token = span[3]
     best = min(term.named.values(), default=0)
-    if term.hidden and not any(isinstance(each, DataField | Entity | Link) for each in term.named):
+    if term.hidden and not any(isinstance(each, DataField | DataEntity | Link) for each in term.named):
         token.hidden, token.cues = not token.cues, token.cues
         return span
-    has_entity = any(isinstance(each, Entity | Link) and source == best for each, source in term.named.items())
+    has_entity = any(isinstance(each, DataEntity | Link) and source == best for each, source in term.named.items())
     for named, source in term.named.items():
         if isinstance(named, DataField):
             if source == best or (not has_entity and (source < LAST_WORD or named.type == "text")):
@@ -252,9 +254,9 @@ def _has_better(term: Term, source: int) -> bool:
     return any(isinstance(each, Measure) and other < source for each, other in term.named.items())
 
 
-def _without_glue(tokens: list[Token]) -> list[Token]:
+def _without_glue(tokens: list[QuestionToken]) -> list[QuestionToken]:
     """Drops the joining words, noting them on their neighbours."""
-    kept: list[Token] = []
+    kept: list[QuestionToken] = []
     lead: frozenset[str] = frozenset()
     for written in tokens:
         token = written.copy()

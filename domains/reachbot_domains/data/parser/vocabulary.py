@@ -9,13 +9,13 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataField, Entity, Link, Measure, Reference
+from reachbot_domains.data.model import DataEntity, DataField, Link, Measure, Reference
 from reachbot_domains.data.names import Names, columns_of
 from reachbot_domains.data.routes import time_of
 from reachbot_domains.data.words import PIECE, concepts_of, entries, folded, stems
 
 Phrase: TypeAlias = tuple[str, ...]
-Named: TypeAlias = Entity | Link | DataField | Measure
+Named: TypeAlias = DataEntity | Link | DataField | Measure
 
 OWN, SHORTENED, EVERYDAY, LAST_WORD = range(4)
 """Where a phrase comes from, best first."""
@@ -90,7 +90,7 @@ class Vocabulary:
         self.searched = [each for each in names.fields() if each.type == "text"]
         """The fields in which a value is looked for."""
 
-    def entity(self, concept: str) -> Entity | None:
+    def entity(self, concept: str) -> DataEntity | None:
         found = (each for each in self.model.entities.values() if concept in notions(each))
         linked = (link.target for link in self.model.links() if concept in notions(link))
         return next(found, None) or next(linked, None)
@@ -113,7 +113,7 @@ class Vocabulary:
     def cue_stems(self, cue: str) -> set[str]:
         return {stems(phrase)[0] for phrase in entries("cues")[cue]}
 
-    def price_of(self, entity: Entity) -> DataField | None:
+    def price_of(self, entity: DataEntity) -> DataField | None:
         prices = (each for each in entity.fields.values() if "price" in notions(each) and each.type == "number")
         return next((each for each in prices if not self.names.hides(each)), None)
 
@@ -130,7 +130,7 @@ class Vocabulary:
         if not phrase or (source != OWN and phrase in cue_phrases() and source != EVERYDAY):
             return
         term = self.terms.setdefault(phrase, Term())
-        if self.names.hides(named.count if isinstance(named, Entity) else named):
+        if self.names.hides(named.count if isinstance(named, DataEntity) else named):
             term.hidden = term.hidden or source <= min(term.named.values(), default=LAST_WORD)
         else:
             term.named[named] = min(source, term.named.get(named, source))
@@ -139,7 +139,7 @@ class Vocabulary:
         default = self.model.default_measure
         return self.measure("sales") if not default else None if self.names.hides(default) else default
 
-    def _activity(self) -> Entity | None:
+    def _activity(self) -> DataEntity | None:
         measure = self.model.default_measure or self.default
         if not measure:
             return self.entity("order")
@@ -160,7 +160,7 @@ class Vocabulary:
                 self._add(stems(phrase), measure, EVERYDAY)
 
 
-def _has_one_time(entity: Entity) -> bool:
+def _has_one_time(entity: DataEntity) -> bool:
     try:
         return time_of(entity) is not None
     except QueryError:
@@ -187,5 +187,5 @@ def _phrases(named: Named) -> Iterator[tuple[Phrase, int]]:
     yield from ((stems(phrase), EVERYDAY) for concept in concepts for phrase in entries("concepts")[concept])
 
 
-def as_reference(named: Entity | Link) -> Reference:
-    return Reference(named) if isinstance(named, Entity) else Reference(named.source, (named,))
+def as_reference(named: DataEntity | Link) -> Reference:
+    return Reference(named) if isinstance(named, DataEntity) else Reference(named.source, (named,))

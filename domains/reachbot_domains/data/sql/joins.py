@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from reachbot_domains.data.model import SQL_WORD, DataField, Entity, LinkPath
+from reachbot_domains.data.model import SQL_WORD, DataEntity, DataField, LinkPath
 from reachbot_domains.data.sql.times import Expression, TimeSql
 
 
@@ -58,7 +58,7 @@ def written_sql(field: DataField, quote: Callable[[str], str], within: tuple[Dat
 class TableUse:
     """One use of an entity's table. If it needs the model's SQL it is a subquery, so that bare names stay its own."""
 
-    def __init__(self, context: SqlContext, entity: Entity) -> None:
+    def __init__(self, context: SqlContext, entity: DataEntity) -> None:
         self._context = context
         self.entity = entity
         self._alias = context.alias(entity.name)
@@ -105,7 +105,7 @@ class Joins:
     """
 
     def __init__(
-        self, context: SqlContext, entity: Entity, mask: Callable[[LinkPath], sa.Select[Any] | None] | None = None
+        self, context: SqlContext, entity: DataEntity, mask: Callable[[LinkPath], sa.Select[Any] | None] | None = None
     ) -> None:
         self.entity = entity
         self._context = context

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from reachbot import RowRule
 from reachbot._types.suggest import suggestion_or_list
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataModel, Entity, LinkPath, Predicate
+from reachbot_domains.data.model import DataEntity, DataModel, LinkPath, Predicate
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.sql.joins import Joins, SqlContext, row
 from reachbot_domains.data.sql.predicates import exact_test
@@ -19,7 +19,7 @@ from reachbot_domains.data.sql.times import Expression
 @dataclass(frozen=True, slots=True)
 class _Restriction:
     predicates: list[Predicate]
-    own: list[Entity]
+    own: list[DataEntity]
     """The entities that the rule names, and all that link to them."""
     open: frozenset[str]
 
@@ -56,9 +56,9 @@ class VisibleRows:
             roots = {each.reference.root for each in predicates}
             own = [entity for entity in model.entities.values() if not roots.isdisjoint(entity.ancestors)]
             self._rules.append(_Restriction(predicates, own, rule.open))
-        self._masks: dict[Entity, sa.Select[Any] | None] = {}
+        self._masks: dict[DataEntity, sa.Select[Any] | None] = {}
 
-    def of(self, entity: Entity) -> tuple[Joins, list[Expression]]:
+    def of(self, entity: DataEntity) -> tuple[Joins, list[Expression]]:
         """A new FROM clause, and the conditions that its SELECT must have."""
         joins = Joins(self._context, entity, self._mask)
         tests = self._named_tests(joins)

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from reachbot import Period
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataField, Entity, Link, LinkPath, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, DataField, Link, LinkPath, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.query import Absence, DataQuery
-from reachbot_domains.data.routes import Route, Routes, downward, time_of, upward
+from reachbot_domains.data.routes import LinkRoutes, Route, downward, time_of, upward
 from reachbot_domains.data.sql.joins import SqlContext, equal, row
 from reachbot_domains.data.sql.predicates import as_boolean, field_test, number_test
 from reachbot_domains.data.sql.row_rules import VisibleRows
@@ -31,7 +31,7 @@ class Compilation:
 
     context: SqlContext
     names: Names
-    routes: Routes
+    routes: LinkRoutes
     visible: VisibleRows
 
 
@@ -45,7 +45,7 @@ class RoutedFilter(NamedTuple):
 class Selection:
     """One SELECT over the rows of `entity` that the person may see."""
 
-    def __init__(self, compilation: Compilation, entity: Entity) -> None:
+    def __init__(self, compilation: Compilation, entity: DataEntity) -> None:
         self.entity = entity
         self._with = compilation
         self.joins, self._where = compilation.visible.of(entity)
@@ -67,7 +67,7 @@ class Selection:
         self.require(*self.tests([*self.routed(predicates), *mine]))
         self.require(*map(self._lacks, query.without))
 
-    def during(self, entity: Entity, period: Period) -> Predicate:
+    def during(self, entity: DataEntity, period: Period) -> Predicate:
         if not (time := time_of(entity)):
             raise QueryError("no_time", name=entity.name)
         return Predicate(self._with.names.require(time), "=", (period,))
@@ -75,7 +75,7 @@ class Selection:
     def routed(self, predicates: Iterable[Predicate]) -> list[RoutedFilter]:
         return [RoutedFilter(self._route(each), each) for each in predicates]
 
-    def _route(self, predicate: Predicate, base: Entity | None = None) -> Route:
+    def _route(self, predicate: Predicate, base: DataEntity | None = None) -> Route:
         per = predicate.per if predicate.reference.measure else None
         route = self._with.routes.route(base or self.entity, Reference(per) if per else predicate.reference)
         if any(self._with.names.hides(step.link) for step in route):
@@ -86,7 +86,7 @@ class Selection:
         value = self.joins.table(path).value(field)
         return as_boolean(field, value) if field.type == "boolean" else value
 
-    def name_of(self, path: LinkPath, entity: Entity) -> Expression:
+    def name_of(self, path: LinkPath, entity: DataEntity) -> Expression:
         return self.value(path, entity.label) if entity.label else self.key_of(path)
 
     def key_of(self, path: LinkPath, separator: str = "-") -> Expression:

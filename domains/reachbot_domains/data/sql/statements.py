@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from reachbot import Period
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import Entity, LinkPath, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, LinkPath, Measure, Predicate, Reference
 from reachbot_domains.data.query import DataQuery
 from reachbot_domains.data.routes import time_of
 from reachbot_domains.data.sql.predicates import field_test, number_test
@@ -19,7 +19,7 @@ _Variant: TypeAlias = Literal["value", "earlier", "whole"]
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class OutputColumn:
     """What one column of a statement holds."""
 
     reference: Reference
@@ -30,7 +30,7 @@ class Output:
 class CompiledQuery:
     select: sa.Select[Any]
     """Sorted, and with no limit. An aggregate has one more column than `outputs`: how many rows there are."""
-    outputs: list[Output]
+    outputs: list[OutputColumn]
     times: list[Reference]
     """The fields that a period applies to."""
 
@@ -43,7 +43,7 @@ def compile_query(compilation: Compilation, query: DataQuery) -> CompiledQuery:
     return _listing(compilation, query) if query.entity else _Aggregation(compilation, query).compile()
 
 
-def _time_for(compilation: Compilation, entity: Entity, involved: list[Entity]) -> Reference:
+def _time_for(compilation: Compilation, entity: DataEntity, involved: list[DataEntity]) -> Reference:
     """An entity with no time of its own or of a parent takes that of a child which the query involves."""
     for each in (entity, *(other for other in involved if other not in entity.ancestors)):
         if time := time_of(each):
@@ -54,7 +54,7 @@ def _time_for(compilation: Compilation, entity: Entity, involved: list[Entity]) 
     raise QueryError("no_time", name=entity.name)
 
 
-def _path_to(compilation: Compilation, base: Entity, reference: Reference) -> LinkPath | None:
+def _path_to(compilation: Compilation, base: DataEntity, reference: Reference) -> LinkPath | None:
     path = compilation.routes.up(base, reference)
     if any(map(compilation.names.hides, path or ())):
         raise QueryError("hidden", code="FIELD_HIDDEN", name=reference.name)
@@ -92,7 +92,9 @@ def _listing(compilation: Compilation, query: DataQuery) -> CompiledQuery:
         order = ordered(dialect, value(sort), descending=descending, nullable=nullable)
     is_latest = descending and sort is not None and sort.field is not None and sort.field.type == "time"
     order += [key.desc() if is_latest else key for key in selection.joins.table().key()]
-    return CompiledQuery(selection.select(*columns).order_by(*order), [Output(each) for each in query.fields], times)
+    return CompiledQuery(
+        selection.select(*columns).order_by(*order), [OutputColumn(each) for each in query.fields], times
+    )
 
 
 class _Aggregation:
@@ -114,13 +116,15 @@ class _Aggregation:
         query, dialect = self._query, self._with.context.dialect
         merged, groups = self._merged()
         values: dict[str, Expression] = {name: merged.c[name] for name in groups}
-        outputs = {name: Output(group) for name, group in zip(self._shown[bool(query.grain) :], query.by, strict=True)}
+        outputs = {
+            name: OutputColumn(group) for name, group in zip(self._shown[bool(query.grain) :], query.by, strict=True)
+        }
         if query.grain:
-            outputs = {self._shown[0]: Output(next(iter(self._times.values())), "period"), **outputs}
+            outputs = {self._shown[0]: OutputColumn(next(iter(self._times.values())), "period"), **outputs}
         for index, measure in enumerate(query.measures):
             for role, value in self._columns(measure, merged).items():
                 values[f"{role}{index}"] = value
-                outputs[f"{role}{index}"] = Output(Reference(measure.entity, (), measure), role)
+                outputs[f"{role}{index}"] = OutputColumn(Reference(measure.entity, (), measure), role)
         for index, predicate in enumerate(query.having):
             assert predicate.reference.measure
             values[f"tested{index}"] = self._value(predicate.reference.measure, merged)
@@ -181,7 +185,7 @@ class _Aggregation:
             columns["share"] = _percentage(value, whole)
         return columns
 
-    def _base(self, leaf: Measure) -> Entity:
+    def _base(self, leaf: Measure) -> DataEntity:
         """The entity whose rows are grouped: the measure's own or, for a count, the child that has the groups."""
         query, entity = self._query, leaf.entity
         roots = [group.root for group in query.by]
@@ -201,7 +205,7 @@ class _Aggregation:
             raise QueryError("would_inflate", measure=leaf.full_name, group=beyond[0].name)
         return child
 
-    def _selection(self, base: Entity, variant: _Variant) -> Selection:
+    def _selection(self, base: DataEntity, variant: _Variant) -> Selection:
         query, selection = self._query, Selection(self._with, base)
         period: Period | None = query.earlier.period if query.earlier and variant == "earlier" else query.period
         where = [*query.where, *(query.part if variant != "whole" else ())]
