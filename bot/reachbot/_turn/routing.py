@@ -10,7 +10,7 @@ _LONGEST_SIMPLE = 200
 
 def needs_no_model(turn: Turn, decision: Decision) -> bool:
     """A plain read, or a plain write that the person will see on a card before it runs."""
-    if not decision.plain_write:
+    if not (decision.plain_write and turn.model_caller):
         return decision.direct
     rules = turn.assistant.guard.rules_for(decision.tool or "", turn.person)
     return not any(each.rule.confirm is False for each in rules)
