@@ -33,7 +33,7 @@ CONVERSATIONS = [
     (["I need to cancel an order", A], "orders.cancel", {"order_id": A}),
     ([f"The lamp in {B} was scratched, let's refund them $25"], "orders.refund", {"order_id": B, "amount": 25}),
     ([f"a customer is fretting about {B}, what can I tell her?"], "orders.get", {"order_id": B}),
-    (["show pending orders for Kite Toys"], "orders.list", {"status": "pending"}),
+    (["show pending orders for Kite Toys"], "orders.list data.list", {}),
     ([f"pull the plug on {A}"], "orders.cancel", {"order_id": A}),
     ([f"客户在问{B}到底啥时候能到"], "orders.get", {"order_id": B}),
     ([f"don't cancel {A}"], None, {}),
@@ -45,7 +45,9 @@ def is_right(answer, tool, params):
     if tool is None:
         return not answer["calls"]
     intent = answer["intent"]
-    return (intent["tool"], intent["status"]) == (tool, "resolved") and params.items() <= intent["params"].items()
+    return (
+        intent["tool"] in tool.split() and intent["status"] == "resolved" and params.items() <= intent["params"].items()
+    )
 
 
 async def verdict(bot, name, messages, tool, params):

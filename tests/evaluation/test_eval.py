@@ -120,7 +120,7 @@ async def test_a_models_confidence_and_tokens_are_reported_and_its_absence_fails
           - {as: alice, steps: {say: get rid of PK-1, expect: {tool: shop.cancel}}}
           - {as: alice, steps: {say: get rid of PK-1, expect: {tool: shop.cancel}}}
           - {as: alice, steps: {say: get rid of PK-1, expect: {tool: shop.cancel, asks: true}}}
-          - {as: alice, steps: {say: cancel PK-1, expect: {tool: shop.cancel}}}
+          - {as: alice, steps: {say: cancel PK-1 and PK-2, expect: {tool: shop.cancel}}}
     """
     async with FakeModel() as model:
         for tool, confidence in (("shop__cancel", 0.85), ("shop__track", 0.81)):

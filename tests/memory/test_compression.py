@@ -25,9 +25,10 @@ def system(bot):
 @pytest.mark.parametrize("summariser", [say("They fret about a parcel."), garbage(), hang()], ids=["ok", "bad", "slow"])
 async def test_a_long_chat_stays_within_the_window_and_keeps_what_matters(tmp_path, summariser):
     async with shop(tmp_path, provider="deepseek", window=WINDOW, models=("main", "light"), memory=False) as bot:
-        bot.light.respond = lambda body: summariser
-        bot.main.script(call("shop__cancel", parcel="PK-8"), say("Your call."))
+        bot.light.script(call("shop__cancel", parcel="PK-8"), say("Your call."))
         await bot.do("alice", "I prefer very short answers. Cancel PK-8.")
+        bot.light.requests.clear()
+        bot.light.respond = lambda body: summariser
         bot.main.respond = look_up_and_chat
         await chat(bot, 24)
 

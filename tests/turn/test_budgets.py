@@ -14,7 +14,7 @@ async def test_the_light_model_takes_over_at_70_percent_and_the_matcher_at_100(t
     async with shop(tmp_path, models=("main", "light"), budgets={"person": {"steps": 10}}) as bot:
         bot.main.respond, bot.light.respond = lambda body: "main", lambda body: "light"
         assert [(await bot.say("alice", CHAT)).text for _ in range(10)] == ["main"] * 7 + ["light"] * 3
-        spent = await bot.say("alice", "cancel PK-1")
+        spent = await bot.say("alice", "cancel PK-1 pronto")
         assert "budget" in spent.text
         assert spent.calls == [("shop.cancel", "pending")]
 

@@ -108,7 +108,7 @@ async def test_a_model_corrects_its_slip_and_the_person_hears_nothing_of_it(tmp_
 async def test_the_matcher_takes_over_from_a_failing_model_and_says_so(tmp_path, trouble):
     async with shop(tmp_path, settings={"timeout": 0.3}) as bot:
         bot.main.script(trouble)
-        answer = await bot.say("alice", "cancel PK-1")
+        answer = await bot.say("alice", "cancel PK-1 pronto")
         assert "built-in matcher" in answer.text
         assert answer.calls == [("shop.cancel", "pending")]
 
@@ -272,7 +272,7 @@ async def test_a_yes_to_another_question_confirms_nothing(tmp_path):
     async with shop(tmp_path) as bot:
         cancel = call("shop__cancel", parcel="PK-1")
         bot.main.script(cancel, say("Your call."), say("Shall I list the rest?"), cancel, say("Still waiting."))
-        card = (await bot.say("alice", "cancel PK-1")).confirmation
+        card = (await bot.say("alice", "cancel PK-1 pronto")).confirmation
         await bot.say("alice", "I wonder about the others")
         assert (await bot.say("alice", "yes")).confirmation == card
         await idle(bot)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from reachbot._calls.queues import UserMessage
 from reachbot._calls.replies.reply import Reply
 from reachbot._intent import Decision
+from reachbot._turn import routing
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.attachments import file_arguments, keep_attachments, pictures, unused
 from reachbot._turn.bulk.template import PlanDecision
+from reachbot._turn.candidates import with_candidates
 from reachbot._turn.commands import run_command
 from reachbot._turn.commands.editing import void_what_was_edited
 from reachbot._turn.commands.hand_overs import with_a_way_out
@@ -98,7 +100,11 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     await assistant.matching(lambda: assistant.matcher.hear(session.working, turn.text, turn.person), turn.text)
     scan(turn, turn.text, "the message")
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
-    direct = decision.direct and assistant.config.intent.direct_answers and not (session.wary or model_asked)
+    direct = (
+        routing.needs_no_model(turn, decision)
+        and assistant.config.intent.direct_answers
+        and not (session.wary or model_asked)
+    )
     has_form = can_fill_in(turn, decision)
     needs_eyes = turn.model_caller and turn.model_caller.pictures and not _takes_the_file(turn, decision)
     direct = (direct or has_form or isinstance(decision, PlanDecision)) and not needs_eyes
@@ -107,7 +113,9 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
         answered = await _act_on(turn, decision, by)
     else:
         try:
-            answered = await _ask_the_model(turn, turn.model_caller, decision)
+            answered = await _ask_the_model(
+                turn, turn.model_caller, routing.unsure(turn, decision) if model_asked else decision
+            )
         except NoModelError as error:
             excuse = turn.line(f"turn.{error.reason}", trace=turn.request.trace_id)
             answered = (await _act_on(turn, decision, by)).after(excuse)
@@ -138,6 +146,7 @@ async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
         return (await quote_documents(turn, look.intent, by)).after(*remembered)
     if remembered and not sure:
         return TurnAnswer(replies=remembered, by=by)
+    decision = await with_candidates(turn, decision)
     return replace(ask(turn, decision, by), understood=decision.kind == "ask" and sure).after(
         *remembered, *look.nothing
     )
@@ -146,7 +155,9 @@ async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
 async def _ask_the_model(turn: Turn, caller: ModelCaller, guess: Decision) -> TurnAnswer:
     """Raises `NoModelError`."""
     quoted = prompt("quote").format(quote=turn.quote[:_QUOTED].replace("<", "‹")) if turn.quote else ""
-    offered, remembered = await turn.shortlist(turn.text), await turn.recall.for_model(turn.text)
+    offered, remembered = await routing.tools_to_offer(turn, guess), await turn.recall.for_model(turn.text)
+    if routing.is_simple(turn, guess):
+        caller.start_light()
     loop = ModelLoop(turn, caller, offered, opening=f"{quoted}\n\n{turn.text}".strip(), remembered=remembered)
     turn.session.working.question = None
     return await or_from_documents(turn, guess, await loop.run(guess))

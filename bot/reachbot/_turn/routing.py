@@ -1,7 +1,9 @@
 """How much thought a request gets: none from a model, the light model's, or the main one's."""
 
+from dataclasses import replace
 from functools import partial
 
+from reachbot._calls.relative_dates import dated
 from reachbot._intent import Decision
 from reachbot._turn.turn import Turn
 
@@ -22,7 +24,13 @@ def is_sure(turn: Turn, decision: Decision) -> bool:
     is_one = len(decision.intents) == 1 or bool(decision.question and decision.question.argument)
     if not (tool and is_one) or tool.name not in turn.allowed or tool.reads_through or tool.understand:
         return False
-    return decision.confidence >= turn.assistant.config.intent.threshold
+    # What only a rule has settled stands at the threshold exactly.
+    return decision.confidence > turn.assistant.config.intent.threshold
+
+
+def unsure(turn: Turn, decision: Decision) -> Decision:
+    """For the answer to a model's own question, which the matcher has not seen."""
+    return replace(decision, confidence=min(decision.confidence, turn.assistant.config.intent.threshold))
 
 
 def is_simple(turn: Turn, decision: Decision) -> bool:
@@ -33,11 +41,11 @@ def is_simple(turn: Turn, decision: Decision) -> bool:
 
 
 async def tools_to_offer(turn: Turn, decision: Decision) -> list[str]:
-    """The plausible tools, and the general ones unless the request is surely a write or about one thing."""
+    """The plausible tools, and the general ones unless the request is simple and no report on a period."""
     assistant = turn.assistant
     plausible = partial(assistant.matcher.plausible, turn.text, turn.session.working, allowed=turn.allowed)
     likely, general = await assistant.matching(plausible, turn.text), [t.name for t in assistant.tools_with_parsers]
     tool = assistant.registry.get(decision.tool or "")
-    if tool and is_simple(turn, decision) and (tool.writes or tool.identifiers):
+    if tool and is_simple(turn, decision) and (tool.writes or not dated(tool, "period")):
         return [name for name in likely if name not in general]
     return list(dict.fromkeys([*likely, *(name for name in general if name in turn.allowed)]))

@@ -44,8 +44,7 @@ class ModelCaller:
         self.steps: list[JsonValue] = []
         """Each request, for the audit log."""
         self.last_prompt: Prompt | None = None
-        self.simple = False
-        """The light model goes first, until it fails or this is cleared."""
+        self._light_first = False
         self.used_fallback = False
         self.prompt_overhead = 0
         self.pictures: list[File] = []
@@ -62,12 +61,21 @@ class ModelCaller:
         """For an audit entry's detail."""
         return {"steps": self.steps, "tokens": self.meter.spent["tokens"], "cost": self.meter.spent["money"] / 1e6}
 
+    def start_light(self) -> None:
+        """For a simple request: the light model goes first, until it fails or `hand_up` is called."""
+        self._light_first = self._models.light is not None
+
+    def hand_up(self) -> bool:
+        """Leave the rest of the turn to the main model. False if it has the turn already."""
+        was_light, self._light_first = self._light_first and self._models.light not in self._failed, False
+        return was_light
+
     async def ask(self, prompt_for: Callable[[int], Prompt], *, light: bool = False) -> Completion:
         """`prompt_for` takes a window's size. Raises `NoModelError`."""
         models = self._models
         thrifty = not self.pictures and (light or await self.meter.share_used() >= _LIGHT_FROM)
         kind = "unavailable"
-        first = models.light if thrifty or self.simple else None
+        first = models.light if thrifty or self._light_first else None
         for model in (first, None if thrifty and first else models.main, models.fallback):
             if model is None or model in self._failed or not model.breaker.admits():
                 continue

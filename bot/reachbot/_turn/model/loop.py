@@ -25,6 +25,7 @@ from reachbot._turn.model.conclusion import is_a_question, replies_for, status_l
 from reachbot._turn.model.held_writes import HeldWrites
 from reachbot._turn.model.intents import ModelIntent, intent_of
 from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
+from reachbot._turn.model.readings import MatcherReading
 from reachbot._turn.model.tool_messages import not_run, outcome_message
 from reachbot._turn.shown_results import keep_result
 from reachbot._turn.steering_checks import distrust
@@ -73,6 +74,7 @@ class ModelLoop:
         self._failures: Counter[str] = Counter()
         self._dropped: set[str] = set()
         self._question: Decision | None = None
+        self._matched = MatcherReading(turn, None)
         self._stuck = False
         self._fumbles: dict[str, list[str]] = {}
         """For each write, a line on each call that went nowhere in the last step that tried it."""
@@ -82,9 +84,11 @@ class ModelLoop:
     async def run(self, guess: Decision | None = None) -> TurnAnswer:
         """Raises `NoModelError` if no model answered and no tool was reached, so that the matcher can take over.
 
-        `guess` is the matcher's reading, which the API reports if the model only asks a question.
+        `guess` is the matcher's reading, which is offered if the model has another, and which the API reports if the
+        model only asks a question.
         """
         turn, text, excuses = self._turn, "", []
+        self._matched = MatcherReading(turn, guess)
         turn.session.unattended += bool(self._done_already)
         try:
             text = await self._converse()
@@ -102,6 +106,7 @@ class ModelLoop:
             turn, text, outcomes, pages, list(chain(*self._fumbles.values())), planned=plan is not None
         )
         replies += plan.replies if plan else ()
+        self._question = self._matched.at_the_end(self._question, text, outcomes)
         if self._question:
             answer = ask(turn, self._question, "model")
         else:
@@ -128,6 +133,8 @@ class ModelLoop:
             if self._stuck:
                 raise NoModelError("model_stuck")
             completion = await self._caller.ask(partial(self._prompter.build, self._usable(), self._messages))
+            if not (completion.calls or self._messages or is_a_question(completion.text)) and self._caller.hand_up():
+                continue  # A simple request is for a tool, and the light model only talked.
             if not completion.calls:
                 return completion.text
             asked = [
@@ -137,6 +144,7 @@ class ModelLoop:
                 distrust(turn, "text that the model read", "flagged by the model")
             for each in asked:
                 self._fumbles.pop(each.intent.tool or "", None)
+            self._matched.note([each.intent for each in asked])
             results = await self._answer_all(asked)
             self._messages.append(dict(completion.message))
             for call, result in zip(completion.calls, results, strict=True):
@@ -194,6 +202,8 @@ class ModelLoop:
                 self._intents.append(intent)
                 return None
             return self._report(screened, asked)
+        if isinstance(screened, ClearedIntent):
+            screened = self._matched.instead_of(screened) or screened
         if isinstance(screened, Decision) or self._must_wait(screened):
             self._question = self._question or (screened if isinstance(screened, Decision) else None)
             return not_run("ASKED_THE_PERSON", "The person is being asked first.")
@@ -254,6 +264,8 @@ class ModelLoop:
     def _count_failure(self, tool: str, code: str | None, arguments: Arguments | None = None) -> None:
         fingerprint = digest(tool, code, arguments)
         self._failures[fingerprint] += 1
+        if code in (*_MISTAKES, "BAD_JSON"):
+            self._caller.hand_up()
         if self._failures[fingerprint] >= _MOST_FAILURES:
             self._dropped.add(tool)
             self._offered = [name for name in self._offered if name != tool]

@@ -10,6 +10,7 @@ from reachbot._turn.model.conclusion import is_a_question
 from reachbot._turn.routing import is_sure
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments, TaskIntent
+from reachbot._types.language_packs import pattern
 from reachbot._types.text import caseless
 
 
@@ -31,7 +32,10 @@ class MatcherReading:
         tool = cleared.admitted.tool
         if not self._guess or self._followed or not tool.writes or tool.name not in self._turn.allowed:
             return None
-        if self._agrees(tool.name, cleared.chosen):
+        # In "get rid of A", the words that the matcher does not know may well be the order to write.
+        text, matched = caseless(self._turn.text), self._turn.assistant.registry[self._guess.tool or ""]
+        only_looks = self._guess.direct or is_a_question(text) or pattern("cues.asks_to_see").search(text)
+        if self._agrees(tool.name, cleared.chosen) or not (matched.writes or only_looks):
             return None
         return self._offer(self._guess, (tool.name, cleared.chosen))
 
