@@ -113,17 +113,18 @@ def speed(sets, count):
     with library_of(documents, suffix=".md") as library:
         size = sum(len(text.encode()) for text in documents.values()) / 1e6
         print(f"{count:,} documents, {size:.0f} MB: read in {time.perf_counter() - started:.0f} s")
-        print(f"a look at the unchanged folder: {timed(library.refresh):.0f} ms")
+        print("a look at the unchanged folder: {:.0f} ms, {:.0f} ms of CPU".format(*timed(library.refresh)))
         for name, each in zip(("Chinese", "English"), sets, strict=True):
             questions = random.sample([question for _, asked in each for question, _ in asked], 300)
-            times = sorted(timed(library.search_now, question) for question in questions)
-            print(f"a search in {name}: median {times[150]:.1f} ms, 95th percentile {times[285]:.1f} ms")
+            times = zip(*(timed(library.search_now, question) for question in questions), strict=True)
+            for clock, ms in zip(("elapsed", "CPU"), map(sorted, times), strict=True):
+                print(f"a search in {name}, {clock}: median {ms[150]:.1f} ms, 95th percentile {ms[285]:.1f} ms")
 
 
 def timed(work, *arguments):
-    started = time.perf_counter()
+    started, used = time.perf_counter(), time.process_time()
     work(*arguments)
-    return (time.perf_counter() - started) * 1000
+    return (time.perf_counter() - started) * 1000, (time.process_time() - used) * 1000
 
 
 def main():
