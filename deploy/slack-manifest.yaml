@@ -22,6 +22,7 @@ oauth_config:
       - im:write
       - reactions:write
       - users:read
+      # For a directory, add users:read.email and usergroups:read here, and the event user_change below.
 settings:
   socket_mode_enabled: true  # webhook: false
   event_subscriptions:

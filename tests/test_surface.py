@@ -15,8 +15,9 @@ from reachbot._types.phrases import phrase_book
 def test_what_reachbot_exports():
     channels = "Button Capabilities Card Channel ChannelHost Chat Click ClickResult Message SendError UnavailableError"
     domains = "BackendError Domain File Period Person Recipient TaskIntent ToolContext ToolError"
-    results = "Attachment Column DirectoryEntry Form FormField Interpretation RowRule Table"
-    assert sorted(reachbot.__all__) == sorted(f"{channels} {domains} {results} Settings".split())
+    results = "Attachment Column Form FormField Interpretation RowRule Table"
+    organisation = "DirectoryEntry ExternalApproval ExternalDecision"
+    assert sorted(reachbot.__all__) == sorted(f"{channels} {organisation} {domains} {results} Settings".split())
 
 
 def test_what_reachbot_testing_exports():

@@ -3,6 +3,7 @@
 from reachbot._tools.domain import Domain
 from reachbot._types.channel import Capabilities, Channel, ChannelHost, SendError, UnavailableError
 from reachbot._types.context import BackendError, ToolContext, ToolError
+from reachbot._types.external_approvals import ExternalApproval, ExternalDecision
 from reachbot._types.intent import Interpretation, TaskIntent
 from reachbot._types.messages import Attachment, Button, Card, Chat, Click, ClickResult, File, Form, FormField, Message
 from reachbot._types.people import DirectoryEntry, Person, Recipient
@@ -25,6 +26,8 @@ __all__ = [
     "Column",
     "DirectoryEntry",
     "Domain",
+    "ExternalApproval",
+    "ExternalDecision",
     "File",
     "Form",
     "FormField",

@@ -34,7 +34,9 @@ async def test_a_row_is_a_person_with_the_roles_of_their_department(tmp_path):
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").replace("Lee\t", "Lee,").encode("utf-16"),
-        "Staff list\nAs of 2025-01-31\n\n" + CLEAN.replace("id,name,email", "User ID, Full Name ,E-mail") + ",,,\n",
+        "Staff list\nAs of 2025-01-31\n\n"
+        + CLEAN.replace("id,name,email", "User ID, Full Name ,E-mail")
+        + ",,,\nTotal,3\n",
         CLEAN.replace("id,name,email,department,roles,manager", "账号,姓名,邮箱,部门,角色,直属上级")
         .replace("active", "状态")
         .replace(",yes", ",在职")

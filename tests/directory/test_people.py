@@ -8,6 +8,7 @@ from reachbot._guard.rules import user_facts
 from reachbot._store.protocol import Commit, Put
 from tests.automation.company import stored, traced
 from tests.directory.company import USER, Provider, company, person
+from tests.fakes.oidc import FakeProvider
 from tests.harness import running_bot, until
 from tests.servers.redis import RedisServer
 from tests.web.pages.visitors import Visitor, link_for
@@ -128,6 +129,24 @@ async def test_a_group_gets_its_roles_from_the_config_as_it_is_now(tmp_path):
         await Provider(bot).add("ann", work={"department": "Treasury"})
         await bot.edit('"Finance"', '"treasury"')
         assert person(bot, "ann").roles == {"clerk", "finance"}
+
+
+@pytest.mark.slow
+async def test_oidc_finds_the_same_person_and_not_by_a_name_that_they_gave_up(tmp_path):
+    async def signs_in(**claims):
+        provider.person, browser = claims, Visitor(bot.url)
+        async with browser.http:
+            return "Ann Lee" in (await browser.get("/chat/acme/oidc")).body
+
+    async with FakeProvider() as provider:
+        config = company(tmp_path, channels={"web": {"type": "web", "oidc": {**provider.settings, "claim": "email"}}})
+        async with running_bot(tmp_path, config) as bot:
+            provider.redirect_uri, scim = f"{bot.url}/chat/acme/oidc/callback", Provider(bot)
+            ann = await scim.add("ann", displayName="Ann Lee", emails=[{"value": "A.Lee@example.com"}])
+            assert await signs_in(email="a.lee@example.com", email_verified=True)
+            await bot.edit('"email"', '"preferred_username"')
+            await scim.set(ann, "userName", "alee")
+            assert [await signs_in(preferred_username=name) for name in ("alee", "ann")] == [True, False]
 
 
 LDAP = {"url": "ldaps://dc", "bind_dn": "cn=x", "password": "a-password", "base_dn": "dc=x"}

@@ -32,7 +32,9 @@ SCOPES = {
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
     "reactions.add": "reactions:write",
+    "usergroups.list": "usergroups:read",
     "users.info": "users:read",
+    "users.list": "users:read",
 }
 SENDS = ("chat.postMessage", "chat.update", "files.completeUploadExternal")
 
@@ -42,12 +44,14 @@ class FakeSlack(FakePlatform):
         super().__init__(transport)
         self.team, self.enterprise = team, enterprise
         self.bot_token, self.app_token, self.signing_secret = f"xoxb-1-{team}", f"xapp-1-{team}", f"signing-{team}"
-        self.scopes = {*SCOPES.values(), "app_mentions:read"}
+        self.scopes = {*SCOPES.values(), "app_mentions:read", "users:read.email"}
         self.channels = {GROUP, SHARED}
         """Those that the bot has joined."""
         self.not_joined = set()
         """People who can read the channels without being in them."""
         self.guests = set()
+        self.members, self.user_groups = {}, {}
+        """What `hire` has said of each account, and the accounts in each group by its name."""
         self.names = {GROUP: "sales"}
         """Of people and channels, by id."""
         self._history = []
@@ -76,6 +80,15 @@ class FakeSlack(FakePlatform):
 
     def direct_chat(self, account):
         return "D" + account[1:]
+
+    def hire(self, name, email=None, **more):
+        profile = {"email": email or f"{name}@example.com", "real_name": name.title(), "title": "Chief"}
+        self.members[self.account(name)] = {"deleted": False, "is_email_confirmed": True, "profile": profile} | more
+        return self.account(name)
+
+    async def deactivate(self, account):
+        self.members[account]["deleted"] = True
+        await self.send_raw(self.envelope({"type": "user_change", "user": self._users_info({"user": account})["user"]}))
 
     # What people do
 
@@ -311,7 +324,24 @@ class FakeSlack(FakePlatform):
     def _users_info(self, arguments):
         account = arguments["user"]
         user = {"id": account, "team_id": self.team, "is_restricted": account in self.guests}
-        return {"user": user | {"real_name": self.names.get(account, ""), "profile": {"display_name": ""}}}
+        user |= {"real_name": self.names.get(account, ""), "profile": {}} | self.members.get(account, {})
+        profile = {key: value for key, value in user["profile"].items() if key != "email" or self._shows_email}
+        return {"user": user | {"profile": {"display_name": ""} | profile}}
+
+    @property
+    def _shows_email(self):
+        return "users:read.email" in self.scopes
+
+    def _users_list(self, arguments):
+        """Its pages are shorter than was asked for, as Slack's may be."""
+        start, size = int(arguments.get("cursor", 0)), int(arguments["limit"]) // 10
+        members = [self._users_info({"user": each})["user"] for each in list(self.members)[start : start + size]]
+        cursor = str(start + size) if start + size < len(self.members) else ""
+        return {"members": members, "response_metadata": {"next_cursor": cursor}}
+
+    def _usergroups_list(self, arguments):
+        groups = [{"name": name, "users": users} for name, users in self.user_groups.items()]
+        return {"usergroups": groups if arguments.get("include_users") else [{"name": each["name"]} for each in groups]}
 
     def _conversations_info(self, arguments):
         return {"channel": {"id": (chat := self._chat(arguments["channel"])), "name": self.names.get(chat, "")}}

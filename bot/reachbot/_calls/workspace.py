@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.executor import Executor
@@ -13,7 +14,7 @@ from reachbot._guard.guard import Guard
 from reachbot._observe.metrics import Metrics
 from reachbot._store.protocol import TenantStore
 from reachbot._tools.registry import Registry
-from reachbot._types.channel import Capabilities
+from reachbot._types.channel import Capabilities, Channel
 from reachbot._types.messages import Attachment, Chat, File
 from reachbot._types.origin import Origin
 from reachbot._types.people import Person
@@ -31,6 +32,8 @@ class ChannelLink:
     users: Collection[str] | None = None
     """The only people that it speaks for."""
     approves: bool = True
+    platform: Channel[Any] | None = None
+    """For its approval flows. Messages go through the outbox."""
     relays: bool = False
     """Its clients, MCP's, are sent nothing. What is meant for them goes to the person's own chat and inboxes."""
 

@@ -12,6 +12,7 @@ from reachbot._cli import common
 from reachbot._cli.check_models import model_checks
 from reachbot._cli.common import BAD_USAGE, DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._cli.review import path_of, review
+from reachbot._cli.review_people import directory_warnings, try_source
 from reachbot._config.loader import InvalidConfigError, LoadedConfig, load_config
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._documents.library import Library
@@ -102,11 +103,12 @@ async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *,
             settings = assistant.settings
             report.tenants[name] = {
                 "tools": [tool.name for tool in assistant.registry.values() if not tool.companion_of],
-                "users": [*settings.users],
+                "users": [*assistant.directory.people],
                 "channels": [*settings.channels],
             }
             of_domains = runtime.tenants[name].version.declared.replaceable
             report.warnings += lines(list(review(assistant, of_domains, live=live)))
+            report.warnings += lines(list(directory_warnings(assistant)))
             for path, finding in await _data_findings(assistant, live=live):
                 (report.errors if finding.is_error else report.warnings).extend(lines([Problem(path, finding.message)]))
             if live:
@@ -129,6 +131,7 @@ async def _try_everything(tenant: RunningTenant) -> list[Problem]:
     tries = [_tried((*base, "channels", name), host.channel.check()) for name, host in version.hosts.items()]
     domains = {tool.target: tool.check_domain for tool in assistant.registry.values() if tool.check_domain}
     tries += [_tried((*base, "domains", name), check()) for name, check in domains.items()]
+    tries.append(_tried((*base, "directory"), try_source(version)))
     tries.append(_tried(("blobs",), assistant.files.check()))
     tries += [_tried(path, trying) for path, trying in model_checks(assistant).items()]
     return [problem for found in await asyncio.gather(*tries, version.declared.check_live()) for problem in found]

@@ -19,6 +19,7 @@ Agent-Reach, with a sample company whose people and orders are made up. You are 
 
   where is SO-2025-00003?          上个月华东的销售额
   cancel SO-2025-00001             refund 600 on SO-2025-00004   (then `/as carol` to approve it)
+  refund 1200 on SO-2025-00004     then `/as erin`: Bob approves for me until Friday
   send last week's sales report to Bob
   top 5 customers this quarter     then: by product, only the top 3, as Excel
   各类别销售额占比                 what can I ask?   (`/as grace` sees only her own customers)

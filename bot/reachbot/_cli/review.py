@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from jinja2 import meta, nodes
 
 from reachbot._cli.review_mcp import mcp_warnings
+from reachbot._cli.review_people import approver_warnings
 from reachbot._config.problems import KeyPath, Problem
 from reachbot._config.schema import SHORTEST_KEY, ApiSettings
 from reachbot._documents.answers import is_document_tool
@@ -127,9 +128,7 @@ def _access(assistant: Assistant, of_domains: Mapping[str, ToolSpec], unasked: C
         yield from (
             Problem(rule.path, slip) for slip in rule_warnings(rule, [registry[name] for name in tools], people)
         )
-        if (approvers := rule.rule.approvers) and len(assistant.directory.holders(approvers.roles)) < approvers.count:
-            few = "no user holds" if approvers.count == 1 else f"fewer than {approvers.count} users hold"
-            yield Problem(rule.path, f"{few} {' or '.join(approvers.roles)}, so this cannot be approved")
+        yield from (Problem(rule.path, slip) for slip in approver_warnings(assistant, rule.rule, people))
 
 
 def _channels(assistant: Assistant) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from reachbot._config.fields import Many, RateLimit, TimeZone, Wording
+from reachbot._config.fields import Duration, Many, RateLimit, TimeZone, Wording
 from reachbot._types.settings import Settings
 from reachbot._types.text import Language
 
@@ -65,11 +65,43 @@ class Destination(Settings):
         return self
 
 
+class Escalation(Settings):
+    after: Duration
+    """How long the request waits first. It does not wait if too few of the others can be reached."""
+    roles: Many[str] = ()
+    """Their holders are then asked too. Without any, the next manager up is."""
+
+
+class FeishuApproval(Settings):
+    channel: str
+    """A key of `channels`."""
+    approval_code: Annotated[str, Field(min_length=1)]
+    """From the flow's address in Feishu's approval console."""
+    every: Duration = 60.0
+    """How often Feishu is asked for the result, in case its event is lost."""
+
+
 class Approvers(Settings):
-    roles: Annotated[Many[str], Field(min_length=1)]
+    roles: Many[str] = ()
     """Anyone who holds one of these may approve, except the requester."""
+    manager: bool = False
+    """The requester's manager may, or the next one up if that one is gone or cannot be reached."""
     count: Annotated[int, Field(ge=1)] = 1
-    """How many different people must."""
+    """How many different people must. With `manager` alone, they are that many levels of managers."""
+    deputy_roles: Many[str] = ()
+    """Holders of these may stand in for a holder of `roles` who has named them."""
+    escalate: Escalation | None = None
+    """Who else is asked if nobody answers."""
+    feishu: FeishuApproval | None = None
+    """Hands the decision to one of the company's flows in Feishu Approval."""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if not (self.roles or self.manager or self.feishu):
+            raise ValueError("say who approves: add roles, `manager: true` or feishu")
+        if self.feishu and (self.roles or self.manager or self.deputy_roles or self.escalate):
+            raise ValueError("with feishu, the flow says who approves: put the others in a rule of their own")
+        return self
 
 
 class Rule(Settings):

@@ -32,7 +32,10 @@ def _roles(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
             yield from _unknown(entry, key, path, roles, "role")
     for path, rule in _items(tenant, "guard", base):
         yield from _unknown(rule, "for_roles", path, roles, "role")
-        yield from _unknown(_mapping(rule, "approvers"), "roles", (*path, "approvers"), roles, "role")
+        approvers, where = _mapping(rule, "approvers"), (*path, "approvers")
+        yield from _unknown(approvers, "roles", where, roles, "role")
+        yield from _unknown(approvers, "deputy_roles", where, roles, "role")
+        yield from _unknown(_mapping(approvers, "escalate"), "roles", (*where, "escalate"), roles, "role")
     groups = _mapping(_mapping(tenant, "directory"), "groups")
     for group in groups:
         yield from _unknown(groups, group, (*base, "directory", "groups"), roles, "role")
@@ -52,8 +55,10 @@ def _channels(tenant: dict[str, Any], base: KeyPath) -> Iterator[Problem]:
         yield from _unknown(destination, "channel", path, channels, "channel")
     for kind in ("slack", "feishu"):
         of_kind = [name for name in channels if _mapping(channels, name).get("type") == kind]
-        source = _mapping(_mapping(tenant, "directory"), kind)
-        yield from _unknown(source, "channel", (*base, "directory", kind), of_kind, f"{kind} channel")
+        holders = [((*base, "directory"), _mapping(tenant, "directory"))]
+        holders += [((*path, "approvers"), _mapping(rule, "approvers")) for path, rule in _items(tenant, "guard", base)]
+        for path, holder in holders:
+            yield from _unknown(_mapping(holder, kind), "channel", (*path, kind), of_kind, f"{kind} channel")
     owners: dict[tuple[str, str], str | int] = {}
     for path, user in _entries(tenant, "users", base):
         for channel, account in _mapping(user, "accounts").items():

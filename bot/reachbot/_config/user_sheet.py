@@ -32,7 +32,7 @@ def read_users(data: bytes, file: str, faults: list[Fault], *, channels: Collect
     if repeated := next((each for at, each in enumerate(columns) if each and each in columns[:at]), None):
         raise UnreadableError(Fault(file, heading.line, f"two columns hold {repeated}: remove one"))
     users: dict[str, Node] = {}
-    for row in (row for row in rows if row.line > heading.line and row.cells != heading.cells):
+    for row in (row for row in rows if row.line > heading.line and row.cells != heading.cells and not _is_footer(row)):
         try:
             key, user = _user(columns, row)
             if key in users:
@@ -54,6 +54,11 @@ def _heading(rows: list[SheetRow], file: str) -> SheetRow:
     if not candidates:
         raise UnreadableError(Fault(file, 0, "no row has the heading id or email, one of which is needed"))
     return max(candidates, key=lambda row: len(known(row)))
+
+
+def _is_footer(row: SheetRow) -> bool:
+    first = caseless(next(cell.text for cell in row.cells if cell.text) if row.filled else "```").rstrip(":")
+    return first == "```" or first in listed("user_sheet.total")
 
 
 def _column(heading: str, channels: Collection[str]) -> str:
@@ -97,10 +102,10 @@ def _items(text: str, column: str) -> Iterator[str]:
 
 
 def _attribute(text: str) -> str | int | float:
-    """A number, where writing it back gives the same text, so that a rule can compare it."""
+    """A plain number is one, as in YAML. `007` and `1,500` stay text, and a rule that takes them for numbers denies."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
         return int(text)
-    return float(text) if re.fullmatch(r"-?(0|[1-9][0-9]{0,9})\.[0-9]{0,4}[1-9]", text) else text
+    return float(text) if re.fullmatch(r"-?(0|[1-9][0-9]{0,9})\.[0-9]{1,2}", text) else text
 
 
 def _is_disabled(column: str, text: str) -> bool:

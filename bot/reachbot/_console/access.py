@@ -1,13 +1,14 @@
 """Whether a person may use a tool, and which lines of the config say so. `reach explain` and the console show it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from jinja2.environment import TemplateExpression
 
+from reachbot._calls.replies.wording import duration_text
 from reachbot._calls.workspace import Workspace
-from reachbot._config.access import Rule
+from reachbot._config.access import Approvers, Rule
 from reachbot._config.loader import LoadedConfig
 from reachbot._guard.rules import CompiledRule, evaluate, matching, user_facts
 from reachbot._tools.templates import bare, variables
@@ -87,7 +88,7 @@ def _effects(rule: Rule, language: Language) -> Iterator[str]:
     if rule.confirm is not None:
         yield _say("confirm" if rule.confirm else "waived", language)
     if rule.approvers:
-        yield _say("approval", language, count=rule.approvers.count, roles=either(rule.approvers.roles))
+        yield from _approval(rule.approvers, either, language)
     if rule.rate:
         yield _say("rate", language, count=rule.rate.count, seconds=rule.rate.seconds)
     if rule.private:
@@ -143,3 +144,12 @@ def _as_list(value: object) -> list[Any]:
 
 def _say(phrase: str, language: Language, **values: object) -> str:
     return plain(f"access.{phrase}", language, **values)
+
+
+def _approval(who: Approvers, either: Callable[[Iterable[str]], str], language: Language) -> Iterator[str]:
+    others = [name for name in ("manager", "feishu") if getattr(who, name)]
+    names = [*(plain(f"approvals.{name}", language) for name in others), *who.roles]
+    yield _say("approval", language, count=who.count, roles=either(names))
+    if who.escalate:
+        to = either(who.escalate.roles) or plain("approvals.next_manager", language)
+        yield plain("approvals.escalates", language, to=to, time=duration_text(who.escalate.after, language))

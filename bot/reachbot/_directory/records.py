@@ -75,7 +75,10 @@ class Delegation:
     person: str
     deputy: str | None
     starts: float = 0.0
-    ends: float = 0.0
+    ends: float | None = None
+
+    def holds_at(self, now: float) -> bool:
+        return self.deputy is not None and self.starts <= now and (self.ends is None or now < self.ends)
 
     @property
     def key(self) -> str:

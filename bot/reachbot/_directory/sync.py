@@ -21,8 +21,10 @@ class SyncStatus(BaseModel, frozen=True):
     succeeded: float | None = None
     failure: str | None = None
     """Why the last try changed nothing."""
-    settings: str = ""
-    """A digest of the source's settings at the last try."""
+    seconds: float = 0.0
+    """How long the last try took."""
+    basis: str = ""
+    """A digest of what makes another try worth while before its time."""
 
 
 async def sync_status(store: TenantStore) -> SyncStatus:

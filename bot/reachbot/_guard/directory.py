@@ -1,7 +1,7 @@
 """One tenant's people and destinations."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
 from reachbot._config.schema import Tenant
@@ -40,7 +40,7 @@ class Directory:
         self._records: dict[str, StoredPerson] = {}
         self._owners: dict[tuple[str, str], str] = {}
         self._holders: dict[str, dict[str, None]] = defaultdict(dict)
-        self._by_email, self._by_name = NameIndex(), NameIndex()
+        self._by_email, self._by_name, self._by_deputy = NameIndex(), NameIndex(), NameIndex()
         self._by_id: dict[str, Recipient] = {}
         self._recipients: tuple[Recipient, ...] | None = None
         for key in tenant.users:
@@ -103,6 +103,11 @@ class Directory:
         named = [each for each in named if each.active] or named
         return (self._builder.id_here(named[0].id) if len(named) == 1 else None) or name
 
+    def goes_by(self, person: Person, name: str) -> bool:
+        """Not by a user name that they have given up, though it is still their id: someone else may have it now."""
+        record = None if person.id in self._tenant.users else self._records.get(person.id)
+        return record is None or record.entry.user_name.lower() == name.lower()
+
     def with_email(self, email: str) -> list[Person]:
         """Leavers count only if the address has passed to nobody."""
         found = [self.people[key] for key in self._by_email[email.lower()]]
@@ -145,6 +150,25 @@ class Directory:
         keys = {key: None for role in roles for key in self._holders.get(role, ())}
         return [self.people[key] for key in keys]
 
+    def managers_above(self, person_id: str) -> Iterator[Person]:
+        """The nearest first, leavers included, until the line ends or turns back on itself."""
+        seen, person = {person_id}, self.people.get(person_id)
+        while person and person.manager and person.manager not in seen:
+            seen.add(person.manager)
+            if person := self.people.get(person.manager):
+                yield person
+
+    def deputy_of(self, person: Person, now: float) -> Person | None:
+        """One who was named in chat takes the place of the config's."""
+        named = self.stored.delegations.get(person.id)
+        return self.people.get((named.deputy if named and named.holds_at(now) else person.deputy) or "")
+
+    def principals_of(self, deputy: Person, now: float) -> list[Person]:
+        """Those whose deputy this person is."""
+        in_chat = [each.person for each in self.stored.delegations.values() if each.deputy == deputy.id]
+        named_by = (self.people.get(key) for key in dict.fromkeys([*self._by_deputy[deputy.id], *in_chat]))
+        return [each for each in named_by if each and (own := self.deputy_of(each, now)) and own.id == deputy.id]
+
     def is_admin(self, person: Person) -> bool:
         return any(self._tenant.roles[role].console is True for role in person.roles)
 
@@ -174,6 +198,7 @@ class Directory:
             return
         if earlier:
             self._by_email.remove(_emails(earlier), key)
+            self._by_deputy.remove(filter(None, [earlier.deputy]), key)
             for pair in earlier.accounts.items():
                 if self._owners.get(pair) == key:
                     del self._owners[pair]
@@ -182,6 +207,7 @@ class Directory:
         if person:
             self.people[key] = person
             self._by_email.add(_emails(person), key)
+            self._by_deputy.add(filter(None, [person.deputy]), key)
             self._owners.update(dict.fromkeys(person.accounts.items(), key))
             for role in person.roles:
                 self._holders[role][key] = None

@@ -2,7 +2,7 @@
 
 from jinja2 import nodes
 
-from reachbot._config.access import Rule
+from reachbot._config.access import Approvers, Rule
 from reachbot._tools.spec import ToolSpec
 from reachbot._tools.templates import bare, parsed
 from reachbot._types.phrases import plain
@@ -14,6 +14,15 @@ _COMPARISONS = ("gt", "gteq", "lt", "lteq", "eq", "ne", "in", "notin")
 
 class _TooIntricateError(Exception):
     pass
+
+
+def who_approves(approvers: Approvers, language: Language) -> str:
+    if approvers.feishu:
+        return plain("approvals.feishu", language)
+    roles = ", ".join(approvers.roles)
+    if not approvers.manager:
+        return roles
+    return plain("approvals.manager_or" if roles else "approvals.manager", language, roles=roles)
 
 
 def approval_reason(rule: Rule, tool: ToolSpec, approvers: str, language: Language) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
@@ -15,6 +15,7 @@ from reachbot._blobs.files import FileStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.helpdesk import helpdesk_tools
+from reachbot._calls.people.deputies import deputy_tool
 from reachbot._calls.results.telling import telling_tool
 from reachbot._calls.results.tools import result_tools
 from reachbot._calls.scheduled.scheduling import scheduling_tool
@@ -42,7 +43,7 @@ from reachbot._runtime.automation import automation_problems
 from reachbot._runtime.following_lessons import LessonFollower
 from reachbot._runtime.host import Host
 from reachbot._runtime.resources import Resources
-from reachbot._store.protocol import TenantStore
+from reachbot._store.protocol import StoreDownError, TenantStore
 from reachbot._teaching.taught_matcher import with_lessons
 from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import Instance, open_domain
@@ -117,6 +118,7 @@ class TenantBuilder:
                     telling_tool(),
                     *tools,
                     scheduling_tool(tools),
+                    deputy_tool(),
                     *helpdesk_tools(tenant.helpdesk),
                 ],
                 still_to_come=tenant.mcp_servers,
@@ -152,8 +154,10 @@ class TenantBuilder:
     async def _directory(self, accounts: Mapping[str, Mapping[str, str]], inboxes: list[str]) -> Directory:
         stored = self._fixtures.people
         async with stored.lock:
-            if stored.changes is None and self._tenant.directory:
-                await stored.read_changes(self._fixtures.store)
+            # With no directory only deputies are stored, and they can wait until the store is back.
+            with nullcontext() if self._tenant.directory else suppress(StoreDownError):
+                if stored.changes is None:
+                    await stored.read_changes(self._fixtures.store)
             directory = await asyncio.to_thread(Directory, self._tenant, accounts, inboxes, stored)
             stored.observers.add(directory)
         return directory
@@ -187,6 +191,7 @@ class TenantBuilder:
                 links[name] = ChannelLink(
                     capabilities=host.channel.capabilities,
                     direct_chat=host.channel.direct_chat,
+                    platform=host.channel,
                     fetch=host.channel.fetch,
                 )
             elif isinstance(settings, ApiSettings):

@@ -25,6 +25,7 @@ from reachbot._types.people import DirectoryEntry
 
 _LEASE = "directory-sync"
 _RETRY_AFTER = 60.0
+_LEAST_PAUSE = 1.0
 
 
 async def keep_synced(current: Callable[[], TenantVersion]) -> None:
@@ -89,18 +90,19 @@ def _read_ldap(settings: DirectorySettings) -> list[DirectoryEntry]:
 
 
 async def _sync(version: TenantVersion, *, force: bool) -> list[PersonChange]:
-    workspace, directory = version.assistant, version.assistant.directory
+    workspace, directory, began = version.assistant, version.assistant.directory, version.assistant.clock()
     try:
         changes = await pending_changes(version)
         if not force:
             require_plausible(directory.stored, directory.source or "", changes)
     except SyncError as error:
-        await _note(workspace, scrub(str(error)))
+        await _note(workspace, began, _basis(workspace), scrub(str(error)))
         raise
     for start in range(0, len(changes), BATCH):
         await change_directory(workspace, partial(_stage, changes[start : start + BATCH]))
+    basis = _basis(workspace)
     await _link_members(workspace, version.hosts)
-    await _note(workspace, None)
+    await _note(workspace, began, basis, None)
     return changes
 
 
@@ -127,11 +129,11 @@ async def _link_members(workspace: Workspace, hosts: Mapping[str, Host]) -> None
         await link_accounts(workspace, name, own)
 
 
-async def _note(workspace: Workspace, failure: str | None) -> None:
+async def _note(workspace: Workspace, began: float, basis: str, failure: str | None) -> None:
     """Admins hear of each new kind of failure once, and of its end."""
     commit, now, earlier = Commit(), workspace.clock(), await sync_status(workspace.store)
     status = SyncStatus(
-        tried=now, succeeded=earlier.succeeded if failure else now, failure=failure, settings=_digest(workspace)
+        tried=now, succeeded=earlier.succeeded if failure else now, failure=failure, seconds=now - began, basis=basis
     )
     commit.puts.append(Put(STATUS_KEY, status.model_dump_json(), None))
     if failure != earlier.failure:
@@ -145,11 +147,13 @@ async def _seconds_to_next(workspace: Workspace) -> float:
     settings, status = workspace.settings.directory, await sync_status(workspace.store)
     source = settings and (settings.ldap or settings.platform)
     every = source.every if source else SYNC_EVERY
-    # Replicas whose configs differ for a moment must not take turns at syncing without a pause.
-    if status.failure or status.settings != _digest(workspace):
+    if status.failure:
         every = min(every, _RETRY_AFTER)
+    if status.basis != _basis(workspace):
+        every = min(every, max(_LEAST_PAUSE, 10 * status.seconds))
     return status.tried + every - workspace.clock()
 
 
-def _digest(workspace: Workspace) -> str:
-    return digest(repr(workspace.settings.directory), *workspace.settings.channels)
+def _basis(workspace: Workspace) -> str:
+    """New settings are tried soon, and so is linking the accounts of people who have just come by SCIM."""
+    return digest(repr(workspace.settings.directory), [*workspace.settings.channels], len(workspace.directory.people))

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from reachbot._calls.commits import commit_with_retry
+from reachbot._calls.following.review import review_all
 from reachbot._calls.people.leavers import schedule_shut_out
 from reachbot._calls.workspace import Workspace
 from reachbot._config.directory import EVERYONE
@@ -17,6 +19,8 @@ from reachbot._turn.assistant import Assistant
 from reachbot._types.origin import Origin
 
 _PAUSE = 0.1
+_REVIEW_PAUSES = (3.0, 60.0)
+"""After a change, and from then on. A request that was in another replica's hands is caught by the second review."""
 
 
 async def follow_people(current: Callable[[], Assistant]) -> None:
@@ -44,6 +48,25 @@ async def teach_names(current: Callable[[], Assistant], use: Callable[[Matcher],
             if current() is assistant:
                 use(matcher)
             await asyncio.sleep(max(_PAUSE, 4 * (loop.time() - began)))
+
+
+async def follow_approvals(current: Callable[[], Assistant]) -> None:
+    """Reviews the open requests whenever the config, the people or who is whose deputy has changed."""
+    loop, seen, due = asyncio.get_running_loop(), None, 0.0
+    async with current().store.watch(TOPIC) as changed:
+        while True:
+            workspace, began = current(), loop.time()
+            stored, now = workspace.directory.stored, workspace.clock()
+            if changed.is_set():
+                changed.clear()
+                await stored.catch_up(workspace.store)
+            state = (workspace.directory, stored.changes, [each.holds_at(now) for each in stored.delegations.values()])
+            if state != seen or began >= due:
+                await review_all(workspace)
+                seen, due = state, loop.time() + _REVIEW_PAUSES[state == seen]
+                await asyncio.sleep(max(_PAUSE, loop.time() - began))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), 1.0)  # Neither a reload nor the clock sends a signal.
 
 
 async def hear_of(workspace: Workspace, origin: Origin) -> None:

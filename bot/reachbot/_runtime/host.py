@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from loguru import logger
 
+from reachbot._calls.following.flows import check_soon
 from reachbot._calls.people.changes import close_account, link_accounts
 from reachbot._runtime.looping import cancel, exclusively
 from reachbot._store.protocol import Commit, Lease, Put
@@ -61,6 +62,9 @@ class Host:
 
     async def account_closed(self, account: str) -> None:
         await self._in_time(close_account(self._assistant(), self.name, account))
+
+    async def approval_changed(self, approval_id: str) -> None:
+        await self._in_time(check_soon(self._assistant(), approval_id))
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         async def while_held(lease: Lease) -> None:

@@ -7,7 +7,7 @@ from loguru import logger
 
 from reachbot._blobs.protocol import BlobsDownError
 from reachbot._calls.replies.inbox import REPLIES_LOG
-from reachbot._runtime import audit_upkeep, schedules
+from reachbot._runtime import audit_upkeep, following_people, schedules
 from reachbot._turn.assistant import Assistant
 
 _SWEEP_EVERY = 3600.0
@@ -36,6 +36,7 @@ HOUSEKEEPING: Mapping[str, Callable[[Callable[[], Assistant]], Awaitable[None]]]
     "trimming replies": trim_replies,
     "sweeping files": sweep_files,
     "overseeing the audit log": audit_upkeep.oversee,
+    "following open requests": following_people.follow_approvals,
     "following the schedules": schedules.follow_config,
 }
 """Each gets a way to its tenant's present version, and is started again a second after it returns."""

@@ -4,10 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from reachbot._calls.commits import finish_job
+from reachbot._calls.following.flows import check_flow, poll_flow
+from reachbot._calls.following.review import remind, review
 from reachbot._calls.people.leavers import LEAVER, shut_out
 from reachbot._calls.queues import Timer, due_time
-from reachbot._calls.requests.approvals import REMINDER, remind
+from reachbot._calls.requests.approvals import ESCALATION, REMINDER
 from reachbot._calls.requests.decisions import expire
+from reachbot._calls.requests.flow_requests import FLOW_CHECK, FLOW_POLL
 from reachbot._calls.requests.lifecycle import EXPIRY
 from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
 from reachbot._store.protocol import Claim, Commit
@@ -15,6 +18,9 @@ from reachbot._turn.assistant import Assistant
 
 _HANDLERS: Mapping[str, Callable[[Assistant, Commit, str], Awaitable[None]]] = {
     EXPIRY: expire,
+    ESCALATION: review,
+    FLOW_CHECK: check_flow,
+    FLOW_POLL: poll_flow,
     LEAVER: shut_out,
     REMINDER: remind,
     SCHEDULE: come_due,

@@ -9,6 +9,7 @@ from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 from aiohttp import web
 from pydantic import BaseModel
 
+from reachbot._types.external_approvals import ExternalApproval, ExternalDecision
 from reachbot._types.messages import Attachment, Card, Chat, Click, ClickResult, File, Message
 from reachbot._types.people import DirectoryEntry
 from reachbot._types.tables import Table
@@ -74,6 +75,9 @@ class ChannelHost(Protocol):
 
     async def account_closed(self, account: str) -> None:
         """Say that the platform has deactivated a member's account. Raises `UnavailableError`."""
+
+    async def approval_changed(self, approval_id: str) -> None:
+        """Have the core call `Channel.read_approval` now, if the id is one of its own. Raises `UnavailableError`."""
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         """Run `work` on one replica at a time. If the lease is lost, it is cancelled and waits for its turn again."""
@@ -157,6 +161,18 @@ class Channel(ABC, Generic[SettingsT]):
         Groups, departments and managers are wanted only with `organisation`.
         """
         return None
+
+    async def open_approval(self, approval: ExternalApproval) -> None:
+        """Start the platform's own approval flow, once however often this is called. Raises `SendError`."""
+        raise SendError("refused", "this channel has no approval flows")
+
+    async def read_approval(self, approval: ExternalApproval) -> ExternalDecision:
+        """Raises `SendError`."""
+        raise SendError("refused", "this channel has no approval flows")
+
+    async def cancel_approval(self, approval: ExternalApproval) -> None:
+        """Withdraw it, if it is still open. Raises `SendError`."""
+        raise SendError("refused", "this channel has no approval flows")
 
     async def show_progress(self, chat: Chat) -> None:
         """Show that a slow turn is being worked on. Called once, and failures are ignored."""

@@ -35,6 +35,7 @@ class MemoryHost:
     """Hold it to keep `accept` waiting."""
     lease: asyncio.Lock = field(default_factory=asyncio.Lock)
     closed_accounts: list[str] = field(default_factory=list)
+    changed_approvals: list[str] = field(default_factory=list)
 
     async def accept(self, message: Message) -> None:
         self.offered.append(message)
@@ -51,6 +52,10 @@ class MemoryHost:
     async def account_closed(self, account: str) -> None:
         self._reach_store()
         self.closed_accounts.append(account)
+
+    async def approval_changed(self, approval_id: str) -> None:
+        self._reach_store()
+        self.changed_approvals.append(approval_id)
 
     async def exclusive(self, work: Callable[[], Awaitable[None]]) -> None:
         async with self.lease:

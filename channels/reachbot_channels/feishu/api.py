@@ -6,7 +6,7 @@ the SDK's import. Every call is safe to repeat, since Feishu lets a send's `uuid
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import aiohttp
 from pydantic import Field
@@ -17,7 +17,7 @@ from reachbot_channels._common.failures import required
 from reachbot_channels._common.files import TRANSFER_TIMEOUT
 from reachbot_channels._common.http import LazySession, PlatformResponse, seconds_to_wait, status_error
 from reachbot_channels._common.markdown import clean
-from reachbot_channels._common.payloads import Payload
+from reachbot_channels._common.payloads import Json, Payload
 from reachbot_channels._common.tokens import TokenCache
 from reachbot_channels.feishu.parse import Stored
 from reachbot_channels.feishu.settings import FeishuSettings
@@ -25,10 +25,14 @@ from reachbot_channels.feishu.settings import FeishuSettings
 if TYPE_CHECKING:
     from reachbot_channels.feishu.sdk import Sdk, SdkRequest
 
+P = TypeVar("P", bound=Payload)
+A = TypeVar("A", bound="_Answer")
+
 _JSON = {"Content-Type": "application/json; charset=utf-8"}
+MISSING_SCOPE = 99991672
 _TOO_LARGE = 234037
 _BAD_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
-_BUSY = {1, 11232, 11233, 11247, 230020, 230049, 99991400, 1000040343}
+_BUSY = {1, 11232, 11233, 11247, 230020, 230049, 1395001, 99991400, 1000040343}
 _BAD_CONTENT = {230001, 230022, 230025, 230028, 230099, 234006, 234010}
 
 
@@ -66,11 +70,18 @@ class _Data(Payload):
     client_config: ClientConfig | None = Field(None, alias="ClientConfig")
 
 
-class FeishuAnswer(Payload):
-    """The few fields that are read, of all the calls together."""
-
+class _Answer(Payload):
     code: int
     msg: str | None = None
+
+
+class _AnyAnswer(_Answer):
+    data: Json = {}
+
+
+class FeishuAnswer(_Answer):
+    """The few fields that are read, of all the calls about messages together."""
+
     tenant_access_token: str | None = Field(None, repr=False)
     expire: float = 0
     bot: _Bot | None = None
@@ -102,6 +113,21 @@ class FeishuApi:
 
     async def get(self, path: str) -> FeishuAnswer:
         return await self._with_token(lambda token: self._http("GET", path, headers=_bearer(token)))
+
+    async def request(self, shape: type[P], path: str, *, body: Json | None = None, **query: str) -> P:
+        """The `data` of the answer to a GET or, with a body, to a POST."""
+
+        async def attempt(token: str) -> _AnyAnswer:
+            options = {"headers": _bearer(token)} if body is None else {"headers": _bearer(token) | _JSON, "json": body}
+            return _read_as(
+                _AnyAnswer, await self._http("GET" if body is None else "POST", path, params=query, **options)
+            )
+
+        answer = await self._tokens.use(attempt, stale=_is_stale)
+        try:
+            return shape.model_validate(answer.data)
+        except ValueError:
+            raise SendError("never_sent", "Feishu's answer is malformed") from None
 
     async def upload(self, file: File) -> str:
         def request(token: str) -> Awaitable[PlatformResponse]:
@@ -167,10 +193,14 @@ def _is_stale(error: SendError) -> bool:
 
 
 def _read(response: PlatformResponse) -> FeishuAnswer:
+    return _read_as(FeishuAnswer, response)
+
+
+def _read_as(shape: type[A], response: PlatformResponse) -> A:
     status, headers, body = response
     wait = headers.get("x-ogw-ratelimit-reset") or headers.get("retry-after")
     try:
-        answer = FeishuAnswer.parse(body)
+        answer = shape.parse(body)
     except ValueError:
         raise status_error(status, retry_after=wait, repeatable=True) from None
     if answer.code == _TOO_LARGE:

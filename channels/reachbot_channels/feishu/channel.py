@@ -14,6 +14,9 @@ from reachbot import (
     ChannelHost,
     Chat,
     Click,
+    DirectoryEntry,
+    ExternalApproval,
+    ExternalDecision,
     File,
     Message,
     SendError,
@@ -29,6 +32,8 @@ from reachbot_channels._common.payloads import Json, to_json
 from reachbot_channels._common.reconnect import stay_connected
 from reachbot_channels.feishu import parse, render
 from reachbot_channels.feishu.api import FeishuApi, FeishuError
+from reachbot_channels.feishu.approvals import FeishuApprovals
+from reachbot_channels.feishu.contacts import FeishuContacts
 from reachbot_channels.feishu.directory import FeishuDirectory
 from reachbot_channels.feishu.settings import FeishuSettings
 from reachbot_channels.feishu.verify import unseal
@@ -46,6 +51,8 @@ class FeishuChannel(Channel[FeishuSettings]):
         super().__init__(settings, host)
         self._api = FeishuApi(settings)
         self._directory = FeishuDirectory(self._api, host)
+        self._contacts = FeishuContacts(self._api)
+        self._approvals = FeishuApprovals(self._api)
         self._lines = Lines()
 
     @classmethod
@@ -91,6 +98,7 @@ class FeishuChannel(Channel[FeishuSettings]):
         if header.app_id not in (None, self.settings.app_id):
             logger.warning("Ignored a Feishu event that is meant for another `app_id`")
             return {}
+        await self._hear_of_organisation(header.event_type, envelope.event)
         try:
             click = parse.read_click(envelope) if header.event_type == parse.CLICK else None
             event = parse.Received.model_validate(envelope.event) if header.event_type == parse.MESSAGE else None
@@ -104,6 +112,16 @@ class FeishuChannel(Channel[FeishuSettings]):
                         message = parse.quoting(message, await self._directory.stored(event.quoted_id))
                     await self.host.accept(message)
         return await self._decide(*click) if click else {}
+
+    async def _hear_of_organisation(self, kind: str | None, event: Json | None) -> None:
+        match kind, event:
+            case "contact.user.deleted_v3", {"object": {"open_id": str(account)}}:
+                await self.host.account_closed(account)
+            case "contact.user.updated_v3", {"object": {"open_id": str(account), "status": dict(status)}}:
+                if any(status.get(sign) is True for sign in ("is_frozen", "is_resigned", "is_exited")):
+                    await self.host.account_closed(account)
+            case _, {"type": "approval_instance", "uuid": str(approval_id)}:
+                await self.host.approval_changed(approval_id.upper())
 
     async def _decide(self, click: Click, card: str | None) -> Json:
         await hold_redraws(self.host, card)
@@ -178,6 +196,23 @@ class FeishuChannel(Channel[FeishuSettings]):
                     raise
         answer = answer or await self._api.call(lambda sdk: sdk.create(chat.id, kind, content, uuid))
         return answer.data.message_id or ""
+
+    # The organisation
+
+    async def verified_email(self, account: str) -> str | None:
+        return await self._contacts.email(account)
+
+    async def members(self, *, organisation: bool) -> list[DirectoryEntry]:
+        return await self._contacts.members(organisation=organisation)
+
+    async def open_approval(self, approval: ExternalApproval) -> None:
+        await self._approvals.open(approval)
+
+    async def read_approval(self, approval: ExternalApproval) -> ExternalDecision:
+        return await self._approvals.read(approval)
+
+    async def cancel_approval(self, approval: ExternalApproval) -> None:
+        await self._approvals.cancel(approval)
 
     async def check(self) -> list[str]:
         try:

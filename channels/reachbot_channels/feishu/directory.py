@@ -9,11 +9,10 @@ from loguru import logger
 from reachbot import ChannelHost, SendError
 from reachbot_channels._common.failures import warn_of_scope
 from reachbot_channels._common.http import describe
-from reachbot_channels.feishu.api import FeishuApi, FeishuError
+from reachbot_channels.feishu.api import MISSING_SCOPE, FeishuApi, FeishuError
 from reachbot_channels.feishu.parse import Stored
 
 _GROUPS_KEPT, _GROUP_SECONDS = 1000, 600
-_MISSING_SCOPE = 99991672
 _EXTERNAL = (232010, 232033)  # The group belongs to another company; the app may not read external groups.
 # What each scope is for, and the older or broader ones that also serve.
 _SCOPES = {
@@ -51,10 +50,10 @@ class FeishuDirectory:
             external = bool((await self._api.get(f"/open-apis/im/v1/chats/{quote(chat_id, safe='')}")).data.external)
         except SendError as error:
             code = error.code if isinstance(error, FeishuError) else None
-            if code == _MISSING_SCOPE:
+            if code == MISSING_SCOPE:
                 self._lacks_scope = True
                 self._host.report("without the scope im:chat:read, every group counts as shared with another company")
-            if code == _MISSING_SCOPE or code in _EXTERNAL:
+            if code == MISSING_SCOPE or code in _EXTERNAL:
                 return True
             if error.fate == "never_sent" and known is None:
                 raise

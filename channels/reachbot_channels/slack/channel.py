@@ -9,7 +9,7 @@ from urllib.parse import parse_qs
 from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
-from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, File, SendError, Table
+from reachbot import Attachment, Capabilities, Card, Channel, ChannelHost, Chat, DirectoryEntry, File, SendError, Table
 from reachbot_channels._common.cards import send_ahead
 from reachbot_channels._common.failures import text_if_refused, warn_of_scope
 from reachbot_channels._common.payloads import parse_json
@@ -19,6 +19,7 @@ from reachbot_channels.slack.api import WebApi
 from reachbot_channels.slack.context import CHANNELS_SCOPE
 from reachbot_channels.slack.directory import GUEST_SCOPE, SlackDirectory
 from reachbot_channels.slack.inbound import Inbound, MalformedError
+from reachbot_channels.slack.members import list_members
 from reachbot_channels.slack.settings import SlackSettings
 from reachbot_channels.slack.socket_mode import SocketMode
 
@@ -117,6 +118,12 @@ class SlackChannel(Channel[SlackSettings]):
     async def send_file(self, chat: Chat, file: File, send_id: str) -> None:
         with text_if_refused():
             await self._api.upload(file, chat.id, _thread(chat))
+
+    async def verified_email(self, account: str) -> str | None:
+        return await self._directory.email(account)
+
+    async def members(self, *, organisation: bool) -> list[DirectoryEntry] | None:
+        return await list_members(self._api, (await self._directory.ask()).scopes, organisation=organisation)
 
     async def show_progress(self, chat: Chat) -> None:
         """Bots have no typing indicator, so the question gets a pair of eyes."""

@@ -32,6 +32,7 @@ class SlackDirectory:
         self._asking = asyncio.Lock()
         self._lines = Lines()
         self._guests: dict[str, tuple[bool, float]] = {}
+        self._emails: dict[str, str | None] = {}
 
     async def ask(self) -> Installation:
         """Raises `SendError`."""
@@ -76,9 +77,14 @@ class SlackDirectory:
                 seconds = _AFTER_FAILURE
             self._guests.pop(account, None)
             if len(self._guests) >= _PEOPLE_KEPT:
-                del self._guests[next(iter(self._guests))]
+                del self._guests[oldest := next(iter(self._guests))]
+                self._emails.pop(oldest, None)
             self._guests[account] = guest, time.monotonic() + seconds
             return guest
+
+    async def email(self, account: str) -> str | None:
+        """It comes with the answer to whether they are a guest."""
+        return None if await self.is_guest(account) else self._emails.get(account)
 
     def was_guest(self, account: str) -> bool:
         """For a click, which cannot wait."""
@@ -95,4 +101,5 @@ class SlackDirectory:
             logger.warning("Guests count as members, as Slack will not name them: {}", error)
             return False
         user = UserInfo.model_validate(answer.get("user") or {})
+        self._emails[account] = user.email
         return bool(user.is_restricted or user.is_ultra_restricted)

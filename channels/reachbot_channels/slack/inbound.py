@@ -55,6 +55,8 @@ class Inbound:
         match body.get("event"):
             case {"type": "app_uninstalled" as sign} | {"type": "tokens_revoked" as sign, "tokens": {"bot": [_, *_]}}:
                 self._api.lost_access(sign)
+            case {"type": "user_change", "user": {"id": str(account), "deleted": True}}:
+                await self._host.account_closed(account)
         if (payload := _wanted(body)) is None:
             return {}
         # Bolt trusts the shape of what it is given, so it gets only the fields that were checked.

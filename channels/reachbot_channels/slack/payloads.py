@@ -29,13 +29,21 @@ class Installation(Payload):
         return {home for home in (self.team_id, self.enterprise_id) if home}
 
 
+class SlackProfile(Payload):
+    display_name: str = ""
+    real_name: str = ""
+    email: str = ""
+
+
 class UserInfo(Payload):
     is_restricted: bool | None = None
     is_ultra_restricted: bool | None = None
+    is_email_confirmed: bool = True
+    profile: SlackProfile = Field(default_factory=SlackProfile)
 
-
-class SlackProfile(Payload):
-    display_name: str = ""
+    @property
+    def email(self) -> str | None:
+        return (self.is_email_confirmed and self.profile.email) or None
 
 
 class Profiled(Payload):

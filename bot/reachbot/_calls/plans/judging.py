@@ -9,8 +9,8 @@ from typing import Any
 from reachbot._calls.authorizer import AdmittedCall
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
+from reachbot._calls.requests.approval_state import ApprovalRequirement
 from reachbot._calls.requests.approvals import requirements
-from reachbot._calls.requests.lifecycle import ApprovalRequirement
 from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
 from reachbot._guard.guard import DeniedError, Verdict

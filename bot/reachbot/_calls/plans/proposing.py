@@ -131,9 +131,9 @@ async def ask_approvers_of(dispatcher: ToolDispatcher, plan: StoredCall, judged:
     def said_first(copy: ApproverCard) -> str:
         return say(preface, copy.language, lines="") if preface else ""
 
-    ask_approvers(workspace, dispatcher.commit, plan, judged.needs, content_for, said_first)
+    sent = ask_approvers(workspace, dispatcher.commit, plan, judged.needs, content_for, said_first)
     files: dict[tuple[Language, CardContent | None], tuple[File, ...]] = {}
-    for copy in plan.copies:
+    for copy in sent:
         if (key := (copy.language, copy.content)) not in files or copy.content:
             view = PlanView(authorizer, judged.calls, (), copy.language, workspace.directory.people[copy.approver])
             files[key] = await asyncio.to_thread(view.files)

@@ -14,9 +14,10 @@ from reachbot._calls.plans.proposing import ask_approvers_of, item_name, left_ou
 from reachbot._calls.plans.starting import steps_of
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
+from reachbot._calls.requests.approval_state import ApprovalRequirement
 from reachbot._calls.requests.approvals import approvers_to_ask
 from reachbot._calls.requests.closing import audit_entry, close
-from reachbot._calls.requests.lifecycle import ApprovalRequirement, ItemResult, PlannedCall, StoredCall
+from reachbot._calls.requests.lifecycle import ItemResult, PlannedCall, StoredCall
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._store.protocol import Put
 from reachbot._types.context import ToolError
@@ -38,6 +39,7 @@ def item_request(plan: StoredCall, place: int) -> StoredCall:
         requester_name=plan.requester_name,
         request=plan.request,
         approved_by=plan.approved_by,
+        approval=plan.approval.for_an_item(),
     )
 
 

@@ -55,7 +55,7 @@ def approval(call: StoredCall, copy: ApproverCard, zone: ZoneInfo, *, asks_for_r
 
 
 def closed_approval(call: StoredCall, copy: ApproverCard, note: str = "") -> Card:
-    usual = plain("cards.you_approved", copy.language) if call.state == "approving" else standing(call, copy.language)
+    usual = plain("cards.you_approved", copy.language) if call.is_with_approvers else standing(call, copy.language)
     return _card(approval_id(call), _for_approver(call, copy), note or usual)
 
 
@@ -75,6 +75,7 @@ def standing(call: StoredCall, language: Language) -> str:
     """Where a request stands, in a few words."""
     if call.ending is None:
         state = "approved" if call.state == "queued" and call.approved_by else call.state
+        state = "approving" if call.reassigned else state
         return plain(f"cards.state_{state}", language)
     if call.ending.status == "aborted":
         return localize(call.ending.message, language)
@@ -108,6 +109,7 @@ def _for_approver(call: StoredCall, copy: ApproverCard) -> CardContent:
     words = " ".join(call.request.text.split()) if quotable else ""
     facts = (
         (plain("cards.requested_by", language), call.requester_name),
+        *((plain("approvals.in_place_of", language), name) for name in copy.in_place_of),
         *own.facts,
         *([(plain("cards.their_words", language), words[:_QUOTED_REQUEST])] if words else []),
         *((plain("cards.why", language), localize(need.reason, language)) for need in call.needs),

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._calls.call_audit import record_call
@@ -13,6 +14,7 @@ from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
+from reachbot._calls.requests.flow_requests import cancel_flows
 from reachbot._calls.requests.lifecycle import Event, StoredCall
 from reachbot._calls.workspace import Workspace, epoch_key
 from reachbot._store.protocol import Commit, Put
@@ -47,6 +49,10 @@ def close(
     cards.redraw_all(notifier, call)
     call.last_letters = tuple(each.id for each in notifier.send(request.origin, request.language, replies))
     lifecycle.save(workspace, commit, call)
+    cancel_flows(workspace, commit, call)
+    if ending.code in ("NO_APPROVER", "NO_FLOW_ACCOUNT"):
+        what = {"code": call.code, "name": call.requester_name, "tool": call.tool}
+        notifier.tell_admins(f"approvals.admin_{ending.code.lower()}", but=call.requester, **what)
     if ending.status == "unknown":
         values = {"tool": call.tool, "user": call.requester_name, "call": call.id, "trace": request.trace_id}
         notifier.tell_admins("calls.admin_unknown", but=call.requester, **values)
@@ -74,6 +80,8 @@ def audit_entry(call: StoredCall, ending: ToolResult) -> Entry:
     detail: Arguments = {} if count is None else {"rows_affected": count}
     detail |= {"plan": call.plan_id} if call.plan_id else {}
     detail |= {"undoes": call.undoes.rpartition("~")[2]} if call.undoes and not call.items else {}
+    if deputies := call.approval.stood_in_for:
+        detail["in_place_of"] = {deputy: [*principals] for deputy, principals in deputies.items()}
     return Entry(
         kind="call",
         status=ending.status,
@@ -85,7 +93,7 @@ def audit_entry(call: StoredCall, ending: ToolResult) -> Entry:
         code=ending.code,
         call_id=call.id,
         confirmed_by=call.requester if call.confirmed else None,
-        approved_by=call.approved_by,
+        approved_by=tuple(dict.fromkeys(chain(call.approved_by, *(flow.approved_by for flow in call.approval.flows)))),
         latency_ms=call.latency_ms,
         detail=detail,
     )

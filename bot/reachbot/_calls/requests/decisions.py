@@ -9,7 +9,7 @@ from reachbot._calls.replies.addresses import acting_as
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
-from reachbot._calls.requests.approvals import may_approve, unmet
+from reachbot._calls.requests.approvals import may_approve, stands_in_for, unmet
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import ApproverCard, Event, StoredCall
 from reachbot._calls.requests.tasks import task_notice
@@ -40,7 +40,7 @@ async def decide(workspace: Workspace, commit: Commit, answer: CardAnswer) -> Cl
     person = workspace.directory.identify(answer.by)
     call_id, _, approval_round = answer.card_id.partition("-")
     call = await lifecycle.load(workspace, call_id)
-    if call is None or (approval_round and not call.copies) or not (approval_round or call.carded):
+    if call is None or (approval_round and not call.needs) or not (approval_round or call.carded):
         return ClickResult(status="unknown", notice=plain("cards.click_unknown", person.language))
     click = _CardClick(workspace, commit, call, person, answer)
     result = click.by_approver() if approval_round else click.by_requester()
@@ -49,7 +49,7 @@ async def decide(workspace: Workspace, commit: Commit, answer: CardAnswer) -> Cl
         # This drawing is the card's last, so it says only what stays true.
         if not approval_round:
             return replace(result, card=replace(result.card, note=plain("cards.confirmed", call.request.language)))
-        if person.id in call.approved_by or call.state != "approving":
+        if person.id in call.approved_by or not call.is_with_approvers:
             return replace(result, card=replace(result.card, note=plain("cards.approved", person.language)))
     return result
 
@@ -67,7 +67,7 @@ async def expire(workspace: Workspace, commit: Commit, call_id: str) -> None:
     if call and lifecycle.can(call, "expire") and not call.waits(workspace.clock()):
         language = call.request.language
         told = say("cards.approval_expired", language, what=call.content(language).headline)
-        close(workspace, commit, call, "expire", ToolResult.aborted("EXPIRED"), [Reply.of(told)] if call.copies else [])
+        close(workspace, commit, call, "expire", ToolResult.aborted("EXPIRED"), [Reply.of(told)] if call.needs else [])
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,13 +106,15 @@ class _CardClick:
         if not (link and link.approves and may_approve(self.workspace, call, self.person, call.needs)):
             return self._wrong_person("cards.click_own" if self.person.id == call.requester else "cards.click_no_role")
         current = self.answer.card_id == cards.approval_id(call) and self.person.id not in call.approved_by
-        if call.state != "approving" or not current or not call.waits(self.workspace.clock()):
+        if not call.is_with_approvers or not current or not call.waits(self.workspace.clock()):
             status: Literal["expired", "decided"] = "expired" if current and self._expired() else "decided"
-            outdated = call.state == "approving" and self.person.id not in call.approved_by
+            outdated = call.is_with_approvers and self.person.id not in call.approved_by
             closed = cards.superseded_approval if outdated else cards.closed_approval
             return self._too_late(status, copy.language, closed(call, copy))
-        self._audit("approved" if self.answer.yes else "rejected")
+        principals = stands_in_for(self.workspace, call, self.person)
+        self._audit("approved" if self.answer.yes else "rejected", principals)
         if self.answer.yes:
+            call.approval.stood_in_for |= {self.person.id: principals} if principals else {}
             self._approve()
         else:
             self._reject()
@@ -133,7 +135,7 @@ class _CardClick:
         call.approved_by += (self.person.id,)
         told = say("cards.approved_by", request.language, name=self.person.name, code=call.code)
         self._notifier.send(request.origin, request.language, [Reply.of(told)])
-        if not unmet(self.workspace, call, call.needs):
+        if lifecycle.can(call, "approve") and not unmet(self.workspace, call, call.needs):
             self._queue("approve")
             return
         lifecycle.save(self.workspace, self.commit, call)
@@ -175,11 +177,13 @@ class _CardClick:
         self._audit("refused")
         return ClickResult(status="wrong_person", notice=plain(phrase, self.person.language))
 
-    def _audit(self, status: str) -> None:
-        _audit_decision(self.commit, self.call, status, self.person.id, self.answer.by)
+    def _audit(self, status: str, principals: tuple[str, ...] = ()) -> None:
+        _audit_decision(self.commit, self.call, status, self.person.id, self.answer.by, principals)
 
 
-def _audit_decision(commit: Commit, call: StoredCall, status: str, person_id: str, by: Origin) -> None:
+def _audit_decision(
+    commit: Commit, call: StoredCall, status: str, person_id: str, by: Origin, principals: tuple[str, ...] = ()
+) -> None:
     trace_id = call.request.trace_id
     security_log.bind(trace=trace_id).info("{} of {}: {} by {}", call.code, call.tool, status, person_id)
     entry = Entry(
@@ -190,5 +194,6 @@ def _audit_decision(commit: Commit, call: StoredCall, status: str, person_id: st
         channel=by.channel,
         tool=call.tool,
         call_id=call.id,
+        detail={"in_place_of": [*principals]} if principals else {},
     )
     audit(commit, entry)

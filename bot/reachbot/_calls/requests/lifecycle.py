@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from reachbot._calls.authorizer import RateCounter
 from reachbot._calls.execution.tool_result import Effects, ToolResult
 from reachbot._calls.queues import CALLS, PLANS, Timer, set_timer
+from reachbot._calls.requests.approval_state import ApprovalRequirement, ApprovalState
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._store.protocol import ABSENT, Commit, Enqueue, Put, Record
 from reachbot._types.digest import digest
@@ -48,12 +49,12 @@ TRANSITIONS: Mapping[Event, tuple[tuple[State, ...], State]] = {
     "waive": (("pending",), "queued"),
     "ask_approvers": (("queued", "started"), "approving"),  # A read that was cut short is judged again too.
     "approve": (("approving",), "queued"),
-    "reassign": (("approving",), "queued"),  # Those who were asked can no longer decide.
+    "reassign": (("approving",), "queued"),  # The people or the rules have changed.
     "start": (("queued",), "started"),
     "cancel": (("pending",), "ended"),
     "withdraw": (("pending", "approving", "queued"), "ended"),
     "expire": (("pending", "approving"), "ended"),
-    "reject": (("approving",), "ended"),
+    "reject": (("approving", "queued"), "ended"),  # Queued, only while it is `reassigned`.
     "replace": (("queued",), "ended"),  # A fact on its card has changed, so a new request takes its place.
     "finish": (("queued", "started"), "ended"),  # It ran, or the guard refused it at the last moment.
     "correct": (("ended",), "ended"),  # An unknown outcome became known.
@@ -89,14 +90,6 @@ class CardContent(BaseModel, frozen=True):
         return self.text.partition("\n")[0]
 
 
-class ApprovalRequirement(BaseModel, frozen=True):
-    """One rule's demand for approval."""
-
-    roles: tuple[str, ...]
-    count: int
-    reason: dict[Language, str]
-
-
 class ApproverCard(BaseModel, frozen=True):
     """Where an approver was sent the card."""
 
@@ -105,6 +98,8 @@ class ApproverCard(BaseModel, frozen=True):
     language: Language
     content: CardContent | None = None
     """Set if other fields are hidden from them than from the requester."""
+    in_place_of: tuple[str, ...] = ()
+    """The names of the approvers whose deputy they are."""
 
 
 class PlannedCall(BaseModel):
@@ -181,6 +176,9 @@ class StoredCall(PlannedCall):
     needs: tuple[ApprovalRequirement, ...] = ()
     copies: tuple[ApproverCard, ...] = ()
     approved_by: tuple[str, ...] = ()
+    approval: ApprovalState = Field(default_factory=ApprovalState)
+    reassigned: bool = False
+    """It is queued only to find out who can decide it now, and its cards are still open."""
     ending: ToolResult | None = None
     replaced_by: str | None = None
     items: tuple[PlanItem, ...] = ()
@@ -218,8 +216,12 @@ class StoredCall(PlannedCall):
     def status(self) -> CallStatus:
         return self.ending.status if self.ending else "pending"
 
+    @property
+    def is_with_approvers(self) -> bool:
+        return self.state == "approving" or self.reassigned
+
     def waits(self, now: float) -> bool:
-        return self.state in ("pending", "approving") and now < self.expires
+        return (self.state == "pending" or self.is_with_approvers) and now < self.expires
 
 
 class CallJob(BaseModel):
@@ -253,6 +255,7 @@ def advance(commit: Commit, call: StoredCall, event: Event) -> None:
         commit.puts.append(Put(APPROVING_PREFIX + call.id, None, None))
     vars(call)["state"] = TRANSITIONS[event][1]  # The field is frozen for everyone else.
     call.confirmed |= event == "confirm"
+    call.reassigned = event == "reassign"
     if call.state == "queued":
         enqueue(commit, call)
 
@@ -305,7 +308,7 @@ def save(workspace: Workspace, commit: Commit, call: StoredCall) -> None:
     if call.state == "approving":
         index(APPROVING_PREFIX + call.id, True)
     for approver in {copy.approver for copy in call.copies}:
-        awaited = call.state == "approving" and approver not in call.approved_by
+        awaited = call.is_with_approvers and approver not in call.approved_by
         index(personal_key(approver, "awaited", call.id), awaited)
     if unknown:
         index(UNKNOWN_PREFIX + call.id, True)

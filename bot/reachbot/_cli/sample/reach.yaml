@@ -50,14 +50,14 @@ tenants:
       admin: {allow: ["*"], console: true}
 
     users:                                # sample people; link a real one with `accounts: {slack: U012AB3CD}`
-      alice: {name: Alice Chen, aliases: [陈经理], email: alice@example.com, roles: [support]}
-      bob: {name: Bob Miller, email: bob@example.com, roles: [staff]}
-      carol: {name: Carol Diaz, email: carol@example.com, roles: [finance]}
-      dave: {name: Dave Okafor, email: dave@example.com, roles: [finance]}
+      alice: {name: Alice Chen, aliases: [陈经理], email: alice@example.com, roles: [support], manager: erin}
+      bob: {name: Bob Miller, email: bob@example.com, roles: [staff], manager: alice}
+      carol: {name: Carol Diaz, email: carol@example.com, roles: [finance], manager: erin}
+      dave: {name: Dave Okafor, email: dave@example.com, roles: [finance], manager: carol}
       erin: {name: Erin Walsh, email: erin@example.com, roles: [admin]}
-      frank: {name: Frank Rossi, email: frank@example.com, roles: [regional], attributes: {region: East}}
-      grace: {name: Grace Liu, email: grace@example.com, roles: [rep], attributes: {rep_id: 1}}
-      wang: {name: 王芳, aliases: [小王, Wang Fang], email: wang@example.com, roles: [support],
+      frank: {name: Frank Rossi, email: frank@example.com, roles: [regional], attributes: {region: East}, manager: erin}
+      grace: {name: Grace Liu, email: grace@example.com, roles: [rep], attributes: {rep_id: 1}, manager: frank}
+      wang: {name: 王芳, aliases: [小王, Wang Fang], email: wang@example.com, roles: [support], manager: alice,
              language: zh, timezone: Asia/Shanghai}
 
     destinations:                         # an address, or a chat: {channel: slack, chat: C024BE91L}
@@ -67,6 +67,7 @@ tenants:
 
     guard:                                # every matching rule applies, and deny wins
       - {tools: [orders.refund], when: "args.amount + preview.refunded > 500", approvers: {roles: [finance], count: 1}}
+      - {tools: [orders.refund], when: "args.amount > 1000", approvers: {manager: true, roles: [admin]}}
       - {tools: [orders.refund], when: "args.amount > 5000", deny: true, message: Ask the finance team.}
       - {tools: ["*"], when: "'purge' in request", confirm: true}
       - {tools: [orders.get], rate: 30/min}                 # for each person

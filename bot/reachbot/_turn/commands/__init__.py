@@ -3,6 +3,7 @@
 from reachbot._turn.commands import (
     actions,
     basics,
+    deputies,
     editing,
     feedback,
     hand_overs,
@@ -23,6 +24,7 @@ _COMMANDS = (
     *basics.COMMANDS,
     *results.COMMANDS,
     *requests.COMMANDS,
+    *deputies.COMMANDS,
     *actions.COMMANDS,
     *editing.COMMANDS,
     *schedules.COMMANDS,

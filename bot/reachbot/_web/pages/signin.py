@@ -109,7 +109,7 @@ def person_named(visit: Visit, settings: Oidc, name: str, email: str) -> tuple[P
     account = owners[0].id if owners else directory.id_of(name)
     person = visit.identify(account)
     if person.id in people:
-        vouched = len(owners) == 1 or settings.claim != "email"
+        vouched = len(owners) == 1 if settings.claim == "email" else directory.goes_by(person, name)
     else:
         vouched = email.rpartition("@")[2] in map(str.lower, settings.member_domains)
     if not (vouched and person.roles):
