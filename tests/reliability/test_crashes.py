@@ -75,3 +75,18 @@ def pause_between_transactions(shop, server):
         database.execute("BEGIN IMMEDIATE")
         server.pause()
         return os.waitpid(server.process.pid, os.WUNTRACED)
+
+
+async def test_after_a_kill_the_rest_of_a_plan_goes_on_and_no_item_runs_twice(any_shop):
+    shop, invoices = any_shop, [f"PY-{number}" for number in range(1, 21)]
+    doomed = await short_leased(shop)
+    card = await doomed.api.say("alice", f"pay invoices {', '.join(invoices)}", plan=True)
+    shop.witness.hold("PY-3")
+    await doomed.api.decide("alice", card.confirmation)
+    await shop.witness.saw("PY-3")
+    doomed.kill()
+    shop.witness.release()
+
+    survivor = await shop.bot()
+    assert "PY-3: outcome unknown" in (await survivor.heard("alice", "has ended"))["text"]
+    assert shop.witness.counts == dict.fromkeys(invoices, 1)

@@ -8,9 +8,10 @@ from reachbot._tools.spec import Schema, ToolSpec
 
 
 def offered_parameters(tool: ToolSpec, filled: Collection[str], hidden: Collection[str]) -> dict[str, Any]:
-    """Without the arguments that are `filled` by code, or that would filter by a `hidden` field."""
+    """Without the arguments that are `filled` by code or by an attachment, or that would filter by a `hidden` field."""
     filters = not (tool.writes or tool.restrict)
     absent = {*filled, *(name for name in tool.properties if filters and is_hidden(name, hidden))}
+    absent |= {name for name, schema in tool.properties.items() if schema.get("format") == "file"}
     properties = {name: _with_fields(each, hidden) for name, each in tool.properties.items() if name not in absent}
     required = [name for name in tool.parameters.get("required", ()) if name not in absent]
     return {**tool.parameters, "properties": properties, "required": required}

@@ -20,8 +20,6 @@ def standard_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
     """Plain JSON Schema, with what the bot's own keywords say put into descriptions."""
     own = map_subschemas({key: value for key, value in schema.items() if not key.startswith("x-")}, standard_schema)
     own = nullable_as_type(own)
-    if own.get("format") == "file":
-        own["description"] = f"{own.get('description', '')} An attachment, as <id>/<name>.".strip()
     if own.get("format") in _OWN_FORMATS:
         del own["format"]
     if (known := list(islice(schema.get("x-values", ()), _KNOWN_VALUES))) and "enum" not in own:
