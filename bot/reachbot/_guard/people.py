@@ -1,5 +1,6 @@
 """One person, from their entry in `users`, their record from the directory, or both."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
@@ -15,6 +16,7 @@ from reachbot._directory.stored import StoredPeople
 from reachbot._types.people import Person
 
 _NO_ENTRY = User()
+_OBJECT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class PersonBuilder:
@@ -87,10 +89,19 @@ class PersonBuilder:
         found = sorted((link.channel, link.account) for link in links)
         if record and (platform := self._settings.platform):
             found.insert(0, (platform.channel, record.entry.key))
+        if record:
+            found[:0] = self._teams_accounts(record)
         for channel, account in found:
             if channel in self._tenant.channels and (channel, account) not in self._written:
                 accounts.setdefault(channel, account)
         return accounts
+
+    def _teams_accounts(self, record: StoredPerson) -> list[tuple[str, str]]:
+        """Entra's object id is the person's account on Teams. Of two people with one, the first keeps it."""
+        external = (record.entry.external_id or "").lower()
+        if not (_OBJECT_ID.fullmatch(external) and EXTERNAL + external in record.names):
+            return []
+        return [(name, external) for name, entry in self._tenant.channels.items() if entry.type == "teams"]
 
     def _with_inherited(self, roles: Collection[str]) -> frozenset[str]:
         return frozenset(roles).union(*(self._with_inherited(self._tenant.roles[role].inherits) for role in roles))
