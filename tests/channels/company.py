@@ -11,7 +11,6 @@ from functools import partial
 import openpyxl
 from ruamel.yaml import YAML
 
-from reachbot import File
 from reachbot._cli.sample import write_sample
 from reachbot.testing import eventually
 from tests.fakes.dingtalk import FakeDingTalk
@@ -203,43 +202,6 @@ async def sends_a_report(company, fake):
     assert sent.chat == fake.direct_chat(fake.account("carol")) and sent.file.name.endswith(".xlsx")
     cells = {cell for row in openpyxl.load_workbook(io.BytesIO(sent.file.content)).active.values for cell in row}
     assert {"East", "West"} <= cells
-
-
-async def cancels_a_list_and_undoes_it(company, fake):
-    orders = [company.new_order() for _ in range(3)]
-    listing = File(name="orders.csv", media_type="text/csv", content="\n".join(["order", *orders]).encode())
-    after = len(fake.shown)
-    await fake.attach(fake.account("alice"), listing)
-    await sees(fake, "What should I do with it", after=after)
-    for words, title, state in (("cancel these", "Cancel an order", "void"), ("undo", "Reopen an order", "new")):
-        card = await asks(fake, words, f"{title} × 3", "until you confirm")
-        after = len(fake.shown)
-        await confirms(fake, await card_of(fake, card) if has_buttons(fake) else card)
-        await sees(fake, "3 done", after=after)
-        assert [company.order(order) for order in orders] == [state] * 3
-
-
-async def edits_a_refund(company, fake):
-    """In a form where the platform has one, and else by a question."""
-    order, alice = company.new_order("done", 200), fake.account("alice")
-    old = await asks(fake, f"refund 20 on {order}", order, "until you confirm")
-    old, after = await card_of(fake, old) if has_buttons(fake) else old, len(fake.shown)
-    await (fake.click(alice, old, "Edit") if has_buttons(fake) else fake.say(alice, "edit"))
-    if hasattr(fake, "submit"):
-        form = await eventually(lambda: next((each for each in fake.shown[after:] if each.inputs), None), "a form")
-        assert form.inputs["Amount"] == "20"
-        await fake.submit(alice, form, {"Amount": "900"})
-        await eventually(lambda: "200.00" in form.text, "the mistake")
-        assert (form.inputs["Amount"], form.inputs["Order number"]) == ("900", order)
-        await fake.submit(alice, form, {"Amount": "35"})
-    else:
-        await sees(fake, "What is the amount", after=after)
-        await fake.say(alice, "35")
-    new = await sees(fake, "35.00", "until you confirm", after=after)
-    after = len(fake.shown)
-    await confirms(fake, await card_of(fake, new) if has_buttons(fake) else new)
-    await sees(fake, "Refunded 35.00", after=after)
-    assert "Confirm" not in old.buttons or isinstance(fake, FakeWeComRobot)
 
 
 THE_WHOLE_JOB = (looks_up, cancels_despite_a_meddler, chooses, sends_a_report)

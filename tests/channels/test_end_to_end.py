@@ -8,7 +8,7 @@ import pytest
 
 from reachbot._config.problems import ConfigError
 from reachbot.testing import eventually
-from tests.channels.company import FAKES, THE_WHOLE_JOB, asks, cancels_a_list_and_undoes_it, company_on, confirms, edits_a_refund, sees, typed_code
+from tests.channels.company import FAKES, THE_WHOLE_JOB, asks, company_on, confirms, sees, typed_code
 from tests.fakes import dingtalk, telegram
 from tests.harness import until
 from tests.servers.redis import RedisServer
@@ -25,25 +25,6 @@ async def python(*arguments):
 async def test_every_channel_does_the_whole_job(tmp_path):
     async with company_on(tmp_path) as company, company.running():
         await company.everywhere(*THE_WHOLE_JOB)
-
-
-async def test_every_channel_runs_a_plan_from_a_file_undoes_it_and_edits_a_card(tmp_path):
-    async with company_on(tmp_path) as company, company.running():
-        await company.everywhere(cancels_a_list_and_undoes_it, edits_a_refund)
-
-
-@pytest.mark.parametrize("name", ["slack", "feishu", "teams"])
-async def test_two_missing_arguments_draw_a_form(tmp_path, name):
-    async with company_on(tmp_path, name) as company, company.running():
-        fake, order = company.fakes[name], company.new_order("done")
-        card = await asks(fake, "I want to refund an order", "a few more details")
-        card = await sees(fake, after=fake.shown.index(card), kind="card")
-        if not card.inputs:
-            await fake.click(fake.account("alice"), card, "Fill in")
-        form = await eventually(lambda: next((each for each in fake.shown if each.inputs), None))
-        await fake.submit(fake.account("alice"), form, {"Order number": order.lower(), "Amount": "12.5"})
-        await sees(fake, f"Refund 12.50 USD on order {order}", kind="card")
-        assert company.order(order, "refunded") == 0
 
 
 @pytest.mark.parametrize(("asked_in", "approved_in"), [("slack", "feishu"), ("teams", "feishu"), ("feishu", "teams")])

@@ -24,7 +24,7 @@ async def submits(fake, form, typed):
 
 async def fills_in_a_form_with_a_mistake(company, fake):
     order, after = company.new_order("done", 90), len(fake.shown)
-    question = await asks(fake, "I need to issue a refund", "a few more details")
+    question = await asks(fake, "I want to refund an order", "a few more details")
     if isinstance(fake, FakeSlack):
         await fake.click(fake.account("alice"), question, "Fill in")
     form = await form_after(fake, after)
@@ -73,6 +73,20 @@ async def cancels_several_orders(company, fake):
     orders, after = [company.new_order() for _ in range(3)], len(fake.shown)
     await fake.say(fake.account("alice"), "cancel " + ", ".join(orders))
     await confirms_one_plan(company, fake, orders, after)
+    card = await asks(fake, "undo", "until you confirm")
+    await confirms(fake, await card_of(fake, card) if has_buttons(fake) else card)
+    await eventually(lambda: {company.order(order) for order in orders} == {"new"}, "the undo")
+
+
+async def edits_a_card_by_a_question(company, fake):
+    order, alice = company.new_order("done"), fake.account("alice")
+    card = await asks(fake, f"refund 20 on {order}", "until you confirm")
+    after = len(fake.shown)
+    await (fake.click(alice, await card_of(fake, card), "Edit") if has_buttons(fake) else fake.say(alice, "edit"))
+    await sees(fake, "What is the amount?", after=after)
+    card = await asks(fake, "35", "35.00", "until you confirm")
+    await confirms(fake, await card_of(fake, card) if has_buttons(fake) else card)
+    await eventually(lambda: company.order(order, "refunded") == 35, "the refund")
 
 
 async def cancels_the_orders_in_a_file(company, fake):
@@ -98,3 +112,9 @@ async def test_forms_are_filled_in_and_cards_are_edited(tmp_path):
 async def test_several_orders_in_a_message_or_a_file_make_one_plan(tmp_path):
     async with company_on(tmp_path, *WITH_DOCUMENTS) as company, company.running():
         await company.everywhere(cancels_several_orders, cancels_the_orders_in_a_file)
+
+
+async def test_without_forms_a_card_is_edited_by_a_question(tmp_path):
+    names = "telegram", "wecom", "wecom_robot", "dingtalk", "dingtalk_typed"
+    async with company_on(tmp_path, *names) as company, company.running():
+        await company.everywhere(edits_a_card_by_a_question)

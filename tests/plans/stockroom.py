@@ -29,9 +29,7 @@ class Stockroom:
             """Show one crate."""
             return {"crate": crate, "status": self.status[crate], "weight": self.weight, "cost": 7}
 
-        @domain.tool(
-            action="query", examples=["list crates", "list the stored crates", "show all crates", "列出箱子"]
-        )
+        @domain.tool(action="query", examples=["list crates", "list the stored crates", "show all crates", "列出箱子"])
         async def crates(ctx: ToolContext, status: Literal["stored", "shipped", "scrapped"] | None = None):
             """List the crates."""
             return [{"crate": each} for each in self.crates if status in (None, self.status[each])]

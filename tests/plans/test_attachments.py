@@ -40,7 +40,9 @@ async def test_a_list_gives_the_same_plan_however_it_was_saved(bot):
         "german.csv": "\ufeffCrate;Amount\r\ncr-1 ;1.200,50\r\n\r\nCR-2;30,00\r\n",
         "chinese.csv": '箱号,金额\nCR-1,"1,200.50"\nCR-2,30\n合计,1230.50\n'.encode("gbk"),
         "unicode.txt": "amount\tcrate\n1200.5\tCR-1\n30\tCR-2\n".encode("utf-16"),
-        "book.xlsx": workbook(["Credits, March"], [], ["Crate", "Note", "Amount"], ["CR-1", "x", 1200.5], ["CR-2", "y", 30]),
+        "book.xlsx": workbook(
+            ["Credits, March"], [], ["Crate", "Note", "Amount"], ["CR-1", "x", 1200.5], ["CR-2", "y", 30]
+        ),
     }.items():
         card = await with_file(bot, "credit these", name, content, conversation=name)
         assert items(card) == CREDITS, (name, card.text)

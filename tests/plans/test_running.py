@@ -135,7 +135,10 @@ async def test_a_rule_sees_the_whole_through_plan(tmp_path):
 async def test_items_that_come_to_need_approval_wait_for_it(tmp_path):
     rule = {"tools": ["stock.credit"], "when": "args.amount + preview.credited > 500", **APPROVED}
     async with stockroom(tmp_path, rule) as bot:
-        gate, card = bot.stock.hold("CR-9"), await propose(bot, "credit 5 on CR-9, then scrap CR-8, then credit 20 on CR-8")
+        gate, card = (
+            bot.stock.hold("CR-9"),
+            await propose(bot, "credit 5 on CR-9, then scrap CR-8, then credit 20 on CR-8"),
+        )
         await bot.decide("alice", card.confirmation)
         await bot.stock.has_started(1)
         bot.stock.credited["CR-8"] = 490

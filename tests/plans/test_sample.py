@@ -49,3 +49,15 @@ async def test_a_watch_waits_for_what_was_asked(bot, words, op, value):
     await bot.do("alice", words)
     (stored,) = await listed(bot.assistant, own_key("alice"))
     assert (stored.plan.watch.op, stored.plan.watch.value) == (op, value)
+
+
+@pytest.mark.parametrize("words", ["I want to refund an order", "refund", "我要退款", "I'd like to refund a customer"])
+async def test_a_wish_to_refund_is_no_question_about_refunds(bot, words):
+    assert (await bot.say("alice", words))["intent"]["tool"] == "orders.refund"
+    assert (await bot.say("carol", words)).calls == [("orders.refund", "denied")]
+
+
+@pytest.mark.parametrize("words", ["refunds last month", "上个月的退款", "退款总额"])
+async def test_a_question_about_refunds_is_no_wish_to_refund(bot, words):
+    for user in ("alice", "carol"):
+        assert (await bot.say(user, words)).calls == [("data.query", "ok")]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reachbot._calls.queues import UNATTENDED
 from reachbot._calls.scheduled.schedules import listed, own_key
+from reachbot._calls.scheduled.unattended import UNATTENDED
 from reachbot._store.protocol import Commit
 from tests.harness import until
 from tests.plans.stockroom import stockroom

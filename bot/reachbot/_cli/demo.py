@@ -21,6 +21,8 @@ Agent-Reach, with a sample company whose people and orders are made up. You are 
   cancel SO-2025-00001             refund 600 on SO-2025-00004   (then `/as carol` to approve it)
   refund 1200 on SO-2025-00004     then `/as erin`: Bob approves for me until Friday
   send last week's sales report to Bob
+  pending orders                   then: as Excel, chart it, cancel these, undo
+  tell me when SO-2025-00002 ships what did I do today?
   top 5 customers this quarter     then: by product, only the top 3, as Excel
   各类别销售额占比                 what can I ask?   (`/as grace` sees only her own customers)
 

@@ -40,6 +40,8 @@ class Decision:
     question: Question | None = None
     missing: tuple[str, ...] = ()
     """The required arguments that the call still lacks, when the tool is known and an argument is asked for."""
+    left_out_words: bool = False
+    """Some of the message's words had no part in it."""
     continues: bool = False
     """The message answered the open question or refers back, so it belongs to the same request."""
     declined: bool = False
@@ -63,6 +65,7 @@ class QuestionWriter:
     def leaving_out(self, decision: Decision, words: Sequence[str]) -> Decision:
         """The decision, after a sentence that names those of the words that it does not name already."""
         unnamed = [each for each in words if _clipped(each) not in decision.text]
+        decision = replace(decision, left_out_words=decision.left_out_words or bool(words))
         if not unnamed:
             return decision
         return _after(self._say("left_out", words=_listed(unnamed)), decision)

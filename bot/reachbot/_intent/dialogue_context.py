@@ -78,9 +78,9 @@ class DialogueContext:
     ) -> Decision:
         """The call or the question that a request leads to, which names whatever it leaves out."""
         decision = replace(self.complete(profile, extracted, confidence, parsed.text), continues=extracted.refers_back)
-        if profile.name not in self.allowed:
-            return decision
         unapplied = self.unapplied(profile, parsed, extracted)
+        if profile.name not in self.allowed:
+            return replace(decision, left_out_words=bool(unapplied.words))
         if decision.kind == "act" and unapplied.blocking:
             readings = [(profile, extracted), *self._better_fits(profile, parsed)]
             question = self.writer.ask_whether(readings, parsed.text, "cannot_apply", unapplied.words)

@@ -4,9 +4,7 @@ It returns a `Decision`, which holds `TaskIntent`s or a question. It writes noth
 or the file that a request for many writes points at.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from reachbot._documents.answers import is_left_to_the_core
 from reachbot._intent import Decision
@@ -14,18 +12,16 @@ from reachbot._turn.attachments import file_arguments
 from reachbot._turn.bulk import find_plan
 from reachbot._turn.bulk.sheets import ABOUT_A_COLUMN, from_a_sheet
 from reachbot._turn.bulk.template import telling
-from reachbot._turn.domain_parsers import interpret
 from reachbot._turn.result_requests import ResultRequest, find_result_request
+from reachbot._turn.single_request import acting, asking, read_request
 from reachbot._turn.turn import Turn
 from reachbot._turn.wordings import read_as, tidied
 from reachbot._types.context import ToolError
-from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.intent import TaskIntent
 from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 from reachbot._types.text import caseless
-from reachbot._types.working import Option, Question, ToolCall
-
-_LONGEST_LABEL = 60
+from reachbot._types.working import Question, ToolCall
 
 
 async def understand(turn: Turn, text: str) -> Decision:
@@ -42,7 +38,7 @@ async def understand(turn: Turn, text: str) -> Decision:
             return replace(plan or telling(turn, "turn.stale_choice"), continues=True)
     if turn.session.files:
         text = any_of("plans.with_the_file").sub("", text).strip() or text
-    decision = await _request(turn, text)
+    decision = await read_request(turn, text)
     if plan := await find_plan(turn, text, decision):
         return plan
     if request := find_result_request(turn, text):
@@ -55,63 +51,10 @@ async def understand(turn: Turn, text: str) -> Decision:
     return decision
 
 
-def acting(intents: Sequence[TaskIntent], *, continues: bool) -> Decision:
-    """The decision to run intents that account for every word, and so need no model."""
-    first = intents[0]
-    return Decision(
-        kind="act",
-        tool=first.tool,
-        params=first.params,
-        confidence=first.confidence,
-        intents=tuple(intents),
-        direct=True,
-        continues=continues,
-    )
-
-
-async def _request(turn: Turn, text: str) -> Decision:
-    """A tool's own examples come first where they account for every word, and then a domain's parser."""
-    matched, results = await turn.match(text), turn.session.results
-    tool = turn.assistant.registry.get(matched.tool or "")
-    sure = matched.confidence >= turn.assistant.config.intent.threshold and matched.tool in turn.allowed
-    answers = matched.continues and turn.session.working.question is not None
-    after_parser = bool(results) and any(tool.name == results[-1].tool for tool in turn.assistant.tools_with_parsers)
-    own = matched.direct and sure and not (tool and tool.understand)
-    if answers or (sure and tool and tool.writes and matched.kind == "act") or (own and not after_parser):
-        return matched
-    if not (reading := await interpret(turn, text)) or (own and not (reading.continues and not reading.declined)):
-        return matched
-    if reading.declined and (sure or matched.kind in ("act", "tell")) and not (tool and tool.understand):
-        return matched
-    return _decision_of(turn, reading)
-
-
-def _decision_of(turn: Turn, reading: Interpretation) -> Decision:
-    if reading.intent:
-        intent = turn.assistant.registry[reading.intent.tool or ""].intent(
-            reading.intent.params, reading.intent.confidence
-        )
-        return acting([intent], continues=reading.continues)
-    if not reading.options:
-        kind: Literal["unknown", "tell"] = "unknown" if reading.declined else "tell"
-        return Decision(
-            kind=kind,
-            text=reading.text,
-            direct=not reading.declined,
-            confidence=float(not reading.declined),
-            declined=reading.declined,
-        )
-    options = [
-        Option(label=label[:_LONGEST_LABEL], tool=intent.tool or "", params=intent.params)
-        for label, intent in reading.options[:5]
-    ]
-    return _asking(Question(text=reading.text, call=ToolCall(tool=options[0].tool), options=options), reading.continues)
-
-
 async def _about_a_result(turn: Turn, request: ResultRequest, whole: Decision) -> Decision:
     """`whole` is what the message means if it is not taken to be about a result."""
     registry, first = turn.assistant.registry, request.intents[0]
-    read = await _request(turn, request.first) if request.first else None
+    read = await read_request(turn, request.first) if request.first else None
     if read and not (len(read.intents) == 1 and not registry[read.tool or ""].writes):
         return whole
     made_by = read.tool if read else turn.session.results[-1].tool if turn.session.results else None
@@ -126,22 +69,9 @@ async def _about_a_result(turn: Turn, request: ResultRequest, whole: Decision) -
             return whole
     if first.action == "send" and "to" not in first.params and made_by and not read and first.tool in turn.allowed:
         call = ToolCall(tool=first.tool or "", params=first.params)
-        return _asking(Question(text=plain("results.to_whom", turn.language), call=call, argument="to"), True)
+        return asking(Question(text=plain("results.to_whom", turn.language), call=call, argument="to"), True)
     decision = acting([*(read.intents if read else ()), *request.intents], continues=read.continues if read else True)
     return replace(decision, direct=read.direct, text=read.text) if read else decision
-
-
-def _asking(question: Question, continues: bool) -> Decision:
-    return Decision(
-        kind="ask",
-        tool=question.call.tool,
-        confidence=1.0,
-        text=question.text,
-        choices=tuple(option.label for option in question.options),
-        question=question,
-        direct=True,
-        continues=continues,
-    )
 
 
 def _is_the_cores(turn: Turn, question: Question) -> bool:

@@ -5,6 +5,7 @@ from reachbot._calls.results.reading import ResultSource, read_all_rows
 from reachbot._intent import Decision
 from reachbot._turn.bulk.template import WriteTemplate, asks_for_a_write, same, telling, template_for
 from reachbot._turn.shown_results import source_of
+from reachbot._turn.single_request import read_request
 from reachbot._turn.turn import Turn
 from reachbot._turn.wordings import read_as
 from reachbot._types.language_packs import any_of, listed
@@ -29,7 +30,7 @@ async def all_that_match(turn: Turn, text: str) -> Decision | None:
         return None
     what = any_of("plans.all_word").sub(" ", parts["what"])
     for wording in listed("plans.a_list_of"):
-        read = await turn.afresh().match(wording.format(what))
+        read = await read_request(turn.afresh(), wording.format(what))
         tool = turn.assistant.registry.get(read.tool or "")
         # A filter that was left out would widen the plan, so every word must have been used.
         if tool and not tool.writes and len(read.intents) == 1 and not read.text and not tool.subject(read.params):

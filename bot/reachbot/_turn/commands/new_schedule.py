@@ -20,9 +20,10 @@ from reachbot._turn.intent_dispatcher import ask
 from reachbot._turn.model.loop import ModelLoop
 from reachbot._turn.result_requests import find_result_request
 from reachbot._turn.shown_results import show, source_of
+from reachbot._turn.single_request import acting
 from reachbot._turn.steering_checks import scan
 from reachbot._turn.turn import AnsweredBy, Turn, TurnAnswer
-from reachbot._turn.understanding import acting, understand
+from reachbot._turn.understanding import understand
 from reachbot._turn.wordings import read_as
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.language_packs import any_of

@@ -124,7 +124,7 @@ async def submit(
         return ClickResult(
             status="accepted",
             notice=plain("forms.mistakes", language),
-            card=form.card(workspace, fields),
+            card=form.card(workspace, _for_the_chat(request, tool, fields)),
             form=form.form(fields),
         )
     if form.edits:
@@ -171,6 +171,12 @@ async def _checked(
         name = (amounts or list(fields))[0]
         fields[name] = replace(fields[name], error=localize(ending.message, form.request.language))
     return arguments, fields
+
+
+def _for_the_chat(request: RequestContext, tool: ToolSpec, fields: Mapping[str, FormField]) -> dict[str, FormField]:
+    """A form in a card is redrawn for the whole group, so there a sensitive value must be typed again."""
+    secret = sensitive_names(tool) if request.origin.chat.group else frozenset()
+    return {name: replace(field, value="") if name in secret else field for name, field in fields.items()}
 
 
 def _how(workspace: Workspace, origin: Origin) -> str:

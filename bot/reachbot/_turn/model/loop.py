@@ -28,9 +28,9 @@ from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
 from reachbot._turn.model.readings import MatcherReading
 from reachbot._turn.model.tool_messages import not_run, outcome_message
 from reachbot._turn.shown_results import keep_result
+from reachbot._turn.single_request import acting
 from reachbot._turn.steering_checks import distrust
 from reachbot._turn.turn import Turn, TurnAnswer
-from reachbot._turn.understanding import acting
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.text import localize
