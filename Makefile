@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test lint format
+.PHONY: demo test test-all lint format
 
 demo: .venv/.demo
 	@$(BIN)/reach demo
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ resources:
   - kubernetes/redis.yaml
   - kubernetes/ingress.yaml
 images:
-  - {name: agent-reach, newName: registry.example.com/agent-reach, newTag: 0.1.0}
+  - {name: agent-reach, newName: registry.example.com/agent-reach, newTag: 0.2.0}
 configMapGenerator:
   - name: reach
     files: [config/reach.yaml]

@@ -147,12 +147,37 @@ async def test_the_api_example_gets_the_answer_shown(tmp_path):
 
 async def test_the_domain_example_works(tmp_path):
     (tmp_path / "my_domains").mkdir()
-    (tmp_path / "my_domains/tickets.py").write_text(blocks("domains/writing.md", "python")[0])
+    (tmp_path / "my_domains/tickets.py").write_text("\n".join(blocks("domains/writing.md", "python")))
     async with running_bot(tmp_path, blocks("domains/writing.md", "yaml")[0] + indent(API, "    ")) as bot:
         asked = await bot.say("alice", "关闭工单Ｔ－１７")
         assert "Close ticket T-17 (Printer jam)." in asked.text
         assert (await bot.decide("alice", asked.confirmation)).text == "工单 T-17 已关闭。"
         assert (await bot.say("alice", "close ticket T-17")).text == "No open ticket has this number."
+        await bot.do("alice", "undo")
+        assert (await bot.say("alice", "list the open tickets"))["replies"][0]["tables"][0]["rows"] == [
+            ["T-17", "Printer jam"]
+        ]
+
+
+async def test_the_quickstart_answers_from_an_imported_database(tmp_path):
+    database = f"sqlite:///{write_sample(tmp_path).with_name('orders.db')}"
+    importer = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "reachbot", "import", "sql", database, stdout=subprocess.PIPE
+    )
+    (tmp_path / "data.yaml").write_bytes((await importer.communicate())[0])
+    (tmp_path / ".env").write_text(f"DATABASE_URL={database}\n")
+    async with running_bot(tmp_path, blocks("quickstart.md", "yaml")[0] + indent(API, "    ")) as bot:
+        assert "orders" in (await bot.say("alice", "what can I ask?")).text.lower()
+        assert (await bot.say("alice", "how many orders")).calls == [("data.query", "ok")]
+        assert (await bot.say("alice", "as Excel"))["replies"][-1]["files"]
+
+
+@pytest.mark.parametrize("page", ["../README.md", "../README.zh-CN.md"])
+async def test_each_line_of_the_readmes_transcript_is_understood(tmp_path, page):
+    config = write_sample(tmp_path).read_text().replace("web: {type: web}", f"api: {{type: api, token: {TOKEN}}}")
+    lines = re.findall(r"^(\w+)> (.*)", blocks(page, "text")[0], re.M)
+    async with running_bot(tmp_path, config) as bot:
+        assert [(await bot.say(*line, plan=True))["intent"]["status"] for line in lines] == ["resolved"] * len(lines) != []
 
 
 async def test_the_evaluation_example_passes_and_leaves_no_file(tmp_path):
