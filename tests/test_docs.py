@@ -177,7 +177,9 @@ async def test_each_line_of_the_readmes_transcript_is_understood(tmp_path, page)
     config = write_sample(tmp_path).read_text().replace("web: {type: web}", f"api: {{type: api, token: {TOKEN}}}")
     lines = re.findall(r"^(\w+)> (.*)", blocks(page, "text")[0], re.M)
     async with running_bot(tmp_path, config) as bot:
-        assert [(await bot.say(*line, plan=True))["intent"]["status"] for line in lines] == ["resolved"] * len(lines) != []
+        assert (
+            [(await bot.say(*line, plan=True))["intent"]["status"] for line in lines] == ["resolved"] * len(lines) != []
+        )
 
 
 async def test_the_evaluation_example_passes_and_leaves_no_file(tmp_path):

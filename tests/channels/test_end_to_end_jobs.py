@@ -75,7 +75,8 @@ async def cancels_several_orders(company, fake):
     await confirms_one_plan(company, fake, orders, after)
     card = await asks(fake, "undo", "until you confirm")
     await confirms(fake, await card_of(fake, card) if has_buttons(fake) else card)
-    await eventually(lambda: {company.order(order) for order in orders} == {"new"}, "the undo")
+    await sees(fake, "Reopen an order", "3 done", after=after)
+    assert {company.order(order) for order in orders} == {"new"}
 
 
 async def edits_a_card_by_a_question(company, fake):

@@ -105,3 +105,13 @@ def test_included_files_are_waited_for_too_even_while_empty(folder, polls):
         print("-", TOOL, file=tools, flush=True)
         assert polls() == []
     assert len(acme(polls()).tools) == 1
+
+
+def test_an_edit_of_a_data_model_alone_is_noticed(folder):
+    (folder / "reach.yaml").write_text(HEAD + "    domains: {sales: {use: data, model: model.yaml}}\n")
+    (folder / "model.yaml").write_text("entities: {}\n")
+    watcher = watch._Watcher(load_config(folder / "reach.yaml"))
+    (folder / "model.yaml").write_text("entities: {orders: {}}\n")
+    with closing(watcher.writers):
+        (edited,) = [outcome for _ in range(10) if (outcome := watcher.poll())]
+    assert "orders" in str(edited.config.tenants["acme"].domains["sales"])

@@ -125,6 +125,18 @@ class _Assembly:
             if (tools := keys.get("tools")) and isinstance(tools.value, str | list):
                 entries = list(self._tools(tools, ("tenants", name, "tools")))
                 keys["tools"] = Node(entries, tools.file, tools.line)
+            if (domains := keys.get("domains")) and isinstance(domains.value, dict):
+                for key, domain in domains.value.items():
+                    self._include_data_model(domain, ("tenants", name, "domains", key))
+
+    def _include_data_model(self, domain: Node, path: KeyPath) -> None:
+        keys = domain.value if isinstance(domain.value, dict) else {}
+        model, path, kind = keys.get("model"), (*path, "model"), keys["use"].value if "use" in keys else path[-1]
+        if kind == "data" and model and isinstance(model.value, str):
+            if found := self._read(model, path, self._sources.folder / self._file_name(model, path)):
+                keys["model"] = found
+            else:
+                self.unresolved.add(path)
 
     def plain(self, node: Node, path: KeyPath) -> Any:
         value = node.value

@@ -20,7 +20,6 @@ from reachbot._calls.results.telling import telling_tool
 from reachbot._calls.results.tools import result_tools
 from reachbot._calls.scheduled.scheduling import scheduling_tool
 from reachbot._calls.workspace import ChannelLink
-from reachbot._config.included import with_files
 from reachbot._config.loader import LoadedConfig
 from reachbot._config.mcp import McpChannelSettings
 from reachbot._config.models import ModelService, ModelSettings
@@ -228,7 +227,7 @@ class TenantBuilder:
                 "tokens": token_sources(self._tenant.credentials),
             }
             model = domain._settings_model or Settings
-            parsed = parse_section(model, with_files(self._loaded, model, raw, path), path, context)
+            parsed = parse_section(model, raw, path, context)
             settings = parsed if domain._settings_model else None
             return await self._resources.get((name, domain, settings), lambda: open_domain(domain, name, settings))
         except ConfigError as error:

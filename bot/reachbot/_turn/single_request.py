@@ -32,7 +32,11 @@ async def read_request(turn: Turn, text: str) -> Decision:
         return matched
     if not (reading := await interpret(turn, text)) or (own and not (reading.continues and not reading.declined)):
         return matched
-    if reading.declined and (sure or matched.kind == "tell" or (matched.kind == "act" and may_use)) and not (tool and tool.understand):
+    if (
+        reading.declined
+        and (sure or matched.kind == "tell" or (matched.kind == "act" and may_use))
+        and not (tool and tool.understand)
+    ):
         return matched
     return _decision_of(turn, reading)
 
