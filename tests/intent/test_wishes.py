@@ -7,6 +7,8 @@ from tests.intent.chat import A, Chat, tool
     ("text", "name"),
     [
         ("Hi! I placed an order a few days ago and was wondering where it is", "orders.get"),
+        ("hey there i'd like to cancel an order i placed this morning", "orders.cancel"),
+        ("I don't know how to cancel my order", "orders.cancel"),
         ("how do I cancel my order", "orders.cancel"),
         ("I don't want my order anymore", "orders.cancel"),
         ("Hi, the boots I received are damaged and I'd like a refund", "orders.refund"),
@@ -87,3 +89,10 @@ def test_a_deadline_is_still_a_day():
     due = {"type": "string", "format": "date"}
     chat = Chat.about(tool("tasks.due", examples=["what is due by Monday", "tasks due by tomorrow"], day=due))
     assert chat.calls("what is due by today") == [("tasks.due", {"day": "2026-11-18"})]
+
+
+def test_a_tool_keeps_all_its_examples_among_many_tools_with_few():
+    words = [first + second for first in ("bar", "cor", "dul", "fen", "gim", "hov") for second in "abcdefghij"]
+    others = [tool(f"other{number}", examples=[f"thing {number}"]) for number in range(100)]
+    chat = Chat.about(tool("wide", examples=words), *others)
+    assert all(chat.say(word).direct for word in words)

@@ -89,7 +89,8 @@ class ToolCatalog:
         self.nouns = {noun: {type_ for type_ in nouns if noun in nouns[type_]} for noun in chain(*nouns.values())}
         self.noun_words = frozenset(self.nouns)
         self._prefixes = types_by_prefix(profiles)
-        by_tool = [list(self._training_texts(number, profile, len(tools))) for number, profile in enumerate(profiles)]
+        share = _fair_share([len(tool.examples) for tool in tools])
+        by_tool = [list(self._training_texts(number, profile, share)) for number, profile in enumerate(profiles)]
         training_texts = [training_text for own in by_tool for training_text in own]
         in_reads = counted_terms(
             training_text for training_text in training_texts if not tools[training_text.tool].writes
@@ -258,7 +259,7 @@ class ToolCatalog:
         )
         return list(map(ScoredTool, map(self._ordered.__getitem__, order), ranked, confidences))
 
-    def _training_texts(self, number: int, profile: ToolProfile, tools: int) -> Iterator[TrainingText]:
+    def _training_texts(self, number: int, profile: ToolProfile, share: int) -> Iterator[TrainingText]:
         tool = profile.spec
         own_types = {slot.type for slot in profile.slots}
         own_type = next((slot.type for slot in profile.slots if slot.shape), CODE)
@@ -274,7 +275,6 @@ class ToolCatalog:
             words, sentence = self.masked(ParsedMessage(text, text, folded, mentions))
             return TrainingText(number, text, words, sentence, kind)
 
-        share = max(MAX_TRAINING_TEXTS // tools, 4)
         yield from (training_text(text, "example") for text in _spread(tool.examples, share))
         yield from (training_text(text, "counter") for text in _spread(tool.counter_examples, share // 2))
         titles = [tool.label(language) for language in LANGUAGES] if tool.title else []
@@ -301,6 +301,16 @@ def _rankers(training_texts: Sequence[TrainingText], tools: int, embedder: Embed
         return Ranker(others, tools, embedder), Ranker(training_texts, tools, None)
     ranker = Ranker(training_texts, tools, embedder)
     return ranker, ranker
+
+
+def _fair_share(counts: Sequence[int]) -> int:
+    """How many examples a tool may keep. What the tools with few do not use goes to those with many."""
+    left = MAX_TRAINING_TEXTS
+    for done, count in enumerate(sorted(counts)):
+        if count > (share := left // (len(counts) - done)):
+            return max(share, 4)
+        left -= count
+    return MAX_TRAINING_TEXTS
 
 
 def _spread(texts: Sequence[str], limit: int) -> list[str]:

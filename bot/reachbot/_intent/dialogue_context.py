@@ -115,7 +115,7 @@ class DialogueContext:
         likely = [
             match for match in matches[:MAX_CHOICES] if match.score >= floor and match.profile.name in self.allowed
         ]
-        if not parsed.mentions:
+        if all(mention.unit == "name" for mention in parsed.mentions):
             # A low score from "what is the" alone is no reason to offer a tool.
             likely = [m for m in likely if m.score > 2 * PLAUSIBLE or m.profile.is_named_in(parsed.words)]
         identified, said = self.catalog.identified(parsed), terms(parsed.words)

@@ -93,7 +93,8 @@ class WordAudit:
     @cached_property
     def _narrowable(self) -> bool:
         """Nothing narrows a request about one thing: "has A shipped today?"."""
-        return bool(self.profile.slots) and not self.extracted.names_one_thing(self.profile)
+        will_name_one = not self.profile.spec.writes and any(s.shape and s.required for s in self.profile.slots)
+        return bool(self.profile.slots) and not (will_name_one or self.extracted.names_one_thing(self.profile))
 
     def _is_left(self, span: Span) -> bool:
         return bool(self._rest.text[slice(*span)].strip())
