@@ -21,7 +21,6 @@ from itertools import filterfalse
 from pathlib import Path
 
 from reachbot._cli.sample import write_sample
-from reachbot._config.included import with_files
 from reachbot._config.loader import load_config
 from reachbot._guard.directory import Directory
 from reachbot._intent import Matcher
@@ -38,14 +37,13 @@ RIGHT = ("right call", "asked for what is missing", "rightly no call", "right af
 
 async def sample_company(folder):
     """Its tools, its recipients and its admin."""
-    loaded = load_config(write_sample(folder))
-    tenant, tools = loaded.config.tenants["acme"], []
+    tenant = load_config(write_sample(folder)).config.tenants["acme"]
+    tools = []
     async with AsyncExitStack() as stack:
         for name, written in tenant.domains.items():
             domain = DomainFinder([]).find(name)
             context = {"folder": folder, "domains": tenant.domains, "roles": tenant.roles}
-            model = domain._settings_model
-            settings = model.model_validate(with_files(loaded, model, dict(written), ()), context=context)
+            settings = domain._settings_model.model_validate(written, context=context)
             tools += (await stack.enter_async_context(open_domain(domain, name, settings))).tools.values()
     directory = Directory(tenant, defaultdict(dict), ())
     return tools, directory.recipients, directory.people["erin"]

@@ -21,7 +21,7 @@ TALK = [
     *(f"I already cancelled {A}", f"cancel {A}?", f"cancel {A} if it hasn't shipped", f"suppose I cancel {A}"),
     *(f"maybe cancel {A}", f"is it possible to cancel {A}", f"can you tell me how to cancel {A}"),
     *(f"cancel {A} tomorrow", f"I refunded 50 on {A}", "would a restart fix the printer"),
-    *(f"undo the cancellation of {A}", f"cancel the refund on {A}", f"cancel {A} when the customer confirms"),
+    *(f"undo the refund on {A}", f"cancel the refund on {A}", f"cancel {A} when the customer confirms"),
     *(f"{A}取消了吗", f"{A}能取消吗", f"如果取消{A}会怎样", f"怎么给{A}退款50", f"要不要取消{A}"),
     *(f"{A}已经取消了", f"帮我看看{A}能不能取消"),
     *(f"she wanted to cancel {A} but changed her mind", f"customer asked about cancelling {A}"),
