@@ -32,8 +32,10 @@ def call(tool="orders.get", status="ok", *, fault=False, **more):
 @asynccontextmanager
 async def leased(store):
     lease = await store.acquire("test", lease=60)
-    yield lease
-    await store.release(lease)
+    try:
+        yield lease
+    finally:
+        await store.release(lease)
 
 
 async def seal(store, with_keys=KEYS):

@@ -228,3 +228,9 @@ def test_s3_names_the_variable_that_is_missing_or_wrong(monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "made-up")
     with pytest.raises(ValueError, match="AWS_ENDPOINT_URL must be a URL"):
         open_blobs("s3://reach", "acme")
+
+
+async def test_a_range_is_a_slice(blobs):
+    await blobs.put("a/b", b"0123456789")
+    assert [await blobs.get_range("a/b", *span) for span in ((2, 5), (8, 20), (10, 20))] == [b"234", b"89", b""]
+    assert await blobs.get_range("a/c", 0, 1) is None

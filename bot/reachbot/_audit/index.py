@@ -32,12 +32,13 @@ async def indexed_through(store: TenantStore) -> int:
     return newest[0].last if newest else 0
 
 
-async def extend(store: TenantStore, lease: Lease, *, most: int = 50_000) -> bool:
-    """Index whole blocks, up to about `most` entries, and say whether there may be more."""
+async def extend(store: TenantStore, lease: Lease, *, most: int = 50_000, whole_blocks: bool = True) -> bool:
+    """Index up to about `most` entries, and say whether there may be more."""
     through = await indexed_through(store)
     for _ in range(0, most, _AT_ONCE):
         page = await store.read(AUDIT_LOG, after=through, limit=_AT_ONCE)
-        if blocks := [page[end - BLOCK : end] for end in range(BLOCK, len(page) + 1, BLOCK)]:
+        end = len(page) - len(page) % BLOCK if whole_blocks else len(page)
+        if blocks := [page[start : start + BLOCK] for start in range(0, end, BLOCK)]:
             await store.commit(Commit(fence=lease, appends=[_describe(block) for block in blocks]))
         if len(page) < _AT_ONCE:
             return False

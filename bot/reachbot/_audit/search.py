@@ -1,9 +1,11 @@
 """Finding entries. Every filter is an index lookup, so no search reads entries that it does not return."""
 
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from reachbot._audit import index
+from reachbot._audit.archive.segments import ArchivedEntry
+from reachbot._audit.archive.words import decrypt, secret_key
 from reachbot._audit.entries import AUDIT_LOG, Entry, Said, said_key, tags_for, words_key
 from reachbot._store.backend import LAST_SEQ
 from reachbot._store.protocol import LogEntry, TenantStore
@@ -31,10 +33,13 @@ class Found:
     seq: int
     at: float
     entry: Entry
+    encrypted_words: str = field(default="", compare=False, repr=False)
 
     @classmethod
     def of(cls, stored: LogEntry) -> "Found":
-        return cls(stored.seq, stored.at, Entry.parse(stored.body))
+        return cls(
+            stored.seq, stored.at, Entry.parse(stored.body), stored.words if isinstance(stored, ArchivedEntry) else ""
+        )
 
 
 async def search(store: TenantStore, query: Query, *, before: int | None = None, limit: int = 50) -> Sequence[Found]:
@@ -66,14 +71,23 @@ async def pages(store: TenantStore, query: Query, *, limit: int | None = None) -
 
 async def words(store: TenantStore, entry: Entry) -> Said | None:
     """What was said in the entry's turn, unless it has expired or its person was erased."""
-    record = await store.get(said_key(entry.user, entry.trace_id)) if entry.user and entry.trace_id else None
-    return Said.model_validate_json(record.value) if record else None
+    return await _words(store, entry, said_key(entry.user or "", entry.trace_id))
 
 
 async def words_of(store: TenantStore, found: Found) -> Said | None:
     """This entry's own: a turn's message and replies, or as the `message` of a rejection, its reason."""
-    record = await store.get(key) if (key := words_key(found.entry)) else None
-    return Said.model_validate_json(record.value) if record else None
+    key = words_key(found.entry)
+    return await _words(store, found.entry, key, found.encrypted_words) if key else None
+
+
+async def _words(store: TenantStore, entry: Entry, key: str, encrypted: str = "") -> Said | None:
+    if record := await store.get(key):
+        return Said.model_validate_json(record.value)
+    if not (entry.user and (secret := await store.get(secret_key(entry.user)))):
+        return None
+    copies = [encrypted] if encrypted else [each.encrypted_words for each in await timeline(store, entry.trace_id)]
+    texts = (text for copy in reversed(copies) if copy and (text := decrypt(secret.value, key, copy)))
+    return next(map(Said.model_validate_json, texts), None)
 
 
 async def timeline(store: TenantStore, trace_id: str) -> Sequence[Found]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from reachbot._audit.archive.store import damaged_segments, skipping_damage
 from reachbot._audit.chain import BATCH, SEALS_LOG, Floor, Head, Seal, floor_of, hashed, head_of, walk
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Keys
@@ -39,6 +40,8 @@ class Finding:
 class VerificationReport:
     findings: list[Finding] = field(default_factory=list)
     """The first 1,000. Neighbours with the same fault are one."""
+    damaged_blobs: list[str] = field(default_factory=list)
+    """The keys of the segments that are missing or altered."""
     intact: int = 0
     unsealed: int = 0
     expired: int = 0
@@ -48,9 +51,15 @@ class VerificationReport:
     checkpoint: str | None = None
     """Names the last seal. Kept elsewhere, it shows later that the store was not put back to before now."""
 
+    @property
+    def ok(self) -> bool:
+        return not (self.findings or self.damaged_blobs)
+
 
 async def verify(store: TenantStore, keys: Keys, *, checkpoint: str | None = None) -> VerificationReport:
-    return await _Verification(store, keys, checkpoint).run()
+    report = await _Verification(skipping_damage(store), keys, checkpoint).run()
+    report.damaged_blobs = [segment.blob for segment in await damaged_segments(store)]
+    return report
 
 
 class _Verification:

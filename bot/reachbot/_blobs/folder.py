@@ -31,6 +31,9 @@ class FolderBlobs:
     async def get(self, key: str) -> bytes | None:
         return await self._run(Path.read_bytes, self._root / checked_key(key))
 
+    async def get_range(self, key: str, start: int, end: int) -> bytes | None:
+        return await self._run(_read_range, self._root / checked_key(key), start, end)
+
     async def delete(self, key: str) -> None:
         await self._run(Path.unlink, self._root / checked_key(key))
 
@@ -63,6 +66,12 @@ class FolderBlobs:
             if isinstance(error, FileNotFoundError) and work is not _write:
                 return None
             raise BlobsDownError(f"Cannot use {self._root}: {error.strerror or 'no answer in time'}") from None
+
+
+def _read_range(path: Path, start: int, end: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(end - start)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -35,6 +35,9 @@ class BlobStore(Protocol):
 
     async def get(self, key: str) -> bytes | None: ...
 
+    async def get_range(self, key: str, start: int, end: int) -> bytes | None:
+        """As `content[start:end]`, with `start < end`."""
+
     async def delete(self, key: str) -> None:
         """It need not exist."""
 

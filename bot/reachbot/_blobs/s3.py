@@ -57,6 +57,17 @@ class S3Blobs:
             return bytes(await found.bytes_async())
         return None
 
+    async def get_range(self, key: str, start: int, end: int) -> bytes | None:
+        path = checked_key(key)
+        async with self._request(missing_ok=True):
+            try:
+                return bytes(await self._bucket.get_range_async(path, start=start, end=end))
+            except BaseError:
+                if (await self._bucket.head_async(path))["size"] <= start:
+                    return b""
+                raise
+        return None
+
     async def delete(self, key: str) -> None:
         await self._delete([checked_key(key)])
 

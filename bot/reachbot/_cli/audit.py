@@ -16,17 +16,20 @@ import typer
 from pydantic import TypeAdapter
 
 from reachbot._audit import verifying
+from reachbot._audit.archive.store import ArchiveError, ArchivingStore
 from reachbot._audit.chain import head_of
 from reachbot._audit.entries import Entry
 from reachbot._audit.export import as_csv, as_json_lines, as_row
 from reachbot._audit.keys import NoKeyError, load_keys
 from reachbot._audit.requests import AuditedRequest, every_request
 from reachbot._audit.search import Found, Query, pages
+from reachbot._blobs import open_blobs
 from reachbot._cli import common
 from reachbot._cli.audit_requests import people_named, request_json, request_lines
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._config.fields import Duration
 from reachbot._config.loader import load_config
+from reachbot._config.problems import ConfigError, Problem
 from reachbot._config.schema import Config
 from reachbot._store.protocol import TenantStore
 from reachbot._types.suggest import suggestion
@@ -92,9 +95,15 @@ async def opened_log(path: Path, tenant: str | None) -> AsyncIterator[tuple[Conf
     """Without the tenant's tools, so the log can be read while they are broken."""
     loaded = load_config(path)
     name = common.tenant_in(loaded.config.tenants, tenant)
+    try:
+        blobs = open_blobs(location, name) if (location := loaded.config.blobs) else None
+    except ValueError as error:
+        raise CommandError(loaded.describe(ConfigError(Problem(("blobs",), str(error))))) from None
     store = await common.connect(loaded)
     try:
-        yield loaded.config, name, store.tenant(name)
+        yield loaded.config, name, ArchivingStore(store.tenant(name), blobs)
+    except ArchiveError as error:
+        raise CommandError(f"Stopped, as {error}.", FAILED) from None
     finally:
         await store.close()
 
@@ -199,23 +208,24 @@ async def _verify(path: Path, tenant: str | None, checkpoint: str | None, *, as_
             keys = {}
         report = await verifying.verify(store, keys, checkpoint=checkpoint)
     if as_json:
-        common.print_json({"ok": not report.findings, **asdict(report)})
+        common.print_json({"ok": report.ok, **asdict(report)})
     else:
         typer.echo("\n".join(_verdict(report)))
-    return FAILED if report.findings else 0
+    return 0 if report.ok else FAILED
 
 
 def _verdict(report: verifying.VerificationReport) -> Iterator[str]:
     yield from map(str, report.findings)
+    yield from (f"Blob {key}: missing or altered. Restore it from a backup." for key in report.damaged_blobs)
     faults = {finding.fault for finding in report.findings}
     if "wrong_key" in faults:
         yield "Wrong key: add the key that sealed them to audit.key, or to the key file."
     yield (
-        f"{'FAILED' if faults else 'OK'}: {report.intact:,} intact, {report.unsealed:,} not sealed yet, "
+        f"{'OK' if report.ok else 'FAILED'}: {report.intact:,} intact, {report.unsealed:,} not sealed yet, "
         f"{report.expired:,} removed by retention."
     )
     if report.longest_wait > _LONG_WAIT:
         wait = timedelta(seconds=round(report.longest_wait))
         yield f"Some entries lay unsealed for {wait}. A change made in that time would not show."
-    if report.checkpoint and not faults:
+    if report.checkpoint and report.ok:
         yield f"Checkpoint, to keep outside the store: {report.checkpoint}"

@@ -1,4 +1,4 @@
-"""Looking after a tenant's audit log: sealing, summing, indexing and trimming it, and noting changes to the config."""
+"""Looking after a tenant's audit log: sealing, summing, indexing, moving and trimming it, and noting config changes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,6 +8,8 @@ from functools import partial
 from loguru import logger
 
 from reachbot._audit import index, sealing
+from reachbot._audit.archive import moving
+from reachbot._audit.archive.store import ArchiveError, ArchivingStore, list_segments, skipping_damage
 from reachbot._audit.changes import record_change
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
@@ -35,6 +37,7 @@ class _AuditUpkeep:
         self._keys: Keys | None = None
         self._incident = False
         self._behind = False
+        self._moving = False
         self._trim_at = 0.0
 
     async def run(self) -> None:
@@ -47,8 +50,9 @@ class _AuditUpkeep:
                 workspace = await self._follow_config()
                 # Trimming comes first, because a round fails while the store is full.
                 if loop.time() >= self._trim_at:
-                    await self._trim(workspace)
-                    self._trim_at = loop.time() + min(workspace.settings.retention.audit / 8, _LONGEST_REST)
+                    await self._make_room(workspace)
+                    pause = 0 if self._moving else min(workspace.settings.retention.audit / 8, _LONGEST_REST)
+                    self._trim_at = loop.time() + pause
                 if news.is_set() or self._incident:
                     news.clear()
                     await _holding_lease(workspace, partial(self._round, workspace))
@@ -72,8 +76,29 @@ class _AuditUpkeep:
         self._incident = await tally(workspace, lease)
         self._behind = await index.extend(workspace.store, lease)
 
+    async def _make_room(self, workspace: Workspace) -> None:
+        store, resuming, self._moving = workspace.store, self._moving, False
+        try:
+            if not resuming:
+                await self._trim(workspace)
+            if isinstance(store, ArchivingStore):
+                await _holding_lease(workspace, partial(self._archive, workspace, store, resuming))
+            elif await list_segments(store, AUDIT_LOG, before=1):
+                logger.error("searches miss the audit log's older part, as the config no longer names `blobs`")
+        except ArchiveError as error:
+            logger.warning("old audit entries stay where they are for now, as {}", error)
+
+    async def _archive(self, workspace: Workspace, store: ArchivingStore, resuming: bool, lease: Lease) -> None:
+        """A long backlog is moved a little at a time, so that new entries are sealed in between."""
+        now, retention = workspace.clock(), workspace.settings.retention.audit
+        if not resuming:
+            await moving.sweep(store, lease, now, retention)
+        if self._keys and (resuming or await moving.is_due(store, now)):
+            await sealing.seal(store, lease, sealing_key(self._keys), now)
+            self._moving = await retry_on_conflict(partial(moving.move, store, lease, now, retention))
+
     async def _trim(self, workspace: Workspace) -> None:
-        store, keys = workspace.store, self._keys
+        store, keys = skipping_damage(workspace.store), self._keys
         cutoff = workspace.clock() - workspace.settings.retention.audit
         if not keys or not await sealing.has_older(store, cutoff):
             return
