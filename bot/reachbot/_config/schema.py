@@ -183,7 +183,7 @@ class Config(Settings):
     store: SecretStr = SecretStr("sqlite:///reach.db")
     """A SQLite or Redis URL."""
     blobs: Annotated[str, AfterValidator(_blob_location)] | None = None
-    """A folder or `s3://bucket/prefix`, for people's files. Without it they stay in the store."""
+    """A folder or `s3://bucket/prefix`, for people's files and the older audit log. Else they stay in the store."""
     logging: Logging = Field(default_factory=Logging)
     """What is logged, and how."""
     audit: Audit = Field(default_factory=dict, validate_default=True)

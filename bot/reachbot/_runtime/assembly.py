@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from reachbot._audit.archive.store import ArchivingStore
 from reachbot._blobs import open_blobs
 from reachbot._blobs.files import FileStore
+from reachbot._blobs.protocol import BlobStore
 from reachbot._calls.execution.breaker import Breaker
 from reachbot._calls.execution.executor import Executor
 from reachbot._calls.helpdesk import helpdesk_tools
@@ -126,12 +128,13 @@ class TenantBuilder:
             raise ConfigError(Problem((*self._path, "tools"), str(error))) from None
         inboxes = [name for name, link in links.items() if link.inbox]
         directory = await self._directory(accounts, inboxes)
+        blobs = await self._blobs()
         assistant = Assistant(
             name=fixtures.name,
             config=self._loaded.config,
             settings=tenant,
-            store=fixtures.store,
-            files=await self._files(),
+            store=ArchivingStore(fixtures.store, blobs) if blobs else fixtures.store,
+            files=FileStore(fixtures.store, blobs),
             links=links,
             directory=directory,
             registry=registry,
@@ -161,15 +164,14 @@ class TenantBuilder:
             stored.observers.add(directory)
         return directory
 
-    async def _files(self) -> FileStore:
+    async def _blobs(self) -> BlobStore | None:
         if not (location := self._loaded.config.blobs):
-            return FileStore(self._fixtures.store, None)
+            return None
         opening = partial(open_blobs, location, self._fixtures.name)
         try:
-            blobs = await self._resources.get(("blobs", location), lambda: made(opening))
+            return await self._resources.get(("blobs", location), lambda: made(opening))
         except ValueError as error:
             raise ConfigError(Problem(("blobs",), str(error))) from None
-        return FileStore(self._fixtures.store, blobs)
 
     async def _channels(self) -> tuple[dict[str, ChannelLink], dict[str, Host], dict[str, BaseModel]]:
         links, hosts, validated = {TERMINAL: ChannelLink()}, {}, {}
