@@ -1,9 +1,9 @@
 """The first page of an audit search in a long log, and what sealing and verifying that log cost.
 
-python -m benchmarks.audit_search [--entries 1000000] [--store redis://127.0.0.1:6379/0]
+python -m benchmarks.audit_search [--entries 1000000] [--store redis://127.0.0.1:6379/0] [--blobs FOLDER]
 
-The entries are made up: 500 people and 40 tools, a few of each far busier than the rest. The store must be empty. It
-exits with 1 if a search takes a second or more.
+The entries are made up: 500 people and 40 tools, a few of each far busier than the rest. The store must be empty. With
+`--blobs`, the log is then moved there and searched again. It exits with 1 if a search takes a second or more.
 """
 
 import argparse
@@ -11,18 +11,24 @@ import asyncio
 import random
 import statistics
 import time
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from itertools import accumulate, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from reachbot._audit import index
+from reachbot._audit.archive.moving import move
+from reachbot._audit.archive.store import ArchivingStore
 from reachbot._audit.entries import AUDIT_LOG, Entry, audit
 from reachbot._audit.keys import Key
+from reachbot._audit.requests import find_requests
 from reachbot._audit.sealing import seal
 from reachbot._audit.search import Query, search
 from reachbot._audit.verifying import verify
+from reachbot._blobs import open_blobs
 from reachbot._store import open_store
-from reachbot._store.protocol import Commit, TenantStore
+from reachbot._store.protocol import Commit, Lease, TenantStore
 
 QUERIES = {
     "a busy person": Query(user="user0"),
@@ -35,18 +41,28 @@ QUERIES = {
     "person, tool and outcome": Query(user="user7", tool="tool3", status="error"),
     "two common values that never meet": Query(kind="turn", status="ok"),
 }
+REQUESTS = {
+    "a common order": ("SO-0", ()),
+    "the oldest order": ("SO-FIRST", ()),
+    "an order that is not there": ("SO-NONE", ()),
+    "the oldest trace id": ("0" * 16, ()),
+    "a name that 20 quiet people share": ("Wang", [f"user{number}" for number in range(480, 500)]),
+}
 OUTCOMES = {"ok": 9300, "error": 500, "denied": 150, "timeout": 49, "unknown": 1}
 
 
 def made_up_entries() -> Iterator[Entry]:
     chance = random.Random(1)
     falling = list(accumulate(1 / rank for rank in range(1, 501)))
-    while True:
+    for number in count():
         (user,) = chance.choices(range(500), cum_weights=falling)
         (tool,) = chance.choices(range(40), cum_weights=falling[:40])
         (status,) = chance.choices(list(OUTCOMES), list(OUTCOMES.values()))
         turn = {"trace_id": chance.randbytes(8).hex(), "user": f"user{user}", "tool": f"tool{tool}", "channel": "slack"}
-        yield Entry(kind="call", status=status, arguments={"order_id": "SO-2025-00001"}, latency_ms=12.5, **turn)
+        order = f"SO-{number if number % 5000 else 0}"
+        if not number:
+            order, turn["trace_id"] = "SO-FIRST", "0" * 16
+        yield Entry(kind="call", status=status, arguments={"order_id": order}, latency_ms=12.5, **turn)
         yield Entry(kind="turn", status="resolved", latency_ms=80.0, detail={"brain": "direct"}, **turn)
 
 
@@ -62,19 +78,21 @@ async def fill(store: TenantStore, count: int) -> None:
 async def time_searches(store: TenantStore) -> float:
     slowest = 0.0
     print(f"{'first page by':36}{'rows':>5}{'median ms':>11}{'worst ms':>10}")
-    for name, query in QUERIES.items():
+    searches = {name: partial(search, store, query) for name, query in QUERIES.items()}
+    searches |= {name: partial(find_requests, store, *asked) for name, asked in REQUESTS.items()}
+    for name, find in searches.items():
         seconds = []
         for _ in range(5):
             started = time.perf_counter()
-            page = await search(store, query)
+            page = await find()
             seconds.append(time.perf_counter() - started)
         print(f"{name:36}{len(page):5}{statistics.median(seconds) * 1000:11.1f}{max(seconds) * 1000:10.1f}")
         slowest = max(slowest, *seconds)
     return slowest
 
 
-async def time_the_seal(store: TenantStore, count: int) -> None:
-    key, lease = Key("a key for the benchmark", "acme"), await store.acquire("audit", lease=3600)
+async def time_the_seal(store: TenantStore, lease: Lease, count: int) -> None:
+    key = Key("a key for the benchmark", "acme")
     started = time.process_time()
     await seal(store, lease, key, time.time())
     sealed = time.process_time()
@@ -84,15 +102,28 @@ async def time_the_seal(store: TenantStore, count: int) -> None:
     print("CPU an entry: {:.1f} µs to seal, {:.1f} µs to verify".format(*each))
 
 
-async def main(url: str, count: int, folder: Path) -> int:
+async def time_steps(name: str, step: Callable[[], Awaitable[bool]], count: int) -> None:
+    started = time.process_time()
+    while await step():
+        pass
+    print(f"CPU an entry: {(time.process_time() - started) / count * 1e6:.1f} µs to {name}")
+
+
+async def main(url: str, count: int, folder: Path, blobs: str | None) -> int:
     store = await open_store(url, folder=folder)
     try:
         acme = store.tenant("acme")
         if await acme.read(AUDIT_LOG, limit=1):
             raise SystemExit("The store must be empty.")
         await fill(acme, count)
+        lease = await acme.acquire("audit", lease=3600)
+        await time_steps("index", partial(index.extend, acme, lease), count)
         slowest = await time_searches(acme)
-        await time_the_seal(acme, count)
+        await time_the_seal(acme, lease, count)
+        if blobs:
+            log = ArchivingStore(acme, open_blobs(blobs, "acme"))
+            await time_steps("move", partial(move, log, lease, time.time() + 86400, 365 * 86400), count)
+            slowest = max(slowest, await time_searches(log))
     finally:
         await store.close()
     return int(slowest >= 1)
@@ -102,6 +133,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--entries", type=int, default=1_000_000)
     parser.add_argument("--store", default="sqlite:///audit.db")
+    parser.add_argument("--blobs", help="An empty folder, or s3://bucket/prefix.")
     options = parser.parse_args()
     with TemporaryDirectory(prefix="reach-audit-") as scratch:
-        raise SystemExit(asyncio.run(main(options.store, options.entries, Path(scratch))))
+        raise SystemExit(asyncio.run(main(options.store, options.entries, Path(scratch), options.blobs)))

@@ -35,9 +35,9 @@ async def test_serve_refuses_a_newer_format_and_leaves_it_untouched(shop):
     async with shop.opened():
         pass
     with closing(sqlite3.connect(file := shop.folder / "reach.db")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     before = file.read_bytes()
-    assert "The store is in format 2" in await shop.reach("serve", status=2)
+    assert "The store is in format 99" in await shop.reach("serve", status=2)
     assert file.read_bytes() == before
 
 

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import pytest
 import redis
 from redis.backoff import NoBackoff
+from redis.crc import key_slot
 from redis.retry import Retry
 
 
@@ -203,6 +204,82 @@ class SentinelSet:
     def _replicas_seen(self):
         replicas = self.sentinel.command("SENTINEL", "REPLICAS", "reach")
         return sum(one[one.index(b"master-link-status") + 1] == b"ok" for one in replicas)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class RedisCluster:
+    """Primaries with even shares of the slots, each with `replicas` of its own. A context manager."""
+
+    def __init__(self, *, primaries=3, replicas=0, password=None, node_timeout=2.0, **options):
+        options |= {"cluster_enabled": "yes", "cluster_node_timeout": int(node_timeout * 1000)}
+        options |= {"cluster_replica_validity_factor": 0, "cluster_require_full_coverage": "no"}
+        self.password, self._primaries = password, primaries
+        self.servers = [
+            RedisServer(password=password, cluster_port=free_port(), **options)
+            for _ in range(primaries * (1 + replicas))
+        ]
+
+    @property
+    def url(self):
+        return f"redis+cluster://{credentials(self.password)}" + ",".join(f"127.0.0.1:{s.port}" for s in self.servers)
+
+    def start(self):
+        count = self._primaries
+        for number, server in enumerate(self.servers):
+            server.start().command("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
+            server.id = server.command("CLUSTER", "MYID").decode()
+            if number < count:
+                server.command("CLUSTER", "ADDSLOTSRANGE", 16384 * number // count, 16384 * (number + 1) // count - 1)
+            bus = server.command("CONFIG GET", "cluster-port")["cluster-port"]
+            for other in self.servers[:number]:
+                other.command("CLUSTER", "MEET", "127.0.0.1", server.port, bus)
+        for number, replica in enumerate(self.servers[count:]):
+            wait_until(
+                lambda n=number, r=replica: r.command("CLUSTER", "REPLICATE", self.servers[n % count].id), "a peer"
+            )
+        wait_until(lambda: all(self._is_ready(server) for server in self.servers), "the cluster to form")
+        return self
+
+    def slot_of(self, tenant):
+        return key_slot(f"_{tenant}".encode())
+
+    def primary_of(self, tenant, *, asking=None):
+        slot, slots = self.slot_of(tenant), (asking or self.servers[0]).command("CLUSTER", "SLOTS")
+        port = next(primary[1] for first, last, primary, *_ in slots if first <= slot <= last)
+        return next(server for server in self.servers if server.port == port)
+
+    def move(self, tenant, target, *, halfway=lambda: None):
+        """Move a tenant's slot a few keys at a time, as `redis-cli --cluster reshard` does."""
+        slot, source = self.slot_of(tenant), self.primary_of(tenant)
+        target.command("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+        source.command("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+        login, count = ("AUTH", self.password) if self.password else (), 3
+        while keys := source.command("CLUSTER", "GETKEYSINSLOT", slot, count):
+            source.command("MIGRATE", "127.0.0.1", target.port, "", 0, 5000, *login, "KEYS", *keys)
+            if count == 3:
+                halfway()
+            count = 100
+        for server in (target, source, *self.servers[: self._primaries]):
+            server.command("CLUSTER", "SETSLOT", slot, "NODE", target.id)
+
+    def stop(self):
+        for server in self.servers:
+            server.__exit__()
+
+    def _is_ready(self, server):
+        known = server.command("CLUSTER", "NODES").count(b"slave") == len(self.servers) - self._primaries
+        synced = server.command("INFO", "replication").get("master_link_status", "up") == "up"
+        covered = b"cluster_state:ok" in (info := server.command("CLUSTER", "INFO")) and b"slots_ok:16384" in info
+        return known and synced and covered
 
     def __enter__(self):
         try:

@@ -5,13 +5,19 @@ from contextlib import AsyncExitStack
 import pytest
 
 from reachbot._store import open_store
-from tests.servers.redis import RedisServer
+from tests.servers.redis import RedisCluster, RedisServer
 
 
 @pytest.fixture(scope="session")
 def shared_redis():
     with RedisServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    with RedisCluster(primaries=2, node_timeout=30) as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -26,13 +32,18 @@ def new_url(request):
         return server.url.removesuffix("0")
 
     def make(kind):
+        if kind == "cluster":
+            cluster = request.getfixturevalue("shared_cluster")
+            for server in cluster.servers:
+                server.command("FLUSHALL")
+            return cluster.url
         number = next(numbers)
         return f"sqlite:///{number}.db" if kind == "sqlite" else f"{emptied_redis()}{number}"
 
     return make
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", "redis", pytest.param("cluster", marks=pytest.mark.slow)])
 def url(request, new_url):
     return new_url(request.param)
 

@@ -73,10 +73,10 @@ async def test_tls_checks_the_certificate_and_its_name(connect, tmp_path):
 
 
 async def test_a_newer_format_or_missing_database_is_refused_untouched(connect, server):
-    server.command("SET", "reach:format", 2)
-    assert "format 2" in await refusal(connect, server.url)
+    server.command("SET", "reach:format", 99)
+    assert "format 99" in await refusal(connect, server.url)
     assert "out of range" in await refusal(connect, server.url.removesuffix("0") + "99")
-    assert (server.command("DBSIZE"), server.command("GET", "reach:format")) == (1, b"2")
+    assert (server.command("DBSIZE"), server.command("GET", "reach:format")) == (1, b"99")
 
 
 async def test_work_and_waiting_resume_after_a_crash(connect, server):

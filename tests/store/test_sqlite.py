@@ -62,16 +62,16 @@ async def test_a_url_that_names_no_file_is_refused(connect, url):
         await connect(url)
 
 
-@pytest.mark.parametrize("reason", ["not a database", "another program", "format 2"])
+@pytest.mark.parametrize("reason", ["not a database", "another program", "format 99"])
 async def test_a_file_that_is_not_ours_to_read_is_refused_untouched(connect, tmp_path, reason):
     path = tmp_path / "reach.db"
     if reason == "not a database":
         path.write_text("store: sqlite:///reach.db\n")
     else:
-        if reason == "format 2":
+        if reason == "format 99":
             await (await connect(URL)).close()
         with outside(path) as db:
-            db.executescript("CREATE TABLE orders (id); PRAGMA user_version = 2")
+            db.executescript("CREATE TABLE orders (id); PRAGMA user_version = 99")
     before = path.read_bytes()
     with pytest.raises(UnusableStoreError, match=reason):
         await connect(URL)

@@ -12,8 +12,18 @@ __all__ = ["check_url", "copy_store", "open_store"]
 def check_url(url: str) -> None:
     """Raises `UnusableStoreError`."""
     scheme, _, rest = url.strip().partition("://")
-    if scheme.lower() not in ("sqlite", "redis", "rediss", "redis+sentinel", "rediss+sentinel"):
-        raise UnusableStoreError("A store's URL starts with sqlite:///, redis://, rediss:// or redis+sentinel://")
+    if scheme.lower() not in (
+        "sqlite",
+        "redis",
+        "rediss",
+        "redis+sentinel",
+        "rediss+sentinel",
+        "redis+cluster",
+        "rediss+cluster",
+    ):
+        raise UnusableStoreError(
+            "A store's URL starts with sqlite:///, redis://, rediss://, redis+sentinel:// or redis+cluster://"
+        )
     if scheme.lower() == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
         raise UnusableStoreError("A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute/path.db")
 

@@ -12,7 +12,8 @@ from typing import Protocol
 
 from reachbot._types.channel import UnavailableError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is a part of it, so the first commit to such a store only raises the number, to shut out its release."""
 ABSENT = 0
 """The version of a record that does not exist."""
 

@@ -4,13 +4,14 @@ Commands run in the order in which they were asked, so a claim can follow its co
 """
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from redis.asyncio import Redis
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import NoScriptError, ReadOnlyError, RedisError, ResponseError
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from reachbot._store.protocol import StoreDownError, UnusableStoreError
 from reachbot._store.redis.keys import Word
@@ -20,7 +21,7 @@ GRACE = 0.2
 DOWNLOAD_TIMEOUT = 30.0
 SLOWEST_UPLOAD = 2 << 20
 BATCH = 256
-FAILURES = (RedisError, OSError, StoreDownError, UnusableStoreError)
+FAILURES = (RedisError, RedisClusterException, OSError, StoreDownError, UnusableStoreError)
 
 NewClient = Callable[[Callable[[], None]], Redis]
 """Given what to call each time that the client connects."""
@@ -71,19 +72,17 @@ async def answered_within(seconds: float) -> AsyncIterator[Callable[[float], Non
             timer.cancel()
 
 
-class BatchingClient:
-    """One shared connection to Redis. Every failure reaches its callers as `StoreDownError`."""
+class Sender(Protocol):
+    def send(self, *words: Word, even_unreplicated: bool = False) -> asyncio.Future[Any]: ...
 
-    def __init__(
-        self, new_client: NewClient, scripts: Sequence[str] = (), *, check_replication: CheckReplication | None = None
-    ) -> None:
+    async def close(self) -> None: ...
+
+
+class CommandQueue(ABC):
+    """The commands for one server, sent a batch at a time. Every failure reaches their callers as `StoreDownError`."""
+
+    def __init__(self) -> None:
         self.failure: Exception | None = None
-        self._new_client = new_client
-        self._scripts = scripts
-        self._check_replication = check_replication
-        self._client: Redis | None = None
-        self._connects = 0
-        self._stale = False
         self._queue: list[QueuedCommand] = []  # at most one for each waiting caller
         self._asked = asyncio.Event()
         self._task = asyncio.create_task(self._serve())
@@ -97,14 +96,10 @@ class BatchingClient:
         self._asked.set()
         return future
 
-    def reconnect(self) -> None:
-        self._stale = True
-
     async def close(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
         self._fail("The store is closed")
-        await self._disconnect()
 
     async def _serve(self) -> None:
         while True:
@@ -116,7 +111,6 @@ class BatchingClient:
                 answers = await self._exchange(batch)
             except Exception as error:  # noqa: BLE001 - handed to the callers
                 self.failure = error
-                self._stale = True
                 self._fail(f"Redis is unavailable: {explain(error)}")
             else:
                 self.failure = None
@@ -125,8 +119,40 @@ class BatchingClient:
                 del answers  # they can be large
             del batch
 
+    @abstractmethod
     async def _exchange(self, batch: list[QueuedCommand]) -> list[Any]:
-        if self._stale:
+        """An answer or an error for each."""
+
+    def _fail(self, reason: str) -> None:
+        queue, self._queue = self._queue, []
+        for _, _, future in queue:
+            if not future.done():
+                future.set_exception(StoreDownError(reason))
+
+
+class BatchingClient(CommandQueue):
+    """One shared connection to a Redis that is not a cluster."""
+
+    def __init__(
+        self, new_client: NewClient, scripts: Sequence[str] = (), *, check_replication: CheckReplication | None = None
+    ) -> None:
+        super().__init__()
+        self._new_client = new_client
+        self._scripts = scripts
+        self._check_replication = check_replication
+        self._client: Redis | None = None
+        self._connects = 0
+        self._stale = False
+
+    def reconnect(self) -> None:
+        self._stale = True
+
+    async def close(self) -> None:
+        await super().close()
+        await self._disconnect()
+
+    async def _exchange(self, batch: list[QueuedCommand]) -> list[Any]:
+        if self._stale or self.failure:
             await self._disconnect()
         client = self._client = self._client or self._new_client(self._count_connect)
         commands = [command.words for command in batch]
@@ -161,12 +187,6 @@ class BatchingClient:
         if client:
             await close_client(client)
 
-    def _fail(self, reason: str) -> None:
-        queue, self._queue = self._queue, []
-        for _, _, future in queue:
-            if not future.done():
-                future.set_exception(StoreDownError(reason))
-
 
 async def close_client(client: Redis) -> None:
     """Closing TLS waits for the server's goodbye, which a hung one never sends."""
@@ -175,9 +195,13 @@ async def close_client(client: Redis) -> None:
             await client.aclose()
 
 
-async def _pipeline(client: Redis, commands: Sequence[Sequence[Word]]) -> list[Any]:
+def time_for(commands: Sequence[Sequence[Word]]) -> float:
     size = sum(len(word) for words in commands for word in words if isinstance(word, str | bytes))
-    async with answered_within(TIMEOUT + size / SLOWEST_UPLOAD) as restart:
+    return TIMEOUT + size / SLOWEST_UPLOAD
+
+
+async def _pipeline(client: Redis, commands: Sequence[Sequence[Word]]) -> list[Any]:
+    async with answered_within(time_for(commands)) as restart:
         # The first, short answer shows that Redis is there. The rest may be large.
         client.set_response_callback("PING", lambda response, **options: restart(DOWNLOAD_TIMEOUT))
         pipeline = client.pipeline(transaction=False)

@@ -25,6 +25,11 @@ def unescape(part: bytes) -> str:
     return decode(unquote_to_bytes(part[1:]))
 
 
+def tenant_in(part: bytes) -> str:
+    """In a cluster it stands in braces."""
+    return unescape(part.strip(b"{}"))
+
+
 def prefix_of(tenant: str) -> str:
     return f"reach:{escape(tenant)}:"
 

@@ -21,6 +21,7 @@ from reachbot._store.redis.url import Address, Login, RedisUrl
 
 REPLICA_WAIT_MS = 1500
 SENTINEL_WAIT = 0.25
+UNCONFIRMED = "Redis has the write, but no replica confirmed it in time"
 
 _Ask = Callable[..., Awaitable[Any]]
 
@@ -36,6 +37,7 @@ class RedisPrimary:
         self._url = url
         self._create = create
         self.address = url.addresses[0]
+        self.older_format = False
         self.sentinels = deque(
             BatchingClient(partial(self._client, address, url.sentinel_login, primary=False))
             for address in url.addresses
@@ -63,11 +65,11 @@ class RedisPrimary:
 
     async def check_replication(self, client: Redis, replication: Mapping[str, Any]) -> str | None:
         """Why a failover might undo what this client has just written."""
-        replicas = sum(isinstance(each, dict) and each.get("state") == "online" for each in replication.values())
+        replicas = online_replicas(replication)
         # A manual failover picks a replica by stale offsets, so all get a moment. One that hangs must not stop work.
         moment = REPLICA_WAIT_MS // 3
         if replicas and not (await client.wait(replicas, moment) or await client.wait(1, REPLICA_WAIT_MS - moment)):
-            return "Redis has the write, but no replica confirmed it in time"
+            return UNCONFIRMED
         settings = client.connection_pool.connection_kwargs
         if await self._is_deposed((settings["host"], settings["port"])):
             return "Redis is failing over"
@@ -99,39 +101,51 @@ class RedisPrimary:
                 await self._vet(ask)
             connected()
 
-        options: dict[str, Any] = {name: str(path) for name, path in (self._url.tls or {}).items()}
-        client = Redis(
-            host=address[0],
-            port=address[1],
-            db=self._url.db if primary else 0,
-            username=login.username,
-            password=login.password,
-            ssl=self._url.tls is not None,
-            protocol=2,
-            driver_info=None,
-            encoding_errors="surrogatepass",
-            retry=Retry(NoBackoff(), 0),  # only a caller knows whether its command may be repeated
-            socket_timeout=None,  # see answered_within
-            socket_connect_timeout=None,
-            redis_connect_func=on_connect,
-            **options,
-        )
+        options = client_options(self._url, login)
+        db = self._url.db if primary else 0
+        client = Redis(host=address[0], port=address[1], db=db, redis_connect_func=on_connect, **options)
         return client
 
     async def _vet(self, ask: _Ask) -> None:
         info = await ask("INFO")
         if info.get("redis_mode", info.get("server_mode")) == "sentinel":
             raise UnusableStoreError("This is a Sentinel: use redis+sentinel://host:port/service")
-        if int(str(info["redis_version"]).partition(".")[0]) < 7 or info.get("cluster_enabled"):
-            raise UnusableStoreError("The store needs Redis 7 or later, or Valkey, with cluster mode off")
+        check_version(info)
+        if info.get("cluster_enabled"):
+            raise UnusableStoreError("This Redis is in cluster mode: use redis+cluster://host:port")
         if info["role"] != "master":
             raise StoreDownError("This Redis is a replica, not the primary")
         if version := await ask("GET", FORMAT_KEY):
             check_format(int(version))
+            self.older_format = int(version) < FORMAT_VERSION
         elif self._create:
             await ask("SET", FORMAT_KEY, FORMAT_VERSION, "NX")
         else:
             raise UnusableStoreError(f"There is no store in Redis database {self._url.db}")
+
+
+def client_options(url: RedisUrl, login: Login) -> dict[str, Any]:
+    return {
+        "username": login.username,
+        "password": login.password,
+        "ssl": url.tls is not None,
+        "protocol": 2,
+        "driver_info": None,
+        "encoding_errors": "surrogatepass",
+        "retry": Retry(NoBackoff(), 0),  # only a caller knows whether its command may be repeated
+        "socket_timeout": None,  # see answered_within
+        "socket_connect_timeout": None,
+        **{name: str(path) for name, path in (url.tls or {}).items()},
+    }
+
+
+def check_version(info: Mapping[str, Any]) -> None:
+    if int(str(info["redis_version"]).partition(".")[0]) < 7:
+        raise UnusableStoreError("The store needs Redis 7 or later, or Valkey")
+
+
+def online_replicas(replication: Mapping[str, Any]) -> int:
+    return sum(isinstance(each, dict) and each.get("state") == "online" for each in replication.values())
 
 
 def _view(state: Mapping[str, Any]) -> tuple[int, bool, Address]:
@@ -148,7 +162,7 @@ def lasting_failure(error: Exception | None) -> UnusableStoreError | None:
 
 def _is_lasting(error: BaseException | None) -> bool:
     lasting = AuthenticationError | NoPermissionError | ssl.SSLCertVerificationError
-    return error is not None and (isinstance(error, lasting) or _is_lasting(error.__context__))
+    return error is not None and (isinstance(error, lasting) or _is_lasting(error.__cause__ or error.__context__))
 
 
 def check_tls_files(files: Mapping[str, Path]) -> None:
@@ -176,6 +190,8 @@ def risks(info: Mapping[str, Any], config: Mapping[str, str], *, sentinel: bool)
     replicas = info.get("connected_slaves")
     if sentinel and not replicas:
         yield "The primary has no replica: Sentinel cannot fail over, and each write has one copy."
+    if info.get("cluster_enabled") and not replicas:
+        yield "A primary has no replica: the cluster cannot fail over, and its tenants' writes have one copy."
     if (sentinel or replicas) and config.get("min-replicas-to-write") == "0":
         yield (
             "min-replicas-to-write is 0: a primary that is cut off from its replicas takes writes that a failover "

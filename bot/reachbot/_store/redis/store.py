@@ -23,8 +23,9 @@ from reachbot._store.protocol import (
     UnusableStoreError,
 )
 from reachbot._store.redis import permissions, transfer
-from reachbot._store.redis.batching import FAILURES, BatchingClient, RefusedCommandError, explain
-from reachbot._store.redis.connections import LuaScript, RedisConnections
+from reachbot._store.redis.batching import FAILURES, RefusedCommandError, Sender, explain
+from reachbot._store.redis.cluster import ClusterConnections
+from reachbot._store.redis.connections import LuaScript, PrimaryConnections, RedisConnections
 from reachbot._store.redis.keys import (
     Word,
     commit_words,
@@ -34,7 +35,6 @@ from reachbot._store.redis.keys import (
     millis,
     moment,
     parse_entry,
-    prefix_of,
 )
 from reachbot._store.redis.primary import RedisPrimary, check_tls_files, lasting_failure, risks
 from reachbot._store.redis.url import parse_url
@@ -44,7 +44,7 @@ SETTINGS = ("appendfsync", "no-appendfsync-on-rewrite", "min-replicas-to-write")
 
 
 class RedisStore(Backend):
-    """The `Store` on one Redis database."""
+    """The `Store` on one Redis database, or on a cluster."""
 
     def __init__(self, redis: RedisConnections, *, sentinel: bool) -> None:
         self._redis = redis
@@ -57,7 +57,11 @@ class RedisStore(Backend):
         url = parse_url(text, folder)
         await asyncio.to_thread(check_tls_files, url.tls or {})
         script = await asyncio.to_thread(LuaScript)
-        redis = RedisConnections(RedisPrimary(url, create=create), script, url.db)
+        redis: RedisConnections
+        if url.cluster:
+            redis = ClusterConnections(url, script, create=create)
+        else:
+            redis = PrimaryConnections(RedisPrimary(url, create=create), script, url.db)
         try:
             await redis.start()
         except BaseException as error:
@@ -73,32 +77,38 @@ class RedisStore(Backend):
         return self._tenants[name]
 
     async def ping(self) -> None:
-        await self._redis.run(self._redis.main, "ping", "")
+        redis = self._redis
+        await asyncio.gather(*(redis.run(each, "ping", "") for each in redis.primaries()))
 
     async def review(self) -> Sequence[str]:
-        info, config = await self._redis.search.send("INFO"), {}
+        if isinstance(self._redis, PrimaryConnections):
+            for answer in await asyncio.gather(*self._redis.primary.ask_sentinels(), return_exceptions=True):
+                if isinstance(answer, RefusedCommandError):
+                    raise UnusableStoreError(f"A Sentinel must answer SENTINEL MASTER. {answer}")
+        remarks = [remark for server in self._redis.primaries() for remark in await self._review(server)]
+        await self.ping()
+        return list(dict.fromkeys(remarks))
+
+    async def _review(self, server: Sender) -> Sequence[str]:
+        info, config = await server.send("INFO"), {}
         with suppress(StoreDownError):
-            config = await self._redis.search.send("CONFIG GET", *SETTINGS)
+            config = await server.send("CONFIG GET", *SETTINGS)
         remarks = [*risks(info, config, sentinel=self._sentinel)]
-        for answer in await asyncio.gather(*self._redis.primary.ask_sentinels(), return_exceptions=True):
-            if isinstance(answer, RefusedCommandError):
-                raise UnusableStoreError(f"A Sentinel must answer SENTINEL MASTER. {answer}")
         replicated = self._sentinel or info.get("connected_slaves")
         needed = [*permissions.ALWAYS, *(permissions.WITH_REPLICAS if replicated else ())]
-        if denied := await self._denied(needed):
+        if denied := await self._denied(server, needed):
             raise UnusableStoreError(f"Redis does not let this user run {denied}. Give it {permissions.ACL}")
-        if denied := await self._denied(permissions.WITH_REPLICAS):
+        if denied := await self._denied(server, permissions.WITH_REPLICAS):
             remarks.append(f"{denied} is not allowed: once there is a replica, no message can be stored.")
-        if denied := await self._denied(permissions.FOR_COPYING):
+        if denied := await self._denied(server, permissions.FOR_COPYING):
             remarks.append(f"`reach store copy` cannot read this store, as these are not allowed: {denied}.")
-        await self.ping()
         return remarks
 
-    async def _denied(self, commands: Sequence[str]) -> str:
+    async def _denied(self, server: Sender, commands: Sequence[str]) -> str:
         """The names of those that an ACL denies, or that the server has renamed."""
         examples = [command.format(channel=self._redis.channel) for command in commands]
         try:
-            denied = await self._redis.run(self._redis.search, "denied", "", *examples)
+            denied = await self._redis.run(server, "denied", "", *examples)
         except RefusedCommandError as error:
             raise UnusableStoreError(f"The store's script cannot run. {error}") from None
         return ", ".join(sorted({decode(name) for name in denied}))
@@ -116,7 +126,7 @@ class RedisStore(Backend):
 
     async def sweep(self) -> None:
         """Redis expires the records themselves; this takes them out of their indexes."""
-        pending = [prefix_of(name) for name in self._tenants]
+        pending = [self._redis.prefix_of(name) for name in self._tenants]
         while pending:
             more = await asyncio.gather(*[self._redis.run(self._redis.search, "sweep", prefix) for prefix in pending])
             pending = [prefix for prefix, again in zip(pending, more, strict=True) if again]
@@ -128,11 +138,12 @@ class RedisTenant:
     def __init__(self, redis: RedisConnections, name: str) -> None:
         self._redis = redis
         self._name = name
-        self._prefix = prefix_of(name)
+        self._prefix = redis.prefix_of(name)
 
     async def commit(self, commit: Commit) -> None:
         redis = self._redis
         client = redis.replicated if commit.critical else redis.main
+        redis.upgrade_format(client)
         looking = redis.waiters.awaited(self._name, commit)
         words = redis.channel, redis.origin, commit.id, millis(COMMIT_MEMORY), *commit_words(commit, looking)
         written = redis.run(client, "commit_even_if_full" if commit.even_if_full else "commit", self._prefix, *words)
@@ -210,7 +221,7 @@ class RedisTenant:
             return int(await self._redis.main.send("GET", f"{self._prefix}counter:{key}") or 0)
         return int(await self._run("count", key, amount, millis(window)))
 
-    def _take(self, client: BatchingClient, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
+    def _take(self, client: Sender, queue: str, limit: int, lease: float) -> Awaitable[Taken]:
         fresh = time.monotonic() + lease / 2
         words = escape(queue), limit, lease, secrets.token_hex(12)
         # Claims that were dropped would cost their items an attempt and a lease's wait.

@@ -7,7 +7,7 @@ from typing import Any
 
 from reachbot._store.backend import EntryRow, ItemRow, LogRow, MarkRow, RecordRow, Row, decode
 from reachbot._store.redis.connections import RedisConnections
-from reachbot._store.redis.keys import entry_words, escape, millis, moment, parse_entry, prefix_of, unescape
+from reachbot._store.redis.keys import entry_words, escape, millis, moment, parse_entry, tenant_in, unescape
 
 BATCH = 200
 
@@ -15,19 +15,25 @@ BATCH = 200
 async def dump(redis: RedisConnections) -> AsyncGenerator[Sequence[Row]]:
     """No snapshot: what is written meanwhile may be missed."""
     seen: set[bytes] = set()  # SCAN can repeat a key, which only these two kinds would mind
-    cursor = None
-    while cursor != 0:
-        cursor, keys = await redis.search.send("SCAN", cursor or 0, "MATCH", "reach:_*:*:*", "COUNT", BATCH)
+    async for keys in _scan(redis):
         singles = []
         for key in keys:
             _, escaped, kind, name = key.split(b":", 3)
             if kind in (b"record", b"dedupe", b"counter"):
-                singles.append((key, unescape(escaped), kind, decode(name)))
+                singles.append((key, tenant_in(escaped), kind, decode(name)))
             elif kind in (b"mailbox", b"log") and key not in seen:
                 seen.add(key)
-                async for rows in (_mailbox if kind == b"mailbox" else _log)(redis, key, unescape(escaped), name):
+                async for rows in (_mailbox if kind == b"mailbox" else _log)(redis, key, tenant_in(escaped), name):
                     yield rows
         yield [row for row in await asyncio.gather(*(_single(redis, *one) for one in singles)) if row]
+
+
+async def _scan(redis: RedisConnections) -> AsyncIterator[Sequence[bytes]]:
+    for server in redis.primaries():
+        cursor = None
+        while cursor != 0:
+            cursor, keys = await server.send("SCAN", cursor or 0, "MATCH", "reach:[_{]*:*:*", "COUNT", BATCH)
+            yield keys
 
 
 async def _single(redis: RedisConnections, key: bytes, tenant: str, kind: bytes, name: str) -> Row | None:
@@ -60,7 +66,7 @@ async def _log(redis: RedisConnections, key: bytes, tenant: str, name: bytes) ->
     trimmed, last, first_at, last_at = await redis.search.send("HMGET", key, "trimmed", "last", "first_at", "last_at")
     head = LogRow(tenant, unescape(name), int(trimmed or 0), int(last), float(first_at), float(last_at))
     yield [head]
-    stream = f"{prefix_of(tenant)}entries:{escape(head.log)}"
+    stream = f"{redis.prefix_of(tenant)}entries:{escape(head.log)}"
     for start in range(head.trimmed + 1, head.last + 1, BATCH):
         entries = await redis.search.send("XRANGE", stream, start, min(start + BATCH - 1, head.last))
         yield [EntryRow(tenant, head.log, parse_entry(entry_id, fields.values())) for entry_id, fields in entries]
@@ -71,7 +77,7 @@ async def load(redis: RedisConnections, rows: Sequence[Row]) -> None:
 
 
 def _load(redis: RedisConnections, row: Row) -> asyncio.Future[Any]:
-    client, prefix = redis.replicated, prefix_of(row.tenant)
+    client, prefix = redis.replicated, redis.prefix_of(row.tenant)
     match row:
         case ItemRow():
             item = escape(row.queue), row.key, row.payload, moment(row.due), row.attempts

@@ -10,7 +10,8 @@ from reachbot._store.protocol import UnusableStoreError
 TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 SENTINEL_LOGIN = ("sentinel_username", "sentinel_password")
 FORMS = (
-    "A Redis URL is redis://[[user]:password@]host[:port][/db], or "
+    "A Redis URL is redis://[[user]:password@]host[:port][/db], "
+    "redis+cluster://[[user]:password@]host[:port],host[:port], or "
     "redis+sentinel://[[user]:password@]host[:port],host[:port]/service[/db]; rediss in place of redis uses TLS. "
     "In a password, write / ? # [ ] and % as %2F %3F %23 %5B %5D and %25."
 )
@@ -27,7 +28,8 @@ class Login:
 @dataclass(frozen=True, slots=True)
 class RedisUrl:
     addresses: tuple[Address, ...]
-    """The server's or, with a `service`, the Sentinels'."""
+    """The server's, some of a cluster's nodes' or, with a `service`, the Sentinels'."""
+    cluster: bool
     service: str | None
     db: int
     login: Login
@@ -46,10 +48,13 @@ def parse_url(url: str, folder: Path) -> RedisUrl:
 def _parse(url: str, folder: Path) -> RedisUrl:
     parts = urlsplit(url)
     sentinel, tls = parts.scheme.endswith("+sentinel"), parts.scheme.startswith("rediss")
+    cluster = parts.scheme.endswith("+cluster")
     hosts = parts.netloc.rpartition("@")[2].split(",")
     path = re.fullmatch(r"/([^/@]+)(?:/(\d*))?" if sentinel else r"()(?:/(\d*))?", parts.path)
-    if not path or "#" in url or (len(hosts) > 1 and not sentinel):
+    if not path or "#" in url or (len(hosts) > 1 and not (sentinel or cluster)):
         raise ValueError
+    if cluster and int(path[2] or 0):
+        raise UnusableStoreError("A Redis Cluster has only database 0")
     options = {name: unquote(value) for name, value in (pair.split("=", 1) for pair in parts.query.split("&") if pair)}
     if options.keys() - {*(TLS_FILES if tls else ()), *(SENTINEL_LOGIN if sentinel else ())}:
         raise UnusableStoreError(
@@ -58,6 +63,7 @@ def _parse(url: str, folder: Path) -> RedisUrl:
         )
     return RedisUrl(
         addresses=tuple(_address(host, 26379 if sentinel else 6379) for host in hosts),
+        cluster=cluster,
         service=unquote(path[1]) or None,
         db=int(path[2] or 0),
         login=Login(unquote(parts.username or "") or None, unquote(parts.password or "") or None),

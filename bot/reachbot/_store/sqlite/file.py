@@ -102,6 +102,11 @@ def prepare(path: Path, *, create: bool) -> None:
         raise UnusableStoreError(f"Cannot use {path} as a store: {error}") from None
 
 
+def raise_format(db: SqliteConnection, at_least: int = 0) -> None:
+    """It writes even if the number stays."""
+    db.execute(f"PRAGMA user_version = {max(db.value('PRAGMA user_version'), at_least)}").close()
+
+
 def _is_store(db: SqliteConnection, path: Path) -> bool:
     [[owner, version, tables]] = db.rows(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"

@@ -14,7 +14,7 @@ from reachbot._store.backend import Backend, Row, encode, seq_span
 from reachbot._store.protocol import FORMAT_VERSION, Claim, Commit, Lease, LogEntry, Record, StoreDownError, TenantStore
 from reachbot._store.sqlite import changes, logs, transfer
 from reachbot._store.sqlite.changes import News
-from reachbot._store.sqlite.file import SqliteConnection, prepare
+from reachbot._store.sqlite.file import SqliteConnection, prepare, raise_format
 from reachbot._store.sqlite.worker import ConnectionThread
 from reachbot._store.waiting import Taken, Waiters
 
@@ -31,6 +31,7 @@ class SqliteStore(Backend):
         self.reader = ConnectionThread(path, begin=None)
         self.searcher = ConnectionThread(path, begin="BEGIN")  # so that a long search holds up no turn
         self.waiters = Waiters()
+        self.has_committed = False
 
     @classmethod
     async def open(cls, path: Path, *, create: bool) -> Self:
@@ -49,7 +50,7 @@ class SqliteStore(Backend):
 
     async def ping(self) -> None:
         """A real write, because a file that can only be read takes no messages."""
-        await self.writer.submit(lambda db: db.execute(f"PRAGMA user_version = {FORMAT_VERSION}").close())
+        await self.writer.submit(raise_format)
 
     async def review(self) -> Sequence[str]:
         return []
@@ -133,9 +134,17 @@ class SqliteTenant:
     async def commit(self, commit: Commit) -> None:
         store, name = self._store, self._name
         looking = store.waiters.awaited(name, commit)
-        written = store.change(name, lambda db: changes.commit(db, name, commit), durable=True, looking=looking)
+
+        def apply(db: SqliteConnection) -> News:
+            news = changes.commit(db, name, commit)
+            if not store.has_committed:
+                raise_format(db, FORMAT_VERSION)
+            return news
+
+        written = store.change(name, apply, durable=True, looking=looking)
         store.waiters.look_now(name, looking, self._take)
         await written
+        store.has_committed = True
 
     async def claim(self, queue: str, *, limit: int, lease: float) -> list[Claim]:
         return await self._store.waiters.claim(self._name, queue, limit, lease, self._take, self.release)
