@@ -199,10 +199,11 @@ async def test_the_sample_answers_from_its_handbook_and_its_tools_keep_their_req
     headings = {
         "What is the return policy?": "Return policy",
         "how long do refunds take?": "Refund policy",
-        "how much is shipping?": "Shipping and delivery",
+        "what does delivery cost?": "Shipping and delivery",
         "can I work from home?": "Working hours and remote work",
         "退货政策是什么？": "退货政策",
         "运费多少钱": "配送与运费",
+        "年假有几天": "年假",
     }
     requests = (
         "I need a refund",

@@ -47,7 +47,7 @@ def question_words(question: str) -> list[QuestionWord]:
         for stretch in filter(None, _chinese_empty_words().split(chinese)):
             for at, character in enumerate(stretch):
                 around = tuple(pairs(stretch[max(0, at - 1) : at + 2]))
-                found.append(QuestionWord(character, around, min(map(_weight, around)) / 2))
+                found.append(QuestionWord(character, around, min(map(_weight, (character, *around))) / 2))
     return list(dict.fromkeys(found))[:_MOST_WORDS]
 
 
