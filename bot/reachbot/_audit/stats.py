@@ -71,8 +71,11 @@ class Bucket(BaseModel):
 
 
 def is_counted_call(entry: Entry) -> bool:
-    """A call of unknown outcome counted as a failure, and what is learnt of it later is no second call."""
-    if entry.kind != "call" or entry.detail.get("corrects") or entry.code == "DID_NOT_HAPPEN":
+    """A call of unknown outcome counted as a failure, and what is learnt of it later is no second call.
+
+    Nor is a plan, whose items are.
+    """
+    if entry.kind != "call" or entry.tool == "plan" or entry.detail.get("corrects") or entry.code == "DID_NOT_HAPPEN":
         return False
     return entry.status in ("ok", "error") or bool(entry.detail.get("fault"))
 
@@ -125,9 +128,9 @@ def _use_of(turn: Entry) -> Use:
 
 
 def _is_a_stored_success(found: Found) -> bool:
-    """A stored request's id is in capitals, and that of a read that ran at once is not."""
-    entry = found.entry
-    return entry.kind == "call" and entry.status == "ok" and (entry.call_id or "").isupper()
+    """A stored request's id is in capitals, unlike that of a read that ran at once. Plans' items add a dot."""
+    entry, call_id = found.entry, found.entry.call_id or ""
+    return entry.kind == "call" and entry.status == "ok" and call_id.isupper() and "." not in call_id
 
 
 async def _turn_done_by(store: TenantStore, call: Found) -> Found | None:

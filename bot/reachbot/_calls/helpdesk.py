@@ -120,6 +120,14 @@ async def take(workspace: Workspace, commit: Commit, hand_over_id: str, by: Orig
     return ClickResult(status="accepted", notice=notice, card=card)
 
 
+def withdraw_hand_over(workspace: Workspace, commit: Commit, asked: HandOver, version: int) -> None:
+    """The commit conflicts if its record is no longer at `version`, as when someone has just taken it."""
+    commit.puts += [Put(asked.key, None, None, version), Put(_OPEN + asked.id, None, None)]
+    card = replace(_card(workspace, asked), buttons=(), note=plain("cards.withdrawn", workspace.settings.language))
+    for desk in workspace.addresses_of(asked.desk):
+        Notifier(workspace, commit, asked.trace_id).redraw(desk, card)
+
+
 async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
     assert isinstance(context, CallContext)
     desk, summary = context.workspace.settings.helpdesk, arguments["summary"]

@@ -8,23 +8,17 @@ from zoneinfo import ZoneInfo
 from reachbot._audit.export import as_row
 from reachbot._audit.requests import AuditedRequest
 from reachbot._config.schema import Tenant
+from reachbot._console.people import people_called
 from reachbot._guard.directory import Directory
 from reachbot._store.protocol import TenantStore
-from reachbot._types.text import caseless
 
 
 async def people_named(store: TenantStore, tenant: Tenant, text: str) -> set[str]:
-    """By id, name, first name, alias or email, leavers too. The text may also be the id of someone not listed."""
+    """By id, name, alias or email, leavers too. The text may also be the id of someone not listed."""
     directory = Directory(tenant, {key: user.accounts for key, user in tenant.users.items()}, ())
     await directory.stored.catch_up(store)
     directory.refresh(directory.stored.people)
-    wanted, found = caseless(text).strip().lstrip("@").split(), {text.strip()}
-    for key, person in directory.people.items():
-        aliases = tenant.users[key].aliases if key in tenant.users else ()
-        names = (key, person.name, *person.name.split()[:1], person.email, *aliases)
-        if any(name and caseless(name).split() == wanted for name in names):
-            found.add(key)
-    return found
+    return {text.strip(), *(person.id for person in people_called(directory, tenant, text))}
 
 
 def request_json(request: AuditedRequest) -> dict[str, object]:

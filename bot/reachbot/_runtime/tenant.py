@@ -44,6 +44,7 @@ class RunningTenant:
     """Runs one tenant's channels and workers, across reloads of its config."""
 
     version: TenantVersion
+    refused_config: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -77,6 +78,7 @@ class RunningTenant:
     def state(self) -> TenantState:
         return TenantState(
             channels={name: host.problem for name, host in self.version.hosts.items()},
+            refused_config=self.refused_config,
             open_breakers=self.fixtures.executor.open_breakers(self.assistant().registry),
         )
 

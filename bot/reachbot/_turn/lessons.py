@@ -1,5 +1,7 @@
 """What lessons mean for a running assistant: a matcher that has learnt them, and no waiver for what they reach."""
 
+from functools import partial
+
 from reachbot._intent import Decision, Matcher
 from reachbot._teaching.lessons import Lessons
 from reachbot._teaching.taught_matcher import lessons_of, owed_to_a_lesson, with_lessons
@@ -20,9 +22,13 @@ async def reached_by_a_lesson(turn: Turn, tool: ToolSpec) -> bool:
     if not (tool.writes and lessons_of(assistant.matcher)):
         return False
 
-    def read(matcher: Matcher) -> Decision:
+    def read(words: str, matcher: Matcher) -> Decision:
         now = assistant.now(person)
-        return matcher.decide(text, WorkingMemory(), allowed=turn.allowed, person=person, now=now, language="en")
+        return matcher.decide(words, WorkingMemory(), allowed=turn.allowed, person=person, now=now, language="en")
 
-    threshold = assistant.config.intent.threshold
-    return await assistant.matching(lambda: owed_to_a_lesson(assistant.matcher, tool.name, read, threshold), text)
+    def owed() -> bool:
+        # An answer to "did you mean" names the tool plainly, though a lesson led to the question.
+        parts, threshold = {text, text.partition("\n")[0]}, assistant.config.intent.threshold
+        return any(owed_to_a_lesson(assistant.matcher, tool.name, partial(read, each), threshold) for each in parts)
+
+    return await assistant.matching(owed, text)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from aiohttp import web
 from pydantic import BaseModel
 
+from reachbot._config.loader import LoadedConfig
 from reachbot._observe.metrics import Metrics
 from reachbot._turn.assistant import Assistant
 from reachbot._types.channel import Channel
@@ -15,6 +16,8 @@ class TenantState(BaseModel, frozen=True):
     channels: Mapping[str, str | None]
     """What is wrong with each, or None."""
     open_breakers: Sequence[str]
+    refused_config: Sequence[str] = ()
+    """The faults of an edit that is not in force, as far as they are this tenant's to see."""
 
 
 class Replica(BaseModel, frozen=True):
@@ -27,6 +30,7 @@ class Replica(BaseModel, frozen=True):
 class Site(Protocol):
     metrics: Metrics
     demo: bool
+    loaded: LoadedConfig
 
     @property
     def replicas(self) -> Sequence[Replica]:

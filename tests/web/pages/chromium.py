@@ -12,6 +12,7 @@ from reachbot._cli.sample import write_sample
 from tests.harness import running_bot
 from tests.web.pages.visitors import link_for
 
+PHONE = {"width": 360, "height": 700}
 MARKUP = '<img src=x onerror="alert(1)"> **b** [a](https://example.com)'
 
 

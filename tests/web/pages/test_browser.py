@@ -9,11 +9,10 @@ from reachbot._calls.replies.inbox import InboxMessage, add_to_inbox
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import InboxClient
 from tests.web.pages import chromium
-from tests.web.pages.chromium import MARKUP, become, say
+from tests.web.pages.chromium import MARKUP, PHONE, become, say
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 bot, browser, open_as = chromium.bot, chromium.browser, chromium.open_as
-PHONE = {"width": 360, "height": 700}
 
 
 async def test_a_refund_is_confirmed_by_keyboard_approved_by_another_and_found_in_the_console(open_as):
@@ -26,7 +25,7 @@ async def test_a_refund_is_confirmed_by_keyboard_approved_by_another_and_found_i
     for key in ("Shift+Tab", "Shift+Tab", "Enter"):
         await alice.keyboard.press(key)
     await expect(log).to_contain_text("Carol Diaz")
-    await expect(log.get_by_role("button")).to_have_count(0)
+    await expect(log.locator(".card button")).to_have_count(0)
 
     other = await open_as("carol")
     await other.get_by_role("button", name="Approve").click()
@@ -38,11 +37,11 @@ async def test_a_refund_is_confirmed_by_keyboard_approved_by_another_and_found_i
     await become(other, "Erin Walsh")
     await other.get_by_role("link", name="Console").click()
     await other.get_by_role("link", name="Audit log").click()
-    await other.get_by_label("Tool").fill("orders.refund")
+    await other.get_by_role("searchbox").fill("SO-2025-00004")
     await other.get_by_role("button", name="Search").click()
-    await other.wait_for_url(re.compile("tool=orders.refund"))
-    await other.locator("tbody a").first.click()
-    story = r"refund 600 on SO-2025-00004.*alice\s+confirmed.*carol\s+approved.*Approved by\s*carol"
+    await other.wait_for_url(re.compile("q=SO-"))
+    await other.get_by_role("link", name="Timeline").first.click()
+    story = r"refund 600 on SO-2025-00004.*Alice Chen\s+Confirmed.*Carol Diaz\s+Approved.*Approved by\s*Carol"
     await expect(other.locator(".timeline")).to_contain_text(re.compile(story, re.S))
 
 
@@ -140,3 +139,34 @@ async def test_files_are_picked_pasted_and_dropped(open_as):
     async with page.expect_download() as download:
         await page.get_by_role("link", name="订单.txt").click()
     assert (await (await download.value).path()).read_bytes() == b"picked"
+
+
+async def test_a_form_shows_a_mistake_at_its_field_loses_nothing_and_can_be_edited(open_as):
+    page = await open_as("erin", viewport=PHONE)
+    await say(page, "refund an order")
+    order, amount = page.get_by_label("Order number").last, page.get_by_label("Amount").last
+    await order.fill("SO-2025-00004")
+    await amount.fill("plenty")
+    await amount.press("Enter")
+    await expect(amount).to_be_focused()
+    await expect(amount).to_have_accessible_description(re.compile("number"))
+    assert [await each.input_value() for each in (order, amount)] == ["SO-2025-00004", "plenty"]
+    await amount.fill("12")
+    await amount.press("Enter")
+    await expect(page.locator(".card.live").last).to_contain_text("Refund 12.00")
+
+    await page.get_by_role("button", name="Edit").last.click()
+    await amount.fill("13")
+    await amount.press("Enter")
+    await expect(page.locator(".card.live").last).to_contain_text("Refund 13.00")
+    await expect(page.locator(".card.live", has_text="Refund 12.00")).to_have_count(0)
+
+
+async def test_a_file_of_orders_becomes_one_card_with_its_list(open_as):
+    page = await open_as("alice")
+    rows = b"order\nSO-2025-00476\nSO-2025-00477\nSO-2025-00003\n"
+    await page.locator("#picker").set_input_files({"name": "ids.csv", "mimeType": "text/csv", "buffer": rows})
+    await say(page, "cancel these")
+    await expect(page.locator(".card.live").last).to_contain_text("SO-2025-00477")
+    await page.get_by_role("button", name="Confirm").last.click()
+    await expect(page.locator(".reply .prose").last).to_contain_text(re.compile("2.* done", re.I))

@@ -6,7 +6,6 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-import yaml
 
 from reachbot import ToolContext
 from reachbot._audit.entries import Entry, audit
@@ -69,7 +68,7 @@ async def test_one_tenants_admin_gets_nothing_of_anothers_on_any_route(tmp_path,
             for route in application(bot.runtime).router.routes():
                 path = route.resource.canonical
                 if "{tenant}" in path and path.startswith(("/chat", "/admin", "/{area}")) and route.method != "HEAD":
-                    own = ids.get(path.split("/")[-2])
+                    own = ids.get(path.split("/")[-2], "0" * 24)
                     yield route.method, path.format(tenant=name, area="admin", id=own, trace=own, format="csv")
 
         async def walk(who, name, methods=("GET", "POST")):
@@ -103,7 +102,7 @@ async def test_an_admin_resends_a_reply_and_records_an_unknown_outcome_once(tmp_
         erin, lost = await visitor(bot, "erin"), await lose_reply(bot.assistant, "Your order has shipped")
         await bot.do("alice", "escalate ticket T-7")
         page = (await erin.get("/admin/acme/waiting")).body
-        resolve, resend = re.findall(r'action="(/admin/[^"]+)"', page)
+        resolve, resend = re.findall(r'action="(/admin/acme/un[^"]+)"', page)
         assert "T-7" in page and lost in resend
 
         assert (await erin.submit(resolve, happened="perhaps")).status == 400
@@ -115,6 +114,10 @@ async def test_an_admin_resends_a_reply_and_records_an_unknown_outcome_once(tmp_
             ("resolved", "erin"),
             ("resent", "erin"),
         ]
+        hour = Bucket(start=0)
+        for entry in await bot.audit("kind:call"):
+            hour.add(entry)
+        assert hour.tools == {"tickets.escalate": (1, 1)}
 
 
 async def test_the_audit_log_is_searched_paged_and_exported(tmp_path, visitor):
@@ -142,15 +145,6 @@ async def test_the_audit_log_is_searched_paged_and_exported(tmp_path, visitor):
         lines = (await erin.get("/admin/acme/audit.jsonl?user=bob")).body.splitlines()
         assert [json.loads(line)["user"] for line in lines] == ["bob"] * 60
         assert len(await bot.audit("status:exported")) == 2
-
-
-async def test_what_was_not_understood_pastes_as_yaml(tmp_path, visitor):
-    async with running_bot(tmp_path, config()) as bot:
-        for text in ('qwzx: "plugh" #${HOME}', "<b>xyzzy</b>\n火星", "<b>xyzzy</b> 火星", "show ticket T-1"):
-            await bot.say("alice", text, conversation=text)
-        page = (await (await visitor(bot, "erin")).get("/admin/acme/misses")).body
-    pasted = yaml.safe_load(html.unescape(re.search(r'id="examples".*?>([^<]*)</pre>', page)[1]))
-    assert pasted == {"examples": ["<b>xyzzy</b> 火星", 'qwzx: "plugh" #$${HOME}']}
 
 
 async def test_any_replica_serves_the_chat_and_a_repeated_message_runs_once(tmp_path, visitor, desk):
@@ -205,7 +199,7 @@ def test_plots_weigh_by_traffic_and_leave_a_gap_where_nothing_happened():
         Bucket(start=7200),
         Bucket(start=10800),
     ]
-    traffic, reply_time, success, spend = plots(hours, 2)
+    traffic, reply_time, success, spend = plots([hours[:2], hours[2:]])
     assert [each.overall for each in (traffic, reply_time, success, spend)] == ["4", "2.0 s", "99.9%", "0.50"]
     assert [point.share for point in traffic.points] == [100, 0]
     assert [point.share for point in reply_time.points] == [100, None]

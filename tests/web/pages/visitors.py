@@ -1,5 +1,6 @@
 """People who use the pages over plain HTTP, and the help desk that they work at."""
 
+import html
 import json
 import re
 import secrets
@@ -29,6 +30,20 @@ def tenant(web=(), **more):
     }
 
 
+def company(**more):
+    """With an auditor, and two who can approve."""
+    own = tenant(**more)
+    own["roles"] |= {"auditor": {"console": "read"}, "finance": {"allow": ["tickets.get"]}}
+    own["users"] |= {
+        "audrey": {"name": "Audrey Lin", "roles": ["auditor"]},
+        "carol": {"name": "Carol Diaz", "roles": ["finance"], "attributes": {"team": "Payables"}},
+        "dave": {"name": "Dave Okafor", "roles": ["finance"]},
+    }
+    own["users"]["alice"]["aliases"] = ["陈经理"]
+    own["channels"]["api"]["approvals"] = True
+    return own
+
+
 def config(server=(), **tenants):
     server = {"grace": 0.1, **dict(server)}
     return json.dumps({"domain_paths": ["domains"], "server": server, "tenants": tenants or {"acme": tenant()}})
@@ -48,6 +63,12 @@ async def lose_reply(assistant, text):
     keep(assistant, commit, Undelivered(delivery=delivery, reason="channel_not_found"))
     await assistant.store.commit(commit)
     return delivery.id
+
+
+def words_of(page):
+    """What a page says, on one line."""
+    main = re.sub(r"(?s)<(select|datalist).*?</\1>", "", page.body.partition("<main")[2].partition(">")[2])
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
 
 
 class Visitor:
@@ -81,8 +102,13 @@ class Visitor:
         return await self.fetch("/chat/acme/messages", {"id": message_id or secrets.token_hex(16), "text": text})
 
     async def read_until(self, words):
-        html, cursor = "", 0
-        while words not in html:
+        shown, cursor = "", 0
+        while words not in shown:
             answer = json.loads((await self.fetch(f"/chat/acme/letters?after={cursor}")).body)
-            html, cursor = html + answer["html"], answer["cursor"]
-        return html
+            shown, cursor = shown + answer["html"], answer["cursor"]
+        return shown
+
+    async def read(self, path):
+        page = await self.get(f"/admin/acme{path}")
+        assert page.status == 200, page.body
+        return words_of(page)

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from aiohttp import web
 
-from reachbot._web.pages import chat, console, entrances, history, signin
+from reachbot._web.pages import access, chat, entrances, history, overview, signin, teaching, waiting
 from reachbot._web.pages.rendering import STATIC_URL, Renderer
 from reachbot._web.pages.visit import RENDERER
 
@@ -24,7 +24,8 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 def add_pages(app: web.Application) -> None:
     app[RENDERER], app[chat.POLLS] = Renderer(), chat.Polls()
     app.router.add_get(STATIC_URL + "/{name}", _static)
-    app.add_routes([*entrances.routes, *signin.routes, *chat.routes, *console.routes, *history.routes])
+    for module in (entrances, signin, chat, overview, waiting, history, teaching, access):
+        app.add_routes(module.routes)
     app.middlewares.append(entrances.pages_for_wrong_addresses)
     app.middlewares.append(web.normalize_path_middleware(append_slash=False, remove_slash=True, merge_slashes=False))
     app.on_response_prepare.append(_protect)

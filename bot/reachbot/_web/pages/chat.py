@@ -9,9 +9,11 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import BaseModel, Field
 
+from reachbot._audit.search import Query, search
 from reachbot._calls.replies.inbox import InboxFile, InboxMessage, add_to_inbox
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import InboxClient
+from reachbot._turn.commands.feedback import MARKED_WRONG, mark_wrong
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._types.defaults import LARGEST_FILE
 from reachbot._web.api import download, read_body
@@ -63,6 +65,10 @@ class _ClickBody(BaseModel):
     value: str
     reason: Annotated[str, Field(max_length=500)] = ""
     fields: Annotated[dict[str, Annotated[str, Field(max_length=LONGEST_MESSAGE)]], Field(max_length=20)] | None = None
+
+
+class _WrongAnswerBody(BaseModel):
+    trace_id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
 
 
 @routes.add("GET", "")
@@ -120,6 +126,17 @@ async def click(visit: Visit) -> web.Response:
     clicked = await _client(visit).click(body.value, reason=body.reason, fields=body.fields)
     form = clicked.form and await visit.render("form.html", form=clicked.form, key=secrets.token_hex(4))
     return web.json_response({"status": clicked.status, "notice": clicked.notice, "form": form})
+
+
+@routes.add("POST", "/wrong-answers")
+async def wrong_answer(visit: Visit) -> web.Response:
+    body, store, commit = await read_body(visit.request, _WrongAnswerBody), visit.assistant.store, Commit()
+    if not (turns := await search(store, Query(kind="turn", user=visit.me.id, trace_id=body.trace_id), limit=1)):
+        raise PageError(404, "not_an_answer")
+    if not await search(store, Query(status=MARKED_WRONG, trace_id=body.trace_id), limit=1):
+        mark_wrong(commit, turns[0].entry)
+        await store.commit(commit)
+    return web.json_response({})
 
 
 @routes.add("POST", "/files")

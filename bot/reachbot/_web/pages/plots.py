@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from reachbot._audit.stats import Bucket
-from reachbot._web.pages.rendering import duration
+from reachbot._web.pages.rendering import duration, percent
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class PlotPoint:
     start: float
     share: float | None
     """Of the frame's height, in percent. None where there was nothing to measure."""
@@ -23,12 +23,12 @@ class Plot:
     overall: str
     top: str
     middle: str
-    points: Sequence[Point]
+    points: Sequence[PlotPoint]
 
 
-def plots(buckets: Sequence[Bucket], hours_a_point: int) -> list[Plot]:
-    whole = _sum(buckets)
-    spans = [_sum(buckets[at : at + hours_a_point]) for at in range(0, len(buckets), hours_a_point)]
+def plots(hours_of_points: Sequence[Sequence[Bucket]]) -> list[Plot]:
+    spans = list(map(_sum, hours_of_points))
+    whole = _sum(spans)
 
     def plot(
         name: str,
@@ -44,7 +44,7 @@ def plots(buckets: Sequence[Bucket], hours_a_point: int) -> list[Plot]:
         values = [measure(span) for span in spans]
         top = _round_up(max(least, *filter(None, values), 0))
         points = [
-            Point(span.start, None if value is None else 100 * value / top, text(value))
+            PlotPoint(span.start, None if value is None else 100 * value / top, text(value))
             for span, value in zip(spans, values, strict=True)
         ]
         return Plot(name, bars, text(measure(whole)), show(top), show(top / 2), points)
@@ -52,7 +52,7 @@ def plots(buckets: Sequence[Bucket], hours_a_point: int) -> list[Plot]:
     return [
         plot("traffic", lambda each: each.turns, _count, bars=True, least=2),
         plot("reply_time", lambda each: _ratio(each.reply_seconds, each.turns), duration, bars=False, least=0.02),
-        plot("success", lambda each: _ratio(each.calls - each.failures, each.calls), _percent, bars=False, least=1),
+        plot("success", lambda each: _ratio(each.calls - each.failures, each.calls), percent, bars=False, least=1),
         plot("spend", lambda each: each.cost, "{:,.2f}".format, bars=True, least=0.02)
         if whole.cost
         else plot("tokens", lambda each: each.tokens, _count, bars=True, least=1000),
@@ -86,8 +86,3 @@ def _ratio(part: float, whole: float) -> float | None:
 
 def _count(value: float) -> str:
     return f"{value:,.0f}"
-
-
-def _percent(value: float) -> str:
-    """Rounded down, so that one failure among thousands is not shown as none."""
-    return f"{math.floor(round(value * 1000, 6)) / 10:g}%"

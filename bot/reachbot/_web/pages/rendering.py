@@ -1,6 +1,7 @@
 """Templates and static files. Values are escaped unless they went through the `markdown` filter, which is strict."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, tzinfo
@@ -11,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from reachbot._types.digest import digest
-from reachbot._types.phrases import plain
+from reachbot._types.phrases import phrase_book, plain
 from reachbot._types.text import Language, localize
 
 STATIC_URL = "/chat/_static"
@@ -31,7 +32,12 @@ class Renderer:
         def phrase(entry: str, **values: object) -> str:
             return plain(f"web.{entry}", language, **values)
 
-        helpers = {"language": language, "t": phrase, "clock": clock, "moment": moment}
+        def named(kind: str, value: object) -> str:
+            """A status, a code or a detail in words. Tools make up their own, which stay as they are."""
+            entry = f"{kind}_{value}".lower()
+            return phrase(entry) if entry in phrase_book("web") else str(value)
+
+        helpers = {"language": language, "t": phrase, "named": named, "clock": clock, "moment": moment}
         return self._environment.get_template(template).render(values, **helpers)
 
     @cached_property
@@ -58,6 +64,7 @@ class Renderer:
             "localize": localize,
             "as_json": lambda value: json.dumps(value, ensure_ascii=False),
             "duration": duration,
+            "percent": percent,
         }
         environment.tests["iso_date"] = _is_iso_date
         return environment
@@ -82,3 +89,8 @@ def _is_iso_date(text: str) -> bool:
         return date.fromisoformat(text).isoformat() == text
     except ValueError:
         return False
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that one failure among thousands is not shown as none."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"

@@ -26,7 +26,10 @@ async def ways_in(visit: Visit) -> web.Response:
     people = [each for each in visit.assistant.directory.people.values() if each.roles] if visit.demo else []
     settings = login_tokens.web_channel(visit.assistant)[1]
     onward = _own_page(visit, visit.request.query.get("next", ""))
-    return await visit.page("sign_in.html", people=people, settings=settings, next=onward)
+    response = await visit.page("sign_in.html", people=people, settings=settings, next=onward)
+    # A link is asked for elsewhere, and does not know where they were going.
+    visit.set_cookie(response, "next", quote(onward, safe=""), _TIME_AT_PROVIDER)
+    return response
 
 
 @routes.add("GET", "/link")
@@ -39,8 +42,8 @@ async def use_link(visit: Visit) -> web.Response:
     found = await login_tokens.look_up(visit.assistant, "link", await visit.field("token"), use_up=True)
     if not (person := visit.holder(found)):
         security_log.warning("a sign-in link for {} was refused", visit.assistant.name)
-        raise PageError(403, "link")
-    return await _sign_in(visit, person, person.id, "link", visit.home)
+        raise PageError(403, "no_role" if found else "link")
+    return await _sign_in(visit, person, person.id, "link", _onward(visit, person, unquote(visit.cookie("next"))))
 
 
 @routes.add("POST", "/demo")
@@ -48,8 +51,7 @@ async def become(visit: Visit) -> web.Response:
     person = visit.assistant.directory.people.get(await visit.field("user"))
     if not (visit.demo and person and person.roles):
         raise PageError(404, "not_found")
-    onward = _own_page(visit, await visit.field("next")) if visit.assistant.directory.is_admin(person) else visit.home
-    return await _sign_in(visit, person, person.id, "demo", onward)
+    return await _sign_in(visit, person, person.id, "demo", _onward(visit, person, await visit.field("next")))
 
 
 @routes.add("GET", "/oidc")
@@ -86,7 +88,7 @@ async def from_provider(visit: Visit) -> web.Response:
 @routes.add("POST", "/sign-out", "signed in")
 async def sign_out(visit: Visit) -> web.Response:
     await login_tokens.look_up(visit.assistant, "sign-in", visit.cookie("session"), use_up=True)
-    response = redirect(f"{visit.home}/sign-in")
+    response = redirect(f"{visit.area}/sign-in")
     visit.set_cookie(response, "session", "", 0)
     return response
 
@@ -99,6 +101,8 @@ async def _sign_in(visit: Visit, person: Person, account: str, way: str, onward:
     await assistant.store.commit(commit)
     response = redirect(onward)
     visit.set_cookie(response, "session", token, life)
+    if visit.cookie("next"):
+        visit.set_cookie(response, "next", "", 0)
     return response
 
 
@@ -134,9 +138,13 @@ def _callback_url(visit: Visit) -> str:
     return f"{site.rstrip('/')}{visit.chat_url}/oidc/callback"
 
 
+def _onward(visit: Visit, person: Person, path: str) -> str:
+    return _own_page(visit, path) if visit.assistant.directory.reads_console(person) else visit.home
+
+
 def _own_page(visit: Visit, path: str) -> str:
     """Where to go after signing in: never to another site."""
     own = path.partition("?")[0].split("/")[:3] in (visit.chat_url.split("/"), visit.console_url.split("/"))
     return (
-        path if own and path.isascii() and path.isprintable() and ".." not in path and len(path) < 1000 else visit.home
+        path if own and path.isascii() and path.isprintable() and ".." not in path and len(path) < 1000 else visit.area
     )

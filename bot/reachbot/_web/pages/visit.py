@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from aiohttp import web
 
 from reachbot._config.web import is_loopback
+from reachbot._console.visibility import ConsoleViewer
 from reachbot._observe.logs import security_log
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.client import InboxClient
@@ -24,7 +25,7 @@ from reachbot._web.errors import HttpError
 from reachbot._web.pages.rendering import Renderer
 from reachbot._web.site import SITE
 
-Access: TypeAlias = Literal["anyone", "signed in", "chat", "console"]
+Access: TypeAlias = Literal["anyone", "signed in", "chat", "console", "admin"]
 Handler: TypeAlias = Callable[["Visit"], Awaitable[web.StreamResponse]]
 
 RENDERER = web.AppKey("renderer", Renderer)
@@ -47,6 +48,8 @@ class Visit:
     assistant: Assistant
     person: Person | None = None
     account: str = ""
+    shut_out: bool = False
+    """They are signed in, but have no role any more."""
 
     @property
     def me(self) -> Person:
@@ -62,6 +65,14 @@ class Visit:
         return self.person is not None and self.assistant.directory.is_admin(self.person)
 
     @property
+    def reads_console(self) -> bool:
+        return self.person is not None and self.assistant.directory.reads_console(self.person)
+
+    @property
+    def viewer(self) -> ConsoleViewer:
+        return ConsoleViewer(self.assistant, self.me)
+
+    @property
     def chat_url(self) -> str:
         return f"/chat/{self.assistant.name}"
 
@@ -72,6 +83,11 @@ class Visit:
     @property
     def home(self) -> str:
         return self.chat_url if self.channel else self.console_url
+
+    @property
+    def area(self) -> str:
+        """The chat or the console, whichever this address is in."""
+        return self.console_url if self.request.path.startswith("/admin/") else self.home
 
     @property
     def demo(self) -> bool:
@@ -107,6 +123,9 @@ class Visit:
         except ValueError:
             raise PageError(400, "bad_request") from None
 
+    def query(self, name: str) -> str:
+        return self.request.query.get(name, "").strip()
+
     def number(self, name: str) -> int | None:
         text = self.request.query.get(name, "")
         if text and not (text.isascii() and text.isdigit() and len(text) < 16):
@@ -130,6 +149,7 @@ class Visit:
         self.assistant = self.request.app[SITE].assistant(self.assistant.name) or self.assistant
         found = await login_tokens.look_up(self.assistant, "sign-in", self.cookie("session"))
         self.person, self.account = self.holder(found), found.account if found else ""
+        self.shut_out = found is not None and self.person is None
 
     async def require(self, access: Access) -> None:
         await self.recognise()
@@ -146,9 +166,15 @@ class Visit:
                 raise PageError(403, "stale")
         if access == "chat" and not (self.channel and self.identify(self.account).id == self.person.id):
             raise PageError(404, "no_chat")
-        if access == "console" and not self.admin:
+        if access in ("console", "admin") and not self.reads_console:
             security_log.warning("{} was refused the console of {}", self.person.id, self.assistant.name)
             raise PageError(403, "no_console")
+        if access == "admin" and not self.admin:
+            raise PageError(403, "read_only")
+
+    def name_of(self, person_id: str | None) -> str:
+        person = self.assistant.directory.people.get(person_id or "")
+        return person.name if person else person_id or ""
 
     async def render(self, template: str, **values: object) -> str:
         zone = self.person.timezone if self.person else None
@@ -226,5 +252,5 @@ async def refuse(visit: Visit, error: PageError) -> web.Response:
     if CSRF_HEADER in request.headers:
         return HttpError(error.status, error.code, message).response
     if error.code == "signed_out":
-        return redirect(f"{visit.home}/sign-in", next=request.raw_path if request.method == "GET" else visit.home)
+        return redirect(f"{visit.area}/sign-in", next=request.raw_path if request.method == "GET" else visit.area)
     return await visit.page("error.html", status=error.status, message=message)

@@ -231,6 +231,8 @@ scroller.addEventListener("click", ({ target }) => {
   if (button?.dataset.example) {
     input.value = button.dataset.example;
     input.focus();
+  } else if (button?.dataset.wrong) {
+    ask("wrong-answers", { trace_id: button.dataset.wrong }).then(() => (button.textContent = button.dataset.done), complain);
   } else if (button && !button.form) {
     press(button, { reason: button.matches(".danger") ? button.parentNode.querySelector("input").value : "" });
   }

@@ -38,3 +38,28 @@ const watchTables = () => document.querySelectorAll(".scroll").forEach((table) =
 new MutationObserver(watchTables).observe(document.body, { childList: true, subtree: true });
 addEventListener("scroll", ({ target }) => target.matches?.(".scroll") && cue(target), true);
 watchTables();
+
+// The preview is of the lesson as it was checked, so an edit takes it away, and its Save button with it.
+document.getElementById("lesson")?.addEventListener("input", () => document.getElementById("preview")?.remove());
+
+// Parts marked as live follow the server, except one that the person is working in.
+const drawn = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
+async function refresh() {
+  const response = await fetch(location.href, { redirect: "manual" });
+  if (response.type === "opaqueredirect" || response.status === 403) return location.reload();
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const old = document.getElementById(fresh.id);
+    const typed = [...old.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
+    // A row that moves under the pointer would have the wrong request withdrawn.
+    const busy = typed || old.matches(":focus-within") || document.querySelector("[data-live] form:hover");
+    if (busy || drawn.get(fresh.id) === fresh.innerHTML) continue;
+    drawn.set(fresh.id, fresh.innerHTML);
+    old.replaceWith(fresh);
+  }
+}
+async function keepLive() {
+  if (!document.hidden) await refresh().catch(() => {});
+  setTimeout(keepLive, 4000);
+}
+if (drawn.size) setTimeout(keepLive, 4000);
