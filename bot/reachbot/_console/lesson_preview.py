@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from reachbot._intent import Decision, Matcher
 from reachbot._teaching.lessons import Lesson, Lessons, with_lesson
-from reachbot._teaching.taught_matcher import lessons_of
+from reachbot._teaching.taught_matcher import TaughtMatcher, lessons_of
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.lessons import matcher_with
 from reachbot._types.intent import Arguments
@@ -40,7 +40,7 @@ class ChangedReading:
 
     @property
     def matters(self) -> bool:
-        """Any lesson shifts the guesses at messages that are not understood either way."""
+        """A change of guess at a message that is not understood either way does not."""
         return self.before != self.after and not {self.before.kind, self.after.kind} <= {"unsure", "none"}
 
 
@@ -64,9 +64,12 @@ def preview_lesson(assistant: Assistant, lessons: Lessons, lesson: Lesson, files
     """Blocks. `lessons` are those in the store, which this replica may not have learnt yet."""
     before = assistant.matcher if lessons_of(assistant.matcher) == lessons else matcher_with(assistant, lessons)
     after = matcher_with(assistant, with_lesson(lessons, lesson))
+    assert isinstance(after, TaughtMatcher)
     anyone = Person(id="", name="")
 
     def compared(source: str, steps: Sequence[tuple[Person, str]]) -> Iterator[ChangedReading]:
+        if not any(after.is_like_a_lesson(text) for _, text in steps):
+            return iter(())
         readings = zip(steps, _replay(assistant, before, steps), _replay(assistant, after, steps), strict=True)
         return (ChangedReading(source, text, old, new) for (_, text), old, new in readings)
 
@@ -79,19 +82,20 @@ def preview_lesson(assistant: Assistant, lessons: Lessons, lesson: Lesson, files
     ]
     examples = sorted(examples, key=lambda each: each[0] != lesson.tool)[:_MOST_EXAMPLES]
     of_examples = [each for source, text in examples for each in compared(source, [(anyone, text)])]
-    of_tests, unreadable = list[ChangedReading](), list[str]()
+    of_tests, unreadable, test_messages = list[ChangedReading](), list[str](), 0
     for path in files:
         try:
             conversations = [_steps(assistant, each) for each in YAML(typ="safe").load(path)["conversations"]]
         except (OSError, YAMLError, LookupError, TypeError, AttributeError):
             unreadable.append(path.name)
         else:
+            test_messages += sum(map(len, conversations))
             of_tests += [each for steps in conversations for each in compared(path.name, steps)]
     return LessonPreview(
         own=next(compared(lesson.tool, [(anyone, lesson.text)])),
         changed=[each for each in (*of_examples, *of_tests) if each.matters],
-        examples=len(of_examples),
-        test_messages=len(of_tests),
+        examples=len(examples),
+        test_messages=test_messages,
         unreadable_files=unreadable,
     )
 

@@ -125,6 +125,7 @@ class ToolCatalog:
         self.sample_identifiers = sample_identifiers(profiles)
         self._twins = Twins(profiles)
         self._hidden: frozenset[int] = frozenset()
+        self._favoured: str | None = None
         distinct = list(self._twins.without_repeats(training_texts))
         self._ranker, self._bilingual_ranker = _rankers(distinct, len(tools), embedder)
         self._start_caches()
@@ -133,6 +134,13 @@ class ToolCatalog:
         """A copy that finds these recipients. Nothing is learnt again."""
         catalog = copy(self)
         catalog.finder = self.finder.knowing(recipients)
+        catalog._start_caches()
+        return catalog
+
+    def favouring(self, tool: str) -> "ToolCatalog":
+        """A copy that is sure of this tool, for a message that someone has said is meant for it."""
+        catalog = copy(self)
+        catalog._favoured = tool
         catalog._start_caches()
         return catalog
 
@@ -252,6 +260,8 @@ class ToolCatalog:
         if things and not identifiers:
             unfit = (profile.is_for_other_things(things) for profile in self._ordered)
             scores = [s * _UNFIT_IDENTIFIER if other else s for s, other in zip(scores, unfit, strict=True)]
+        if self._favoured:
+            scores = [float(profile.name == self._favoured) for profile in self._ordered]
         order = sorted((n for n in range(len(scores)) if n not in self._hidden), key=scores.__getitem__, reverse=True)
         ranked = [scores[number] for number in order]
         confidences = ranker.confidences(

@@ -22,7 +22,7 @@ async def test_a_refund_is_confirmed_by_keyboard_approved_by_another_and_found_i
     await expect(log).to_contain_text("is shipped")
     await say(alice, "refund 600 on SO-2025-00004")
     await expect(alice.get_by_role("button", name="Confirm")).to_be_visible()
-    for key in ("Shift+Tab", "Shift+Tab", "Enter"):
+    for key in (*["Shift+Tab"] * await log.locator(".card button").count(), "Enter"):
         await alice.keyboard.press(key)
     await expect(log).to_contain_text("Carol Diaz")
     await expect(log.locator(".card button")).to_have_count(0)
@@ -143,7 +143,7 @@ async def test_files_are_picked_pasted_and_dropped(open_as):
 
 async def test_a_form_shows_a_mistake_at_its_field_loses_nothing_and_can_be_edited(open_as):
     page = await open_as("erin", viewport=PHONE)
-    await say(page, "refund an order")
+    await say(page, "issue a refund")
     order, amount = page.get_by_label("Order number").last, page.get_by_label("Amount").last
     await order.fill("SO-2025-00004")
     await amount.fill("plenty")

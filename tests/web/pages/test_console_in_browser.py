@@ -73,7 +73,7 @@ async def test_no_page_has_a_serious_fault_of_accessibility(open_as, bot, axe, l
     alice, page = await open_as("alice"), await open_as("erin", **options)
     await say(alice, "refund 600 on SO-2025-00004")
     await say(alice, "plugh")
-    for text in ("list pending orders", "refund an order"):
+    for text in ("list pending orders", "issue a refund"):
         await say(page, text)
     await expect(page.locator(".card form")).to_be_visible()
     turn = (await bot.audit("kind:turn", "user:erin", "tool:orders.list"))[0].trace_id

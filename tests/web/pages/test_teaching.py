@@ -31,6 +31,8 @@ async def test_a_lesson_reaches_every_replica_grants_nothing_and_can_be_taken_ba
             ("tickets.close", "pending")
         ]
         assert (await other.say("alice", "close ticket T-7", conversation="c")).calls == [("tickets.close", "pending")]
+        assert (await other.say("alice", "just zap that blighter, T-9", conversation="e")).confirmation
+        assert not (await other.say("alice", "don't zap the blighter T-6", conversation="f")).calls
         assert (await other.say("carol", "zap the blighter T-6")).calls == [("tickets.close", "denied")]
         assert "blighter" not in (await other.say("alice", "help")).text
         page = await erin.get("/admin/acme/misses")
