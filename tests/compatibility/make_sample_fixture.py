@@ -17,6 +17,7 @@ from reachbot._store.sqlite.store import SqliteTenant
 from reachbot._types.digest import digest
 from tests.compatibility.make_fixture import commit_for_a_century
 from tests.harness import TOKEN, running_bot
+from tests.plans.stockroom import propose, upload
 
 
 def wherever(folder):
@@ -41,6 +42,12 @@ async def fill(folder):
         await bot.do("alice", "refund 550 on SO-2025-00004")
         cards["approval"] = (await bot.heard("carol", "Approval needed"))["confirmation"]["id"]
         await bot.say("bob", "list the delivered orders")
+        await bot.do("erin", "tell me when SO-2025-00001 ships")
+        await bot.do("erin", "cancel SO-2025-00479")
+        listing = await upload(bot, "orders.csv", b"order\nSO-2025-00477\nSO-2025-00478\n", "erin")
+        await bot.say("erin", "", files=[listing], conversation="file")
+        plan = await propose(bot, "refund SO-2025-00003 5, SO-2025-00005 6", conversation="plan")
+        cards["plan"] = plan.confirmation
     return {"made_at": time.time(), **cards}
 
 
@@ -48,5 +55,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch, patch.object(SqliteTenant, "commit", commit_for_a_century), wherever(scratch):
         (Path(scratch) / "known.json").write_text(json.dumps(asyncio.run(fill(Path(scratch)))))
         with tarfile.open(Path(__file__).parent / f"format-{FORMAT_VERSION}-sample.tar.gz", "w:gz") as archive:
-            for name in ("known.json", "reach.yaml", "reach.db", "orders.db", "shop.log"):
-                archive.add(Path(scratch) / name, name)
+            for file in sorted(Path(scratch).iterdir()):
+                if not file.name.startswith("."):
+                    archive.add(file, file.name)

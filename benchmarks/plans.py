@@ -1,0 +1,56 @@
+"""The cost of a plan of 100 and of 1,000 cancellations in the sample company: `python -m benchmarks.plans`."""
+
+import asyncio
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from loguru import logger
+
+from reachbot._calls.requests import lifecycle
+from reachbot._cli.sample import write_sample
+from tests.harness import TOKEN, running_bot
+
+SIZES = (5, 100, 1000)
+"""The first only warms up."""
+MOST_GROWTH = 1.5
+
+
+async def measure(folder, size):
+    """CPU seconds until the card, and from the click until the summary."""
+    config = write_sample(folder).read_text().partition("    schedules:")[0]
+    orders = [f"SO-2025-{90_000 + number}" for number in range(size)]
+    with closing(sqlite3.connect(folder / "orders.db")) as database, database:
+        insert = "INSERT INTO orders VALUES (?, 'new', 'Sample', 75, 'East', '2020-01-01', NULL, 0)"
+        database.executemany(insert, [(order,) for order in orders])
+    async with running_bot(folder, config.replace("web: {type: web}", f"api: {{type: api, token: {TOKEN}}}")) as bot:
+        started = time.process_time()
+        card = (await bot.say("alice", "cancel " + " ".join(orders), plan=True)).get("replies")
+        while not (plans := await lifecycle.personal(bot.assistant, "alice", "open")) and not card:  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        drawn = time.process_time()
+        await bot.decide("alice", plans[0].id)
+        while "has ended" not in str(await bot.replies("alice")):  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+        ended = time.process_time()
+    with closing(sqlite3.connect(folder / "orders.db")) as database:
+        assert database.execute("SELECT count(*) FROM orders WHERE buyer = 'Sample' AND state = 'void'").fetchone() == (size,)
+    return drawn - started, ended - drawn
+
+
+def main():
+    logger.remove()
+    each = {}
+    for size in SIZES:
+        with TemporaryDirectory() as folder:
+            card, run = asyncio.run(measure(Path(folder), size))
+        each[size] = (card + run) / size
+        print(f"{size:>5} items: card {card:.2f} s, run {run:.2f} s of CPU; {1000 * each[size]:.1f} ms an item")
+    sys.exit(each[1000] > MOST_GROWTH * each[100])
+
+
+if __name__ == "__main__":
+    main()
