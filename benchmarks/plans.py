@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from loguru import logger
 
-from reachbot._calls.requests import lifecycle
 from reachbot._cli.sample import write_sample
 from tests.harness import TOKEN, running_bot
 
@@ -28,17 +27,13 @@ async def measure(folder, size):
         database.executemany(insert, [(order,) for order in orders])
     async with running_bot(folder, config.replace("web: {type: web}", f"api: {{type: api, token: {TOKEN}}}")) as bot:
         started = time.process_time()
-        card = (await bot.say("alice", "cancel " + " ".join(orders), plan=True)).get("replies")
-        while not (plans := await lifecycle.personal(bot.assistant, "alice", "open")) and not card:  # noqa: ASYNC110
-            await asyncio.sleep(1)
+        card = await bot.say("alice", "cancel " + " ".join(orders), plan=True)
         drawn = time.process_time()
-        await bot.decide("alice", plans[0].id)
-        while "has ended" not in str(await bot.replies("alice")):  # noqa: ASYNC110
+        await bot.decide("alice", card.confirmation)
+        while not (ended := [each for each in (await bot.replies("alice"))["replies"] if "has ended" in each["text"]]):  # noqa: ASYNC110
             await asyncio.sleep(0.5)
-        ended = time.process_time()
-    with closing(sqlite3.connect(folder / "orders.db")) as database:
-        assert database.execute("SELECT count(*) FROM orders WHERE buyer = 'Sample' AND state = 'void'").fetchone() == (size,)
-    return drawn - started, ended - drawn
+        assert f"{size:,} done." in ended[0]["text"], ended[0]["text"]
+        return drawn - started, time.process_time() - drawn
 
 
 def main():

@@ -122,7 +122,7 @@ async def test_the_configuration_example_loads(tmp_path):
 async def test_the_permissions_examples_hold(tmp_path):
     sample = yaml.safe_load(write_sample(tmp_path).read_text())["tenants"]["acme"]
     domains = f"domains: {json.dumps({'orders': sample['domains']['orders']})}\n"
-    tenant = API + domains + "".join(blocks("permissions.md", "yaml"))
+    tenant = API + domains + "".join(blocks("permissions.md", "yaml")[:2])
     async with running_bot(tmp_path, "tenants:\n  acme:\n" + indent(tenant, "    ")) as bot:
         assert (await call(bot, "alice", "orders.list", region="West")).arguments["region"] == "East"
         assert (

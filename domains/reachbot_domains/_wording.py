@@ -15,3 +15,8 @@ def argument(en: str, zh: str, description: str, **keywords: Any) -> Any:
 
 def one_line(text: object) -> str:
     return " ".join(str(text).split())
+
+
+def worded_in(language: Language) -> Language:
+    """The built-in domains' own words are in two languages, and a third gets English."""
+    return language if language == "zh" else "en"

@@ -42,7 +42,7 @@ _LONG_WAIT = 60
 _WHEN = "A date or time in the tenant's zone, such as 2026-03-01T09:00, or how long ago, such as 24h."
 
 
-class Export(StrEnum):
+class ExportFormat(StrEnum):
     jsonl = "jsonl"
     csv = "csv"
 
@@ -64,7 +64,7 @@ def audit(
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"The newest so many: {_SHOWN}, or all in an export.")
     ] = None,
-    export: Annotated[Export | None, typer.Option("--format", help="Export every match.")] = None,
+    export: Annotated[ExportFormat | None, typer.Option("--format", help="Export every match.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     tenant: TenantName = None,
     as_json: AsJson = False,
@@ -115,7 +115,7 @@ async def _search(
     query: Query,
     period: tuple[str | None, str | None],
     limit: int | None,
-    export: Export | None,
+    export: ExportFormat | None,
     *,
     as_json: bool,
 ) -> None:
@@ -165,11 +165,13 @@ def _mention_more(shown: int, limit: int | None) -> None:
         typer.echo(f"These are the newest {_SHOWN}. --limit shows more, and --format exports all.", err=True)
 
 
-async def _export(matches: AsyncIterator[Sequence[Found]], export: Export) -> None:
-    if export is Export.csv:
+async def _export(matches: AsyncIterator[Sequence[Found]], export: ExportFormat) -> None:
+    if export is ExportFormat.csv:
         typer.echo(as_csv([]).encode(), nl=False)
     async for page in matches:
-        typer.echo((as_csv(page, heading=False) if export is Export.csv else as_json_lines(page)).encode(), nl=False)
+        typer.echo(
+            (as_csv(page, heading=False) if export is ExportFormat.csv else as_json_lines(page)).encode(), nl=False
+        )
 
 
 def _moment(text: str, zone: ZoneInfo) -> float:

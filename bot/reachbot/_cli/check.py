@@ -28,7 +28,7 @@ _PATIENCE = 45.0
 
 
 @dataclass(slots=True)
-class _Report:
+class _CheckReport:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tenants: dict[str, dict[str, list[str]]] = field(default_factory=dict)
@@ -48,7 +48,7 @@ def check(
 
 
 async def _check(config: Path, tenant: str | None, *, live: bool, as_json: bool) -> int:
-    report = _Report()
+    report = _CheckReport()
     try:
         await _examine(load_config(config) if live else common.offline(config), tenant, report, live=live)
         status = FAILED if report.errors else 0
@@ -76,7 +76,7 @@ async def _check(config: Path, tenant: str | None, *, live: bool, as_json: bool)
     return status
 
 
-async def _examine(loaded: LoadedConfig, tenant: str | None, report: _Report, *, live: bool) -> None:
+async def _examine(loaded: LoadedConfig, tenant: str | None, report: _CheckReport, *, live: bool) -> None:
     def lines(problems: Sequence[Problem]) -> list[str]:
         return loaded.describe(ConfigError(*problems)).splitlines()
 

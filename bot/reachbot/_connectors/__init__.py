@@ -1,6 +1,6 @@
 """Tools that the config declares, and those of its MCP servers.
 
-A connector is a module named for its key, with `connect(settings, site) -> Connection`. `connect` opens nothing that
+A connector is a module named for its key, with `connect(settings, section) -> Connection`. `connect` opens nothing that
 could make it wait. Its `run` makes one try; timeouts, retries and the breaker are the executor's. A connector that
 comes with its own arguments and reply also has `with_defaults(blank, settings) -> ToolSpec`.
 """
@@ -17,8 +17,8 @@ from reachbot._config.declared import CONNECTORS, DeclaredTool
 from reachbot._config.problems import ConfigError, KeyPath, Problem
 from reachbot._config.schema import Tenant
 from reachbot._connectors.mcp import McpToolSource
+from reachbot._connectors.section import Connection, Place, Signer, UnhealthyError
 from reachbot._connectors.signers import OAuth2, open_signer
-from reachbot._connectors.site import Connection, Place, Signer, UnhealthyError
 from reachbot._connectors.specs import fingerprint, for_another_system, restated
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.digest import digest
@@ -118,12 +118,14 @@ class Declared:
         spec = restated(base, entry, place)
         reach = fingerprint(settings, self._tenant.credentials, place.folder)
         spec = replace(spec, definition=digest(spec.definition, reach))
-        site = place.site(kind, spec, entry.connect_timeout)
-        if site.file_arguments and kind != "http":
-            raise site.error(f"{min(site.file_arguments)} has format: file, and only the http connector sends a file")
-        connection: Connection = module.connect(settings, site)
+        section = place.section(kind, spec, entry.connect_timeout)
+        if section.file_arguments and kind != "http":
+            raise section.error(
+                f"{min(section.file_arguments)} has format: file, and only the http connector sends a file"
+            )
+        connection: Connection = module.connect(settings, section)
         if connection.probe:
-            self._probes[site.path] = connection.probe
+            self._probes[section.path] = connection.probe
         spec = replace(spec, run=connection.run, sends=connection.sends, stops_on_timeout=connection.stops_on_timeout)
         return [replace(spec, all_rows=connection.all_rows), *connection.companions]
 

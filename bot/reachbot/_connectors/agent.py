@@ -12,7 +12,7 @@ from reachbot._config.connectors import Agent
 from reachbot._connectors.answers import Picker
 from reachbot._connectors.failures import may_have_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, placeholders
-from reachbot._connectors.site import Connection, Site, UnhealthyError
+from reachbot._connectors.section import Connection, ConnectorSection, UnhealthyError
 from reachbot._connectors.web import Request, Response, WebClient, call_headers
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.context import BackendError, ToolContext, ToolError
@@ -53,9 +53,9 @@ def with_defaults(blank: ToolSpec, settings: Agent) -> ToolSpec:
     return replace(blank, parameters=parameters, reply=_REPLY, timeout=_TIMEOUT)
 
 
-def connect(settings: Agent, site: Site) -> Connection:
-    sends = placeholders(site, settings.text, "text")
-    remote = _Remote(settings, site)
+def connect(settings: Agent, section: ConnectorSection) -> Connection:
+    sends = placeholders(section, settings.text, "text")
+    remote = _Remote(settings, section)
     text = {"type": "string"}
     companion = ToolSpec(
         name=remote.companion,
@@ -68,28 +68,28 @@ def connect(settings: Agent, site: Site) -> Connection:
             "required": ["confirmation", "text"],
         },
         run=remote.confirm,
-        definition=site.spec.definition,
+        definition=section.spec.definition,
         confirm_text="{{ args.text }}",
         reply=_REPLY,
-        timeout=site.spec.timeout,
-        concurrency=site.spec.concurrency,
-        companion_of=site.spec.name,
+        timeout=section.spec.timeout,
+        concurrency=section.spec.concurrency,
+        companion_of=section.spec.name,
     )
     return Connection(run=remote.ask, sends=sends, probe=remote.probe, companions=(companion,))
 
 
 class _Remote:
-    def __init__(self, settings: Agent, site: Site) -> None:
-        self.companion = f"{site.spec.name}_confirm"
+    def __init__(self, settings: Agent, section: ConnectorSection) -> None:
+        self.companion = f"{section.spec.name}_confirm"
         self._settings = settings
-        self._site = site
+        self._site = section
         self._url = URL(settings.url.rstrip("/").removesuffix("/messages"))
         if not re.search(r"/v1/[\w-]+$", str(self._url)):
-            raise site.error("end the URL with /v1/ and the other bot's tenant", "url")
-        self._reason = Picker(site, "url", "error.message")
-        signer = site.signer(settings.credential)
+            raise section.error("end the URL with /v1/ and the other bot's tenant", "url")
+        self._reason = Picker(section, "url", "error.message")
+        signer = section.signer(settings.credential)
         self._web = WebClient(
-            site, settings, settings.url, signer=signer, writes=True, connect_timeout=site.connect_timeout
+            section, settings, settings.url, signer=signer, writes=True, connect_timeout=section.connect_timeout
         )
 
     async def ask(self, context: ToolContext, arguments: Arguments) -> JsonValue:

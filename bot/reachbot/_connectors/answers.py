@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from reachbot._connectors.failures import may_have_run, refusal
-from reachbot._connectors.site import Site
+from reachbot._connectors.section import ConnectorSection
 from reachbot._types.json_values import is_finite_and_shallow
 
 MAX_BYTES = 10 * 1024 * 1024
@@ -46,14 +46,14 @@ def within_limits(value: JsonValue) -> JsonValue:
 class Picker:
     """A JMESPath expression from the config. None stands for the whole answer."""
 
-    def __init__(self, site: Site, key: str, source: str | None) -> None:
-        self._writes = site.spec.writes
+    def __init__(self, section: ConnectorSection, key: str, source: str | None) -> None:
+        self._writes = section.spec.writes
         try:
             self._path = jmespath.compile(source) if source else None
             with suppress(JMESPathTypeError):  # Only a search finds a misspelt function.
                 jmespath.search(source or "@", {})
         except JMESPathError:
-            raise site.error("write a JMESPath expression, such as data.parcel or items[0]", key) from None
+            raise section.error("write a JMESPath expression, such as data.parcel or items[0]", key) from None
 
     def find(self, answer: JsonValue) -> JsonValue:
         try:

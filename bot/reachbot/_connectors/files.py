@@ -15,7 +15,7 @@ from pydantic import JsonValue
 from reachbot._config.connectors import Files
 from reachbot._connectors.answers import MAX_BYTES
 from reachbot._connectors.failures import not_run, refusal
-from reachbot._connectors.site import Connection, Site, UnhealthyError
+from reachbot._connectors.section import Connection, ConnectorSection, UnhealthyError
 from reachbot._connectors.threads import Threads
 from reachbot._documents.folders import document_at, documents_in
 from reachbot._documents.terms import pairs, runs
@@ -52,13 +52,13 @@ def with_defaults(blank: ToolSpec, settings: Files) -> ToolSpec:
     return replace(blank, parameters={"type": "object", "properties": properties, "required": [name]}, reply=reply)
 
 
-def connect(settings: Files, site: Site) -> Connection:
+def connect(settings: Files, section: ConnectorSection) -> Connection:
     name = _ARGUMENT[settings.operation]
-    if site.spec.writes:
-        raise site.error("documents are only read, so the tool's action must be query")
-    if name not in site.spec.properties:
-        raise site.error(f"the tool's parameters must have {name}; leave them out for the usual ones", "operation")
-    folder, threads = _Folder(settings), Threads(site.spec.concurrency)
+    if section.spec.writes:
+        raise section.error("documents are only read, so the tool's action must be query")
+    if name not in section.spec.properties:
+        raise section.error(f"the tool's parameters must have {name}; leave them out for the usual ones", "operation")
+    folder, threads = _Folder(settings), Threads(section.spec.concurrency)
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
         text, page = str(arguments.get(name, "")), arguments.get("page")

@@ -23,7 +23,7 @@ from reachbot._config.credentials import proxy_for
 from reachbot._connectors.answers import MAX_BYTES, Picker, read_answer, within_limits
 from reachbot._connectors.failures import known, may_have_run, not_run, quoted, refusal
 from reachbot._connectors.placeholders import Values, each_argument, placeholders
-from reachbot._connectors.site import Connection, Site, UnhealthyError
+from reachbot._connectors.section import Connection, ConnectorSection, UnhealthyError
 from reachbot._connectors.web import call_headers, tls_context
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Arguments
@@ -37,26 +37,26 @@ _OPTIONS = (
 _REFUSALS = {"INVALID_ARGUMENT", "ALREADY_EXISTS", "FAILED_PRECONDITION", "OUT_OF_RANGE", "ABORTED"}
 
 
-def connect(settings: Grpc, site: Site) -> Connection:
+def connect(settings: Grpc, section: ConnectorSection) -> Connection:
     if unknown := sorted(settings.errors.keys() - StatusCode.__members__.keys()):
-        raise site.error("write a gRPC status, such as NOT_FOUND", "errors", unknown[0])
-    request = each_argument(site) if settings.request is None else settings.request
-    sends = placeholders(site, request, "request")
-    result = Picker(site, "result_path", settings.result_path)
-    client = _Client(settings, site)
+        raise section.error("write a gRPC status, such as NOT_FOUND", "errors", unknown[0])
+    request = each_argument(section) if settings.request is None else settings.request
+    sends = placeholders(section, request, "request")
+    result = Picker(section, "result_path", settings.result_path)
+    client = _Client(settings, section)
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
-        message = Values(site, context, arguments).fields(request)
-        return result.result(await client.call(message, call_headers(context, writes=site.spec.writes)))
+        message = Values(section, context, arguments).fields(request)
+        return result.result(await client.call(message, call_headers(context, writes=section.spec.writes)))
 
     return Connection(run=run, sends=sends, probe=client.probe)
 
 
 class _Client:
-    def __init__(self, settings: Grpc, site: Site) -> None:
+    def __init__(self, settings: Grpc, section: ConnectorSection) -> None:
         self._settings = settings
-        self._site = site
-        self._signer = site.signer(settings.credential)
+        self._site = section
+        self._signer = section.signer(settings.credential)
         self._service, self._name = settings.method.strip("/").split("/")
         self._method: MethodDescriptor | None = None
         proxy = proxy_for(settings.proxy, f"https://{settings.target}")
@@ -64,8 +64,8 @@ class _Client:
         if settings.plaintext:
             self._channel = grpc.aio.insecure_channel(settings.target, options)
         else:
-            self._channel = grpc.aio.secure_channel(settings.target, _credentials(settings, site), options)
-        site.stack.push_async_callback(self._channel.close)
+            self._channel = grpc.aio.secure_channel(settings.target, _credentials(settings, section), options)
+        section.stack.push_async_callback(self._channel.close)
 
     async def probe(self) -> None:
         await self._prepared()
@@ -177,10 +177,10 @@ def _as_json(method: MethodDescriptor, answer: bytes) -> JsonValue:
     return within_limits(fields)
 
 
-def _credentials(settings: Grpc, site: Site) -> grpc.ChannelCredentials:
+def _credentials(settings: Grpc, section: ConnectorSection) -> grpc.ChannelCredentials:
     if not (tls := settings.tls):
         return grpc.ssl_channel_credentials(_named_authorities())
-    tls_context(site, tls)  # It says what is wrong with the files, as gRPC would not.
+    tls_context(section, tls)  # It says what is wrong with the files, as gRPC would not.
     ca, key, cert = (path.read_bytes() if path else None for path in (tls.ca, tls.key or tls.cert, tls.cert))
     return grpc.ssl_channel_credentials(ca or _named_authorities(), key, cert)
 

@@ -14,8 +14,8 @@ from reachbot._config.connectors import Http
 from reachbot._connectors.answers import Picker, decoded, parse_json, read_answer
 from reachbot._connectors.failures import known, may_have_run, quoted, refusal
 from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, each_argument, placeholders
+from reachbot._connectors.section import Connection, ConnectorSection
 from reachbot._connectors.service import Endpoint, form_pairs, status_failure
-from reachbot._connectors.site import Connection, Site
 from reachbot._connectors.web import Request, Response
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
@@ -25,32 +25,32 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?:; ?[\w-]+=[\w.-]+)*", re.ASCII)
 _USUAL_REASONS = "error.message || message || msg || detail"
 
 
-def connect(settings: Http, site: Site) -> Connection:
-    method = settings.method or ("POST" if site.spec.writes else "GET")
-    if method in {"PUT", "PATCH", "DELETE"} and not site.spec.writes:
-        raise site.error(f"{method} changes things, so the tool's action cannot be query", "method")
-    endpoint, reader = Endpoint(settings, site), _HttpAnswerReader(settings, site)
+def connect(settings: Http, section: ConnectorSection) -> Connection:
+    method = settings.method or ("POST" if section.spec.writes else "GET")
+    if method in {"PUT", "PATCH", "DELETE"} and not section.spec.writes:
+        raise section.error(f"{method} changes things, so the tool's action cannot be query", "method")
+    endpoint, reader = Endpoint(settings, section), _HttpAnswerReader(settings, section)
     query, body = settings.query, settings.body
-    names = endpoint.names | placeholders(site, query, "query") | placeholders(site, body, "body")
+    names = endpoint.names | placeholders(section, query, "query") | placeholders(section, body, "body")
     rest: dict[str, JsonValue] = {}
     if body is None:
-        rest = {name: template for name, template in each_argument(site).items() if name not in names}
+        rest = {name: template for name, template in each_argument(section).items() if name not in names}
         query, body = ({**rest, **query}, None) if method in {"GET", "DELETE"} else (query, rest)
     query = {key: template for key, template in query.items() if key not in endpoint.fixed}
     passed_on = {name for name in rest if body is rest or query.get(name) == rest[name]}
-    sends = endpoint.names | placeholders(site, [query, body]) | passed_on
-    attached = _attachment_fields(site, body, endpoint.names | placeholders(site, query))
+    sends = endpoint.names | placeholders(section, [query, body]) | passed_on
+    attached = _attachment_fields(section, body, endpoint.names | placeholders(section, query))
     if attached and settings.encoding != "multipart" and "encoding" in settings.model_fields_set:
-        raise site.error("a file is sent as multipart: leave this out", "encoding")
+        raise section.error("a file is sent as multipart: leave this out", "encoding")
     encoding = "multipart" if attached else settings.encoding
     if encoding != "json" and not isinstance(body, dict):
-        raise site.error(f"{encoding} needs a body with named fields", "encoding")
+        raise section.error(f"{encoding} needs a body with named fields", "encoding")
     if isinstance(body, str) and not PLACEHOLDER.fullmatch(body):
-        raise site.error("write the body as YAML keys and values, not as text; it is sent as JSON", "body")
+        raise section.error("write the body as YAML keys and values, not as text; it is sent as JSON", "body")
     files = {name for name, part in body.items() if _is_file(part)} if isinstance(body, dict) else set()
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
-        values = Values(site, context, arguments)
+        values = Values(section, context, arguments)
         request = Request(method, endpoint.url(values, values.form(query)), endpoint.headers(values, context))
         if body is not None:
             filled = values.form(body) if encoding != "json" and isinstance(body, dict) else values.fill(body)
@@ -64,14 +64,20 @@ def connect(settings: Http, site: Site) -> Connection:
     return Connection(run=run, sends=sends, probe=endpoint.web.probe)
 
 
-def _attachment_fields(site: Site, body: JsonValue, in_the_address: set[str]) -> dict[str, str]:
+def _attachment_fields(section: ConnectorSection, body: JsonValue, in_the_address: set[str]) -> dict[str, str]:
     """The fields of the body that carry an attachment, each with its argument."""
     fields = body if isinstance(body, dict) else {}
-    attached = {field: name for field, part in fields.items() for name in site.file_arguments if part == f"{{{name}}}"}
-    elsewhere = in_the_address | placeholders(site, [part for field, part in fields.items() if field not in attached])
-    for name in sorted(site.file_arguments):
+    attached = {
+        field: name for field, part in fields.items() for name in section.file_arguments if part == f"{{{name}}}"
+    }
+    elsewhere = in_the_address | placeholders(
+        section, [part for field, part in fields.items() if field not in attached]
+    )
+    for name in sorted(section.file_arguments):
         if name in elsewhere or name not in attached.values():
-            raise site.error(f'{name} is a file, so it must be a whole field of the body, as in {name}: "{{{name}}}"')
+            raise section.error(
+                f'{name} is a file, so it must be a whole field of the body, as in {name}: "{{{name}}}"'
+            )
     return attached
 
 
@@ -110,11 +116,11 @@ def _attach(form: aiohttp.FormData, field: str, file: File) -> None:
 
 
 class _HttpAnswerReader:
-    def __init__(self, settings: Http, site: Site) -> None:
+    def __init__(self, settings: Http, section: ConnectorSection) -> None:
         self._settings = settings
-        self._result = Picker(site, "result_path", settings.result_path)
-        self._code = Picker(site, "code_path", settings.code_path)
-        self._reason = Picker(site, "message_path", settings.message_path or _USUAL_REASONS)
+        self._result = Picker(section, "result_path", settings.result_path)
+        self._code = Picker(section, "code_path", settings.code_path)
+        self._reason = Picker(section, "message_path", settings.message_path or _USUAL_REASONS)
 
     def result(self, response: Response) -> JsonValue:
         settings = self._settings

@@ -18,7 +18,7 @@ from reachbot._config.declared import McpServer, ToolOptions
 from reachbot._config.problems import ConfigError
 from reachbot._connectors.failures import not_run, quoted, refusal
 from reachbot._connectors.schemas import UnreadableSchemaError, normalize_parameters
-from reachbot._connectors.site import Place, UnhealthyError
+from reachbot._connectors.section import Place, UnhealthyError
 from reachbot._connectors.specs import check_options, restated
 from reachbot._connectors.threads import Threads
 from reachbot._connectors.web import tls_context

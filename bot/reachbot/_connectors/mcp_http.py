@@ -9,7 +9,7 @@ import anyio
 import httpx2
 
 from reachbot._connectors.answers import MAX_BYTES
-from reachbot._connectors.site import Signer
+from reachbot._connectors.section import Signer
 from reachbot._types.context import BackendError
 from reachbot._types.limited_stream import limit_body
 

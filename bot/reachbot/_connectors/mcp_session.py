@@ -32,7 +32,7 @@ from reachbot._connectors.mcp_http import (
     WriteRedirectedError,
     web_client,
 )
-from reachbot._connectors.site import Signer, UnhealthyError
+from reachbot._connectors.section import Signer, UnhealthyError
 from reachbot._types.context import BackendError, ToolContext
 from reachbot._types.intent import Arguments
 from reachbot._types.limited_stream import AnswerTooLargeError

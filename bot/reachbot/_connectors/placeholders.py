@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pydantic import JsonValue
 
 from reachbot._connectors.failures import refusal
-from reachbot._connectors.site import Site
+from reachbot._connectors.section import ConnectorSection
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
 from reachbot._types.suggest import suggestion
@@ -17,33 +17,33 @@ _JINJA = re.compile(r"\{\{\s*(?:args\.)?([\w.]+)[^{}]*\}\}")
 _CALL_FACTS = ("call.id", "call.trace_id", "call.tenant", "call.language")
 
 
-def placeholders(site: Site, template: JsonValue, *keys: str | int) -> set[str]:
+def placeholders(section: ConnectorSection, template: JsonValue, *keys: str | int) -> set[str]:
     """The names in a template, each of which must mean something."""
     if isinstance(template, dict):
-        if list(template.values()) == [None] and _means_something(site, name := next(iter(template))):
-            raise site.error(f'put it in quotes, "{{{name}}}", or YAML reads it as a mapping', *keys)
-        return {name for key, item in template.items() for name in placeholders(site, item, *keys, key)}
+        if list(template.values()) == [None] and _means_something(section, name := next(iter(template))):
+            raise section.error(f'put it in quotes, "{{{name}}}", or YAML reads it as a mapping', *keys)
+        return {name for key, item in template.items() for name in placeholders(section, item, *keys, key)}
     if isinstance(template, list):
-        return {name for index, item in enumerate(template) for name in placeholders(site, item, *keys, index)}
+        return {name for index, item in enumerate(template) for name in placeholders(section, item, *keys, index)}
     if not isinstance(template, str):
         return set()
     if jinja := _JINJA.search(template):
-        raise site.error(f"this is no Jinja template: write {{{jinja[1]}}}", *keys)
+        raise section.error(f"this is no Jinja template: write {{{jinja[1]}}}", *keys)
     names = set(PLACEHOLDER.findall(template))
     for name in sorted(names):
-        if not _means_something(site, name):
-            hint = suggestion(name, [*site.spec.properties, *_CALL_FACTS]) or "; add it under parameters.properties"
-            raise site.error(f"{{{name}}} is not one of the tool's parameters{hint}", *keys)
+        if not _means_something(section, name):
+            hint = suggestion(name, [*section.spec.properties, *_CALL_FACTS]) or "; add it under parameters.properties"
+            raise section.error(f"{{{name}}} is not one of the tool's parameters{hint}", *keys)
     return names
 
 
-def _means_something(site: Site, name: str) -> bool:
-    return name in site.spec.properties or name in _CALL_FACTS or name.startswith("user.")
+def _means_something(section: ConnectorSection, name: str) -> bool:
+    return name in section.spec.properties or name in _CALL_FACTS or name.startswith("user.")
 
 
-def each_argument(site: Site) -> dict[str, JsonValue]:
+def each_argument(section: ConnectorSection) -> dict[str, JsonValue]:
     """The template that passes the arguments on as they are."""
-    return {name: f"{{{name}}}" for name in site.spec.properties}
+    return {name: f"{{{name}}}" for name in section.spec.properties}
 
 
 def as_text(value: JsonValue) -> str:
@@ -53,8 +53,8 @@ def as_text(value: JsonValue) -> str:
 class Values:
     """Fills templates for one call. A value is never read as a template itself."""
 
-    def __init__(self, site: Site, context: ToolContext, arguments: Arguments) -> None:
-        self._parameters = site.spec.properties
+    def __init__(self, section: ConnectorSection, context: ToolContext, arguments: Arguments) -> None:
+        self._parameters = section.spec.properties
         self._context = context
         self._arguments = arguments
 

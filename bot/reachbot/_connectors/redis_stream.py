@@ -14,28 +14,28 @@ from redis.exceptions import AuthenticationError, RedisError, ResponseError
 from reachbot._config.connectors import RedisStream
 from reachbot._connectors.failures import may_have_run, not_run, quoted
 from reachbot._connectors.placeholders import Values, as_text, each_argument, placeholders
-from reachbot._connectors.site import Connection, Site, UnhealthyError
+from reachbot._connectors.section import Connection, ConnectorSection, UnhealthyError
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
 
 
-def connect(settings: RedisStream, site: Site) -> Connection:
-    if not site.spec.writes:
-        raise site.error("publishing changes things, so the tool's action cannot be query")
-    if placeholders(site, settings.stream, "stream"):
-        raise site.error("an argument may not choose the stream", "stream")
-    message = settings.message or each_argument(site)
-    sends = placeholders(site, message, "message")
+def connect(settings: RedisStream, section: ConnectorSection) -> Connection:
+    if not section.spec.writes:
+        raise section.error("publishing changes things, so the tool's action cannot be query")
+    if placeholders(section, settings.stream, "stream"):
+        raise section.error("an argument may not choose the stream", "stream")
+    message = settings.message or each_argument(section)
+    sends = placeholders(section, message, "message")
     trim = ("MAXLEN", "~", settings.max_length) if settings.max_length else ()
     try:
         pool = ConnectionPool.from_url(
             settings.url.get_secret_value().strip(),
-            socket_connect_timeout=site.connect_timeout,
-            socket_timeout=site.spec.timeout,
+            socket_connect_timeout=section.connect_timeout,
+            socket_timeout=section.spec.timeout,
             retry=Retry(NoBackoff(), 0),
         )
     except ValueError:
-        raise site.error("write a URL such as redis://host:6379/0", "url") from None
+        raise section.error("write a URL such as redis://host:6379/0", "url") from None
 
     @asynccontextmanager
     async def connected() -> AsyncIterator[AbstractConnection]:
@@ -49,7 +49,7 @@ def connect(settings: RedisStream, site: Site) -> Connection:
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
         asker = {"reach_user": context.user.id, "reach_invocation_id": context.invocation_id}
-        fields = {**Values(site, context, arguments).fields(message), **asker}
+        fields = {**Values(section, context, arguments).fields(message), **asker}
         words = [word for name, value in fields.items() for word in (name, as_text(value))]
         sent = False
         try:
@@ -58,7 +58,7 @@ def connect(settings: RedisStream, site: Site) -> Connection:
                 await connection.send_command("XADD", settings.stream, *trim, "*", *words)
                 entry = await connection.read_response()
         except (RedisError, OSError) as error:
-            logger.warning("{} cannot publish: {}", site.spec.name, quoted(error))
+            logger.warning("{} cannot publish: {}", section.spec.name, quoted(error))
             if isinstance(error, AuthenticationError):
                 raise not_run("sign_in_failed") from None
             if isinstance(error, ResponseError):

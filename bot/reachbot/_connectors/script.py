@@ -18,7 +18,7 @@ from reachbot._config.connectors import Script
 from reachbot._connectors.answers import MAX_BYTES, Picker, decoded, parse_json, read_answer
 from reachbot._connectors.failures import known, may_have_run, not_run, quoted, refusal
 from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, placeholders
-from reachbot._connectors.site import Connection, Site
+from reachbot._connectors.section import Connection, ConnectorSection
 from reachbot._types.context import ToolContext
 from reachbot._types.intent import Arguments
 
@@ -34,48 +34,50 @@ _OPTIONS_BEFORE_CODE = re.compile(r"(?:(?:-[a-z]*o|-[WX]) \w\S* |-\S* )*(?:-[a-z
 _KEPT_OF_STDERR = 2000
 
 
-def connect(settings: Script, site: Site) -> Connection:
+def connect(settings: Script, section: ConnectorSection) -> Connection:
     name, *templates = settings.command
     environment = {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"}
     environment.update((key, value.get_secret_value()) for key, value in settings.env.items())
-    _check(settings, site)
-    program = shutil.which(site.folder.absolute() / name if "/" in name else name, path=environment["PATH"])
+    _check(settings, section)
+    program = shutil.which(section.folder.absolute() / name if "/" in name else name, path=environment["PATH"])
     if not program:
-        found = "/" in name and (site.folder / name).is_file()
+        found = "/" in name and (section.folder / name).is_file()
         fix = "run chmod +x on it" if found else f"write ./{Path(name).name} for one beside the config"
-        raise site.error(f"{name} is no executable file; {fix}", "command")
+        raise section.error(f"{name} is no executable file; {fix}", "command")
     launcher = [sys.executable, "-I", "-S", "-c", _LAUNCHER, str(settings.memory_mb << 20), str(program)]
-    result = Picker(site, "result_path", settings.result_path)
+    result = Picker(section, "result_path", settings.result_path)
 
     async def run(context: ToolContext, arguments: Arguments) -> JsonValue:
-        command = [*launcher, *_filled(templates, Values(site, context, arguments))]
+        command = [*launcher, *_filled(templates, Values(section, context, arguments))]
         asker = {
             "REACH_USER": context.user.id,
             "REACH_TENANT": context.tenant,
             "REACH_INVOCATION_ID": context.invocation_id,
             "REACH_TRACE_ID": context.trace_id,
         }
-        status, output, complaint = await _execute(command, {**environment, **asker}, site.folder, to_json(arguments))
+        status, output, complaint = await _execute(
+            command, {**environment, **asker}, section.folder, to_json(arguments)
+        )
         if status == 0:
-            output = output.strip() or (b"{}" if site.spec.writes else b"")
+            output = output.strip() or (b"{}" if section.spec.writes else b"")
             return await read_answer(len(output), lambda: result.result(parse_json(decoded(output))))
         if error := settings.errors.get(str(status)):
             raise known(error, refusal("refused", detail=status))
-        logger.warning("{} ended with status {}: {}", site.spec.name, status, quoted(complaint, _KEPT_OF_STDERR))
+        logger.warning("{} ended with status {}: {}", section.spec.name, status, quoted(complaint, _KEPT_OF_STDERR))
         raise may_have_run("backend_error", detail=f"exit {status}" if status > 0 else f"signal {-status}")
 
-    return Connection(run=run, sends=site.spec.properties.keys(), stops_on_timeout=True)
+    return Connection(run=run, sends=section.spec.properties.keys(), stops_on_timeout=True)
 
 
-def _check(settings: Script, site: Site) -> None:
+def _check(settings: Script, section: ConnectorSection) -> None:
     command = settings.command
     for index, part in enumerate(command):
-        if not placeholders(site, part, "command", index):
+        if not placeholders(section, part, "command", index):
             continue
         if index == 0:
-            raise site.error("an argument may not choose the program", "command", index)
+            raise section.error("an argument may not choose the program", "command", index)
         if _awaits_code(command[:index]):
-            raise site.error("an argument here would be run as code; pass it after the script", "command", index)
+            raise section.error("an argument here would be run as code; pass it after the script", "command", index)
 
 
 def _awaits_code(words: Sequence[str]) -> bool:

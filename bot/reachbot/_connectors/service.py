@@ -11,7 +11,7 @@ from yarl import URL
 from reachbot._config.connectors import Errors, Service
 from reachbot._connectors.failures import known, refusal
 from reachbot._connectors.placeholders import PLACEHOLDER, Values, as_text, placeholders
-from reachbot._connectors.site import Site
+from reachbot._connectors.section import ConnectorSection
 from reachbot._connectors.web import Response, WebClient, call_headers
 from reachbot._types.context import ToolContext, ToolError
 
@@ -19,7 +19,7 @@ _IN_A_PATH = "/%:@!$&'()*+,;="
 
 
 class Endpoint:
-    def __init__(self, settings: Service, site: Site) -> None:
+    def __init__(self, settings: Service, section: ConnectorSection) -> None:
         parts = urlsplit(settings.url)
         self._origin = str(URL(f"{parts.scheme}://{parts.netloc}"))
         self._segments = parts.path.split("/")
@@ -27,13 +27,13 @@ class Endpoint:
         self.fixed = {name for name, _ in self._query}
         """The keys of the URL's own query, which nothing overrides."""
         self._headers = {name: value.get_secret_value().strip() for name, value in settings.headers.items()}
-        self._writes = site.spec.writes
+        self._writes = section.spec.writes
         if broken := next((name for name, value in self._headers.items() if not value.isprintable()), None):
-            raise site.error("a header is one line of text", "headers", broken)
-        self.names = placeholders(site, settings.url, "url") | placeholders(site, dict(self._headers), "headers")
-        signer = site.signer(settings.credential)
+            raise section.error("a header is one line of text", "headers", broken)
+        self.names = placeholders(section, settings.url, "url") | placeholders(section, dict(self._headers), "headers")
+        signer = section.signer(settings.credential)
         self.web = WebClient(
-            site, settings, self._origin, signer=signer, writes=self._writes, connect_timeout=site.connect_timeout
+            section, settings, self._origin, signer=signer, writes=self._writes, connect_timeout=section.connect_timeout
         )
 
     def url(self, values: Values, query: Mapping[str, JsonValue]) -> URL:

@@ -15,7 +15,7 @@ from yarl import URL
 
 from reachbot._config.credentials import Credential, Key
 from reachbot._connectors.failures import not_run, quoted
-from reachbot._connectors.site import Fixed, Place, Proof, Signer, UnhealthyError
+from reachbot._connectors.section import Fixed, Place, Proof, Signer, UnhealthyError
 from reachbot._connectors.web import Request, WebClient
 from reachbot._observe.secrets import hide
 from reachbot._tools.offline import OFFLINE

@@ -12,7 +12,7 @@ from pydantic import BaseModel, SecretStr
 from reachbot._config.credentials import Credential
 from reachbot._config.declared import ToolOptions, Undo
 from reachbot._connectors.schemas import UnreadableSchemaError, normalize_parameters, normalize_schema
-from reachbot._connectors.site import Place
+from reachbot._connectors.section import Place
 from reachbot._tools.spec import Inverse, Schema, ToolSpec, wordings
 from reachbot._tools.templates import bare, markdown_template, parsed, variables
 from reachbot._types.defaults import BACKGROUND_TIMEOUT

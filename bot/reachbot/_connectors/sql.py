@@ -14,7 +14,7 @@ from reachbot._config.connectors import Sql
 from reachbot._connectors.answers import MAX_BYTES
 from reachbot._connectors.failures import known, not_run, refusal
 from reachbot._connectors.placeholders import Values, as_text, each_argument, placeholders
-from reachbot._connectors.site import Connection, Site, UnhealthyError
+from reachbot._connectors.section import Connection, ConnectorSection, UnhealthyError
 from reachbot._connectors.threads import Threads
 from reachbot._sql import Database, SqlBackendError, SqlRefusedError, as_json, stream
 from reachbot._types.context import ToolContext, ToolError
@@ -34,51 +34,51 @@ _STATEMENT_SHARE = 0.9
 _MAX_BYTES_OF_ALL_ROWS = 10 * MAX_BYTES
 
 
-def connect(settings: Sql, site: Site) -> Connection:
-    placeholders(site, settings.values, "values")
-    offered = {**each_argument(site), **settings.values}
+def connect(settings: Sql, section: ConnectorSection) -> Connection:
+    placeholders(section, settings.values, "values")
+    offered = {**each_argument(section), **settings.values}
     if unknown := sorted(settings.errors.keys() - set(_MAPPABLE)):
-        raise site.error(f"write one of {', '.join(_MAPPABLE)}", "errors", unknown[0])
-    database = _database(settings, site)
-    site.stack.callback(database.close)
-    statement = _statement(settings.statement, offered, site, database.dialect)
+        raise section.error(f"write one of {', '.join(_MAPPABLE)}", "errors", unknown[0])
+    database = _database(settings, section)
+    section.stack.callback(database.close)
+    statement = _statement(settings.statement, offered, section, database.dialect)
     bound = {name: offered[name] for name in statement.compile().params}
-    lists = {name for name in bound if site.spec.properties.get(name, {}).get("type") == "array"}
+    lists = {name for name in bound if section.spec.properties.get(name, {}).get("type") == "array"}
     statement = statement.bindparams(*(sa.bindparam(name, expanding=True) for name in lists))
-    runner = _StatementRunner(settings, site, database, statement)
-    threads = Threads(site.spec.concurrency)
+    runner = _StatementRunner(settings, section, database, statement)
+    threads = Threads(section.spec.concurrency)
 
     async def run(context: ToolContext, arguments: Arguments, *, whole: bool = False) -> JsonValue:
-        values = Values(site, context, arguments)
+        values = Values(section, context, arguments)
         parameters = {name: _bindable(values.fill(template), name in lists) for name, template in bound.items()}
-        timeout = max(site.spec.timeout, BACKGROUND_TIMEOUT) if whole else site.spec.timeout
+        timeout = max(section.spec.timeout, BACKGROUND_TIMEOUT) if whole else section.spec.timeout
         deadline = time.monotonic() + timeout * _STATEMENT_SHARE
         return await threads.run(partial(runner.execute, parameters, deadline, whole=whole))
 
     return Connection(
         run=run,
-        all_rows=None if site.spec.writes or settings.one else partial(run, whole=True),
-        sends=placeholders(site, bound),
+        all_rows=None if section.spec.writes or settings.one else partial(run, whole=True),
+        sends=placeholders(section, bound),
         probe=partial(threads.run, runner.probe),
     )
 
 
-def _statement(source: str, offered: Mapping[str, JsonValue], site: Site, dialect: str) -> sa.TextClause:
+def _statement(source: str, offered: Mapping[str, JsonValue], section: ConnectorSection, dialect: str) -> sa.TextClause:
     inert = _MYSQL_LITERALS_AND_COMMENTS if dialect == "mysql" else _LITERALS_AND_COMMENTS
     # SQLAlchemy would take a colon in a string or a comment for a parameter.
     source = inert.sub(lambda match: match[0].replace(":", "\\:"), source).strip().rstrip(";")
     code = inert.sub("", source).strip().rstrip(";")
     if not code or ";" in code:
-        raise site.error("write exactly one statement", "statement")
+        raise section.error("write exactly one statement", "statement")
     if pasted := next((name for name in offered if f"{{{name}}}" in source or f"'\\:{name}'" in source), None):
-        raise site.error(f"write :{pasted}, with no quotes or braces, so that the value is bound", "statement")
+        raise section.error(f"write :{pasted}, with no quotes or braces, so that the value is bound", "statement")
     if cast := re.search(r"(?<![:\w]):(\w+)::", code):
-        raise site.error(f"write CAST(:{cast[1]} AS type), since :: cannot follow a parameter", "statement")
+        raise section.error(f"write CAST(:{cast[1]} AS type), since :: cannot follow a parameter", "statement")
     statement = sa.text(source)
     for name in statement.compile().params:
         if name not in offered:
             hint = suggestion(name, offered) or "; add it under parameters.properties"
-            raise site.error(f":{name} is not one of the tool's parameters{hint}", "statement")
+            raise section.error(f":{name} is not one of the tool's parameters{hint}", "statement")
     return statement
 
 
@@ -88,28 +88,28 @@ def _bindable(value: JsonValue, expands: bool) -> object:
     return as_text(value) if isinstance(value, dict | list) else value
 
 
-def _database(settings: Sql, site: Site) -> Database:
+def _database(settings: Sql, section: ConnectorSection) -> Database:
     # Another driver that the URL names could not be cancelled.
     url = re.sub(r"^(\w+)\+\w+:", r"\1:", settings.database.get_secret_value().strip())
     if not url.startswith(("sqlite:", "postgres:", "postgresql:", "mysql:", "mariadb:")):
-        raise site.error(
+        raise section.error(
             "write a URL such as sqlite:///stock.db, postgresql://bot:password@host/stock or mysql://…", "database"
         )
     try:
-        return Database(url, folder=site.folder, writes=site.spec.writes, connect_timeout=site.connect_timeout)
+        return Database(url, folder=section.folder, writes=section.spec.writes, connect_timeout=section.connect_timeout)
     except ValueError as error:
-        raise site.error(str(error), "database") from None
+        raise section.error(str(error), "database") from None
 
 
 class _StatementRunner:
     """Runs one tool's statement. Its methods block."""
 
-    def __init__(self, settings: Sql, site: Site, database: Database, statement: sa.TextClause) -> None:
+    def __init__(self, settings: Sql, section: ConnectorSection, database: Database, statement: sa.TextClause) -> None:
         self._settings = settings
         self._database = database
         self._statement = statement
-        self._writes = site.spec.writes
-        self._timeout = site.spec.timeout
+        self._writes = section.spec.writes
+        self._timeout = section.spec.timeout
         self._sqlite = database.dialect == "sqlite"
 
     def probe(self) -> None:

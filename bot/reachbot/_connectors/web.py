@@ -20,7 +20,7 @@ from reachbot._config.credentials import Route, Tls, proxy_for
 from reachbot._config.network import trusted_context
 from reachbot._connectors.answers import MAX_BYTES, decoded, parse_json
 from reachbot._connectors.failures import may_have_run, not_run, quoted, refusal
-from reachbot._connectors.site import Place, Proof, Signer, UnhealthyError
+from reachbot._connectors.section import Place, Proof, Signer, UnhealthyError
 from reachbot._connectors.threads import Threads
 from reachbot._types.context import ToolContext, ToolError
 

@@ -134,7 +134,7 @@ class SlotReader:
         for type_, shape in self.shapes.values():
             if type_.partition("#")[0] == name and shape.distinctive and any(map(shape.finder.search, examples)):
                 return type_, shape
-        loose = r"\d{1,18}" if schema.get("type") == "integer" else r"\S+"
+        loose = r"\d{1,20}" if schema.get("type") == "integer" else r"\S+"
         return self._typed(f"{name} {loose}", name, loose)
 
     def _typed(self, key: str, name: str, pattern: str) -> tuple[str, IdentifierPattern]:

@@ -11,6 +11,7 @@ import aiohttp
 import psutil
 from pydantic import BaseModel
 
+from reachbot._types.text import localize
 from reachbot_domains._wording import Language, Wording
 from reachbot_domains.ops.settings import OpsSettings, ServiceSettings
 
@@ -48,7 +49,7 @@ async def check_service(name: str, service: ServiceSettings, language: Language)
         state, detail = "unknown", {"en": "cannot be checked from here", "zh": "无法从这里检查"}
     except (aiohttp.ClientError, OSError):
         state, detail = "down", {"en": "the connection failed", "zh": "连接失败"}
-    return Check(name=name, state=state, detail=detail[language])
+    return Check(name=name, state=state, detail=localize(detail, language))
 
 
 async def _probe(service: ServiceSettings) -> _Finding:
@@ -86,7 +87,7 @@ def _check_host(settings: OpsSettings, language: Language) -> list[Check]:
         except (OSError, psutil.Error):
             checks.append(Check(name=name, state="unknown", detail=""))
         else:
-            detail = {"en": f"{used:.0f}% used", "zh": f"已用 {used:.0f}%"}[language]
+            detail = localize({"en": f"{used:.0f}% used", "zh": f"已用 {used:.0f}%"}, language)
             checks.append(Check(name=name, state="degraded" if used > limit else "healthy", detail=detail))
     return checks
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reachbot import Column, File, Table
 from reachbot._types.chart import chart, chinese_fonts
 from reachbot._types.spreadsheet import XLSX, workbook
-from reachbot_domains._wording import Language
+from reachbot_domains._wording import Language, worded_in
 from reachbot_domains.orders.replies import STATUS_IN_CHINESE
 from reachbot_domains.orders.values import Order
 from reachbot_domains.reports.replies import HEADINGS, file_stem, title
@@ -17,7 +17,7 @@ _AMOUNTS = ("sales", "refunded", "net", "total")
 
 def workbook_file(sales: Sales, language: Language, orders: Iterable[Order] | None = None) -> File:
     """Sums by region and by day and, if they are given, the orders themselves."""
-    words = HEADINGS[language]
+    words = HEADINGS[language := worded_in(language)]
     facts = {"currency": sales.settings.currency, **sales.left_out}
     notes = [title(sales, language), *(f"{words[name]}: {value}" for name, value in facts.items() if value != "")]
     summary = _sums(sales, language, "region", [*sales.regions, (words["overall"], sales.total)])
@@ -33,7 +33,7 @@ def workbook_file(sales: Sales, language: Language, orders: Iterable[Order] | No
 
 def chart_file(sales: Sales, language: Language) -> File:
     """Needs the `charts` extra."""
-    language = language if chinese_fonts() else "en"  # English is better than empty boxes.
+    language = worded_in(language) if chinese_fonts() else "en"  # English is better than empty boxes.
     panels = [_by_day(sales, language, ["sales"])] if sales.by_day else []
     if len(sales.regions) > 1 or not panels:
         regions = sales.regions or [(HEADINGS[language]["overall"], sales.total)]

@@ -3,7 +3,7 @@
 import re
 
 from reachbot import Period
-from reachbot_domains._wording import Language, Wording
+from reachbot_domains._wording import Language, Wording, worded_in
 from reachbot_domains.orders.periods import has_no_start
 from reachbot_domains.orders.replies import DAYS, TO, UP_TO
 from reachbot_domains.reports.sales import Sales
@@ -36,6 +36,7 @@ HEADINGS: dict[Language, dict[str, str]] = {
 
 def title(sales: Sales, language: Language) -> str:
     name, comma = ("销售报表", "，") if language == "zh" else ("Sales report", ", ")
+    language = worded_in(language)
     days = TO[language].join(_days(sales.period)) if sales.period else ""
     if sales.period and has_no_start(sales.period):
         days = f"{UP_TO[language]}{sales.period.last}"

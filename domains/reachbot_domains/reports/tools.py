@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from reachbot import Domain, Period, ToolContext
 from reachbot._types.chart import can_draw
+from reachbot_domains._wording import worded_in
 from reachbot_domains.orders.arguments import Region, tailor_scope
 from reachbot_domains.orders.hidden import refuse_row_rules
 from reachbot_domains.orders.table import open_table
@@ -102,7 +103,7 @@ def export(ctx: ToolContext, period: Period | None = None, region: Region = None
 
     With no period, the last 30 days.
     """
-    report, language = blank_report(ctx, period, region), ctx.language
+    report, language = blank_report(ctx, period, region), worded_in(ctx.language)
     orders = every_order(ctx, report)
     report.add_orders(orders)
     count = f"{len(orders):,}"

@@ -17,7 +17,7 @@ NO_TOOL = "none"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
+class CheckVerdict:
     place: str
     conversation: str
     step: str
@@ -33,10 +33,10 @@ class Verdict:
     cost: float
 
 
-def judge(place: str, conversation: Conversation, step: Step, seen: Seen) -> Verdict:
+def judge(place: str, conversation: Conversation, step: Step, seen: Seen) -> CheckVerdict:
     expect, intent = step.expect, seen.intent
     problems = [*_breakdowns(seen), *(_problems(expect, seen) if expect and not seen.broke else ())]
-    return Verdict(
+    return CheckVerdict(
         place=place,
         conversation=conversation.name,
         step=f"{step.user or conversation.user}: {step.say or f'[{step.click}]'}",

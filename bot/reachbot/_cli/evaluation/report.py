@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-from reachbot._cli.evaluation.judging import NO_TOOL, Verdict
+from reachbot._cli.evaluation.judging import NO_TOOL, CheckVerdict
 
 _EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 1.0)
 
@@ -16,7 +16,7 @@ _EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 1.0)
 class Report:
     """As text, it is what `reach eval` prints."""
 
-    steps: tuple[Verdict, ...]
+    steps: tuple[CheckVerdict, ...]
 
     @property
     def passed(self) -> bool:
@@ -71,7 +71,7 @@ class Report:
         yield "{} of {checked} steps passed ({accuracy:.1%})".format(passed, **figures)
 
 
-def _calibration(labelled: list[Verdict]) -> Iterator[dict[str, float]]:
+def _calibration(labelled: list[CheckVerdict]) -> Iterator[dict[str, float]]:
     """How often the tool was right, by how sure the bot was of it."""
     named = [(step.confidence or 0.0, step.tool == step.expected_tool) for step in labelled if step.tool != NO_TOOL]
     for low, high in pairwise(_EDGES):

@@ -64,8 +64,8 @@ class Place:
             raise self.error(f"there is no such credential{hint}", "credential")
         return Fixed() if name is None else self.signers[name]
 
-    def site(self, connector: str, spec: ToolSpec, connect_timeout: float) -> "Site":
-        return Site(
+    def section(self, connector: str, spec: ToolSpec, connect_timeout: float) -> "ConnectorSection":
+        return ConnectorSection(
             path=(*self.path, connector),
             folder=self.folder,
             signers=self.signers,
@@ -80,7 +80,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Site(Place):
+class ConnectorSection(Place):
     """The connector's section of one tool."""
 
     spec: ToolSpec
