@@ -267,7 +267,9 @@ class ToolCatalog:
         confidences = ranker.confidences(
             ranked, has_values=bool(things or present) or self._marks.get("period") in words
         )
-        return list(map(ScoredTool, map(self._ordered.__getitem__, order), ranked, confidences))
+        return list(
+            map(ScoredTool, map(self._ordered.__getitem__, order), ranked, ranked if self._favoured else confidences)
+        )
 
     def _training_texts(self, number: int, profile: ToolProfile, share: int) -> Iterator[TrainingText]:
         tool = profile.spec

@@ -143,6 +143,7 @@ async def test_files_are_picked_pasted_and_dropped(open_as):
 
 async def test_a_form_shows_a_mistake_at_its_field_loses_nothing_and_can_be_edited(open_as):
     page = await open_as("erin", viewport=PHONE)
+    await say(page, "reset")
     await say(page, "issue a refund")
     order, amount = page.get_by_label("Order number").last, page.get_by_label("Amount").last
     await order.fill("SO-2025-00004")

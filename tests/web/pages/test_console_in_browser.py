@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
+from reachbot._teaching.taught_matcher import lessons_of
+from tests.harness import until
 from tests.web.pages import chromium
 from tests.web.pages.chromium import PHONE, say
 
@@ -31,7 +33,7 @@ async def tab_to(page, target):
     raise AssertionError("Tab does not reach it")
 
 
-async def test_a_miss_is_taught_by_keyboard_and_then_understood(open_as):
+async def test_a_miss_is_taught_by_keyboard_and_then_understood(open_as, bot):
     bob, erin = await open_as("bob"), await open_as("erin")
     await say(bob, "gimme the scoop on SO-2025-00003")
     await say(bob, "that's wrong")
@@ -44,6 +46,7 @@ async def test_a_miss_is_taught_by_keyboard_and_then_understood(open_as):
         await tab_to(erin, erin.get_by_role("button", name=name))
         await erin.keyboard.press("Enter")
     await expect(erin.locator("#examples")).to_contain_text("name: orders.get")
+    await until(lambda: lessons_of(bot.assistant.matcher))
 
     await say(bob, "gimme the scoop on SO-2025-00004")
     await expect(bob.locator(".reply").last).to_contain_text("Granite Tools")
@@ -73,9 +76,9 @@ async def test_no_page_has_a_serious_fault_of_accessibility(open_as, bot, axe, l
     alice, page = await open_as("alice"), await open_as("erin", **options)
     await say(alice, "refund 600 on SO-2025-00004")
     await say(alice, "plugh")
-    for text in ("list pending orders", "issue a refund"):
+    for text in ("list pending orders", "reset", "issue a refund"):
         await say(page, text)
-    await expect(page.locator(".card form")).to_be_visible()
+    await expect(page.locator(".card form").last).to_be_visible()
     turn = (await bot.audit("kind:turn", "user:erin", "tool:orders.list"))[0].trace_id
 
     async def faults():
