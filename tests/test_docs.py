@@ -182,13 +182,13 @@ async def test_each_line_of_the_readmes_transcript_is_understood(tmp_path, page)
         )
 
 
-async def test_the_evaluation_example_passes_and_leaves_no_file(tmp_path):
+async def test_the_evaluation_example_passes_and_leaves_only_the_cache(tmp_path):
     config = write_sample(tmp_path)
     (tmp_path / "evals.yaml").write_text(blocks("evaluation.md", "yaml")[0])
     before = set(tmp_path.iterdir())
     report = await evaluate(tmp_path / "evals.yaml", config=config)
     assert report.passed, report
-    assert set(tmp_path.iterdir()) == before
+    assert set(tmp_path.iterdir()) - before == {tmp_path / ".reach"}
 
 
 async def test_the_task_example_delivers_its_result(tmp_path):

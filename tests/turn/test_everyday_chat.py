@@ -93,3 +93,7 @@ async def test_an_attachment_that_is_not_read_is_named(bot):
 async def test_a_mention_stands_for_the_linked_account(bot):
     result = await receive(bot, "alice", "send the sales report to @Caz", mentions={"@Caz": "carol"})
     assert [(call.tool, call.params["to"]) for call in result.calls] == [("reports.send", "carol")]
+
+
+async def test_a_part_of_a_products_name_does_not_alone_make_a_question_about_data(bot):
+    assert "costs 6 USD" in (await bot.say("alice", "how much is shipping?")).text

@@ -110,6 +110,10 @@ class _Interpreter:
             arguments, continues = self._arguments(tokens, {})
         except OpenChoiceError as choice:
             return self._question(tokens, choice)
+        # In "how much is shipping?", only a guess at the product Shipping Boxes points at the data.
+        is_topical = continues or any(each.is_term or each.period or each.has(*TRADE) for each in tokens)
+        if not is_topical and any(each.guessed for each in tokens):
+            return None
         try:
             self._check(arguments)
         except AmbiguousPathError as error:

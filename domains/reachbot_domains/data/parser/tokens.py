@@ -54,6 +54,8 @@ class QuestionToken:
     opposite: bool = False
     hidden: bool = False
     quoted: bool = False
+    guessed: bool = False
+    """Its values are matched by a part of their name, or despite a slip."""
     lead: frozenset[str] = frozenset()
     """The cues of the joining words just before it."""
     trail: frozenset[str] = frozenset()
@@ -202,7 +204,7 @@ class Tokenizer:
                     for value in find(index, words, at_start=each is not each.entity.label)
                 ]
                 if values:
-                    yield self._span(first, end, cost, values=values)
+                    yield self._span(first, end, cost, values=values, guessed=True)
                     break
 
     def _cheapest(self, spans: list[Span]) -> list[Span]:
