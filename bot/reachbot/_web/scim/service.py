@@ -1,5 +1,6 @@
 """The protocol, which scim2-server implements, with the leniency that Okta and Entra ID need."""
 
+import asyncio
 import json
 from contextlib import suppress
 
@@ -20,16 +21,17 @@ from scim2_models import (
     Sort,
     User,
 )
-from scim2_server.handler import AsyncScimHandler
+from scim2_server.handler import ScimHandler
 from scim2_server.requests import ScimRequest
 from scim2_server.responses import ScimResponse
 from scim2_server.service import ScimService
 
 from reachbot._calls.people.changes import DirectoryCommit, change_directory
 from reachbot._calls.workspace import Workspace
+from reachbot._store.protocol import Record
 from reachbot._web.scim.dialects import standard
 from reachbot._web.scim.models import EnterpriseUser
-from reachbot._web.scim.storage import LARGEST_PAGE, ScimStorage
+from reachbot._web.scim.storage import LARGEST_PAGE, DirectoryStorage
 
 _SERVICE = ScimService(
     ScimProvider(
@@ -65,11 +67,17 @@ async def answer(workspace: Workspace, request: web.Request, body: bytes) -> web
         path="/" + request.match_info["path"],
         query=dict(request.query),
         headers=list(request.headers.items()),
-        body=_in_standard_shape(body),
+        body=await asyncio.to_thread(_in_standard_shape, body),
     )
 
+    loop = asyncio.get_running_loop()
+
+    def read(key: str) -> Record | None:
+        return asyncio.run_coroutine_threadsafe(workspace.store.get(key), loop).result()
+
     async def handle(change: DirectoryCommit) -> ScimResponse:
-        return await AsyncScimHandler(_SERVICE, ScimStorage(change)).handle(asked)
+        # A group is read and checked whole for each change, which takes seconds if it has tens of thousands.
+        return await asyncio.to_thread(ScimHandler(_SERVICE, DirectoryStorage(change, read)).handle, asked)
 
     try:
         if request.method == "GET" or asked.path.endswith(".search"):

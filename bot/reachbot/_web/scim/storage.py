@@ -1,8 +1,8 @@
 """SCIM's users and groups. Each is kept as it was sent, beside the record that the directory reads."""
 
-import asyncio
 import json
 import re
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
@@ -19,12 +19,12 @@ from scim2_models import (
     UniquenessException,
     User,
 )
-from scim2_server.storage import AsyncScimStorage, SearchPage
+from scim2_server.storage import ScimStorage, SearchPage
 
 from reachbot._calls.people.changes import DirectoryCommit
 from reachbot._directory.edit import PeopleEdit
 from reachbot._directory.records import StoredGroup, person_key
-from reachbot._store.protocol import Put
+from reachbot._store.protocol import Put, Record
 from reachbot._types.people import DirectoryEntry
 from reachbot._web.scim.models import EnterpriseUser
 
@@ -34,42 +34,46 @@ _MODELS: dict[str, type[Resource[Any]]] = {"User": User[EnterpriseUser], "Group"
 _LOOKUP = re.compile(r'(?i)(username|externalid|displayname|id|emails\[type eq "work"\]\.value) eq ("(?:[^"\\]|\\.)*")')
 
 
-class ScimStorage(AsyncScimStorage):
-    """For one request. Writes are staged in `change`, whose commit fails if any other came first."""
+class DirectoryStorage(ScimStorage):
+    """For one request, in a thread. Writes are staged in `change`, whose commit fails if any other came first."""
 
-    def __init__(self, change: DirectoryCommit) -> None:
+    def __init__(self, change: DirectoryCommit, read: Callable[[str], Record | None]) -> None:
+        self._read = read
         self._change = change
         self._workspace = change.workspace
         self._stored = change.workspace.directory.stored
 
-    async def get(
+    def get(
         self,
         resource_type: ResourceType,
         resource_id: str,
         *,
         response_parameters: ResponseParameters[Any] | None = None,
     ) -> Resource[Any]:
-        if not (resource := await self._load(str(resource_type.name), resource_id)):
+        if not (resource := self._load(str(resource_type.name), resource_id)):
             raise NotFoundException(detail=f"There is no such {resource_type.name}.")
         return resource
 
-    async def search(
+    def search(
         self, resource_types: list[ResourceType], search_request: SearchRequest[Any], *, position: Any = None
     ) -> SearchPage:
         query, start = search_request.filter, search_request.start_index_0 or 0
         count = LARGEST_PAGE if search_request.count is None else min(search_request.count, LARGEST_PAGE)
         found = [(str(each.name), key) for each in resource_types for key in self._candidates(each, str(query or ""))]
-        if query is not None:
-            found = [each for each in found if (resource := await self._load(*each)) and query.match(resource)]
-        page = await asyncio.gather(*(self._load(*each) for each in found[start : start + count]))
-        return SearchPage(len(found), [resource for resource in page if resource])
+        if query is None:
+            return SearchPage(len(found), list(self._loaded(found[start : start + count])))
+        page, total = [], 0
+        for total, resource in enumerate(filter(query.match, self._loaded(found)), 1):
+            if start < total <= start + count:
+                page.append(resource)
+        return SearchPage(total, page)
 
-    async def create(self, resource_type: ResourceType, resource: Resource[Any]) -> Resource[Any]:
+    def create(self, resource_type: ResourceType, resource: Resource[Any]) -> Resource[Any]:
         resource.id = str(uuid4())
         resource.meta = Meta(resource_type=resource_type.name, created=self._now())
-        return await self.update(resource_type, resource)
+        return self.update(resource_type, resource)
 
-    async def update(
+    def update(
         self, resource_type: ResourceType, resource: Resource[Any], *, expected_version: str | None = None
     ) -> Resource[Any]:
         assert resource.id and resource.meta
@@ -83,9 +87,7 @@ class ScimStorage(AsyncScimStorage):
         self._change.commit.puts.append(Put(_key(str(resource_type.name), resource.id), value, None))
         return resource
 
-    async def delete(
-        self, resource_type: ResourceType, resource_id: str, *, expected_version: str | None = None
-    ) -> None:
+    def delete(self, resource_type: ResourceType, resource_id: str, *, expected_version: str | None = None) -> None:
         self._change.commit.puts.append(Put(_key(str(resource_type.name), resource_id), None, None))
         if resource_type.name == "Group":
             name = self._stored.groups[resource_id].name
@@ -117,7 +119,7 @@ class ScimStorage(AsyncScimStorage):
         self._change.put_group(StoredGroup(id=key, name=name, members=members, external_id=group.external_id))
 
     def _groups(self) -> list[StoredGroup]:
-        return [group for group in self._stored.groups.values() if not group.deleted]
+        return [group for group in list(self._stored.groups.values()) if not group.deleted]
 
     def _candidates(self, resource_type: ResourceType, query: str) -> list[str]:
         """The ids that a filter could match, in a stable order. The look-ups that providers make use an index."""
@@ -129,12 +131,15 @@ class ScimStorage(AsyncScimStorage):
             names = {each.id: (each.name.lower(), (each.external_id or "").lower()) for each in self._groups()}
             return sorted(key for key, own in names.items() if not field or value.lower() in own)
         keys = self._stored.people if field in ("", "displayname") else self._stored.known_as[value.lower()]
-        people = (self._stored.people[key] for key in keys)
+        people = (self._stored.people[key] for key in list(keys))
         return sorted(each.entry.key for each in people if each.source == _SOURCE and not each.deleted)
 
-    async def _load(self, kind: str, key: str) -> Resource[Any] | None:
+    def _loaded(self, found: Iterable[tuple[str, str]]) -> Iterator[Resource[Any]]:
+        return (resource for kind, key in found if (resource := self._load(kind, key)))
+
+    def _load(self, kind: str, key: str) -> Resource[Any] | None:
         exists = key in self._stored.groups or person_key(_SOURCE, key) in self._stored.people
-        if not (exists and (record := await self._workspace.store.get(_key(kind, key)))):
+        if not (exists and (record := self._read(_key(kind, key)))):
             return None
         resource = _MODELS[kind].model_validate_json(record.value)
         if isinstance(resource, Group) and resource.members:
