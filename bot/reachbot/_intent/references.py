@@ -84,7 +84,8 @@ def _carry_over(
     # Even a request that stands on its own may have meant them, which is for a model to judge.
     extracted.inferred |= any(profile.slot(slot.name) for slot in kept)
     # Tools share the words for things, such as "orders". A verb such as "export" is one tool's own.
-    others = [other.words for other in catalog.profiles.values() if other is not profile and other.filters]
+    lists = (other for other in catalog.profiles.values() if other.filters and not any(s.shape for s in other.slots))
+    others = [other.words for other in lists if other is not profile]
     bare = unexplained(parsed.words, CHATTER) == unexplained(parsed.words, CHATTER, *others)
     akin = not given or before.spec.target == profile.spec.target
     # The "it" of "is it possible to list orders" points at nothing.

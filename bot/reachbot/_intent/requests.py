@@ -14,7 +14,7 @@ from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.references import with_listed_identifier
 from reachbot._intent.tie_breaking import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
-from reachbot._types.language_packs import pattern
+from reachbot._types.language_packs import filled, pattern
 
 
 def understand(context: DialogueContext, parsed: ParsedMessage) -> Decision:
@@ -136,7 +136,9 @@ def _only_states(profile: ToolProfile, parsed: ParsedMessage) -> bool:
     order = cues.CHANGING.search(parsed.plain)
     if order and unexplained(split(order[0]), COMMON, profile.words, profile.verbs, cues.MAKING_WORDS):
         return not commands(profile, parsed)
-    return profile.verbs.isdisjoint(parsed.words) and cues.STATEMENT.search(parsed.plain) is not None
+    verbs = profile.verbs.intersection(parsed.words)
+    describe = all(filled("cues.verb_describing", verb=verb).search(parsed.plain) for verb in verbs)
+    return describe and cues.STATEMENT.search(parsed.plain) is not None
 
 
 def _several(context: DialogueContext, parsed: ParsedMessage) -> Decision | None:

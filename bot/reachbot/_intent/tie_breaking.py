@@ -7,7 +7,7 @@ from reachbot._intent.catalog import ScoredTool
 from reachbot._intent.dialogue_context import PLAUSIBLE, DialogueContext
 from reachbot._intent.free_text import framed
 from reachbot._intent.parsed_message import ParsedMessage
-from reachbot._intent.profiles import ToolProfile
+from reachbot._intent.profiles import ToolProfile, name_words
 from reachbot._intent.words import CHATTER, FILLERS, split, stem, terms, unexplained, vocabulary
 from reachbot._types.language_packs import filled, pattern
 from reachbot._types.text import has_chinese
@@ -81,6 +81,8 @@ def _by_identifier(context: DialogueContext, parsed: ParsedMessage, identified: 
     named = [profile for profile in takers if not profile.has_many_examples and commands(profile, parsed)]
     if named:
         return _only(named)
+    if takers and _opens_with_its_name(takers[0], parsed):
+        return takers[0]
     read = _only([profile for profile in takers if not profile.spec.writes])
     rivals = takers if parsed.supposes else takers[:1]
     said = terms(parsed.words)
@@ -91,6 +93,13 @@ def _by_identifier(context: DialogueContext, parsed: ParsedMessage, identified: 
         and (len(takers) == 1 or not unexplained(parsed.words, CHATTER, read.words, context.catalog.noun_words))
     )
     return read if asks and not cues.CHANGING.search(parsed.plain) else None
+
+
+def _opens_with_its_name(write: ToolProfile, parsed: ParsedMessage) -> bool:
+    """Unknown words after "cancel A" lower its score, and leave no doubt of the tool."""
+    opening = split(cues.unprefaced(parsed.plain).partition("¤")[0])
+    title = vocabulary([name_words(write.spec)])
+    return write.spec.writes and bool(opening) and vocabulary([opening]) <= title & write.verbs
 
 
 def _by_subject(context: DialogueContext, parsed: ParsedMessage, subjects: Set[str]) -> ToolProfile | None:

@@ -172,6 +172,7 @@ NOT_GET = (
     "send me the receipt for my order",
     "I want SO-2025-00001 sent today",
     "hurry SO-2025-00001 along",
+    "has the buyer of SO-2025-00001 placed other orders",
     "帮我下个新订单",
     "修改 SO-2025-00001 的收货地址",
     "这个商品还有库存吗",
@@ -396,6 +397,7 @@ NOT_CANCEL = (
     "取消自动续费",
     "我的订单为什么被取消了",
     "买错了想换一个",
+    "撤销对 SO-2025-00001 的取消",
 )
 REFUND = (
     "refund 50 on order SO-2025-00001",
