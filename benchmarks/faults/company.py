@@ -3,27 +3,29 @@
 import base64
 import json
 
-from benchmarks.faults.plan import ADMIN, APPROVERS, KINDS, PEOPLE, SCHEDULED
+from benchmarks.faults.scenario import ADMIN, APPROVERS, KINDS, PEOPLE, SCHEDULED
 from benchmarks.faults.services import EVENT_KEY
 
+_UNDO = {"tool": "shop.undo", "args": {"reference": "'UN-' ~ args.reference[3:]"}}
 
-def write_config(path, plan, store_url, slacks, model, witness_url):
-    tenants = {name: _tenant(plan, slack, f"{witness_url}/{name}") for name, slack in slacks.items()}
-    for name in plan.tenant_names[::2]:
+
+def write_config(path, scenario, store_url, slacks, model, witness_url):
+    tenants = {name: _tenant(scenario, slack, f"{witness_url}/{name}") for name, slack in slacks.items()}
+    for name in scenario.tenant_names[::2]:
         tenants[name]["models"] = {"main": model.settings(timeout=3, context_window=8000)}
     config = {
-        "server": {"port": "${PORT}", "lease": plan.lease},
-        "store": store_url,
+        "server": {"port": "${PORT}", "lease": scenario.lease},
+        "store": "${STORE}",
         "logging": {"level": "warning"},
         "limits": {"messages_per_user": "1000/min"},
         "intent": {"direct_answers": False},
         "tenants": tenants,
     }
     path.write_text(json.dumps(config, indent=1))
-    path.with_name(".env").write_text("PORT=0\n")
+    path.with_name(".env").write_text(f"PORT=0\nSTORE={store_url}\n")
 
 
-def _tenant(plan, slack, url):
+def _tenant(scenario, slack, url):
     roles = {person: ["staff", "finance"] if person in APPROVERS else ["staff"] for person in PEOPLE} | {ADMIN: "admin"}
     return {
         "channels": {"slack": slack.settings},
@@ -41,7 +43,9 @@ def _tenant(plan, slack, url):
                 "query",
                 reply="Parcel {{ args.reference }} of {{ result.tenant }}, reading {{ result.reading }}.",
             ),
-            *(_write(kind, url) for kind in ("pay", "refund", "archive", "event")),
+            *(_write(kind, url) for kind in ("refund", "archive", "event", "undo")),
+            _write("pay", url, undo=_UNDO),
+            _write("ship", url, undo=_UNDO, concurrency=2),  # So that a plan is still running when its stop comes.
             _write("export", url, background=True),
             {
                 "name": "shop.count",
@@ -50,7 +54,7 @@ def _tenant(plan, slack, url):
                 "http": {"url": f"{url}/count", "body": {"reference": SCHEDULED, "by": "{user.id}"}},
             },
         ],
-        "schedules": {SCHEDULED: {"every": plan.period, "run_as": PEOPLE[1], "tool": "shop.count"}},
+        "schedules": {SCHEDULED: {"every": scenario.period, "run_as": PEOPLE[1], "tool": "shop.count"}},
         "events": {
             "restock": {
                 "secret": "whsec_" + base64.b64encode(EVENT_KEY).decode(),

@@ -5,16 +5,18 @@ import base64
 import hmac
 import itertools
 import json
+import re
 import time
 from contextvars import ContextVar
 
 import aiohttp
 from aiohttp import web
 
-from benchmarks.faults.plan import KINDS, REFERENCE
-from benchmarks.faults.verdict import Write
+from benchmarks.faults.evidence import Write
+from benchmarks.faults.scenario import KINDS, REFERENCE
 from reachbot.testing import Delivery
 from tests.fakes import model
+from tests.fakes.business import Business
 from tests.fakes.slack import SENDS, FakeSlack
 
 REPLICA = ContextVar("REPLICA")
@@ -23,6 +25,7 @@ EVENT_KEY = b"the signing key of a sample company"
 SLACK_DEADLINE = aiohttp.ClientTimeout(total=3)
 PLATFORM_FAULTS = {"429": 0.02, "500": 0.01, "hang": 0.003}
 MODEL_FAULTS = {"429": 0.02, "500": 0.02, "hang": 0.005}
+_PASTED = re.compile(f"{REFERENCE.pattern}(?:, {REFERENCE.pattern})*")
 
 
 def draw(dice, shares):
@@ -30,10 +33,10 @@ def draw(dice, shares):
 
 
 class FlakySlack(FakeSlack):
-    def __init__(self, tenant, plan, tally):
+    def __init__(self, tenant, scenario, tally):
         super().__init__(team=f"T{tenant.upper()}")
-        self._tenant, self._hang, self._tally = tenant, plan.hang, tally
-        self._dice = plan.dice(f"slack/{tenant}")
+        self._tenant, self._hang, self._tally = tenant, scenario.hang, tally
+        self._dice = scenario.dice(f"slack/{tenant}")
 
     async def post(self, body, *, headers, path=None):
         url = REPLICA.get() + (path or f"/hooks/{self._tenant}/slack")
@@ -50,6 +53,11 @@ class FlakySlack(FakeSlack):
         headers = {"webhook-id": reference, "webhook-timestamp": str(now), "webhook-signature": f"v1,{signature}"}
         status, _ = await self.post(body, headers=headers, path=f"/events/{self._tenant}/restock")
         return Delivery(chat="", acknowledged=status == 202)
+
+    def forget(self):
+        """What the fake keeps for tests to look at, which a long run has no room for."""
+        self.shown.clear()
+        self._history.clear()
 
     async def send_message(self, payload):
         await self._deliver(delivery := Delivery(chat="", payload=payload))
@@ -73,9 +81,9 @@ class FlakySlack(FakeSlack):
 class FlakyModel(model.FakeModel):
     """Calls the tool that the reference's prefix stands for, and passes on what a lookup found."""
 
-    def __init__(self, plan, tally):
+    def __init__(self, scenario, tally):
         super().__init__(respond=self._respond)
-        self._dice, self._tally = plan.dice("model"), tally
+        self._dice, self._tally = scenario.dice("model"), tally
 
     def _respond(self, body):
         self.requests.clear()
@@ -89,21 +97,28 @@ class FlakyModel(model.FakeModel):
         if last["role"] == "tool":
             found = json.loads(last["content"]).get("result")
             return "Parcel {reference} of {tenant}, reading {reading}.".format(**found) if found else "Understood."
-        reference = REFERENCE.findall(last["content"])[-1]
-        kind = next(kind for kind, (prefix, _) in KINDS.items() if reference.startswith(prefix))
-        return model.call(f"shop__{kind}", reference=reference)
+        references = _PASTED.findall(last["content"])[-1].split(", ")
+        kind = next(kind for kind, (prefix, _) in KINDS.items() if references[0].startswith(prefix))
+        return model.calls(*(model.call(f"shop__{kind}", reference=reference) for reference in references))
 
 
-class Witness:
+class Witness(Business):
     """Applies every write that reaches it, with no regard for idempotency keys, and numbers every answer."""
 
-    def __init__(self, plan, writes):
-        self._writes, self._dice, self._readings = writes, plan.dice("witness"), itertools.count(1)
+    def __init__(self, scenario, writes):
+        super().__init__()
+        self._writes, self._dice, self._readings = writes, scenario.dice("witness"), itertools.count(1)
+        self._latency = scenario.latency
+        self.on_write = None
+        self.on("*", self._answer)
 
-    async def __call__(self, seen):
+    async def _answer(self, seen):
+        self.seen.clear()
         tenant, kind = seen.request.path.strip("/").split("/")
         asked = seen.json if seen.method == "POST" else seen.query
         if seen.method == "POST":
-            self._writes.append(Write(asked["reference"], tenant, asked["by"], time.time()))
-            await asyncio.sleep(self._dice.uniform(0, 2 if kind == "export" else 0.6))
+            self._writes.append(Write(asked["reference"], tenant, asked["by"], time.time(), seen.headers["X-Trace-Id"]))
+            if self.on_write:
+                self.on_write(asked["reference"])
+        await asyncio.sleep(self._dice.uniform(0, self._latency * {"export": 3, "track": 0.2}.get(kind, 1)))
         return {"reference": asked.get("reference"), "tenant": tenant, "reading": next(self._readings)}

@@ -21,12 +21,12 @@ def free_port():
 class ReachServer:
     """Serves a config that says `server: {port: "${PORT}"}`, so that replicas can share one file."""
 
-    def __init__(self, config: Path, env=None):
+    def __init__(self, config: Path, env=None, module="reachbot"):
         self.config, self.port = config, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = config.with_name(f"serve-{self.port}.log")
         self._env = {**(env or {}), "PORT": str(self.port)}
-        self.process = None
+        self._module, self.process = module, None
 
     async def __aenter__(self):
         try:
@@ -41,7 +41,7 @@ class ReachServer:
 
     def spawn(self):
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "reachbot", "serve", "-c", str(self.config)]
+            command = [sys.executable, "-m", self._module, "serve", "-c", str(self.config)]
             self.process = subprocess.Popen(command, env={**os.environ, **self._env}, stdout=log, stderr=log)
 
     async def start(self):
