@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import gc
 import os
-import pickle
 import sys
 import tempfile
 import time
@@ -41,7 +40,6 @@ def main():
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=not options.keep)
         evidence = asyncio.run(run(scenario, folder))
-        (folder / "evidence.pickle").write_bytes(pickle.dumps(evidence))
     verdict, used = judge(evidence), os.times()
     print(
         f"{scenario.store}, {scenario.replicas} process(es), seed {scenario.seed}, {time.monotonic() - started:.0f} s"

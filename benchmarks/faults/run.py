@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import pickle
 import sys
 import time
 from contextlib import AsyncExitStack, suppress
@@ -26,6 +27,7 @@ from tests.servers.reach import ReachServer
 from tests.servers.redis import RedisServer, SentinelSet
 
 _PATIENCE = 600
+_TIME_TO_FINISH = 240
 _MOST_UNDER_WAY = 500
 _QUEUES = (UNATTENDED, TURNS, CALLS, PLANS, outbox_queue("slack"))
 _DURABLE = {"appendonly": "yes", "appendfsync": "always"}
@@ -34,6 +36,7 @@ _DURABLE = {"appendonly": "yes", "appendfsync": "always"}
 async def run(scenario, folder):
     evidence = Evidence([], scenario.period, undoes_commits=scenario.store == "sentinel")
     async with AsyncExitStack() as stack:
+        stack.callback(lambda: (folder / "evidence.pickle").write_bytes(pickle.dumps(evidence)))
         enter, config, redis = stack.enter_async_context, folder / "reach.yaml", None
         if scenario.store == "redis":
             redis = stack.enter_context(RedisServer(folder / "redis", **_DURABLE))
@@ -54,7 +57,7 @@ async def run(scenario, folder):
             servers[ReachServer(config, own, module="benchmarks.faults.replica")] = link
         for server in servers:
             stack.callback(server.kill)
-        await asyncio.gather(*(server.start() for server in servers))
+        await asyncio.gather(*(server.start(_PATIENCE) for server in servers))
         admin = Admin((await enter(opened(config))).assistants(), evidence)
         await admin.note_schedules()
         async with asyncio.TaskGroup() as tasks:
@@ -64,7 +67,7 @@ async def run(scenario, folder):
             resending = tasks.create_task(admin.keep_resending())
             await _load(scenario, evidence, crowd, chaos, admin)
             with suppress(TimeoutError):  # What is missing then is the verdict's to name.
-                await asyncio.wait_for(_fewer_than(1, crowd, admin, times=3), _PATIENCE)
+                await asyncio.wait_for(_fewer_than(1, crowd, admin, times=3), _TIME_TO_FINISH)
             witness.on_write = None
             for slack in slacks.values():
                 slack.on_shown = None
@@ -72,7 +75,7 @@ async def run(scenario, folder):
                 task.cancel()
         evidence.ended = time.time()
         await admin.look_up()
-    evidence.due_times = {trace: float(due) for trace, due in map(str.split, due_times.read_text().splitlines())}
+        evidence.due_times = {trace: float(due) for trace, due in map(str.split, due_times.read_text().splitlines())}
     return evidence
 
 
@@ -135,7 +138,7 @@ class Chaos:
 
     async def _kill(self, server):
         server.kill()
-        await server.start()
+        await server.start(_PATIENCE)
 
     async def _stall(self, server):
         server.pause()

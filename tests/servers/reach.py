@@ -44,9 +44,9 @@ class ReachServer:
             command = [sys.executable, "-m", self._module, "serve", "-c", str(self.config)]
             self.process = subprocess.Popen(command, env={**os.environ, **self._env}, stdout=log, stderr=log)
 
-    async def start(self):
+    async def start(self, patience=90):
         self.spawn()
-        await until(self._ready, timeout=90)
+        await until(self._ready, timeout=patience)
 
     def kill(self):
         if self.process:
