@@ -8,8 +8,11 @@ import resource
 import sys
 from importlib import import_module
 
-MEASURES = ("turn", "lookup", "burst", "scale", "soak", "start", "executor", "replicas", "footprint")
-HELP = {"peers": "the Python of the environment made from benchmarks/speed/peers/requirements.txt"}
+MEASURES = ("turn", "lookup", "day", "burst", "scale", "soak", "start", "tenants", "executor", "replicas", "footprint")
+HELP = {
+    "peers": "the Python of the environment made from benchmarks/speed/peers/requirements.txt",
+    "tuned": "0 leaves out the peers that share an aiohttp session",
+}
 
 
 def main():

@@ -12,7 +12,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import yaml
+
 from benchmarks.speed.fakes import SIGNING_SECRET, running_fakes
+from reachbot._cli.sample import write_sample
 
 ROOT = Path(__file__).parents[2]
 STORES = ("SQLite", "Redis")
@@ -32,7 +35,6 @@ class Server:
     pid: int
     port: int
     folder: Path
-    ready_seconds: float
     hooks: list[str] = field(default_factory=list)
     users: list[str] = field(default_factory=lambda: accounts(100))
     redis: "Server | None" = None
@@ -108,6 +110,19 @@ class Lab:
         server.users, server.redis = accounts(users), redis
         return server
 
+    async def samples(self, count, *, alike=True):
+        """`reach serve` with copies of the sample company. Unless `alike`, each has a tool that no other has."""
+        folder, port = self._folder(), free_port()
+        path = write_sample(folder)
+        config = yaml.safe_load(path.read_text())
+        acme, config["server"]["port"] = config["tenants"].pop("acme"), port
+        for number in range(count):
+            own = {"name": f"own{number}.get", "description": "Read a record", "action": "query"}
+            tools = [] if alike else [{**own, "http": {"url": self.fakes.url}}]
+            config["tenants"][f"t{number}"] = {**acme, "tools": tools}
+        path.write_text(json.dumps(config, indent=1))
+        return await self._start("Agent-Reach", [sys.executable, "-m", "reachbot", "serve", "-c", path], port, folder)
+
     async def peer(self, name, python, *, tuned=False):
         folder, port = self._folder(), free_port()
         command = [python, "-m", f"benchmarks.speed.peers.{PEERS[name]}", port, self.fakes.url, folder / "peer.db"]
@@ -126,7 +141,7 @@ class Lab:
         return Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="reach-speed-")))
 
     async def _start(self, name, command, port, folder):
-        started, log = time.perf_counter(), folder / "output.log"
+        log = folder / "output.log"
         with log.open("wb") as output:
             process = await asyncio.create_subprocess_exec(
                 *map(str, command), cwd=ROOT, env=os.environ | NO_CALLING_OUT, stdout=output, stderr=output
@@ -136,7 +151,7 @@ class Lab:
             with suppress(OSError):
                 _, writer = await asyncio.open_connection("127.0.0.1", port)
                 writer.close()
-                return Server(name, process.pid, port, folder, time.perf_counter() - started)
+                return Server(name, process.pid, port, folder)
             await asyncio.sleep(0.01)
         raise RuntimeError(f"{name} did not start")
 

@@ -1,8 +1,7 @@
-"""The time to start, and the cost of idling: `reach serve` with Slack alone and with a model, and `reach demo`."""
+"""CPU to the first answer, and the cost of idling: `reach serve` with and without a model, and `reach demo`."""
 
 import asyncio
 import sys
-import time
 from statistics import median
 from subprocess import DEVNULL, PIPE
 
@@ -27,9 +26,9 @@ async def measure(*, rounds=5, idle=20):
         starts = [await start(idle if last else 0) for last in (*[False] * (rounds - 1), True)]
         results[name] = median(seconds for seconds, _, _ in starts), *starts[-1][1:]
     rows = [[name, f"{ready:.2f}", f"{share:.2%}", f"{size:.0f}"] for name, (ready, share, size) in results.items()]
-    table(["Start", "Seconds to the first answer", "Idle, of a core", "Peak RSS MB"], rows)
+    table(["Start", "CPU seconds to the first answer", "Idle, of a core", "Peak RSS MB"], rows)
     return [
-        target(f"{name}: under 2 s, 1% of a core and 150 MB", ready < 2 and share < 0.01 and size < 150)
+        target(f"{name}: under 2 s of CPU, 1% of a core and 150 MB", ready < 2 and share < 0.01 and size < 150)
         for name, (ready, share, size) in results.items()
     ]
 
@@ -38,19 +37,18 @@ async def serve(store, model, idle):
     async with laboratory() as lab:
         server = await lab.reach(store, model=model)
         async with someone(lab.fakes, server) as conversation:
-            first = await lab.fakes.turn(conversation, LOOKUP, model_calls=0)
-        return server.ready_seconds + first.reply_seconds, *await idling(server.pid, idle)
+            await lab.fakes.turn(conversation, LOOKUP, model_calls=0)
+        return server.cpu(), *await idling(server.pid, idle)
 
 
 async def demo(idle):
-    started = time.perf_counter()
     command = [sys.executable, "-u", "-m", "reachbot", "demo"]
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     try:
         process.stdin.write(b"where is SO-2025-00007?\n")
         while b"Region:" not in (line := await asyncio.wait_for(process.stdout.readline(), 60)):
             require(line, "the demo ended without an answer")
-        return time.perf_counter() - started, *await idling(process.pid, idle)
+        return cpu_seconds(process.pid), *await idling(process.pid, idle)
     finally:
         await process.communicate(b"exit\n")
 

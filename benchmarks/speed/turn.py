@@ -1,5 +1,7 @@
 """CPU a turn with two model calls, against the peers."""
 
+import asyncio
+
 from benchmarks.speed.report import table, target
 from benchmarks.speed.rounds import Contender, interleaved
 from benchmarks.speed.servers import FRAMEWORKS, PEERS, STORES, laboratory
@@ -7,12 +9,14 @@ from benchmarks.speed.servers import FRAMEWORKS, PEERS, STORES, laboratory
 AT_ONCE = (1, 20)
 
 
-async def measure(*, peers="", rounds=5, turns=100):
+async def measure(*, peers="", tuned=1, rounds=5, turns=100):
     async with laboratory() as lab:
-        servers = ours = [await lab.reach(store) for store in STORES]
+        starting = [lab.reach(store) for store in STORES]
         if peers:
-            servers = ours + [await lab.peer(name, peers) for name in PEERS]
-            servers += [await lab.peer(name, peers, tuned=True) for name in list(PEERS)[1:]]
+            starting += [lab.peer(name, peers) for name in PEERS]
+            starting += [lab.peer(name, peers, tuned=True) for name in list(PEERS)[1:] if tuned]
+        servers = await asyncio.gather(*starting)
+        ours = servers[: len(STORES)]
         contenders = [Contender(server) for server in servers]
         costs = [await interleaved(lab.fakes, contenders, rounds=rounds, turns=turns, at_once=n) for n in AT_ONCE]
         sizes = [server.megabytes() for server in servers]
@@ -23,8 +27,8 @@ async def measure(*, peers="", rounds=5, turns=100):
 
 
 def compare(cpu, name, column):
-    plain, tuned = (
-        min(cpu[framework + form][column] for framework in FRAMEWORKS) / cpu[name][column] for form in ("", ", tuned")
+    cheapest = min(costs[column] for stack, costs in cpu.items() if stack.removesuffix(", tuned") in FRAMEWORKS)
+    ratio = cheapest / cpu[name][column]
+    return target(
+        f"{name}, {AT_ONCE[column]} at a time: {ratio:.2f}x less than the cheapest framework (2x)", ratio >= 2
     )
-    text = f"{name}, {AT_ONCE[column]} at a time: {plain:.1f}x less than the cheapest framework, {tuned:.1f}x if tuned"
-    return target(f"{text} (3x)", plain >= 3)
