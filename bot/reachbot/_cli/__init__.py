@@ -1,5 +1,6 @@
 """`reach`: one module a command, each with a typer `app`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -15,11 +16,14 @@ _COMMANDS = {
     "import": "importing",
     **{name: name for name in ("directory", "secret", "store")},
 }
+_COLLECT_EVERY = 10_000
+"""New objects. At the default of 700, the collector runs all through start-up and each turn, and frees little."""
 
 
 def main() -> None:
     # The matcher's matrices are small, and a pool of BLAS threads would only spin beside the loop.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_COLLECT_EVERY)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     # Only the command that was asked for is imported, so that each starts quickly.

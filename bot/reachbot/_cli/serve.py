@@ -19,8 +19,6 @@ from reachbot._store.protocol import Store, StoreDownError
 
 app = typer.Typer()
 
-_COLLECT_EVERY = 10_000
-"""New objects. At the default of 700, the collector runs within each turn, when most of what it walks is in use."""
 _OPEN_FILES = 16_384
 
 
@@ -51,7 +49,6 @@ async def _serve(config: Path) -> None:
             raise CommandError(f"{loaded.locate(('server', 'port'))}: {reason}", FAILED) from None
         # What start-up made lives for good, so the collector need not walk it again and again.
         gc.freeze()
-        gc.set_threshold(_COLLECT_EVERY)
         logger.info("serving {} on {}", ", ".join(runtime.tenants), url)
         await stopping.wait()
         logger.info("stopping, within {:g} seconds", server.grace)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr, ValidationError
@@ -35,7 +36,7 @@ _ADVICE = {
 
 def parse_section(model: type[M], raw: Mapping[str, Any], path: KeyPath, context: Mapping[str, Any]) -> M:
     """Raises `ConfigError`. Unknown keys are errors, unless the model or one inside it says `extra="allow"`."""
-    takes_extras = any(inner.model_config.get("extra") == "allow" for inner in _models_within(model, set()))
+    takes_extras = _takes_extras(model)
     data = _copied(raw)
     while True:
         try:
@@ -48,6 +49,11 @@ def parse_section(model: type[M], raw: Mapping[str, Any], path: KeyPath, context
         else:
             _hide_secrets(section)
             return section
+
+
+@lru_cache(maxsize=1024)
+def _takes_extras(model: type[BaseModel]) -> bool:
+    return any(inner.model_config.get("extra") == "allow" for inner in _models_within(model, set()))
 
 
 def _copied(value: Any) -> Any:

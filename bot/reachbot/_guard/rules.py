@@ -99,7 +99,7 @@ def compile_rule(rule: Rule, path: KeyPath, registry: Registry) -> CompiledRule:
     if bind and needs_preview:
         raise ConfigError(Problem((*path, "bind"), "a rule that binds cannot use preview, which needs the bound value"))
     own = [tool for tool in tools if not registry[tool].is_indirect]
-    bound = [tool for tool in own if not mirrors_bindings(registry[tool])]
+    bound = [tool for tool in own if bind and not mirrors_bindings(registry[tool])]
     for name in bind:
         if lacking := sorted(tool for tool in bound if name not in registry[tool].properties):
             reason = f"{', '.join(lacking)} has no argument {name} to bind; narrow `tools`, or map its column"

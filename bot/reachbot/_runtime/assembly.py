@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from importlib.metadata import EntryPoints
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -37,16 +37,15 @@ from reachbot._guard.directory import Directory
 from reachbot._guard.guard import Guard
 from reachbot._intent import Matcher
 from reachbot._model.client import ModelClient
-from reachbot._model.embedding import Embedder
 from reachbot._model.transcription import Transcriber
 from reachbot._observe.metrics import Metrics
 from reachbot._runtime.automation import automation_problems
 from reachbot._runtime.following_lessons import LessonFollower
 from reachbot._runtime.host import Host
-from reachbot._runtime.resources import Resources
+from reachbot._runtime.resources import Resources, made
+from reachbot._runtime.shared import SharedParts
 from reachbot._store.protocol import StoreDownError, TenantStore
 from reachbot._teaching.taught_matcher import with_lessons
-from reachbot._tools.discovery import DomainFinder
 from reachbot._tools.instances import Instance, open_domain
 from reachbot._tools.registry import Registry
 from reachbot._turn.assistant import Assistant, Model, TenantModels
@@ -55,8 +54,6 @@ from reachbot._types.data_sources import SettingsError
 from reachbot._types.origin import TERMINAL
 from reachbot._types.settings import Settings
 from reachbot._types.suggest import suggestion
-
-T = TypeVar("T")
 
 _INBOX_TYPES: Mapping[str, type[BaseModel]] = {"api": ApiSettings, "web": WebSettings, "mcp": McpChannelSettings}
 
@@ -89,14 +86,13 @@ class TenantBuilder:
         self,
         fixtures: TenantServices,
         loaded: LoadedConfig,
-        finder: DomainFinder,
-        embedder: Embedder | None,
+        shared: SharedParts,
         resources: Resources,
     ) -> None:
         self._fixtures = fixtures
         self._loaded = loaded
-        self._finder = finder
-        self._embedder = embedder
+        self._shared = shared
+        self._embedder = shared.embedder
         self._resources = resources
         self._tenant = loaded.config.tenants[fixtures.name]
         self._path: KeyPath = ("tenants", fixtures.name)
@@ -178,7 +174,7 @@ class TenantBuilder:
         for name, entry in self._tenant.channels.items():
             path = (*self._path, "channels", name)
             try:
-                kind = None if entry.type in _INBOX_TYPES else await asyncio.to_thread(_channel_class, entry.type, path)
+                kind = None if entry.type in _INBOX_TYPES else await self._channel_class(entry.type, path)
                 model = kind.settings_model if kind else _INBOX_TYPES[entry.type]
                 settings = validated[name] = parse_section(
                     model, entry.model_extra or {}, path, {"folder": self._loaded.folder}
@@ -203,6 +199,9 @@ class TenantBuilder:
                 links[name] = ChannelLink(capabilities=Capabilities(forms="inline"))
         return links, hosts, validated
 
+    async def _channel_class(self, kind: str, path: KeyPath) -> type[Channel[Any]]:
+        return await asyncio.to_thread(lambda: _load_channel(self._shared.channel_types, kind, path))
+
     def _accounts(self, hosts: Mapping[str, Host]) -> dict[str, dict[str, str]]:
         accounts: dict[str, dict[str, str]] = {key: {} for key in self._tenant.users}
         owners: dict[tuple[str, str], str] = {}
@@ -220,7 +219,7 @@ class TenantBuilder:
     async def _domain(self, name: str) -> Instance | None:
         path, raw = (*self._path, "domains", name), dict(self._tenant.domains[name])
         try:
-            domain = await asyncio.to_thread(self._finder.find, str(raw.pop("use", name)))
+            domain = await asyncio.to_thread(self._shared.finder.find, str(raw.pop("use", name)))
             context = {
                 "folder": self._loaded.folder,
                 "domains": self._tenant.domains,
@@ -255,8 +254,7 @@ class TenantBuilder:
     async def _matcher(self, registry: Registry, directory: Directory) -> Matcher:
         tools = [tool for tool in registry.values() if not (tool.is_indirect or is_left_to_the_core(tool))]
         threshold = self._loaded.config.intent.threshold
-        fit = partial(Matcher, tools, (), threshold=threshold, embedder=self._embedder)
-        learnt = await self._resources.get((tools, self._embedder), lambda: made(fit))
+        learnt = await self._shared.matcher(tools)
         if lessons := await self._fixtures.lessons.known(self._fixtures.store):
             teach = partial(with_lessons, learnt, tools, lessons, self._embedder)
             learnt = await self._resources.get((tools, self._embedder, lessons), lambda: made(teach))
@@ -277,14 +275,7 @@ class TenantBuilder:
         )
 
 
-@asynccontextmanager
-async def made(make: Callable[[], T]) -> AsyncIterator[T]:
-    """A resource that is slow to make and needs no closing."""
-    yield await asyncio.to_thread(make)
-
-
-def _channel_class(kind: str, path: KeyPath) -> type[Channel[Any]]:
-    installed = entry_points(group="reachbot.channels")
+def _load_channel(installed: EntryPoints, kind: str, path: KeyPath) -> type[Channel[Any]]:
     if kind not in installed.names:
         known = sorted({*installed.names, *_INBOX_TYPES})
         reason = f"there is no channel type {kind}{suggestion(kind, known)} (there are: {', '.join(known)})"

@@ -1,8 +1,8 @@
 """Things that stay open across reloads for as long as their settings are the same."""
 
 import asyncio
-from collections.abc import Callable, Collection
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Generic, TypeVar
 
 from loguru import logger
@@ -55,3 +55,9 @@ class Resources:
         for resource in reversed(self._used):
             if but is None or resource not in but._used:
                 await resource.close()
+
+
+@asynccontextmanager
+async def made(make: Callable[[], T]) -> AsyncIterator[T]:
+    """A resource that is slow to make and needs no closing."""
+    yield await asyncio.to_thread(make)

@@ -15,12 +15,13 @@ from reachbot._config.loader import LoadedConfig
 from reachbot._config.problems import ConfigError, Problem
 from reachbot._model.embedding import Embedder
 from reachbot._observe.metrics import Metrics
-from reachbot._runtime.assembly import TenantBuilder, TenantVersion, made
+from reachbot._runtime.assembly import TenantBuilder, TenantVersion
 from reachbot._runtime.cleanup import keep_clearing
 from reachbot._runtime.following_people import require_few_leavers
 from reachbot._runtime.looping import cancel, forever
 from reachbot._runtime.replicas import ReplicaRegistry
-from reachbot._runtime.resources import Resources
+from reachbot._runtime.resources import Resources, made
+from reachbot._runtime.shared import SharedParts
 from reachbot._runtime.tenant import RunningTenant
 from reachbot._store.protocol import Store, StoreDownError
 from reachbot._tools.discovery import DomainFinder
@@ -136,7 +137,7 @@ class Runtime:
         self, loaded: LoadedConfig, tenants: dict[str, RunningTenant], shared: Resources
     ) -> dict[str, TenantVersion]:
         finder = await asyncio.to_thread(DomainFinder, loaded.config.domain_paths)
-        embedder = await _embedder(loaded, shared)
+        parts = SharedParts(finder=finder, embedder=await _embedder(loaded, shared), resources=shared)
         earlier = {name: tenant.version.resources for name, tenant in self.tenants.items()}
         resources = {name: Resources(earlier.get(name)) for name in tenants}
         versions, problems = {}, list[Problem]()
@@ -147,9 +148,7 @@ class Runtime:
                 try:
                     if name in earlier:
                         require_few_leavers(tenant.assistant().settings, loaded.config.tenants[name], ("tenants", name))
-                    versions[name] = await TenantBuilder(
-                        tenant.fixtures, loaded, finder, embedder, resources[name]
-                    ).assemble()
+                    versions[name] = await TenantBuilder(tenant.fixtures, loaded, parts, resources[name]).assemble()
                 except ConfigError as error:
                     problems += error.problems
             if problems:

@@ -2,18 +2,18 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from reachbot._tools.domain import Domain, DomainTool
 from reachbot._tools.signatures import FunctionHandler, Signature
-from reachbot._tools.spec import ToolSpec
+from reachbot._tools.spec import Schema, ToolSpec
 from reachbot._tools.undo_functions import in_domain, undo_tool
 from reachbot._types.digest import digest
 
@@ -33,19 +33,26 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
         tailoring = domain._tailor(settings, resources) if domain._tailor else {}
         check = partial(domain._check, settings, resources) if domain._check else None
         restrict = partial(domain._restrict, settings, resources) if domain._restrict else None
+        of_domain: dict[str, Any] = {
+            "settings": settings,
+            "resources": resources,
+            "check_domain": check,
+            "understand": domain._understand,
+            "restrict": restrict,
+        }
+        revealed = _revealed(settings.model_dump() if settings else None)
         tools: dict[str, ToolSpec] = {}
         switched_off: dict[str, ToolSpec] = {}
         for tool in domain._tools.values():
             # A pool a tool, so that one that hangs takes no other's threads.
             threads = ThreadPoolExecutor(tool.options["concurrency"], f"{name}.{tool.name}")
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-            spec = await asyncio.to_thread(_spec, tool, name, settings, resources, tailoring, threads)
-            spec = replace(spec, check_domain=check, understand=domain._understand, restrict=restrict)
-            spec = in_domain(replace(spec, undo=tool.inverse))
+            spec = await asyncio.to_thread(_spec, tool, name, revealed, tailoring, threads)
+            spec = in_domain(replace(spec, undo=tool.inverse, **of_domain))
             available = tool.available is None or tool.available(settings)
             (tools if available else switched_off)[spec.name] = spec
             if available and tool.undo_function:
-                inverse = undo_tool(spec, tool.undo_function, Signature(tool.function), threads)
+                inverse = undo_tool(spec, tool.undo_function, _inspected(tool.function)[0], threads)
                 tools[inverse.name] = inverse
         yield Instance(tools, switched_off)
 
@@ -53,21 +60,16 @@ async def open_domain(domain: Domain, name: str, settings: BaseModel | None) -> 
 def _spec(
     tool: DomainTool[..., Any],
     prefix: str,
-    settings: BaseModel | None,
-    resources: Any,
+    revealed_settings: Any,
     tailoring: Mapping[str, Mapping[str, Any] | None],
     threads: ThreadPoolExecutor,
 ) -> ToolSpec:
-    signature = Signature(tool.function)
-    schema = signature.schema()
+    signature, schema, source = _inspected(tool.function)
     properties = {
         name: {**part, **extra}
         for name, part in schema["properties"].items()
         if (extra := tailoring.get(name, {})) is not None
     }
-    source = ""
-    with suppress(OSError):
-        source = inspect.getsource(tool.function)
     return ToolSpec(
         name=f"{prefix}.{tool.name}",
         parameters={**schema, "properties": properties},
@@ -75,11 +77,18 @@ def _spec(
         preview=tool.preview_function and FunctionHandler(tool.preview_function, signature, threads),
         all_rows=tool.all_rows_function and FunctionHandler(tool.all_rows_function, signature, threads, streams=True),
         check=signature.check,
-        definition=digest(source, schema, _revealed(settings.model_dump() if settings else None)),
-        settings=settings,
-        resources=resources,
+        definition=digest(source, schema, revealed_settings),
         **tool.options,
     )
+
+
+@lru_cache(maxsize=4096)
+def _inspected(function: Callable[..., Any]) -> tuple[Signature, Schema, str]:
+    """Its signature, schema and source, which are the same for every tenant."""
+    signature, source = Signature(function), ""
+    with suppress(OSError):
+        source = inspect.getsource(function)
+    return signature, signature.schema(), source
 
 
 def _revealed(value: Any) -> Any:

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import aclosing, closing, nullcontext, suppress
 from dataclasses import fields
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -136,8 +136,9 @@ async def _first_rows_async(rows: AsyncGenerator[Any, Any]) -> list[Any]:
     return kept
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    parameters = list(inspect.signature(function).parameters.values())
+@lru_cache(maxsize=4096)
+def _parameters(function: Callable[..., Any]) -> tuple[inspect.Parameter, ...]:
+    parameters = tuple(inspect.signature(function).parameters.values())
     named = all(each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in parameters[1:])
     if not (parameters and _may_be_the_context(parameters[0]) and named):
         raise ValueError(f"{function.__name__} must take the context first, and then only named arguments")

@@ -113,6 +113,7 @@ class _LoopMarker(NodeTransformer):
         return [start.set_lineno(loop.lineno), loop, end.set_lineno(loop.lineno)]
 
 
+@lru_cache(maxsize=4096)
 def expression(source: str) -> TemplateExpression:
     return _PLAIN.compile_expression(source, undefined_to_none=False)
 
@@ -126,8 +127,9 @@ def parsed(source: str) -> nodes.Template:
     return _PLAIN.parse(source)
 
 
-def variables(expression_source: str) -> set[str]:
-    return meta.find_undeclared_variables(parsed("{{ " + expression_source + " }}"))
+@lru_cache(maxsize=4096)
+def variables(expression_source: str) -> frozenset[str]:
+    return frozenset(meta.find_undeclared_variables(parsed("{{ " + expression_source + " }}")))
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,7 @@
 """Resolves the names in a query, and keeps from a person what `hide` takes from them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 from reachbot._types.suggest import nearest
@@ -12,6 +12,8 @@ from reachbot_domains.data.model import DataEntity, DataField, DataModel, Link, 
 _CALL = re.compile(r"(sum|average|avg|min|max|distinct)\((.+)\)")
 _MOST_LISTED = 40
 _MOST_LINKS = 8
+
+ColumnsOf = Callable[[DataField | Measure], frozenset[tuple[str, str]]]
 
 
 def columns_of(item: DataField | Measure) -> frozenset[tuple[str, str]]:
@@ -28,13 +30,13 @@ def columns_of(item: DataField | Measure) -> frozenset[tuple[str, str]]:
     return frozenset().union(*map(columns_of, inputs))
 
 
-def derives(item: DataField | Measure, source: DataField | Measure) -> bool:
+def derives(item: DataField | Measure, source: DataField | Measure, columns: ColumnsOf = columns_of) -> bool:
     """Whether `item` could tell something of `source`: it is made from it, or from every column that it is."""
-    if item is source or (isinstance(item, Measure) and any(derives(part, source) for part in item.parts)):
+    if item is source or (isinstance(item, Measure) and any(derives(part, source, columns) for part in item.parts)):
         return True
     if isinstance(source, Measure) and source.parts:
         return isinstance(item, Measure) and item.parts == source.parts
-    return bool(needed := columns_of(source)) and needed <= columns_of(item)
+    return bool(needed := columns(source)) and needed <= columns(item)
 
 
 class Names:

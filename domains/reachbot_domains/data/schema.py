@@ -1,9 +1,10 @@
 """Teaches a language model the names in the data model, through the tools' schemas. It holds no stored value."""
 
+from functools import cache
 from typing import Any
 
 from reachbot_domains.data.model import DataEntity, DataField, Measure
-from reachbot_domains.data.names import derives
+from reachbot_domains.data.names import ColumnsOf, columns_of, derives
 from reachbot_domains.data.settings import DataSettings
 from reachbot_domains.data.source import ModelledDatabase
 
@@ -21,7 +22,8 @@ def tailor(_: DataSettings, source: ModelledDatabase) -> dict[str, dict[str, Any
         kind = f"measure: {_kind(measure)}" + (", the default for top or biggest" * (measure is model.default_measure))
         also = f"{fields[measure.full_name]}; " if measure.full_name in fields else ""
         fields[measure.full_name] = also + _described(kind, measure.words)
-    sources = {item.full_name: _sources(item, items) for item in items}
+    columns = cache(columns_of)  # Every pair of items is compared.
+    sources = {item.full_name: _sources(item, items, columns) for item in items}
     names = {"x-fields": fields, "x-derives": {name: each for name, each in sources.items() if each}}
     has_mine = any(entity.mine for entity in model.entities.values())
     return {"measures": names, "entity": names, **({} if has_mine else {"mine": None})}
@@ -39,8 +41,8 @@ def _described(kind: str, words: tuple[str, ...]) -> str:
     return f"{kind} ({', '.join(words[:_MOST_WORDS])})" if words else kind
 
 
-def _sources(item: DataField | Measure, items: list[DataField | Measure]) -> list[str]:
-    names = [other.full_name for other in items if derives(item, other)]
+def _sources(item: DataField | Measure, items: list[DataField | Measure], columns: ColumnsOf) -> list[str]:
+    names = [other.full_name for other in items if derives(item, other, columns)]
     if isinstance(item, DataField) and item.column:
         names.append(f"{item.entity.name}.{item.column}")
     return [name for name in dict.fromkeys(names) if name != item.full_name]
