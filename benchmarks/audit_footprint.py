@@ -1,6 +1,6 @@
 """Redis's memory for a company with a year of audit log, when the config names `blobs`.
 
-python -m benchmarks.audit_footprint [--turns 3000] [--employees 20000]
+python -m benchmarks.audit_footprint [--turns 1000] [--employees 20000]
 
 A real server takes the turns of docs/performance.md. Each kind of data is then removed, the audit log by moving it, and
 the fall in Redis's `used_memory` is its size. The total is an estimate from those sizes. It exits with 1 above 4 GB.
@@ -8,7 +8,9 @@ the fall in Redis's `used_memory` is its size. The total is an estimate from tho
 
 import argparse
 import asyncio
+import math
 import time
+from collections import Counter
 
 import redis.asyncio
 
@@ -76,10 +78,27 @@ async def measure(server, client, store):
     segments = await client.keys("reach:_t0:record:audit/segment/*")
     # With its two entries in the indexes of records.
     sizes["segment"] = max([await client.memory_usage(key) + 2 * (len(key) + 64) for key in segments])
-    await remove_records(lambda key: not key.startswith("audit/"))
-    sizes["sessions"] = await scales.freed()
+    others = [each.key for each in await store.list("", limit=10**6) if not each.key.startswith("audit/")]
+    counts = Counter(map(kind_of, others))
+    # A kind with a handful of records does not grow with the turns.
+    kinds = {kind_of(key): key for key in others if counts[kind_of(key)] > 10}
+    sizes["records"] = {}
+    for kind, sample in kinds.items():
+        life = await client.ttl(f"reach:_t0:record:{sample}")
+        await remove_records(lambda key, kind=kind: kind_of(key) == kind)
+        sizes["records"][kind] = await scales.freed(), life if life > 0 else YEAR
     sizes["blobs"] = sum(path.stat().st_size for path in (server.folder / "blobs").rglob("*") if path.is_file())
     return sizes
+
+
+def kind_of(key):
+    return key.split("/")[2 if key.startswith("person/") else 0]
+
+
+def turns_within(seconds, day):
+    """The most, in a week of five working days."""
+    weeks, days = divmod(math.ceil(seconds / 86400), 7)
+    return min(day * BUSIEST_HOUR * seconds / 3600, day * (5 * weeks + min(days, 5)))
 
 
 def estimate(sizes, turns, employees):
@@ -89,7 +108,10 @@ def estimate(sizes, turns, employees):
         ("Commit ids and counters: 5 minutes of the busiest hour", sizes["minutes"] / turns, hour / 12),
         ("Audit log and words: 130 minutes at that rate", sizes["audit"] / turns, hour * HOURS_IN_STORE),
         ("Dedupe keys: 2 days", sizes["dedupe"] / turns, 2 * day),
-        (f"Sessions, a new one every {MEASURED} turns: 5 working days", sizes["sessions"] / turns, 5 * day),
+        *(
+            (f"Records of `{kind}`: {life / 3600:.0f} hours", size / turns, turns_within(life, day))
+            for kind, (size, life) in sizes["records"].items()
+        ),
         ("A key for each person's words", sizes["person"], employees),
         ("A record for each segment", sizes["segment"], in_blobs / (8 << 20) + 3 * 53),
     ]
@@ -124,7 +146,7 @@ async def main(turns, employees):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--turns", type=int, default=3000)
+    parser.add_argument("--turns", type=int, default=1000)
     parser.add_argument("--employees", type=int, default=20_000)
     options = parser.parse_args()
     raise SystemExit(asyncio.run(main(options.turns, options.employees)))

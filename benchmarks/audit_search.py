@@ -77,16 +77,17 @@ async def fill(store: TenantStore, count: int) -> None:
 
 async def time_searches(store: TenantStore) -> float:
     slowest = 0.0
-    print(f"{'first page by':36}{'rows':>5}{'median ms':>11}{'worst ms':>10}")
+    print(f"{'first page by':36}{'rows':>5}{'median ms':>11}{'worst ms':>10}{'CPU ms':>8}")
     searches = {name: partial(search, store, query) for name, query in QUERIES.items()}
     searches |= {name: partial(find_requests, store, *asked) for name, asked in REQUESTS.items()}
     for name, find in searches.items():
-        seconds = []
+        seconds, cpu = [], time.process_time()
         for _ in range(5):
             started = time.perf_counter()
             page = await find()
             seconds.append(time.perf_counter() - started)
-        print(f"{name:36}{len(page):5}{statistics.median(seconds) * 1000:11.1f}{max(seconds) * 1000:10.1f}")
+        median, cpu = statistics.median(seconds), (time.process_time() - cpu) / len(seconds)
+        print(f"{name:36}{len(page):5}{median * 1000:11.1f}{max(seconds) * 1000:10.1f}{cpu * 1000:8.1f}")
         slowest = max(slowest, *seconds)
     return slowest
 

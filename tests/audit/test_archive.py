@@ -119,6 +119,19 @@ async def test_only_what_is_old_and_sealed_moves_and_its_words_go_with_it(log, t
     assert "秘密" not in repr(await log.read(AUDIT_LOG))
 
 
+async def test_a_full_redis_can_still_move_its_log(redis, tmp_path):
+    store = await open_store(redis.url, folder=tmp_path)
+    try:
+        log = ArchivingStore(store.tenant("acme"), open_blobs(str(tmp_path / "blobs"), "acme"))
+        await converse(log, 5)
+        before = await everything(log)
+        redis.command("CONFIG", "SET", "maxmemory", 1)
+        await move(log)
+        assert (await log.recent.read(AUDIT_LOG), await everything(log)) == ([], before)
+    finally:
+        await store.close()
+
+
 class Crash(Exception):
     pass
 

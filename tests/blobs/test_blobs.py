@@ -9,6 +9,7 @@ import time
 import pytest
 
 from reachbot import File, UnavailableError
+from reachbot._audit.archive.store import ArchivingStore
 from reachbot._blobs import open_blobs
 from reachbot._blobs.files import GRACE, FileStore
 from reachbot._config.loader import InvalidConfigError, load_config
@@ -17,6 +18,7 @@ from reachbot._runtime.cleanup import clear_leftovers
 from reachbot._store import open_store
 from reachbot._store.protocol import Commit, Put
 from reachbot._types.origin import personal_key
+from tests.audit import test_archive as archive
 from tests.harness import running_bot, until
 from tests.servers.s3 import SECRET_KEY, S3Server, free_ports
 
@@ -234,3 +236,14 @@ async def test_a_range_is_a_slice(blobs):
     await blobs.put("a/b", b"0123456789")
     assert [await blobs.get_range("a/b", *span) for span in ((2, 5), (8, 20), (10, 20))] == [b"234", b"89", b""]
     assert await blobs.get_range("a/c", 0, 1) is None
+
+
+async def test_the_audit_log_moves_there_and_grows(blobs, store):
+    log = ArchivingStore(store, blobs)
+    for _ in range(2):
+        await archive.converse(log, 5)
+        before = await archive.everything(log)
+        await archive.move(log)
+    await archive.sweep(log)
+    assert (await store.read("audit"), await archive.everything(log)) == ([], before)
+    assert len(await keys(blobs, "audit/audit")) == 1

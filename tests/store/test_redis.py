@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import trustme
 
+from reachbot._store import copy_store
 from reachbot._store.backend import MarkRow, RecordRow
 from reachbot._store.protocol import Append, Commit, Enqueue, Finish, Put, StoreDownError, UnusableStoreError
 from reachbot._store.redis import permissions
@@ -77,6 +78,15 @@ async def test_a_newer_format_or_missing_database_is_refused_untouched(connect, 
     assert "format 99" in await refusal(connect, server.url)
     assert "out of range" in await refusal(connect, server.url.removesuffix("0") + "99")
     assert (server.command("DBSIZE"), server.command("GET", "reach:format")) == (1, b"99")
+
+
+async def test_a_long_record_is_compressed_and_read_and_copied_as_it_was(connect, server):
+    store, copy = await connect(server.url), await connect(server.url.removesuffix("0") + "1")
+    await put(store.tenant("acme"), "k", value := "\xff订\ud83d" * 1000)
+    await copy_store(store, copy)
+    assert server.command("HSTRLEN", "reach:_acme:record:k", "value") < 1000
+    for acme in (store.tenant("acme"), copy.tenant("acme")):
+        assert (await acme.get("k")).value == (await acme.list(""))[0].value == value
 
 
 async def test_work_and_waiting_resume_after_a_crash(connect, server):

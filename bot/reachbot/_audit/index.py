@@ -32,14 +32,18 @@ async def indexed_through(store: TenantStore) -> int:
     return newest[0].last if newest else 0
 
 
-async def extend(store: TenantStore, lease: Lease, *, most: int = 50_000, whole_blocks: bool = True) -> bool:
-    """Index up to about `most` entries, and say whether there may be more."""
+async def extend(store: TenantStore, lease: Lease, *, most: int = 50_000, before_moving: bool = False) -> bool:
+    """Index up to about `most` entries, and say whether there may be more.
+
+    Entries move to the blob store only once indexed, so `before_moving` waits neither for a whole block nor for room.
+    """
     through = await indexed_through(store)
     for _ in range(0, most, _AT_ONCE):
         page = await store.read(AUDIT_LOG, after=through, limit=_AT_ONCE)
-        end = len(page) - len(page) % BLOCK if whole_blocks else len(page)
+        end = len(page) if before_moving else len(page) - len(page) % BLOCK
         if blocks := [page[start : start + BLOCK] for start in range(0, end, BLOCK)]:
-            await store.commit(Commit(fence=lease, appends=[_describe(block) for block in blocks]))
+            appends = [_describe(block) for block in blocks]
+            await store.commit(Commit(fence=lease, appends=appends, even_if_full=before_moving))
         if len(page) < _AT_ONCE:
             return False
         through = page[-1].seq

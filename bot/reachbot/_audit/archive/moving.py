@@ -35,7 +35,7 @@ async def is_due(store: ArchivingStore, now: float) -> bool:
 async def move(store: ArchivingStore, lease: Lease, now: float, retention: float) -> bool:
     """Move one batch of each log, and say whether there may be more. Raises `ArchiveError` or `ConflictError`."""
     recent, more = store.recent, False
-    await index.extend(recent, lease, most=_MOST_ENTRIES, whole_blocks=False)
+    await index.extend(recent, lease, most=_MOST_ENTRIES, before_moving=True)
     for log in ARCHIVED_LOGS:
         # What sealing and indexing go on from stays, so that neither needs the blob store.
         if log == AUDIT_LOG:

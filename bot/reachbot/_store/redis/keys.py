@@ -1,6 +1,7 @@
 """How names become keys, and values become the arguments of the script in lua/."""
 
 import math
+import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -11,6 +12,10 @@ from reachbot._store.protocol import Claim, Commit, Finish, Lease, LogEntry, Put
 
 FORMAT_KEY = "reach:format"
 NEVER = 1e12
+_COMPRESSED = b"\xff"
+"""No text in UTF-8 starts with it."""
+_WORTH_COMPRESSING = range(1024, 256 * 1024)
+"""Sessions and the like. A larger value would hold up the event loop."""
 
 Word = str | bytes | int | float
 
@@ -32,6 +37,15 @@ def tenant_in(part: bytes) -> str:
 
 def prefix_of(tenant: str) -> str:
     return f"reach:{escape(tenant)}:"
+
+
+def pack_value(value: str) -> bytes:
+    data = encode(value)
+    return _COMPRESSED + zlib.compress(data, 1) if len(data) in _WORTH_COMPRESSING else data
+
+
+def unpack_value(data: bytes) -> str:
+    return decode(zlib.decompress(data[1:]) if data.startswith(_COMPRESSED) else data)
 
 
 def millis(seconds: float) -> int:
@@ -86,4 +100,4 @@ def _put_words(put: Put) -> tuple[Word, ...]:
     version = "" if put.version is None else put.version
     if put.value is None or (put.ttl is not None and put.ttl <= 0):
         return put.key, "", 0, version
-    return put.key, put.value, "" if put.ttl is None else millis(put.ttl), version
+    return put.key, pack_value(put.value), "" if put.ttl is None else millis(put.ttl), version

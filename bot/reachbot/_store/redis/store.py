@@ -35,6 +35,7 @@ from reachbot._store.redis.keys import (
     millis,
     moment,
     parse_entry,
+    unpack_value,
 )
 from reachbot._store.redis.primary import RedisPrimary, check_tls_files, lasting_failure, risks
 from reachbot._store.redis.url import parse_url
@@ -122,6 +123,7 @@ class RedisStore(Backend):
         return transfer.dump(self._redis)
 
     async def load(self, rows: Sequence[Row]) -> None:
+        self._redis.upgrade_format(self._redis.replicated)
         await transfer.load(self._redis, rows)
 
     async def sweep(self) -> None:
@@ -172,14 +174,14 @@ class RedisTenant:
 
     async def get(self, key: str) -> Record | None:
         value, version = await self._redis.main.send("HMGET", f"{self._prefix}record:{key}", "value", "version")
-        return None if value is None else Record(key, decode(value), int(version))
+        return None if value is None else Record(key, unpack_value(value), int(version))
 
     async def list(self, prefix: str, *, after: str = "", limit: int = 1000) -> Sequence[Record]:
         start = b"[" + encode(max(prefix, after and after + "\0"))
         records: list[Record] = []
         while len(records) < limit:
             found, last = await self._run("list", start, b"(" + encode(prefix) + b"\xff", limit - len(records))
-            records += [Record(decode(key), decode(value), int(version)) for key, value, version in found]
+            records += [Record(decode(key), unpack_value(value), int(version)) for key, value, version in found]
             if last is None:
                 break
             start = b"(" + last

@@ -7,7 +7,17 @@ from typing import Any
 
 from reachbot._store.backend import EntryRow, ItemRow, LogRow, MarkRow, RecordRow, Row, decode
 from reachbot._store.redis.connections import RedisConnections
-from reachbot._store.redis.keys import entry_words, escape, millis, moment, parse_entry, tenant_in, unescape
+from reachbot._store.redis.keys import (
+    entry_words,
+    escape,
+    millis,
+    moment,
+    pack_value,
+    parse_entry,
+    tenant_in,
+    unescape,
+    unpack_value,
+)
 
 BATCH = 200
 
@@ -43,7 +53,7 @@ async def _single(redis: RedisConnections, key: bytes, tenant: str, kind: bytes,
         return None
     expires = time.time() + life / 1000
     if kind == b"record":
-        return RecordRow(tenant, name, decode(value), int(version[0]), None if life == -1 else expires)
+        return RecordRow(tenant, name, unpack_value(value), int(version[0]), None if life == -1 else expires)
     return MarkRow(tenant, "dedupe" if kind == b"dedupe" else "counter", name, int(value), expires)
 
 
@@ -84,7 +94,7 @@ def _load(redis: RedisConnections, row: Row) -> asyncio.Future[Any]:
             return redis.run(client, "load_item", prefix, redis.channel, *item)
         case RecordRow():
             life = "" if row.expires is None else millis(row.expires - time.time())
-            return redis.run(client, "load_record", prefix, row.key, row.value, life, row.version)
+            return redis.run(client, "load_record", prefix, row.key, pack_value(row.value), life, row.version)
         case MarkRow():
             return client.send(
                 "SET", f"{prefix}{row.kind}:{row.key}", row.value, "PX", millis(row.expires - time.time())
