@@ -17,6 +17,12 @@ async def bot(tmp_path):
         yield running
 
 
+async def rows_of_the_file(bot, card):
+    (file,) = [file for reply in card["replies"] for file in reply["files"]]
+    async with bot.http.get(bot.url + file["url"], headers={"Authorization": f"Bearer {bot.token}"}) as response:
+        return list(openpyxl.load_workbook(io.BytesIO(await response.read())).worksheets[0].values)
+
+
 async def test_pasted_ids_make_one_card_however_they_are_laid_out(bot):
     for number, text in enumerate(
         [
@@ -76,10 +82,7 @@ async def test_the_card_gives_the_count_the_sum_the_first_rows_and_what_was_left
     card = await propose(bot, "credit\n" + "\n".join(f"CR-{number} {number}0.50" for number in (*range(1, 9), 8)))
     assert "× 8" in card.text and "in all: 364" in card.text and "3 more, in the file" in card.text
     assert "CR-5" in card.text and "CR-6" not in card.text and "CR-8: It is listed twice" in card.text
-    (file,) = [file for reply in card["replies"] for file in reply["files"]]
-    async with bot.http.get(bot.url + file["url"], headers={"Authorization": f"Bearer {bot.token}"}) as response:
-        book = openpyxl.load_workbook(io.BytesIO(await response.read()))
-    assert [row[2] for row in book.worksheets[0].values][1:] == ids(1, 8).split(", ")
+    assert [row[2] for row in await rows_of_the_file(bot, card)][1:] == ids(1, 8).split(", ")
 
 
 async def test_an_item_that_would_be_refused_is_left_out_with_the_reason(bot):
@@ -129,3 +132,23 @@ async def test_someone_without_the_right_is_refused_once(bot):
 async def test_a_plan_counts_once_toward_the_open_requests(bot):
     assert len(items(await propose(bot, f"scrap {ids(1, 60)}"))) == 60
     assert (await propose(bot, "scrap CR-99")).confirmation
+
+
+@pytest.mark.parametrize(
+    "words", ["scrap the first on the list", "scrap the duplicates in this list", "credit 5 each on these tomorrow", "把这些里的前两个报废"]
+)
+async def test_a_word_that_may_narrow_a_list_is_never_dropped(bot, words):
+    await bot.say("alice", "list crates")
+    assert len(items(await propose(bot, words))) <= 1
+
+
+async def test_a_message_is_not_planned_without_the_write_that_it_reports(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        await bot.edit('"stock.*"', '"stock.get"')
+        assert not (await propose(bot, "credit 20 on CR-1 and tell Bob")).confirmation
+
+
+async def test_a_sensitive_identifier_is_in_neither_the_card_nor_its_file(tmp_path):
+    async with stockroom(tmp_path, tools=[{"name": "stock.scrap", "sensitive": ["crate"], "confirm_text": "Scrap it?"}]) as bot:
+        card = await propose(bot, f"scrap {ids(1, 8)}")
+        assert "CR-" not in card.text + str(await rows_of_the_file(bot, card))

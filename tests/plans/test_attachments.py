@@ -120,3 +120,15 @@ async def test_a_recording_is_transcribed_shown_and_never_waived(tmp_path):
         bot.main.call("stock__credit", crate="CR-1", amount=20).say("Ready.")
         answer = await with_file(bot, "", "voice.ogg", b"OggS sound")
         assert "credit 20 on CR-1" in answer["replies"][0]["text"] and answer.confirmation and bot.stock.ran == []
+
+
+async def test_an_exception_outlasts_a_question_about_a_column(bot):
+    asked = await with_file(
+        bot, "credit these except CR-3", "a.csv", "id,paid,owed\nCR-1,5,1200.5\nCR-2,6,30\nCR-3,7,8"
+    )
+    assert items(await propose(bot, asked.choices[1])) == CREDITS
+
+
+async def test_a_word_that_cannot_be_applied_to_a_file_makes_no_plan(bot):
+    answer = await with_file(bot, "credit these tomorrow", "list.csv", "crate,amount\nCR-1,5\nCR-2,6\n")
+    assert "proposed nothing" in answer.text

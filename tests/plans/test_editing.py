@@ -28,3 +28,19 @@ async def test_nobody_edits_anothers_card(tmp_path):
     async with stockroom(tmp_path) as bot:
         card = await bot.say("alice", "credit 20 on CR-1")
         assert "CR-1" not in (await bot.say("carol", f"edit {card.confirmation[:6]}")).text
+
+
+async def test_another_request_of_the_same_tool_is_no_edit(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        card = await bot.say("alice", "credit 20 on CR-1")
+        await bot.say("alice", "edit the amount")
+        await bot.say("alice", "credit 30 on crate CR-2")
+        assert (await bot.decide("alice", card.confirmation)).calls == [("stock.credit", "ok")]
+
+
+async def test_a_request_that_has_run_meanwhile_is_not_proposed_again(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        card = await bot.say("alice", "credit 20 on CR-1")
+        await bot.say("alice", "edit the amount")
+        await bot.decide("alice", card.confirmation)
+        assert not (await bot.say("alice", "30")).confirmation

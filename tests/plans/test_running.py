@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from reachbot._calls.plans import running
 from reachbot._calls.requests import stale_cards
 from reachbot._turn import client
 from tests.plans.stockroom import ids, items, propose, run, stockroom, summary
@@ -20,8 +21,8 @@ def no_pause(monkeypatch):
 
 @pytest.fixture
 async def bot(tmp_path):
-    async with stockroom(tmp_path) as running:
-        yield running
+    async with stockroom(tmp_path) as started:
+        yield started
 
 
 async def test_each_item_runs_once_within_its_tools_concurrency_and_is_audited(bot):
@@ -167,3 +168,28 @@ async def test_a_role_that_is_taken_away_stops_the_rest(bot):
     await bot.edit('"stock.*"', '"stock.get"')
     gate.set()
     assert "2 done, 2 failed" in (await summary(bot, card))["text"] and len(bot.stock.ran) == 2
+
+
+async def test_a_rate_that_is_spent_already_counts_toward_the_wait(tmp_path):
+    async with stockroom(tmp_path, {"tools": ["stock.credit"], "rate": "2/h"}) as bot:
+        await bot.do("alice", "credit 5 on CR-9")
+        assert not (await propose(bot, "credit CR-1 5, CR-2 6")).confirmation
+
+
+async def test_only_items_that_are_still_sound_go_on_to_the_approvers(tmp_path):
+    rule = {"tools": ["stock.credit"], "when": "args.amount + preview.credited > 500", **APPROVED}
+    async with stockroom(tmp_path, rule) as bot:
+        bot.stock.faults["CR-9"], gate = "failed", bot.stock.hold("CR-9")
+        words = "credit 5 on CR-9, then scrap CR-8, then credit 20 on CR-8, then scrap CR-7 and tell Bob"
+        card = await propose(bot, words)
+        await bot.decide("alice", card.confirmation)
+        await bot.stock.has_started(1)
+        bot.stock.credited["CR-8"], bot.stock.status["CR-7"] = 490, "reserved"
+        gate.set()
+        assert "1 done, 1 failed, 2 skipped, 1 waiting for approval" in (await summary(bot, card))["text"]
+
+
+async def test_a_plan_whose_job_keeps_failing_still_ends_in_a_reply(bot, monkeypatch):
+    monkeypatch.setattr(running, "MOST_ATTEMPTS", 0)
+    await bot.decide("alice", (await propose(bot, f"scrap {ids(1, 3)}")).confirmation)
+    assert await bot.heard("alice", "gave it up") and bot.stock.ran == []

@@ -93,3 +93,16 @@ async def test_a_person_can_list_their_own_actions(bot, words):
     assert "CR-1" in told and "CR-2" not in told
     assert "CR-1" not in await say_in_group(bot, "alice", words)
     assert "CR-1" not in (await bot.say("alice", "what did I do yesterday")).text
+
+
+@pytest.mark.parametrize("granted", [True, False])
+async def test_a_hidden_field_that_an_undo_needs_is_shown_nowhere(tmp_path, granted):
+    undo = {"tool": "stock.credit", "args": {"crate": "args.crate", "amount": "preview.weight"}}
+    tools = [{"name": "stock.scrap", "undo": undo, "preview": "stock.get"}]
+    async with stockroom(tmp_path, {"tools": ["stock.get"], "hide": ["weight"]}, tools=tools) as bot:
+        bot.stock.weight = 987.25
+        await bot.do("alice", "scrap CR-1")
+        if not granted:
+            await bot.edit('"stock.*"', '"stock.get"')
+        answer = await bot.say("alice", "undo")
+        assert bool(answer.confirmation) == granted and "987.25" not in f"{answer} {await bot.audit('kind:call')}"

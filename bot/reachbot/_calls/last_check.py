@@ -1,4 +1,7 @@
-"""The checks between a click and its call: the guard again, on a fresh preview, and that the card is still true."""
+"""The checks between a click and its call: the guard again, on a fresh preview, and that the card is still true.
+
+Approvers are first asked here, after the requester's click.
+"""
 
 from dataclasses import replace
 
@@ -136,7 +139,10 @@ class LastCheck:
 
     def _content_for(self, approver: Person, judged: JudgedCall) -> CardContent | None:
         authorizer, tool = self._authorizer, judged.admitted.tool
-        if not (hidden_on_card(authorizer, tool, approver) or hidden_on_card(authorizer, tool, authorizer.person)):
+        if not (
+            hidden_on_card(authorizer.workspace, tool, approver)
+            or hidden_on_card(authorizer.workspace, tool, authorizer.person)
+        ):
             return None
         return describe(authorizer, judged.admitted, judged.preview, approver.language, approver)
 

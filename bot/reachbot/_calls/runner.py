@@ -30,8 +30,6 @@ from reachbot._observe.spans import span
 from reachbot._store.protocol import Claim, Commit, Finish, LeaseLostError, StoreDownError
 from reachbot._types.phrases import say
 
-_MOST_ATTEMPTS = 4
-"""One more than a turn gets, so that a task outlives a turn that keeps crashing beside it."""
 _LATE_RESULT_WAIT = 300.0
 
 
@@ -70,7 +68,7 @@ class _CallRun:
                 await keep_other_doubts(self._workspace, self._commit, call)
         elif call.state == "started" and call.writes:
             await self._end(ToolResult.failure("unknown", "INTERRUPTED", tool=call.tool))
-        elif lifecycle.can(call, "finish") and self._claim.attempt > _MOST_ATTEMPTS:
+        elif lifecycle.can(call, "finish") and self._claim.attempt > lifecycle.MOST_ATTEMPTS:
             await self._end(ToolResult.failure("error", "KEEPS_CRASHING", tool=call.tool))
         elif lifecycle.can(call, "finish") and (judged := await self._checked()):
             self._preview = judged.preview

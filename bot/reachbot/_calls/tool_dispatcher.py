@@ -30,7 +30,7 @@ from reachbot._types.context import BackendError, ToolError
 from reachbot._types.digest import digest
 from reachbot._types.intent import Arguments
 from reachbot._types.json_values import strict_json
-from reachbot._types.phrases import say
+from reachbot._types.phrases import in_each_language, say
 
 _DEEPEST = 4
 """Of tools that read through other tools, or fall back on them."""
@@ -70,13 +70,22 @@ class ToolDispatcher:
         return admitted if isinstance(admitted, CallOutcome) else await self.proceed(admitted, options or CallOptions())
 
     def admit(
-        self, name: str, given: Mapping[str, JsonValue], *, companions: bool = False
+        self,
+        name: str,
+        given: Mapping[str, JsonValue],
+        *,
+        companions: bool = False,
+        concealed: frozenset[str] = frozenset(),
     ) -> AdmittedCall | CallOutcome:
         """The first half of `call`, for a caller that wants to see the final arguments before going on."""
         try:
-            return self.authorizer.admit(name, given, companions=companions)
+            admitted = self.authorizer.admit(name, given, companions=companions)
         except ToolError as error:
-            return self.recorded(CallOutcome(tool=name[:200], arguments=_storable(given), ending=refused(error)))
+            shown, ending = _storable({**given, **dict.fromkeys(concealed, MASK)}), refused(error)
+            if concealed and ending.status != "denied":  # The reason may quote the value.
+                ending = replace(ending, message=in_each_language("undo.cannot"))
+            return self.recorded(CallOutcome(tool=name[:200], arguments=shown, ending=ending))
+        return replace(admitted, concealed=concealed) if concealed else admitted
 
     async def proceed(self, admitted: AdmittedCall, options: CallOptions) -> CallOutcome:
         tool, started = admitted.tool, time.perf_counter()

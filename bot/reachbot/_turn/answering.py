@@ -11,7 +11,7 @@ from reachbot._turn.attachments import file_arguments, keep_attachments, picture
 from reachbot._turn.bulk.template import PlanDecision
 from reachbot._turn.candidates import with_candidates
 from reachbot._turn.commands import run_command
-from reachbot._turn.commands.editing import void_what_was_edited
+from reachbot._turn.commands.editing import too_late_to_edit, void_what_was_edited
 from reachbot._turn.commands.hand_overs import with_a_way_out
 from reachbot._turn.commands.memories import listed_notes
 from reachbot._turn.documents import look_in_documents, or_from_documents, quote_documents
@@ -95,6 +95,8 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     assistant, session, asked = turn.assistant, turn.session, turn.session.working.question
     session.unattended, session.proposed, session.about_schedules = 0, [], False
     decision = await understand(turn, turn.text)
+    if too_late := await too_late_to_edit(turn, decision, asked):
+        return too_late
     model_asked = _model_asked(turn)
     turn = turn.as_request(continues=decision.continues or model_asked)
     await assistant.matching(lambda: assistant.matcher.hear(session.working, turn.text, turn.person), turn.text)

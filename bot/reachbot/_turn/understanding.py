@@ -10,7 +10,7 @@ from reachbot._documents.answers import is_left_to_the_core
 from reachbot._intent import Decision
 from reachbot._turn.attachments import file_arguments
 from reachbot._turn.bulk import find_plan
-from reachbot._turn.bulk.sheets import ABOUT_A_COLUMN, from_a_sheet
+from reachbot._turn.bulk.sheets import ABOUT_A_COLUMN
 from reachbot._turn.bulk.template import telling
 from reachbot._turn.result_requests import ResultRequest, find_result_request
 from reachbot._turn.single_request import acting, asking, read_request
@@ -31,7 +31,7 @@ async def understand(turn: Turn, text: str) -> Decision:
         if intent := _answer_to(turn, question, tidied(text)):
             about_a_column = question.id.startswith(ABOUT_A_COLUMN)
             plan = (
-                await from_a_sheet(turn, question.request, intent.params)
+                await find_plan(turn, question.request, Decision(kind="unknown"), intent.params)
                 if about_a_column
                 else acting([intent], continues=True)
             )

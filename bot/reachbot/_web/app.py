@@ -1,4 +1,4 @@
-"""The routes."""
+"""The channels' webhooks, the health checks, and where all other routes are added."""
 
 import asyncio
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 
+from reachbot._audit.entries import masked_arguments
 from reachbot._calls.authorizer import CallAuthorizer
 from reachbot._calls.hiding import is_hidden, without_hidden
 from reachbot._calls.plans.judging import amount_names
@@ -82,7 +83,7 @@ class PlanView:
         return describe(self._authorizer, call.admitted, call.preview, self._language, self._viewer)
 
     def _hidden(self, call: JudgedCall) -> frozenset[str]:
-        return hidden_on_card(self._authorizer, call.admitted.tool, self._viewer or self._authorizer.person)
+        return hidden_on_card(self._authorizer.workspace, call.admitted.tool, self._viewer or self._authorizer.person)
 
     def _about(self, call: JudgedCall) -> str:
         tool, hidden, directory = call.admitted.tool, self._hidden(call), self._authorizer.workspace.directory
@@ -92,7 +93,7 @@ class PlanView:
             if not is_hidden(name, hidden) and name != UNDOES
         }
         texts = (argument_text(tool, name, value, directory, self._language) for name, value in shown.items())
-        return tool.subject(shown) or ", ".join(texts)
+        return tool.subject(masked_arguments(shown, sensitive_names(tool))) or ", ".join(texts)
 
     def _row(self, call: JudgedCall) -> str:
         """All that its own card would say, on one line. A few rows are never cut, since no file has the rest."""

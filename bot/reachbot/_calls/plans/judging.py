@@ -41,7 +41,9 @@ class JudgedPlan:
     needs: tuple[ApprovalRequirement, ...] = ()
 
 
-async def judge_plan(dispatcher: ToolDispatcher, steps: Sequence[PlanStep]) -> JudgedPlan:
+async def judge_plan(
+    dispatcher: ToolDispatcher, steps: Sequence[PlanStep], *, after_a_refusal: bool = False
+) -> JudgedPlan:
     """A call that would be refused on its own is left out. Raises `DeniedError` if the whole is refused."""
     at_once = asyncio.Semaphore(min([MOST_AT_ONCE, *(step.admitted.tool.concurrency for step in steps)]))
 
@@ -55,7 +57,7 @@ async def judge_plan(dispatcher: ToolDispatcher, steps: Sequence[PlanStep]) -> J
                 )
 
     each = await asyncio.gather(*map(alone, steps))
-    calls, left_out = _without_orphans(each)
+    calls, left_out = _without_orphans(each, after_a_refusal)
     facts = facts_by_tool([(call.admitted.tool, call.admitted.arguments) for call in calls])
 
     def in_the_plan(call: JudgedCall) -> JudgedCall:
@@ -64,7 +66,7 @@ async def judge_plan(dispatcher: ToolDispatcher, steps: Sequence[PlanStep]) -> J
 
     calls = await asyncio.to_thread(lambda: [in_the_plan(call) for call in calls])
     merged = [in_the_plan(call) for call in _split_sums(calls)]
-    _require_time_enough(dispatcher, [call.verdict for call in calls])
+    await _require_time_enough(dispatcher, [call.verdict for call in calls])
     rules = {id(rule): (call.admitted.tool, rule) for call in (*calls, *merged) for rule in call.verdict.approvals}
     return JudgedPlan(
         calls, left_out, tuple(need for tool, rule in rules.values() for need in requirements(tool, [rule]))
@@ -91,14 +93,16 @@ def amount_names(tool: ToolSpec) -> list[str]:
     ]
 
 
-def _without_orphans(each: Sequence[JudgedCall | CallOutcome]) -> tuple[list[JudgedCall], list[CallOutcome]]:
+def _without_orphans(
+    each: Sequence[JudgedCall | CallOutcome], after_a_refusal: bool
+) -> tuple[list[JudgedCall], list[CallOutcome]]:
     """In "refund it and tell Bob", there is nothing to tell if the refund is left out."""
     calls: list[JudgedCall] = []
     left_out: list[CallOutcome] = []
     for one in each:
         if isinstance(one, CallOutcome):
             left_out.append(one)
-        elif left_out and one.admitted.tool.companion_of and one.admitted.tool.action == "send":
+        elif (left_out or after_a_refusal) and one.admitted.tool.companion_of and one.admitted.tool.action == "send":
             ending = ToolResult.skipped(in_each_language("plans.after_a_failure"))
             left_out.append(CallOutcome(tool=one.admitted.tool.name, arguments=one.admitted.arguments, ending=ending))
         else:
@@ -121,9 +125,10 @@ def _split_sums(calls: Sequence[JudgedCall]) -> Iterator[JudgedCall]:
         yield replace(parts[0], admitted=replace(first, arguments={**first.arguments, **sums}))
 
 
-def _require_time_enough(dispatcher: ToolDispatcher, verdicts: Sequence[Verdict]) -> None:
+async def _require_time_enough(dispatcher: ToolDispatcher, verdicts: Sequence[Verdict]) -> None:
     """A plan waits for a rule's rate, but not for hours."""
     needed = Counter(limit for verdict in verdicts for limit in dispatcher.authorizer.limits(verdict))
     for limit, count in needed.items():
-        if (count - 1) // limit.most * limit.seconds >= _LONGEST_WAIT:
+        spent = min(limit.most, await dispatcher.workspace.store.count(limit.key, 0, window=limit.seconds))
+        if (spent + count - 1) // limit.most * limit.seconds >= _LONGEST_WAIT:
             raise DeniedError("RATE_LIMITED", count=limit.most, seconds=limit.seconds)

@@ -51,7 +51,7 @@ async def propose_plan(
     unique, repeats = _without_repeats(dispatcher, [step for step in steps if isinstance(step, PlanStep)])
     outcomes = [step for step in steps if isinstance(step, CallOutcome)]
     try:
-        judged = await judge_plan(dispatcher, unique)
+        judged = await judge_plan(dispatcher, unique, after_a_refusal=bool(outcomes))
         outcomes += map(dispatcher.recorded, judged.refused)
         left_out = [*left_out, *(left_out_for(dispatcher, outcome) for outcome in outcomes), *repeats]
         if not judged.calls:
@@ -125,7 +125,9 @@ async def ask_approvers_of(dispatcher: ToolDispatcher, plan: StoredCall, judged:
     tools = {call.admitted.tool for call in judged.calls}
 
     def content_for(approver: Person) -> CardContent | None:
-        hides = any(hidden_on_card(authorizer, tool, each) for tool in tools for each in (approver, authorizer.person))
+        hides = any(
+            hidden_on_card(authorizer.workspace, tool, each) for tool in tools for each in (approver, authorizer.person)
+        )
         return PlanView(authorizer, judged.calls, (), approver.language, approver).card() if hides else None
 
     def said_first(copy: ApproverCard) -> str:

@@ -20,7 +20,7 @@ from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.closing import close
-from reachbot._calls.requests.lifecycle import CallJob, PlanItem, StoredCall
+from reachbot._calls.requests.lifecycle import MOST_ATTEMPTS, CallJob, PlanItem, StoredCall
 from reachbot._calls.requests.tasks import is_to_stop, progress_key
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace
@@ -48,7 +48,10 @@ async def run_plan(workspace: Workspace, claim: Claim) -> None:
 
 async def _step(dispatcher: ToolDispatcher, claim: Claim, plan: StoredCall, job: CallJob) -> None:
     workspace, commit = dispatcher.workspace, dispatcher.commit
-    if lifecycle.can(plan, "start"):
+    if claim.attempt > MOST_ATTEMPTS and lifecycle.can(plan, "finish"):
+        told = Reply.of(say("plans.given_up", plan.request.language, code=plan.code))
+        close(workspace, commit, plan, "finish", ToolResult.failure("error", "KEEPS_CRASHING", tool=plan.tool), [told])
+    elif lifecycle.can(plan, "start"):
         await start_plan(dispatcher, plan)
         if plan.state == "started":
             begun = job.model_copy(update={"progress": WAITING * len(plan.items), "told_at": workspace.clock()})
@@ -142,11 +145,7 @@ class _PlanSlice:
             await commit_with_retry(self._workspace.store, commit)
 
     def _stage(self, commit: Commit, at: int, *, doomed: bool) -> str:
-        plan, item = self._plan, self._plan.items[at]
-        record = item_request(plan, at)
-        # What an earlier item did to the same thing is no reason to skip this one.
-        follows = any(plan.items[earlier].subject == item.subject for earlier in item.after)
-        record.facts = None if follows or (item.subject is None and at > 0) else item.facts
+        plan, record = self._plan, item_request(self._plan, at)
         if doomed:
             lifecycle.take_over(record, plan)
             close(

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from reachbot._calls.call_audit import record_call
 from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.last_check import admit_again
 from reachbot._calls.plans.content import ROWS_SHOWN, list_table
-from reachbot._calls.plans.items import NEEDS_APPROVAL
-from reachbot._calls.plans.judging import judge_plan
+from reachbot._calls.plans.items import NEEDS_APPROVAL, compared
+from reachbot._calls.plans.judging import MOST_AT_ONCE, judge_plan
 from reachbot._calls.plans.proposing import ask_approvers_of, item_name, left_out_for, new_plan
 from reachbot._calls.plans.starting import steps_of
 from reachbot._calls.replies.reply import Reply
@@ -18,7 +19,7 @@ from reachbot._calls.requests.approval_state import ApprovalRequirement
 from reachbot._calls.requests.approvals import approvers_to_ask
 from reachbot._calls.requests.closing import audit_entry, close
 from reachbot._calls.requests.lifecycle import ItemResult, PlannedCall, StoredCall
-from reachbot._calls.tool_dispatcher import ToolDispatcher
+from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
 from reachbot._store.protocol import Put
 from reachbot._types.context import ToolError
 from reachbot._types.messages import File
@@ -32,8 +33,12 @@ _NAMED = 10
 
 def item_request(plan: StoredCall, place: int) -> StoredCall:
     """An item as a request of its own, which has its plan's approvals."""
+    item = plan.items[place]
+    # What an earlier item did to the same thing is no reason to skip this one.
+    follows = any(plan.items[earlier].subject == item.subject for earlier in item.after)
+    facts = None if follows or (item.subject is None and place > 0) else item.facts
     return StoredCall(
-        **{name: getattr(plan.items[place], name) for name in PlannedCall.model_fields},
+        **{name: getattr(item, name) for name in PlannedCall.model_fields} | {"facts": facts},
         id=plan.item_id(place),
         requester=plan.requester,
         requester_name=plan.requester_name,
@@ -54,15 +59,19 @@ async def finish_plan(dispatcher: ToolDispatcher, plan: StoredCall, *, stopped: 
     records = await asyncio.gather(*(lifecycle.load(workspace, plan.item_id(at)) for at in range(len(plan.items))))
     held = [record for record in records if record and record.ending and record.ending.code == NEEDS_APPROVAL]
     rest = [at for at, record in enumerate(records) if record is None or any(record is each for each in held)]
-    why: Localized | None = in_each_language("plans.was_stopped")
+    reasons: dict[int, Localized | None] = dict.fromkeys(rest, in_each_language("plans.was_stopped"))
     if held and not stopped:
-        why = await _ask_approvers_for(dispatcher, plan, rest, tuple(need for each in held for need in each.needs))
-    results, waiting = [], set(rest)
+        undone = {at for at, record in enumerate(records) if at not in reasons and record and record.status != "ok"}
+        reasons = await _reasons_to_skip(dispatcher, plan, rest, undone)
+        if sound := [at for at in rest if reasons[at] is None]:
+            needs = tuple(need for each in held for need in each.needs)
+            reasons |= dict.fromkeys(sound, await _ask_approvers_for(dispatcher, plan, sound, needs))
+    results = []
     for at, record in enumerate(records):
-        if record and record.ending and at not in waiting:
+        if record and record.ending and at not in reasons:
             said = record.said or escape_markdown(localize(record.ending.message, language))
             results.append(ItemResult(status=record.status, code=record.ending.code, said=said))
-        elif why is None:
+        elif (why := reasons.get(at, in_each_language("plans.was_stopped"))) is None:
             results.append(ItemResult(status="pending", code=NEEDS_APPROVAL))
         else:
             ending = ToolResult.skipped(localize(why, language))
@@ -80,6 +89,29 @@ async def finish_plan(dispatcher: ToolDispatcher, plan: StoredCall, *, stopped: 
             whole, status="aborted", code="PARTLY_DONE", message=each_language(lambda each: _counted(counts, each))
         )
     close(workspace, commit, plan, "finish", whole, [await _summary(dispatcher, plan, counts)])
+
+
+async def _reasons_to_skip(
+    dispatcher: ToolDispatcher, plan: StoredCall, places: list[int], undone: set[int]
+) -> dict[int, Localized | None]:
+    """None for an item that may go to the approvers: it is still as it was confirmed, and follows no failure."""
+    at_once = asyncio.Semaphore(MOST_AT_ONCE)
+
+    async def reason(at: int) -> Localized | None:
+        item = item_request(plan, at)
+        try:
+            async with at_once:
+                judged = await dispatcher.judge(admit_again(dispatcher, item, plan.requester))
+                _, changed = await compared(dispatcher, judged, item.facts)
+        except REFUSALS as error:
+            return refused(error).message
+        return in_each_language("plans.facts_changed") if changed else None
+
+    reasons = dict(zip(places, await asyncio.gather(*map(reason, places)), strict=True))
+    for at in places:
+        if any(earlier in undone or reasons.get(earlier) for earlier in plan.items[at].after):
+            reasons[at] = in_each_language("plans.after_a_failure")
+    return reasons
 
 
 async def _ask_approvers_for(

@@ -8,6 +8,7 @@ from pydantic import BaseModel, JsonValue
 
 from reachbot._calls.hiding import without_hidden
 from reachbot._calls.replies.wording import call_text
+from reachbot._calls.requests.card_content import hidden_on_card
 from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.tool_context import memo_key
 from reachbot._calls.workspace import Workspace
@@ -127,7 +128,7 @@ def _undo_call(
     except Exception as error:  # noqa: BLE001 - an expression can raise anything, and the write itself has succeeded
         tool_log.warning("the undo of {} cannot be worked out: {}", tool.name, error)
         return None
-    hidden = workspace.guard.hidden_from(tool, person)
+    hidden = hidden_on_card(workspace, tool, person)
     visible = known | {name: without_hidden(known[name], hidden) for name in ("preview", "result")}
     sources = tool.undo.args or {}
     concealed = frozenset(

@@ -10,6 +10,7 @@ from reachbot._calls.authorizer import AdmittedCall, CallAuthorizer
 from reachbot._calls.hiding import is_hidden, without_hidden
 from reachbot._calls.replies.wording import argument_text, rendered
 from reachbot._calls.requests.lifecycle import CardContent
+from reachbot._calls.workspace import Workspace
 from reachbot._tools.spec import UNDOES, ToolSpec
 from reachbot._tools.templates import plain_template
 from reachbot._types.intent import Arguments
@@ -33,7 +34,7 @@ def describe(
 
     The `whole` content hides nothing, and is for code to compare.
     """
-    tool, hidden = call.tool, hidden_on_card(authorizer, call.tool, viewer or authorizer.person)
+    tool, hidden = call.tool, hidden_on_card(authorizer.workspace, call.tool, viewer or authorizer.person)
     hidden, arguments = (frozenset(), call.arguments) if whole else (hidden, call.shown_arguments)
     if viewer:
         arguments = {name: MASK if is_hidden(name, hidden) else value for name, value in arguments.items()}
@@ -67,9 +68,8 @@ def describe(
     )
 
 
-def hidden_on_card(authorizer: CallAuthorizer, tool: ToolSpec, viewer: Person) -> frozenset[str]:
+def hidden_on_card(workspace: Workspace, tool: ToolSpec, viewer: Person) -> frozenset[str]:
     """What is hidden from the viewer in this tool, or in the one that gives its preview."""
-    workspace = authorizer.workspace
     source = workspace.registry.get(tool.preview) if isinstance(tool.preview, str) else None
     return frozenset[str]().union(*(workspace.guard.hidden_from(each, viewer) for each in (tool, source) if each))
 

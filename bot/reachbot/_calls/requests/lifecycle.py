@@ -60,6 +60,8 @@ TRANSITIONS: Mapping[Event, tuple[tuple[State, ...], State]] = {
     "correct": (("ended",), "ended"),  # An unknown outcome became known.
 }
 
+MOST_ATTEMPTS = 4
+"""One more than a turn gets, so that a task outlives a turn that keeps crashing beside it."""
 CODE_LENGTH = 6
 CODE_PATTERN = "[2-9][A-Z][2-9A-Z]{4}"
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"

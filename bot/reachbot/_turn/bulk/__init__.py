@@ -3,33 +3,43 @@
 Each finds the write by giving the matcher the request for one item, and repeats that intent for the others.
 """
 
+from dataclasses import replace
+
 from reachbot._intent import Decision
 from reachbot._turn.bulk.clauses import several_requests, with_a_message
 from reachbot._turn.bulk.lists import all_that_match, the_last_list
 from reachbot._turn.bulk.pasted import pasted_items
-from reachbot._turn.bulk.sheets import from_a_sheet
+from reachbot._turn.bulk.sheets import ABOUT_A_COLUMN, from_a_sheet
 from reachbot._turn.bulk.template import PlanDecision, without
 from reachbot._turn.turn import Turn
 from reachbot._turn.wordings import read_as, tidied
+from reachbot._types.intent import Arguments
 
 
-async def find_plan(turn: Turn, text: str, matched: Decision) -> Decision | None:
-    """`matched` is what the message means as a single request. None if that stands."""
-    if (parts := read_as("plans.and_tell", tidied(text))) and len(matched.intents) < 2:
-        first = await turn.match(parts["request"])
-        return with_a_message(turn, await _many(turn, parts["request"], first) or first, parts)
-    return await _many(turn, text, matched)
+async def find_plan(turn: Turn, text: str, matched: Decision, columns: Arguments | None = None) -> Decision | None:
+    """`matched` is what the message means as a single request. None if that stands.
+
+    `columns` are those of a file that the person has picked so far.
+    """
+    parts = read_as("plans.and_tell", tidied(text)) if len(matched.intents) < 2 else None
+    request, matched = (parts["request"], await turn.match(parts["request"])) if parts else (text, matched)
+    found = await _many(turn, request, matched, columns)
+    if found and found.question and found.question.id.startswith(ABOUT_A_COLUMN):
+        # The whole message is read again with the answer, its exceptions included.
+        return replace(found, question=found.question.model_copy(update={"request": text}))
+    return with_a_message(turn, found or matched, parts) if parts else found
 
 
-async def _many(turn: Turn, text: str, matched: Decision) -> Decision | None:
+async def _many(turn: Turn, text: str, matched: Decision, columns: Arguments | None) -> Decision | None:
     if parts := read_as("plans.with_exceptions", tidied(text)):
-        found = await _items(turn, parts["request"], Decision(kind="unknown"))
+        found = await _items(turn, parts["request"], Decision(kind="unknown"), columns)
         return without(turn, found, parts["ids"]) if isinstance(found, PlanDecision) else found
-    return await _items(turn, text, matched) or (None if matched.kind == "act" else await several_requests(turn, text))
+    found = await _items(turn, text, matched, columns)
+    return found or (None if matched.kind == "act" else await several_requests(turn, text))
 
 
-async def _items(turn: Turn, text: str, matched: Decision) -> Decision | None:
-    if from_file := await from_a_sheet(turn, text):
+async def _items(turn: Turn, text: str, matched: Decision, columns: Arguments | None) -> Decision | None:
+    if from_file := await from_a_sheet(turn, text, columns):
         return from_file
     if len(matched.intents) > 1 and not turn.plans:
         return None

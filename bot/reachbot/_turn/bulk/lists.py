@@ -35,7 +35,7 @@ async def all_that_match(turn: Turn, text: str) -> Decision | None:
         # A filter that was left out would widen the plan, so every word must have been used.
         if tool and not tool.writes and len(read.intents) == 1 and not read.text and not tool.subject(read.params):
             source = ResultSource(tool=tool.name, arguments=read.params)
-            return await _over_the_rows(turn, source, parts["verb"], parts.get("rest", ""), text)
+            return await _over_the_rows(turn, source, parts["verb"], parts.get("rest", ""), parts["verb"])
     return None
 
 

@@ -46,7 +46,7 @@ async def pasted_items(turn: Turn, text: str) -> Decision | None:
         ):
             return None
         items = [{**item, names[0]: each.value} for item, each in zip(items, amounts, strict=True) if each]
-    return template.repeated(turn, f"{head} {tail}", items)
+    return template.repeated(turn, f"{head} {tail}", items, named=True)
 
 
 def _amount(gap: str) -> FoundNumber | None:

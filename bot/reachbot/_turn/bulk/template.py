@@ -34,15 +34,22 @@ class WriteTemplate:
     confidence: float
     note: str = ""
     """The matcher's, on any words that it left out."""
+    left_out_words: bool = False
 
     def missing(self, turn: Turn) -> list[str]:
         required = self.tool.parameters.get("required", ())
         return [name for name in required if name not in self.params and name not in turn.bound(self.tool.name)]
 
     def repeated(
-        self, turn: Turn, words: str, items: Sequence[Arguments], left_out: Sequence[LeftOut] = ()
+        self,
+        turn: Turn,
+        words: str,
+        items: Sequence[Arguments],
+        left_out: Sequence[LeftOut] = (),
+        *,
+        named: bool = False,
     ) -> Decision:
-        """Each item gives the arguments that differ. `words` are the request's."""
+        """Each item gives the arguments that differ. `words` are the request's, which `named` the items or not."""
         own = {name for item in items[:1] for name in item}
         if items and self.tool.name not in turn.allowed:
             # One refusal says it all.
@@ -50,6 +57,10 @@ class WriteTemplate:
             return Decision(
                 kind="act", tool=first.tool, params=first.params, confidence=1.0, intents=(first,), direct=True
             )
+        picks_some = any_of("plans.a_part").search(words)
+        # A word that was left out may have narrowed a list, as in "cancel the first of these".
+        if (self.left_out_words and not (named and self.note)) or (picks_some and not named):
+            return telling(turn, "plans.words_unapplied")
         if len(items) > MOST_ITEMS:
             return telling(turn, "plans.too_many", limit=f"{MOST_ITEMS:,}")
         if name := next((name for name in self.missing(turn) if name not in own), None):
@@ -74,7 +85,11 @@ async def template_for(turn: Turn, request: str, item: str) -> WriteTemplate | N
         return None
     varies = next((name for name, value in decision.params.items() if same(value, item)), None)
     note = decision.text if decision.kind == "act" else ""
-    return WriteTemplate(tool, decision.params, varies, decision.confidence, note) if varies else None
+    return (
+        WriteTemplate(tool, decision.params, varies, decision.confidence, note, decision.left_out_words)
+        if varies
+        else None
+    )
 
 
 def asks_for_a_write(turn: Turn, verb: str) -> bool:

@@ -1,7 +1,6 @@
 """What a person has done: listing it, undoing it, and retrying what failed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
@@ -44,12 +43,10 @@ async def undo(turn: Turn, parts: Parts) -> TurnAnswer:
         if reason := await _why_not(turn, action):
             left_out.append(LeftOut(what=localize(action.what, turn.language), why=plain(reason, turn.language)))
         elif action.undo:
-            admitted = turn.dispatcher.admit(action.undo.tool, action.undo.arguments, companions=True)
-            steps.append(
-                admitted
-                if isinstance(admitted, CallOutcome)
-                else PlanStep(replace(admitted, concealed=action.undo.concealed), action.key)
+            admitted = turn.dispatcher.admit(
+                action.undo.tool, action.undo.arguments, companions=True, concealed=action.undo.concealed
             )
+            steps.append(admitted if isinstance(admitted, CallOutcome) else PlanStep(admitted, action.key))
     if len(latest) > 1:
         return await plan_answer(turn, steps, left_out, "direct")
     if not steps:

@@ -1,7 +1,6 @@
 """Changing an open request in words: one argument of a call, or the items of a plan."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
@@ -11,6 +10,7 @@ from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.decisions import withdraw
 from reachbot._calls.requests.lifecycle import LeftOut, PlanItem, StoredCall
 from reachbot._calls.results.telling import TELL
+from reachbot._intent import Decision
 from reachbot._tools.arguments import editable_arguments
 from reachbot._turn.bulk.template import excepted, is_about, only_codes
 from reachbot._turn.commands.command import Parts, command
@@ -18,6 +18,7 @@ from reachbot._turn.forms.stored import has_forms, open_form
 from reachbot._turn.intent_dispatcher import ask, plan_answer
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.phrases import plain
+from reachbot._types.working import Question
 from reachbot._types.text import caseless
 
 
@@ -80,13 +81,23 @@ async def again(
     turn.session.request = plan.request.text
     turn, steps = turn.as_request(continues=True), list[PlanStep | CallOutcome]()
     for item in items:
-        admitted = turn.dispatcher.admit(item.tool, item.arguments, companions=True)
-        steps.append(
-            admitted
-            if isinstance(admitted, CallOutcome)
-            else PlanStep(replace(admitted, concealed=item.concealed), item.undoes)
-        )
+        admitted = turn.dispatcher.admit(item.tool, item.arguments, companions=True, concealed=item.concealed)
+        steps.append(admitted if isinstance(admitted, CallOutcome) else PlanStep(admitted, item.undoes))
     return await plan_answer(turn, steps, left_out, "direct")
+
+
+async def too_late_to_edit(turn: Turn, decision: Decision, asked: Question | None) -> TurnAnswer | None:
+    """An edit lasts only while its question is being answered, and only while the old request has not started."""
+    session = turn.session
+    tool, call = turn.assistant.registry.get(asked.call.tool) if asked else None, asked.call.params if asked else {}
+    about_another = tool and tool.subject(call) not in (None, tool.subject(decision.params))
+    if about_another or not decision.continues:
+        session.editing = None
+    old = await lifecycle.load(turn.assistant, session.editing) if session.editing else None
+    if not session.editing or (old and lifecycle.can(old, "withdraw")):
+        return None
+    session.editing = session.working.question = None
+    return turn.fails("cards.click_decided")
 
 
 async def void_what_was_edited(turn: Turn, answer: TurnAnswer) -> None:
