@@ -18,6 +18,13 @@ SIZES = (5, 100, 1000)
 MOST_GROWTH = 1.5
 
 
+async def reply_with(bot, words):
+    while True:
+        if found := [each for each in (await bot.replies("alice"))["replies"] if words in each["text"]]:
+            return found[0]
+        await asyncio.sleep(0.5)
+
+
 async def measure(folder, size):
     """CPU seconds until the card, and from the click until the summary."""
     config = write_sample(folder).read_text().partition("    schedules:")[0]
@@ -27,12 +34,11 @@ async def measure(folder, size):
         database.executemany(insert, [(order,) for order in orders])
     async with running_bot(folder, config.replace("web: {type: web}", f"api: {{type: api, token: {TOKEN}}}")) as bot:
         started = time.process_time()
-        card = await bot.say("alice", "cancel " + " ".join(orders), plan=True)
-        drawn = time.process_time()
-        await bot.decide("alice", card.confirmation)
-        while not (ended := [each for each in (await bot.replies("alice"))["replies"] if "has ended" in each["text"]]):  # noqa: ASYNC110
-            await asyncio.sleep(0.5)
-        assert f"{size:,} done." in ended[0]["text"], ended[0]["text"]
+        await bot.say("alice", "cancel " + " ".join(orders), plan=True)
+        card, drawn = await reply_with(bot, "Do all of this?"), time.process_time()
+        await bot.decide("alice", card["confirmation"]["id"])
+        summary = (await reply_with(bot, "has ended"))["text"]
+        assert f"{size:,} done." in summary, summary
         return drawn - started, time.process_time() - drawn
 
 

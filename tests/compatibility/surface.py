@@ -19,8 +19,12 @@ from reachbot._web.openapi import document
 ROOT = Path(__file__).parents[2]
 
 
-def surface():
+def surface(without_channels=()):
     config = runpy.run_path(str(ROOT / "docs/generate.py"))["config_schema"]()
+    entry = config["$defs"]["ChannelEntry"]
+    for each in list(entry["oneOf"]):
+        if config["$defs"][each["$ref"].rpartition("/")[2]]["properties"]["type"]["const"] in without_channels:
+            entry["oneOf"].remove(each)
     return sorted({*exports(), *commands(), *schema_facts("config ", config, config), *routes()})
 
 

@@ -11,7 +11,8 @@ RELEASED = set((Path(__file__).parent / "surface-1.txt").read_text().splitlines(
 
 @pytest.fixture(scope="module")
 def present():
-    return set(surface())
+    # The facts of all channels share one path, and what a later type requires is no demand on an earlier one.
+    return set(surface(without_channels=("teams", "mcp")))
 
 
 def test_nothing_that_was_released_is_gone_or_changed(present):

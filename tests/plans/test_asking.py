@@ -135,7 +135,13 @@ async def test_a_plan_counts_once_toward_the_open_requests(bot):
 
 
 @pytest.mark.parametrize(
-    "words", ["scrap the first on the list", "scrap the duplicates in this list", "credit 5 each on these tomorrow", "把这些里的前两个报废"]
+    "words",
+    [
+        "scrap the first on the list",
+        "scrap the duplicates in this list",
+        "credit 5 each on these tomorrow",
+        "把这些里的前两个报废",
+    ],
 )
 async def test_a_word_that_may_narrow_a_list_is_never_dropped(bot, words):
     await bot.say("alice", "list crates")
@@ -149,6 +155,8 @@ async def test_a_message_is_not_planned_without_the_write_that_it_reports(tmp_pa
 
 
 async def test_a_sensitive_identifier_is_in_neither_the_card_nor_its_file(tmp_path):
-    async with stockroom(tmp_path, tools=[{"name": "stock.scrap", "sensitive": ["crate"], "confirm_text": "Scrap it?"}]) as bot:
+    async with stockroom(
+        tmp_path, tools=[{"name": "stock.scrap", "sensitive": ["crate"], "confirm_text": "Scrap it?"}]
+    ) as bot:
         card = await propose(bot, f"scrap {ids(1, 8)}")
         assert "CR-" not in card.text + str(await rows_of_the_file(bot, card))

@@ -18,8 +18,8 @@ from reachbot._turn.forms.stored import has_forms, open_form
 from reachbot._turn.intent_dispatcher import ask, plan_answer
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.phrases import plain
-from reachbot._types.working import Question
 from reachbot._types.text import caseless
+from reachbot._types.working import Question
 
 
 @command("plans.edit")
