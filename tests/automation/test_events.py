@@ -10,7 +10,7 @@ from reachbot._cli.sample import write_sample
 from reachbot._config.automation import Event
 from reachbot._store.protocol import StoreDownError
 from reachbot._turn.client import InboxClient
-from reachbot._web.events import _distrust
+from reachbot._web.business_events import _distrust
 from tests.automation.company import SECRET, company, idle, post_event, said_to, signed, traced
 from tests.fakes.model import FakeModel
 from tests.harness import running_bot, until

@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import reachbot
 from reachbot._calls.queues import CALLS
 from reachbot._calls.requests import cards, lifecycle, stale_cards
-from reachbot._calls.requests.decisions import expire, withdraw
+from reachbot._calls.requests.clicks import expire, withdraw
 from reachbot._calls.runner import run_job
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import RequestContext

@@ -7,7 +7,7 @@ import pytest
 from pydantic import Field
 
 from reachbot import BackendError, Domain, Period, ToolContext
-from reachbot._calls.requests.decisions import CardAnswer, decide
+from reachbot._calls.requests.clicks import CardAnswer, decide
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import InboxClient
 from reachbot._types.channel import Capabilities

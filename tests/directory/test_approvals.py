@@ -9,7 +9,7 @@ import yaml
 from reachbot._calls.following.review import review_all
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.approvals import awaiting_approval
-from reachbot._calls.requests.decisions import CardAnswer, decide
+from reachbot._calls.requests.clicks import CardAnswer, decide
 from reachbot._cli.sample import write_sample
 from reachbot._store.protocol import Commit
 from reachbot._turn.client import InboxClient

@@ -13,10 +13,10 @@ from reachbot._calls.replies.addresses import card_addresses
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
-from reachbot._calls.requests.actions import require_undoable
 from reachbot._calls.requests.approvals import approvers_to_ask, ask_approvers, requirements, unmet
 from reachbot._calls.requests.card_content import describe, hidden_on_card
 from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.history import require_undoable
 from reachbot._calls.requests.lifecycle import ApproverCard, CardContent, PlannedCall, StoredCall
 from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.requests.stale_cards import has_changed, new_lines, stated

@@ -8,7 +8,6 @@ from pydantic import JsonValue
 
 from reachbot._audit.entries import MASK
 from reachbot._calls.authorizer import AdmittedCall
-from reachbot._calls.commits import commit_with_retry, confirm_lease, retry_on_conflict
 from reachbot._calls.execution.executor import Write
 from reachbot._calls.execution.tool_result import Effects, ToolResult
 from reachbot._calls.hiding import visible
@@ -17,12 +16,13 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.plans.items import check_item
 from reachbot._calls.presenter import Presenter
 from reachbot._calls.requests import lifecycle
-from reachbot._calls.requests.actions import mark_undone, record_action
 from reachbot._calls.requests.closing import close
+from reachbot._calls.requests.history import mark_undone, record_action
 from reachbot._calls.requests.lifecycle import CallJob, StoredCall
 from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.requests.tasks import supervised
 from reachbot._calls.requests.unknowns import keep_other_doubts, was_ruled_out
+from reachbot._calls.store_retries import commit_with_retry, confirm_lease, retry_on_conflict
 from reachbot._calls.tool_context import CallContext
 from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
 from reachbot._calls.workspace import Workspace

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.execution.tool_result import Effects, OutgoingMessage
+from reachbot._calls.store_retries import commit_with_retry
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._guard.guard import Restrictions
 from reachbot._observe.secrets import scrub

@@ -67,7 +67,7 @@ def _remarks(assistant: Assistant, tool: ToolSpec) -> Iterator[str]:
 
 def _template_slips(tool: ToolSpec, tree: nodes.Template) -> Iterator[str]:
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
-    for name in sorted(meta.find_undeclared_variables(tree) - {*FACTS, "result", *assigned}):
+    for name in sorted(meta.find_undeclared_variables(tree) - {*FACTS, "result", "language", "undoable", *assigned}):
         meant = f"{'args' if name in tool.properties else 'result'}.{name}"
         yield f"has a template that reads {name}, which is not known there; did you mean {meant}?"
     for fact, name in sorted(fields_read(tree)):

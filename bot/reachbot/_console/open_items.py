@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from reachbot._audit.entries import Entry, audit
 from reachbot._audit.search import Query, pages
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.helpdesk import HAND_OVER, HandOver, withdraw_hand_over
 from reachbot._calls.replies.notifier import Notifier
@@ -17,6 +16,7 @@ from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.requests.tasks import ask_to_stop
 from reachbot._calls.scheduled.schedules import CONFIGURED, StoredSchedule, listed, own_key
 from reachbot._calls.scheduled.scheduling import CREATE_SCHEDULE
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
 from reachbot._types.origin import personal_key

@@ -13,7 +13,7 @@ from reachbot._audit.archive.store import ArchiveError, ArchivingStore, list_seg
 from reachbot._audit.changes import record_change
 from reachbot._audit.entries import AUDIT_LOG
 from reachbot._audit.keys import Keys, NoKeyError, load_keys, sealing_key
-from reachbot._calls.commits import retry_on_conflict
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace
 from reachbot._runtime.alerts import SLICES, tally
 from reachbot._runtime.looping import exclusively

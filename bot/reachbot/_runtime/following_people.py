@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.following.review import review_all
 from reachbot._calls.people.leavers import schedule_shut_out
+from reachbot._calls.store_retries import commit_with_retry
 from reachbot._calls.workspace import Workspace
 from reachbot._config.directory import EVERYONE
 from reachbot._config.problems import ConfigError, KeyPath, Problem

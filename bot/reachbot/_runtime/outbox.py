@@ -7,9 +7,9 @@ from typing import Any
 from loguru import logger
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import commit_with_retry, confirm_lease
 from reachbot._calls.replies.notifier import OutboxItem
 from reachbot._calls.replies.undelivered import Undelivered, keep
+from reachbot._calls.store_retries import commit_with_retry, confirm_lease
 from reachbot._calls.workspace import Workspace
 from reachbot._observe.logs import request_log
 from reachbot._observe.secrets import scrub

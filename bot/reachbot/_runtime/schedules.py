@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from loguru import logger
 
-from reachbot._calls.commits import commit_with_retry, finish_job, retry_on_conflict
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.scheduled.schedules import CONFIGURED, ScheduledCall, StoredSchedule, listed, run_schedule
 from reachbot._calls.scheduled.timing import Timing
 from reachbot._calls.scheduled.unattended import UnattendedRun
+from reachbot._calls.store_retries import commit_with_retry, finish_job, retry_on_conflict
 from reachbot._runtime.workers import MOST_FAILURES, setting_aside
 from reachbot._store.protocol import ABSENT, Claim, Commit, Put
 from reachbot._turn.assistant import Assistant
-from reachbot._turn.events import run_event
+from reachbot._turn.business_events import run_event
 
 _RECHECK_SECONDS = 300
 

@@ -3,16 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from reachbot._calls.commits import finish_job
 from reachbot._calls.following.flows import check_flow, poll_flow
 from reachbot._calls.following.review import remind, review
 from reachbot._calls.people.leavers import LEAVER, shut_out
 from reachbot._calls.queues import Timer, due_time
 from reachbot._calls.requests.approvals import ESCALATION, REMINDER
-from reachbot._calls.requests.decisions import expire
+from reachbot._calls.requests.clicks import expire
 from reachbot._calls.requests.flow_requests import FLOW_CHECK, FLOW_POLL
 from reachbot._calls.requests.lifecycle import EXPIRY
 from reachbot._calls.scheduled.schedules import SCHEDULE, come_due
+from reachbot._calls.store_retries import finish_job
 from reachbot._store.protocol import Claim, Commit
 from reachbot._turn.assistant import Assistant
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from pydantic import BaseModel, TypeAdapter
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import retry_on_conflict
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._store.protocol import ABSENT, Commit, Put, TenantStore
 from reachbot._types.digest import digest
 from reachbot._types.text import caseless

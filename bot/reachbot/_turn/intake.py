@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.helpdesk import TAKE, take
 from reachbot._calls.queues import UserMessage, for_session
 from reachbot._calls.replies.notifier import scrubbed
 from reachbot._calls.requests import cards
-from reachbot._calls.requests.decisions import CardAnswer, decide
+from reachbot._calls.requests.clicks import CardAnswer, decide
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._store.protocol import Commit
 from reachbot._turn.choices import CHOICE, choose

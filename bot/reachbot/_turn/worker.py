@@ -10,7 +10,6 @@ from loguru import logger
 from pydantic_core import to_json
 
 from reachbot._audit.entries import audit
-from reachbot._calls.commits import commit_with_retry, finish_job
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.queues import SESSION_INPUT, CallEnded, SessionInput, UserMessage
@@ -19,6 +18,7 @@ from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import merged
 from reachbot._calls.requests.lifecycle import PLAN
 from reachbot._calls.scheduled.scheduling import CREATE_SCHEDULE
+from reachbot._calls.store_retries import commit_with_retry, finish_job
 from reachbot._calls.workspace import RequestContext
 from reachbot._memory.notebook import Notebook
 from reachbot._memory.session import Session

@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from reachbot._observe.metrics import CONTENT_TYPE
-from reachbot._web import api, events, scim
+from reachbot._web import api, business_events, scim
 from reachbot._web.errors import HttpError, as_json_errors
 from reachbot._web.mcp import token_page
 from reachbot._web.mcp.routes import add_mcp
@@ -25,7 +25,7 @@ def application(site: Site) -> web.Application:
     app.router.add_get("/metrics", _metrics)
     app.router.add_get("/openapi.json", _openapi)
     app.add_routes(api.routes)
-    app.add_routes(events.routes)
+    app.add_routes(business_events.routes)
     app.add_routes(scim.routes)
     app.add_routes(token_page.routes)
     add_mcp(app)

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
@@ -18,6 +17,7 @@ from reachbot._calls.requests.approvals import (
 )
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace
 from reachbot._guard.guard import DeniedError
 from reachbot._store.protocol import Commit

@@ -7,9 +7,9 @@ from typing import TypeVar
 from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.people.leavers import schedule_shut_out
 from reachbot._calls.replies.notifier import Notifier
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace, new_trace_id
 from reachbot._directory.edit import PeopleEdit, PersonChange
 from reachbot._directory.records import AccountLink, DirectoryRecord, StoredGroup, person_key

@@ -7,8 +7,8 @@ from typing import Any
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.last_check import admit_again
 from reachbot._calls.plans.proposing import item_facts
-from reachbot._calls.requests.actions import require_undoable
 from reachbot._calls.requests.approvals import requirements, unmet
+from reachbot._calls.requests.history import require_undoable
 from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.requests.stale_cards import has_changed

@@ -10,7 +10,6 @@ from contextlib import suppress
 
 from loguru import logger
 
-from reachbot._calls.commits import commit_with_retry, retry_on_conflict
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.plans.items import NEEDS_APPROVAL
 from reachbot._calls.plans.judging import MOST_AT_ONCE
@@ -22,6 +21,7 @@ from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.closing import close
 from reachbot._calls.requests.lifecycle import MOST_ATTEMPTS, CallJob, PlanItem, StoredCall
 from reachbot._calls.requests.tasks import is_to_stop, progress_key
+from reachbot._calls.store_retries import commit_with_retry, retry_on_conflict
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Claim, Commit, Finish, Postpone, Put

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.relative_dates import for_today
 from reachbot._calls.requests.lifecycle import CODE_LENGTH
 from reachbot._calls.scheduled.schedules import (
@@ -16,6 +15,7 @@ from reachbot._calls.scheduled.schedules import (
 )
 from reachbot._calls.scheduled.timing import Timing
 from reachbot._calls.scheduled.watches import WatchCondition
+from reachbot._calls.store_retries import commit_with_retry
 from reachbot._calls.tool_context import CallContext
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._calls.workspace import Workspace

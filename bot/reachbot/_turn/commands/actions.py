@@ -9,7 +9,7 @@ from reachbot._calls.plans.judging import MOST_ITEMS, PlanStep
 from reachbot._calls.plans.summary import kind_of
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
-from reachbot._calls.requests.actions import ActionRecord, actions_of, is_undone
+from reachbot._calls.requests.history import ActionRecord, actions_of, is_undone
 from reachbot._calls.requests.lifecycle import LeftOut
 from reachbot._calls.tool_dispatcher import CallOptions
 from reachbot._turn.bulk.template import same

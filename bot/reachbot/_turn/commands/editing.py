@@ -7,7 +7,7 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.plans.judging import PlanStep
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
-from reachbot._calls.requests.decisions import withdraw
+from reachbot._calls.requests.clicks import withdraw
 from reachbot._calls.requests.lifecycle import LeftOut, PlanItem, StoredCall
 from reachbot._calls.results.telling import TELL
 from reachbot._intent import Decision

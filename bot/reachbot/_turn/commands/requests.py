@@ -5,7 +5,7 @@ import re
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
 from reachbot._calls.requests.approvals import may_approve
-from reachbot._calls.requests.decisions import CardAnswer, decide, withdraw
+from reachbot._calls.requests.clicks import CardAnswer, decide, withdraw
 from reachbot._calls.requests.lifecycle import StoredCall
 from reachbot._calls.requests.tasks import ask_to_stop, progress_of
 from reachbot._calls.scheduled.schedules import own_key

@@ -14,7 +14,7 @@ from reachbot._calls.queues import UserMessage, for_session
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
-from reachbot._calls.requests.decisions import withdraw
+from reachbot._calls.requests.clicks import withdraw
 from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
 from reachbot._calls.workspace import RequestContext, Workspace, new_trace_id
 from reachbot._store.protocol import ABSENT, Commit, Put

@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from reachbot._calls.commits import absorb
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.plans.judging import PlanStep
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests.lifecycle import CALL_PREFIX
+from reachbot._calls.store_retries import absorb
 from reachbot._calls.tool_dispatcher import ToolDispatcher
 from reachbot._store.protocol import Commit
 from reachbot._turn.bulk.lists import repeated_over_the_last_list

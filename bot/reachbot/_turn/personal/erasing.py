@@ -9,13 +9,13 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.queues import SET_ASIDE_PREFIX
 from reachbot._calls.replies.undelivered import UNDELIVERED_PREFIX, Undelivered
 from reachbot._calls.requests import lifecycle
-from reachbot._calls.requests.decisions import withdraw
+from reachbot._calls.requests.clicks import withdraw
 from reachbot._calls.requests.lifecycle import CALL_PREFIX
 from reachbot._calls.requests.tasks import ask_to_stop
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace
 from reachbot._store.protocol import Commit, Put, Record, TenantStore
 from reachbot._types.messages import Chat

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import commit_with_retry
 from reachbot._calls.queues import SummaryWritten, for_session
+from reachbot._calls.store_retries import commit_with_retry
 from reachbot._intent import steering
 from reachbot._memory.compression import FULLEST, compress, due_for_compression, summary_room, summary_text
 from reachbot._memory.session import Exchange, Session

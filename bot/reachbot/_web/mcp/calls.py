@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import JsonValue
 
 from reachbot._audit.entries import Entry, audit
-from reachbot._calls.commits import retry_on_conflict
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.hiding import visible
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.lifecycle import StoredCall
+from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.tool_dispatcher import CallOptions, ToolDispatcher, refused
 from reachbot._calls.workspace import RequestContext
 from reachbot._guard.guard import DeniedError

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from reachbot._config.automation import Event, signing_key
 from reachbot._observe.logs import security_log
-from reachbot._turn.events import TOLERANCE, PayloadError, accept_event, prepare
+from reachbot._turn.business_events import TOLERANCE, PayloadError, accept_event, prepare
 from reachbot._types.json_values import MAX_DEPTH, is_finite_and_shallow, strict_json
 from reachbot._web.errors import HttpError
 from reachbot._web.site import SITE
