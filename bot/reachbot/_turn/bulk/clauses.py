@@ -14,6 +14,7 @@ from reachbot._types.intent import TaskIntent
 from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 
+_WORD_WITH_A_DIGIT = re.compile(r"(?<![^\s\u3400-\u9fff])[^\s\u3400-\u9fff]*\d")
 _MOST_CLAUSES = 20
 _CALLS_TOLD = 10
 
@@ -29,7 +30,7 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
     working.question = None
     for clause in clauses:
         # "Refund 30 on A and 20 on B" says its verb once.
-        lead = re.split(r"[^\s\u3400-\u9fff]*\d", clause, maxsplit=1)[0]
+        lead = _WORD_WITH_A_DIGIT.split(clause, maxsplit=1)[0]
         working.last_call, verb = None, lead or verb
         decision = await scratch.match(clause if lead else f"{verb}{clause}")
         if decision.text or not _only_writes(turn, decision):

@@ -20,7 +20,7 @@ _LONGEST_REQUEST = 300
 async def pasted_items(turn: Turn, text: str) -> Decision | None:
     text = _BULLET.sub("", unicodedata.normalize("NFKC", text))
     codes = [
-        each for each in CODE.finditer(text) if re.search(r"\d", each[0]) and re.search(r"[A-Za-z].*\d|-", each[0])
+        each for each in CODE.finditer(text) if re.search(r"\d", each[0]) and re.match(r"[^A-Za-z]*+.+\d|.*-", each[0])
     ]
     if len(codes) < 2 and len(codes := list(_DIGITS.finditer(text))) < 3:
         return None

@@ -160,7 +160,7 @@ def _typical(cells: list[str]) -> str | None:
     """A cell of the column's commonest shape, if that could be an identifier."""
     shapes = Counter(_shape(cell) for cell in cells if cell)
     usual = next(iter(shapes.most_common(1)), ("", 0))[0]
-    return next((cell for cell in cells if _shape(cell) == usual and re.fullmatch(r"#?[\w-]*\d[\w-]*", cell)), None)
+    return next((cell for cell in cells if _shape(cell) == usual and re.fullmatch(r"#?(?=\D*\d)[\w-]+", cell)), None)
 
 
 def _shape(cell: str) -> str:

@@ -14,7 +14,7 @@ from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import in_each_language, plain
 from reachbot._types.text import caseless
 
-CODE = re.compile(r"(?<![A-Za-z0-9_-])(?<!\d[.,])#?[A-Za-z0-9][A-Za-z0-9_-]*(?:[.,]\d+(?![\d,]*[A-Za-z-]))*")
+CODE = re.compile(r"(?<![A-Za-z0-9_-])(?<!\d[.,])#?[A-Za-z0-9][A-Za-z0-9_-]*(?:[.,]\d++(?![\d,]{0,40}[A-Za-z-]))*")
 """A word that may be an identifier or a number, if it has a digit."""
 
 

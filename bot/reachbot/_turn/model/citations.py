@@ -21,7 +21,7 @@ from reachbot._types.phrases import prompt, say
 from reachbot._types.text import caseless, escape_markdown
 
 _MARK = re.compile(r"[\[【]\^?(\d{1,4}(?:\s*[,，、–-]\s*\d{1,4})*)[\]】]")
-_FILE = re.compile(rf"[a-z0-9_/-]*(?:{'|'.join(map(re.escape, SUFFIXES))})(?![a-z0-9])")
+_FILE = re.compile(rf"(?<![a-z0-9_/-])[a-z0-9_/-]*+(?:{'|'.join(map(re.escape, SUFFIXES))})(?![a-z0-9])")
 _ADDRESS = re.compile(r"(?:https?://|www\.)[!#-'*-;=?-Z_a-z~]+")
 
 

@@ -18,6 +18,8 @@ Kind: TypeAlias = Literal["link", "sign-in"]
 
 # The first half names the person, so that their passes are erased with them.
 _TOKEN = re.compile(r"((?:[0-9a-f]{2}){1,400})-[0-9a-f]{48}")
+# Whole runs of hex digits, since searching for `_TOKEN` would start again at each digit.
+_TOKENS_IN_TEXT = re.compile(r"(?<![0-9a-f])[0-9a-f]{2,}+(?:-[0-9a-f]{48,}+)+")
 
 
 class NoLinkError(Exception):
@@ -74,7 +76,7 @@ def new_link(assistant: Assistant, commit: Commit, person: Person, *, by: str, t
 
 
 def without_tokens(text: str) -> str:
-    return _TOKEN.sub(MASK, text)
+    return _TOKENS_IN_TEXT.sub(MASK, text)
 
 
 def _key(kind: Kind, token: str) -> str:
