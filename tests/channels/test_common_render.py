@@ -130,3 +130,15 @@ def test_a_label_is_shortened_in_the_given_unit():
 def test_a_card_reads_as_plain_text():
     card = Card(id="c", title="Cancel?", text="", facts=(("Total", "*5*"),), note="Until 10:30")
     assert card_text(card) == "Cancel?\nTotal: *5*\nUntil 10:30"
+
+
+def test_dense_marks_do_not_have_the_text_drawn_over_and_over():
+    drawn = []
+
+    def measure(piece):
+        drawn.append(len(piece))
+        return max(len(piece), piece.count("<") * 80)
+
+    pieces = render("a`b`" * 3000, Dialect(marks={"code": ("<", ">")}), limit=4000, measure=measure)
+    assert "".join(pieces) == "a<b>" * 3000
+    assert sum(drawn) < 8 * len("".join(pieces))

@@ -101,8 +101,9 @@ def _pieces(spans: list[Span], dialect: Dialect, limit: int, measure: Measure) -
         window = runs[bisect_left(runs, start + 1, key=lambda r: r[1]) : bisect_left(runs, end, key=lambda r: r[0])]
         return _draw([Span(text[max(a, start) : min(b, end)], style) for a, b, style in window], dialect)
 
-    def cut(start: int) -> tuple[str, int]:
-        length = limit
+    def cut(start: int, enough: int) -> tuple[str, int]:
+        # Dense marks make short pieces. Drawing `limit` characters for each would draw the text dozens of times.
+        length = enough if enough < limit and measure(draw(start, start + enough)) > limit else limit
         while length:
             end = len(text) if start + length >= len(text) else _break_before(text, start, start + length)
             if (size := measure(piece := draw(start, end))) <= limit:
@@ -110,12 +111,12 @@ def _pieces(spans: list[Span], dialect: Dialect, limit: int, measure: Measure) -
             length = min(end - start - 1, max(1, (end - start) * limit // size))
         raise ValueError(f"a limit of {limit} leaves no room for one character")
 
-    start = 0
+    start, enough = 0, limit
     while start < len(text):
-        piece, end = cut(start)
+        piece, end = cut(start, enough)
         if text[start:end].strip():
             yield piece
-        start = end
+        start, enough = end, 2 * (end - start)
 
 
 def _break_before(text: str, start: int, end: int) -> int:
