@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 from reachbot._config.loader import load_config
 from reachbot._observe.metrics import Metrics
 from reachbot._web.app import application
+from reachbot._web.uploads import LARGEST_FILE
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -35,6 +36,11 @@ def test_nothing_kills_a_replica_within_its_grace(config):
     pause = int(pod["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][-1])
     (unit,) = re.findall(r"TimeoutStopSec=(\d+)", (DEPLOY / "reach.service").read_text())
     assert min(int(compose[:-1]), pod["terminationGracePeriodSeconds"] - pause, int(unit)) > config.server.grace
+
+
+@pytest.mark.parametrize("name", ["nginx.conf", "kubernetes/ingress.yaml"])
+def test_the_proxies_pass_the_largest_upload(name):
+    assert int(re.search(r"body.size:? (\d+)m", (DEPLOY / name).read_text())[1]) << 20 >= LARGEST_FILE
 
 
 def test_the_ingress_has_every_route_but_the_internal_ones():
