@@ -67,7 +67,7 @@ async def test_a_script_has_only_what_the_sandbox_gives_it_and_a_server_answers(
             inside = await found()
             await until(lambda: "notes.search" in bot.assistant.registry)
             assert (await bot.say("al", "search my notes")).text == "It ran search."
-            await bot.edit("./sandbox, python3, owed.py", "python3, tools/owed.py")
+            await bot.edit("./sandbox, python3, owed.py", "/usr/bin/python3, tools/owed.py")
             outside = await found()
     for action in ("reads the config", "writes beside itself", "connects", "takes 300 MiB"):
         assert (inside[action], outside[action]) == ("False", "True"), action
