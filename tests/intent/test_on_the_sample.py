@@ -22,6 +22,11 @@ async def test_all_orders_are_exported(bot, tmp_path):
     await bot.heard("carol", f"{count} orders")
 
 
+async def test_the_end_of_a_period_is_not_that_period_to_any_tool(bot):
+    for text in ("sales by October", "到10月的销售额"):
+        assert (await bot.say("carol", text, conversation=text)).calls == []
+
+
 async def test_someone_who_may_only_read_a_report_can_have_it_daily(bot):
     card = await bot.say("carol", "send me a daily sales report")
     assert card.confirmation

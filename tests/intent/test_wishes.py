@@ -96,3 +96,7 @@ def test_a_tool_keeps_all_its_examples_among_many_tools_with_few():
     others = [tool(f"other{number}", examples=[f"thing {number}"]) for number in range(100)]
     chat = Chat.about(tool("wide", examples=words), *others)
     assert all(chat.say(word).direct for word in words)
+
+
+def test_a_message_that_is_one_of_a_tools_examples_is_not_cut_in_two(chat):
+    assert chat.writes(f"{A} 取消错了，帮我恢复") == ["orders.reopen"]

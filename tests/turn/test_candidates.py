@@ -66,8 +66,9 @@ async def test_another_identifier_can_still_be_typed(bot):
 
 
 async def test_the_messages_own_words_narrow_them(bot):
-    offered = labels(await bot.say("alice", "cancel the parcel from Kite Toys"))
-    assert offered == ["PK-7 · Kite Toys", "PK-9 · Kite Toys"]
+    asked = await bot.say("alice", "cancel the parcel from Kite Toys")
+    assert labels(asked) == ["PK-7 · Kite Toys", "PK-9 · Kite Toys"]
+    assert "leaving out" not in asked.text
 
 
 async def test_nobody_is_shown_what_they_may_not_read(bot):

@@ -202,9 +202,6 @@ class ArgumentExtractor:
             slot.kind in ("choice", "period") and len(spans) == len(distinct) == 2 and self._is_one_name(*mentions[:2])
         ):
             extracted.unclear[slot.name] = self.parsed.as_typed(mentions[0].start, mentions[1].end)
-        elif slot.kind == "period" and (until := self._as_an_end(mentions[0])):
-            extracted.unclear[slot.name] = self.parsed.as_typed(*until)
-            extracted.used.add(until)
         elif candidates := self._namesakes(slot, mentions):
             extracted.namesakes[slot.name] = candidates
         elif slot.many:
@@ -216,11 +213,6 @@ class ArgumentExtractor:
             gaps = (self.parsed.plain[first.end : second.start] for first, second in pairwise(mentions))
             if not all(LISTING.fullmatch(gap) for gap in gaps):
                 extracted.alternatives.add(slot.name)
-
-    def _as_an_end(self, period: Mention) -> tuple[int, int] | None:
-        """Where the message says "by October", which ends a period with no start and is not October."""
-        before = pattern("values.ends_a_period").search(self.parsed.plain, 0, period.start)
-        return (before.start(), period.end) if before else None
 
     def _namesakes(self, slot: Slot, mentions: Sequence[Mention]) -> list[JsonValue]:
         """The values of words that fit several. A write also asks about an identifier that was guessed."""
@@ -242,6 +234,9 @@ class ArgumentExtractor:
         value = mention.value
         if slot.kind == "text":
             return self.parsed.as_typed(mention.start, mention.end)
+        written = self.parsed.text[mention.start : mention.end].lower()
+        if slot.kind == "date" and (deadline := pattern("values.deadline").match(written)):
+            return self._day(written[deadline.end() :])
         if value is None or (slot.kind == "recipient" and mention.type == "email"):
             return None
         if slot.kind == "choice":

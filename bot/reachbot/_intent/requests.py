@@ -16,6 +16,9 @@ from reachbot._intent.tie_breaking import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 from reachbot._types.language_packs import filled, pattern
 
+_AS_AN_EXAMPLE = 0.9
+"""A message that scores this much is one request, whatever its clauses would be alone."""
+
 
 def understand(context: DialogueContext, parsed: ParsedMessage) -> Decision:
     if not context.catalog.profiles:
@@ -144,6 +147,8 @@ def _only_states(profile: ToolProfile, parsed: ParsedMessage) -> bool:
 def _several(context: DialogueContext, parsed: ParsedMessage) -> Decision | None:
     """Requests for different tools in one message. If one is unclear, none is done without asking."""
     if not cues.NEXT_REQUEST.search(parsed.plain) or parsed.supposes:
+        return None
+    if context.catalog.rank(parsed)[0].score >= _AS_AN_EXAMPLE and len(parsed.mentions) < 2:
         return None
     parts = wishes.parts(parsed, cues.NEXT_REQUEST)
     if any(unexplained(part.words, COMMON, cues.ORDERING_WORDS, context.catalog.words) for part in parts):

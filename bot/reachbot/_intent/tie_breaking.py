@@ -180,7 +180,8 @@ def _by_frame(matches: list[ScoredTool], parsed: ParsedMessage) -> ToolProfile |
         named = profile.naming & vocabulary([parsed.without(span).words])
         return bool(named) or (is_likeliest and parsed.text[slice(*span)].istitle())
 
-    return _only([match.profile for match in matches[:8] if match.profile.frame and fits(match)])
+    framing = (match for match in matches[:8] if match.profile.frame and not match.profile.spec.understand)
+    return _only([match.profile for match in framing if fits(match)])
 
 
 def _only(profiles: list[ToolProfile]) -> ToolProfile | None:

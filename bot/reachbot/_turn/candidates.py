@@ -9,6 +9,7 @@ from reachbot._intent.decisions import MAX_LABEL
 from reachbot._tools.rows import rows_in
 from reachbot._turn.steering_checks import scan
 from reachbot._turn.turn import Turn
+from reachbot._types.phrases import plain
 from reachbot._types.working import Option
 
 _MOST = 3
@@ -25,7 +26,8 @@ async def with_candidates(turn: Turn, decision: Decision) -> Decision:
     if not (source and reader) or reader.name not in turn.allowed:
         return decision
     extract = partial(assistant.matcher.extract, reader, turn.text, assistant.now(turn.person))
-    filters = await assistant.matching(extract, turn.text) | source.get("for", {}).get(tool.name.rpartition(".")[2], {})
+    said = await assistant.matching(extract, turn.text)
+    filters = said | source.get("for", {}).get(tool.name.rpartition(".")[2], {})
     read = await turn.dispatcher.read(reader.name, {k: v for k, v in filters.items() if k in reader.properties})
     rows, _ = (rows_in(read.ending.result) if read.ending.status == "ok" else None) or ([], {})
     options = [
@@ -39,7 +41,12 @@ async def with_candidates(turn: Turn, decision: Decision) -> Decision:
     ]
     labels = tuple(option.label for option in options)
     scan(turn, list(labels), f"the result of {reader.name}")
-    return replace(decision, choices=labels, question=question.model_copy(update={"options": options}))
+    # Words that chose the buttons are not left out after all.
+    note = plain("dialogue.left_out", turn.language, words=", ".join(map(str, said.values())))
+    text = decision.text.replace(note, "") if options else decision.text
+    return replace(
+        decision, text=text, choices=labels, question=question.model_copy(update={"options": options, "text": text})
+    )
 
 
 def _label(row: Mapping[str, object], fields: Sequence[str]) -> str:
