@@ -1,12 +1,16 @@
 """A stored conversation as one provider wants it."""
 
+import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+from pydantic_core import to_json
+
 from reachbot._config.models import ModelSettings
 from reachbot._model.profiles import FOREIGN_SIGNATURE, Profile
-from reachbot._model.schemas import provider_schema
+from reachbot._model.schemas import SchemaDialect, provider_schema
 
 Json: TypeAlias = Mapping[str, Any]
 
@@ -16,10 +20,16 @@ def provider_tools(tools: Sequence[Json], profile: Profile) -> list[Json]:
     return [
         {
             "type": "function",
-            "function": {**each, "parameters": provider_schema(each.get("parameters", {}), profile.schemas)},
+            "function": {**each, "parameters": _fitted(to_json(each.get("parameters", {})), profile.schemas)},
         }
         for each in functions
     ]
+
+
+@lru_cache(maxsize=2048)
+def _fitted(parameters: bytes, dialect: SchemaDialect) -> Json:
+    """Each call sends much the same tools as the last, and writing a schema out is far cheaper than fitting it."""
+    return provider_schema(json.loads(parameters), dialect)
 
 
 def text_of(content: str | Sequence[Json]) -> str:
