@@ -18,21 +18,32 @@ def tidied(text: str) -> str:
 
 def read_as(key: str, text: str) -> dict[str, str] | None:
     """The named groups of the first wording under `key` that is the whole tidied text, give or take a "please"."""
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or not _any_wording(key).fullmatch(text):
         return None
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _patterns(key))), None)
     return None if match is None else {name: value for name, value in match.groupdict().items() if value}
 
 
 @cache
+def _any_wording(key: str) -> re.Pattern[str]:
+    """Most messages are none of them, and one pattern says so sooner than many. Its groups can have no names."""
+    wordings = _whole(key, "|".join(f"(?:{each})" for each in listed(key)))
+    return re.compile(re.sub(r"\(\?P<\w+>", "(?:", wordings), re.IGNORECASE)
+
+
+@cache
 def _patterns(key: str) -> tuple[re.Pattern[str], ...]:
+    return tuple(re.compile(_whole(key, each), re.IGNORECASE) for each in listed(key))
+
+
+def _whole(key: str, wording: str) -> str:
     """In a wording, `{name}` stands for the entry of that name in its file, and `{code}` for a request's code."""
     area = key.partition(".")[0]
 
-    def expanded(wording: str) -> str:
-        return re.sub(r"\{([a-z_]+)\}", lambda name: f"(?:{entry(name[1])})", wording)
+    def expanded(text: str) -> str:
+        return re.sub(r"\{([a-z_]+)\}", lambda name: f"(?:{entry(name[1])})", text)
 
     def entry(name: str) -> str:
         return f"(?P<code>{CODE_PATTERN})" if name == "code" else expanded(any_of(f"{area}.{name}").pattern)
 
-    return tuple(re.compile(expanded(f"{{opening}}?(?:{each}){{closing}}?"), re.IGNORECASE) for each in listed(key))
+    return expanded(f"{{opening}}?(?:{wording}){{closing}}?")

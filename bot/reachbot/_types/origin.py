@@ -1,6 +1,7 @@
 """Where a request came from, and where a reply goes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote
 
 from reachbot._types.digest import digest
@@ -25,11 +26,17 @@ class Origin:
 
     @property
     def session_key(self) -> str:
-        return digest(self.channel, self.chat.id, self.chat.thread, self.account or self.user)
+        return _session_key(self.channel, self.chat.id, self.chat.thread, self.account or self.user)
 
     def queue(self, name: str) -> str:
         """The terminal has queues of its own, so that a command beside a server takes none of the server's work."""
         return f"{name}.{TERMINAL}" if self.channel == TERMINAL else name
+
+
+@lru_cache(maxsize=4096)
+def _session_key(*parts: str | None) -> str:
+    """A turn asks for its own many times."""
+    return digest(*parts)
 
 
 def personal_key(person_id: str, kind: str, name: str = "") -> str:
