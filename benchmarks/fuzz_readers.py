@@ -120,6 +120,8 @@ def example(tree, rng, text, repeats):
             text = example(rng.choice(value[1]), rng, text, repeats)
         elif kind.name in ("SUBPATTERN", "ATOMIC_GROUP"):
             text = example(value[3] if kind.name == "SUBPATTERN" else value, rng, text, repeats)
+        elif kind.name.startswith("ASSERT") and rng.random() < 0.3:
+            text = example(value[1], rng, text, repeats)
         elif kind.name.endswith("REPEAT"):
             (least, most, body), start = value, len(text)
             for _ in range(max(least, most > 100 or rng.random() < 0.5)):

@@ -7,6 +7,7 @@ from reachbot._turn.bulk.pasted import pasted_items
 from reachbot._turn.bulk.template import CODE
 from reachbot._turn.model.citations import _FILE
 from reachbot._turn.personal.login_tokens import MASK, without_tokens
+from reachbot._types.period_words import _rules
 
 LONG = 500_000
 
@@ -31,3 +32,8 @@ def test_a_file_is_found_after_a_long_word():
 def test_tokens_are_masked_after_a_long_word_and_side_by_side():
     token = "616c-" + "f" * 48
     assert without_tokens(f"{'a' * LONG} #{token}{token}.") == f"{'a' * LONG} #{MASK}."
+
+
+def test_half_a_year_is_found_after_a_row_of_underscores():
+    (halves,) = (expression for _, expression in _rules("en") if "half" in expression.groupindex)
+    assert halves.search("_" * LONG + " second half of 2025")[0] == "second half of 2025"
