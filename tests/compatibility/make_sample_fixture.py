@@ -56,5 +56,5 @@ if __name__ == "__main__":
         (Path(scratch) / "known.json").write_text(json.dumps(asyncio.run(fill(Path(scratch)))))
         with tarfile.open(Path(__file__).parent / f"format-{FORMAT_VERSION}-sample.tar.gz", "w:gz") as archive:
             for file in sorted(Path(scratch).iterdir()):
-                if not file.name.startswith("."):
+                if file.name not in (".reach", "reach.key"):
                     archive.add(file, file.name)
