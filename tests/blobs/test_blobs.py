@@ -192,6 +192,9 @@ async def test_a_server_sweeps_its_tenants_and_then_those_that_were_removed(tmp_
     assert not await swept()
     async with running_bot(tmp_path, config("kept", "globex"), ahead=31 * DAY):
         await until(swept)
+    await blobs.put("audit/segment", b"archived")
+    async with running_bot(tmp_path, config("kept", "globex"), ahead=366 * DAY):
+        await until(swept)
 
 
 async def test_check_live_tries_the_blobs_and_leaves_nothing(tmp_path, s3):

@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from loguru import logger
 from pydantic import BaseModel
 
+from reachbot._audit.archive import segments
 from reachbot._audit.chain import SEALS_LOG
 from reachbot._audit.entries import AUDIT_LOG
+from reachbot._audit.index import INDEX_LOG
 from reachbot._blobs import open_blobs
 from reachbot._blobs.files import FileStore
 from reachbot._blobs.protocol import BlobsDownError
-from reachbot._calls.queues import CALLS, TIMERS, TURNS, outbox_queue
+from reachbot._calls.queues import CALLS, PLANS, TIMERS, TURNS, outbox_queue
 from reachbot._calls.replies.inbox import REPLIES_LOG
 from reachbot._calls.scheduled.unattended import UNATTENDED
 from reachbot._runtime.outbox import deliver
@@ -24,7 +26,11 @@ _REGISTER = "_register"
 """No tenant can have this name. It lists every tenant and channel that a replica has ever served."""
 _ROUND = 600.0
 _LEASE = 60.0
-_OWN_QUEUES = (TIMERS, UNATTENDED, *(name + end for name in (TURNS, CALLS, SUMMARIES) for end in ("", f".{TERMINAL}")))
+_OWN_QUEUES = (
+    TIMERS,
+    UNATTENDED,
+    *(name + end for name in (TURNS, CALLS, PLANS, SUMMARIES) for end in ("", f".{TERMINAL}")),
+)
 
 
 class _LastSeen(BaseModel, frozen=True):
@@ -59,12 +65,15 @@ async def clear_leftovers(store: Store, assistants: Sequence[Assistant]) -> None
             if not channel and gone_for > seen.audit_kept:
                 await _erase(tenant, now)
             if not channel and (location := assistants[0].config.blobs):
-                await _sweep_files(tenant, name, location, now)
+                await _sweep_blobs(tenant, name, location, now, audit_too=gone_for > seen.audit_kept)
 
 
-async def _sweep_files(tenant: TenantStore, name: str, location: str, now: float) -> None:
+async def _sweep_blobs(tenant: TenantStore, name: str, location: str, now: float, *, audit_too: bool) -> None:
     try:
-        await FileStore(tenant, await asyncio.to_thread(open_blobs, location, name)).sweep(now)
+        blobs = await asyncio.to_thread(open_blobs, location, name)
+        await FileStore(tenant, blobs).sweep(now)
+        if audit_too:
+            await blobs.delete_prefix(segments.FOLDER)
     except BlobsDownError as error:
         logger.warning("the files of {} were not removed: {}", name, error)
 
@@ -86,7 +95,7 @@ async def _due(tenant: TenantStore, queue: str) -> AsyncIterator[Claim]:
 
 
 async def _erase(tenant: TenantStore, now: float) -> None:
-    for log in (AUDIT_LOG, SEALS_LOG, REPLIES_LOG):
+    for log in (AUDIT_LOG, INDEX_LOG, SEALS_LOG, REPLIES_LOG):
         await tenant.trim(log, through=await tenant.seq_at(log, now))
     while records := await tenant.list("", limit=100):
         await tenant.commit(Commit(puts=[Put(record.key, None, None) for record in records]))
