@@ -198,7 +198,8 @@ async def faults_on(bot, readers, text, slowest):
             times[name] = cpu(read, text, 3)
     start = time.process_time()
     answer = await bot.say("erin", text, conversation=uuid.uuid4().hex)
-    times["bot"] = time.process_time() - start
+    if answer.status == 200 and not answer.confirmation:  # A plan's time goes on its rows, and not on reading.
+        times["bot"] = time.process_time() - start
     logger.remove(sink)
     if answer.status != 200:
         faults.append(f"the bot answered {answer.status}")
