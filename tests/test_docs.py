@@ -70,6 +70,7 @@ def test_each_yaml_example_loads_within_the_sample_company(example, sample_text,
     names = re.findall(r"\$\{(\w+)\}", text)
     (tmp_path / ".env").write_text("".join(f"{name}={values.get(name, 'whsec_' + 'A' * 32)}\n" for name in set(names)))
     (tmp_path / "my_domains").mkdir()
+    (tmp_path / "data.yaml").write_text("entities: {}")
     (tmp_path / "people.csv").write_text(blocks("approvals.md", "csv")[0])
     (tmp_path / "reach.yaml").write_text(text)
     assert load_config(tmp_path / "reach.yaml").config.tenants.keys() == config["tenants"].keys()

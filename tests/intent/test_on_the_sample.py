@@ -38,3 +38,11 @@ async def test_disabling_someone_learns_no_tool_again(bot, monkeypatch):
     await bot.edit("bob: {name: Bob Miller,", "bob: {disabled: true, name: Bob Miller,")
     assert "Bob" in (await bot.say("alice", "send the sales report to Bob")).text
     assert "bob" not in {recipient.id for recipient in bot.assistant.directory.recipients}
+
+
+async def test_a_wish_with_no_order_offers_the_likely_ones(bot):
+    asked = await bot.say("alice", "I need to cancel an order")
+    assert len(asked.choices) == 3
+    card = await bot.say("alice", "1")
+    assert card.confirmation
+    assert "Status: pending" in card.text

@@ -96,7 +96,8 @@ class Models(Settings):
     main: ModelSettings
     """Understands requests and calls tools."""
     light: ModelSettings | None = None
-    """Summarises, and takes over at 70% of a budget. It inherits from `main`, but never a key for another host."""
+    """Takes simple requests, summarises, and takes over at 70% of a budget. It inherits from `main`, but never a key
+    for another host."""
     fallback: ModelSettings | None = None
     """Answers when `main` cannot. It inherits as `light` does."""
     transcription: ModelService | None = None

@@ -60,7 +60,7 @@ class Intent(Settings):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
     """Below this confidence the bot asks."""
     direct_answers: bool = True
-    """Answer a plain, complete lookup without calling the model."""
+    """Answer a plain, complete lookup, or draw such a write's card, without calling the model."""
     embedding: str | None = None
     """The hub name or folder of a sentence embedding, for the stronger matcher."""
 

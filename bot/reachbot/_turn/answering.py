@@ -5,7 +5,7 @@ from dataclasses import replace
 from reachbot._calls.queues import UserMessage
 from reachbot._calls.replies.reply import Reply
 from reachbot._intent import Decision
-from reachbot._turn import routing
+from reachbot._turn import model_choice
 from reachbot._turn.assistant import Assistant
 from reachbot._turn.attachments import file_arguments, keep_attachments, pictures, unused
 from reachbot._turn.bulk.template import PlanDecision
@@ -103,7 +103,7 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     scan(turn, turn.text, "the message")
     answers_question = asked and decision.continues and len(turn.text) <= _SHORT_ANSWER and decision.kind != "unknown"
     direct = (
-        routing.needs_no_model(turn, decision)
+        model_choice.needs_no_model(turn, decision)
         and assistant.config.intent.direct_answers
         and not (session.wary or model_asked)
     )
@@ -116,7 +116,7 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     else:
         try:
             answered = await _ask_the_model(
-                turn, turn.model_caller, routing.unsure(turn, decision) if model_asked else decision
+                turn, turn.model_caller, model_choice.unsure(turn, decision) if model_asked else decision
             )
         except NoModelError as error:
             excuse = turn.line(f"turn.{error.reason}", trace=turn.request.trace_id)
@@ -157,8 +157,8 @@ async def _act_on(turn: Turn, decision: Decision, by: AnsweredBy) -> TurnAnswer:
 async def _ask_the_model(turn: Turn, caller: ModelCaller, guess: Decision) -> TurnAnswer:
     """Raises `NoModelError`."""
     quoted = prompt("quote").format(quote=turn.quote[:_QUOTED].replace("<", "‹")) if turn.quote else ""
-    offered, remembered = await routing.tools_to_offer(turn, guess), await turn.recall.for_model(turn.text)
-    if routing.is_simple(turn, guess):
+    offered, remembered = await model_choice.tools_to_offer(turn, guess), await turn.recall.for_model(turn.text)
+    if model_choice.is_simple(turn, guess):
         caller.start_light()
     loop = ModelLoop(turn, caller, offered, opening=f"{quoted}\n\n{turn.text}".strip(), remembered=remembered)
     turn.session.working.question = None

@@ -34,6 +34,12 @@ _STATUS_WORDS: dict[Status, tuple[str, ...]] = {
     "delivered": ("completed", "已送达", "已签收", "已完成", "已收货"),
     "cancelled": ("canceled", "已取消", "被取消", "已作废"),
 }
+_LIKELY = {
+    "tool": "list",
+    "value": "id",
+    "label": ["customer"],
+    "for": {"cancel": {"status": "pending"}, "reopen": {"status": "cancelled"}},
+}
 _WHAT_IS_LEFT = {"tool": "get", "value": "((result.total or 0) - (result.refunded or 0)) | round(2)"}
 
 
@@ -44,7 +50,7 @@ def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, A
         for status, words in settings.statuses.items()
     }
     return {
-        "order_id": {"pattern": settings.id_pattern} if settings.id_pattern else {},
+        "order_id": {"x-candidates": _LIKELY} | ({"pattern": settings.id_pattern} if settings.id_pattern else {}),
         "status": {"enum": list(statuses), "x-values": statuses, "x-steps": ["shipped", "delivered"]}
         if settings.columns.status and statuses
         else None,

@@ -7,7 +7,7 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._intent import Decision
 from reachbot._turn.intent_dispatcher import ClearedIntent
 from reachbot._turn.model.conclusion import is_a_question
-from reachbot._turn.routing import is_sure
+from reachbot._turn.model_choice import is_sure
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.language_packs import pattern
