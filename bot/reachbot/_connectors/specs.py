@@ -18,7 +18,7 @@ from reachbot._tools.templates import bare, markdown_template, parsed, variables
 from reachbot._types.defaults import BACKGROUND_TIMEOUT
 from reachbot._types.digest import digest
 
-_NOT_WHAT_IT_DOES = {"tls", "proxy", "token", "key", "password", "client_secret", "errors"}
+_NOT_WHAT_IT_DOES = {"tls", "proxy", "token", "key", "password", "client_secret", "errors", "undo"}
 _ADDITIONS = {"more_examples": "examples", "more_counter_examples": "counter_examples"}
 
 
