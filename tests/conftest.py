@@ -12,6 +12,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These start processes, database servers or a browser, or repeat a suite for each platform.
+SLOW = (
+    *("blobs/", "cli/", "deploy/", "domains/", "evaluation/", "reliability/", "sql/", "web/pages/", "web/mcp/"),
+    *("channels/test_end_to_end", "channels/test_every_platform", "channels/test_feishu.", "channels/test_attachments"),
+    *("connectors/test_sql", "data/test_queries", "data/test_setting_up", "store/test_redis", "test_docs"),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
