@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from reachbot._cli import common
 from reachbot._observe import secrets
 
 pytest_plugins = ["tests.servers.databases"]
@@ -48,3 +49,9 @@ def desk(tmp_path):
 def no_secrets_of_other_tests(monkeypatch):
     """The process remembers every secret that it has seen, and one test's password is another's plain word."""
     monkeypatch.setattr(secrets, "_known", secrets._Known())
+
+
+@pytest.fixture(autouse=True)
+def commands_leave_the_process_running(monkeypatch):
+    """A command that runs in the test's own process would take another test's thread for a hung tool, and exit."""
+    monkeypatch.setattr(common, "_leave_hung_threads", lambda status: None)
