@@ -39,7 +39,8 @@ async def test_a_refund_asked_on_one_platform_is_approved_on_another(tmp_path, a
             request = await sees(there, order, "Alice", "600", kind="card")
             assert request.chat == there.direct_chat(there.account("carol"))
             await there.click(there.account("bob"), request, "Approve")
-            assert (there.shown[-1].only_for, company.order(order, "refunded")) == (there.account("bob"), 0)
+            await eventually(lambda: any(each.only_for == there.account("bob") for each in there.shown), "a refusal")
+            assert company.order(order, "refunded") == 0
 
             await there.click(there.account("carol"), request, "Approve")
             outcome = await sees(here, "600", order, kind="text")
