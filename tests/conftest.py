@@ -13,11 +13,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# These start processes, database servers or a browser, or repeat a suite for each platform.
+# These start processes, database servers, a browser or the whole sample company, or repeat a suite for each platform.
 SLOW = (
     *("blobs/", "cli/", "deploy/", "domains/", "evaluation/", "reliability/", "sql/", "web/pages/", "web/mcp/"),
     *("channels/test_end_to_end", "channels/test_every_platform", "channels/test_feishu.", "channels/test_attachments"),
     *("connectors/test_sql", "data/test_queries", "data/test_setting_up", "store/test_redis", "test_docs"),
+    *("audit/test_whole_bot", "connectors/test_whole_bot", "data/test_whole_bot", "data/test_questions", "directory/"),
+    *("automation/test_approvals", "calls/test_lifecycle", "plans/test_sample", "store/test_contract"),
+    "turn/test_everyday_chat",
 )
 
 
