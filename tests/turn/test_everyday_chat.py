@@ -97,3 +97,8 @@ async def test_a_mention_stands_for_the_linked_account(bot):
 
 async def test_a_part_of_a_products_name_does_not_alone_make_a_question_about_data(bot):
     assert "costs 6 USD" in (await bot.say("alice", "how much is shipping?")).text
+
+
+@pytest.mark.parametrize("words", ["do we refund shipping costs", "Can we refund a delivered order?"])
+async def test_a_question_about_a_policy_gets_no_figure(bot, words):
+    assert not [tool for tool, _ in (await bot.say("alice", words)).calls if tool.startswith("data.")]

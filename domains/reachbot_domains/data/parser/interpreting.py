@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from reachbot import Interpretation, TaskIntent, ToolContext
 from reachbot._sql import as_json, in_thread
+from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 from reachbot._types.text import localize
 from reachbot_domains.data.errors import AmbiguousPathError, QueryError
@@ -77,7 +78,7 @@ class _Interpreter:
         if any(each.has("help") for each in plain_tokens) and not any(each.is_unknown for each in plain_tokens):
             return Interpretation(text=what_can_be_asked(self._vocabulary, ctx.language))
         is_topical = any(each.is_term or each.hidden or each.has(*_ABOUT_DATA) for each in plain_tokens)
-        if not (is_topical or self._previous):
+        if not (is_topical or self._previous) or any_of("knowledge.about_a_policy").match(self._text):
             return None
         if not self._source.is_inspected:
             self._source.require_inspected()
