@@ -1,10 +1,11 @@
 """What only a cluster does. The contract and the copy run on one too."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 import trustme
+from redis import ResponseError
 
 from reachbot._store import copy_store
 from reachbot._store.protocol import Append, Commit, Enqueue, Finish, LeaseLostError, Put, StoreDownError
@@ -192,6 +193,9 @@ async def test_failovers_under_load_lose_no_critical_commit(connect):
             await is_replica_again(second)
             first.pause()
             await flows[other].goes_on()
+            # A third election so soon can stall, and it is the client that is under test.
+            with suppress(ResponseError):  # It has been elected already.
+                second.command("CLUSTER", "FAILOVER", "TAKEOVER")
             await replaced(first)
             first.resume()
 

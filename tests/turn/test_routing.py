@@ -39,7 +39,7 @@ async def test_the_matchers_reading_is_offered_when_the_model_has_another(tmp_pa
     async with shop(tmp_path) as bot:
         bot.main.script(*wrong)
         asked = await bot.say("alice", CHATTY)
-        assert len(asked.choices) == choices
+        assert len(asked.choices) == choices and "Done" not in asked.text
         assert ("flag", "PK-1") not in bot.backend.ran
         chosen = await bot.say("alice", "1")
         assert (chosen.calls, chosen["intent"]["params"]) == ([("shop.cancel", "pending")], {"parcel": "PK-1"})

@@ -102,11 +102,13 @@ class ModelLoop:
         plan, replaced = await self._writes.settle()
         self._outcomes = [outcome for outcome in self._outcomes if outcome.invocation_id not in replaced]
         outcomes, pages = self._reached(), {key: asked.page for key, asked in self._asked_as.items()}
+        self._question = self._matched.at_the_end(self._question, text, outcomes)
+        if self._question and self._matched.is_a_write and not outcomes:
+            text = ""  # A model that made no call may still say that it is done.
         replies = await replies_for(
             turn, text, outcomes, pages, list(chain(*self._fumbles.values())), planned=plan is not None
         )
         replies += plan.replies if plan else ()
-        self._question = self._matched.at_the_end(self._question, text, outcomes)
         if self._question:
             answer = ask(turn, self._question, "model")
         else:

@@ -23,6 +23,10 @@ class MatcherReading:
         self._followed = False
         """The model has made the matcher's call, so what else it calls is a further step."""
 
+    @property
+    def is_a_write(self) -> bool:
+        return self._guess is not None and self._turn.assistant.registry[self._guess.tool or ""].writes
+
     def note(self, intents: Sequence[TaskIntent]) -> None:
         """Take in the calls of one step, before any is run."""
         self._followed |= any(self._agrees(each.tool, each.params) for each in intents)
