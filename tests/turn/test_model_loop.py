@@ -163,7 +163,7 @@ async def test_low_confidence_becomes_a_question_with_a_button(tmp_path, stated)
 
 
 async def test_a_guessed_identifier_is_asked_for(tmp_path):
-    async with shop(tmp_path) as bot:
+    async with shop(tmp_path, top={"intent": {"direct_answers": False}}) as bot:
         bot.main.script(call("shop__cancel", parcel="PK-77", intent_confidence=1))
         asked = await bot.say("alice", "cancel my parcel")
         assert (asked["intent"]["status"], asked.calls) == ("ask_user", [])

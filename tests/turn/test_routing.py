@@ -33,6 +33,7 @@ async def test_a_waived_or_wordy_write_goes_to_the_model(tmp_path, text, top):
         ([call("shop__cancel", parcel="PK-99")], 1),
         ([call("shop__track", parcel="PK-1"), say("It is in Leeds.")], 1),
         ([say("Done.")], 1),
+        ([call("shop__cancel", parcel="the parcel"), say("That failed.")], 1),
     ],
 )
 async def test_the_matchers_reading_is_offered_when_the_model_has_another(tmp_path, wrong, choices):
@@ -96,3 +97,9 @@ async def test_prompts_begin_alike_and_leave_out_far_off_tools(tmp_path):
         assert list(offered(first)) == sorted(offered(first))
         assert {"find_tools", "shop__cancel"} <= offered(first).keys()
         assert "shop__locker" not in offered(first)
+
+
+async def test_a_clear_write_is_asked_for_its_identifier_with_no_model(tmp_path):
+    async with shop(tmp_path) as bot:
+        await bot.say("alice", "please cancel the parcel")
+        assert (await bot.say("alice", "PK-1")).calls == [("shop.cancel", "pending")] and bot.main.requests == []

@@ -11,7 +11,11 @@ _LONGEST_SIMPLE = 200
 
 
 def needs_no_model(turn: Turn, decision: Decision) -> bool:
-    """A plain read, or a plain write that the person will see on a card before it runs."""
+    """A plain read, or a plain write that the person will see on a card before it runs, or the question that it lacks."""
+    tool = turn.assistant.registry.get(decision.tool or "")
+    only_lacks = tool and tool.writes and decision.missing and not decision.left_out_words
+    if turn.model_caller and only_lacks and is_sure(turn, decision):
+        return True  # A model would ask in its own words, and could then lose what the answer is for.
     if not (decision.plain_write and turn.model_caller):
         return decision.direct
     rules = turn.assistant.guard.rules_for(decision.tool or "", turn.person)
