@@ -11,7 +11,7 @@ _LONGEST_SIMPLE = 200
 
 
 def needs_no_model(turn: Turn, decision: Decision) -> bool:
-    """A plain read, or a plain write that the person will see on a card before it runs, or the question that it lacks."""
+    """A plain read, a plain write that the person will see on a card, or the question for what such a write lacks."""
     tool = turn.assistant.registry.get(decision.tool or "")
     only_lacks = tool and tool.writes and decision.missing and not decision.left_out_words
     if turn.model_caller and only_lacks and is_sure(turn, decision):
