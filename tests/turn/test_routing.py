@@ -34,6 +34,7 @@ async def test_a_waived_or_wordy_write_goes_to_the_model(tmp_path, text, top):
         ([call("shop__track", parcel="PK-1"), say("It is in Leeds.")], 1),
         ([say("Done.")], 1),
         ([call("shop__cancel", parcel="the parcel"), say("That failed.")], 1),
+        ([call("shop__cancel", parcel="PK-1", why="moved"), say("That failed.")], 1),
     ],
 )
 async def test_the_matchers_reading_is_offered_when_the_model_has_another(tmp_path, wrong, choices):

@@ -46,7 +46,8 @@ class MatcherReading:
     def at_the_end(self, question: Decision | None, text: str, outcomes: Sequence[CallOutcome]) -> Decision | None:
         """The question that ends the turn: the model's own, or one that has the matcher's reading among its choices."""
         guess = self._guess
-        tried = (each for each in outcomes if each.went_ahead or self._agrees(each.tool, each.arguments))
+        valid = (each for each in outcomes if each.ending.code != "INVALID_ARGUMENTS")
+        tried = (each for each in valid if each.went_ahead or self._agrees(each.tool, each.arguments))
         if not guess or any(outcome.tool == guess.tool for outcome in tried):
             return question
         if question and question.question:
