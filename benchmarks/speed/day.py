@@ -15,13 +15,12 @@ from reachbot._cli.sample import write_sample
 from reachbot._types.text import has_chinese
 from tests.harness import TOKEN, running_bot
 
-DAY = Path(__file__).with_name("day.tsv")
 
-
-async def measure(*, transcript=""):
-    """`transcript` is a file for every reply, since an answer with no model may still be a wrong one."""
+async def measure(*, day="second_day", transcript=""):
+    """`day` may be `day`, the one to tune on. `transcript` is a file for every reply, since one may be wrong."""
     logger.remove()
-    requests = [line.split("\t") for line in DAY.read_text().splitlines() if not line.startswith("#")]
+    written = await asyncio.to_thread(Path(__file__).with_name(f"{day}.tsv").read_text)
+    requests = [line.split("\t") for line in written.splitlines() if not line.startswith("#")]
     asked, alone, lines = Counter(), Counter(), []
     with tempfile.TemporaryDirectory() as folder:
         async with counting_model() as (url, calls), running_bot(sample_with_model(Path(folder), url)) as bot:

@@ -85,6 +85,14 @@ def test_anything_unaccounted_for_is_not_direct(chat, text):
 
 
 @pytest.mark.parametrize(
+    "text", [f"has {A} shipped yet", f"any news on order {A}?", f"wheer is {A} right now", f"{A}到了没", f"查{A}"]
+)
+def test_a_plain_question_about_one_thing_is_direct(chat, text):
+    decision = chat.say(text)
+    assert decision.direct and decision.params == {"order_id": A}
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "show pending orders over 500",

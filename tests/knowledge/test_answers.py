@@ -217,3 +217,10 @@ async def test_the_sample_answers_from_its_handbook_and_its_tools_keep_their_req
         for text, heading in (headings | dict.fromkeys((*requests, *of_data))).items():
             found = sources(await bot.say("alice", text, conversation=text))
             assert (found[0]["location"] if found else None) == heading, text
+
+
+async def test_a_question_that_names_a_whole_heading_gets_its_passage_and_what_it_lacks(tmp_path):
+    async with office(tmp_path) as bot:
+        answer = await bot.say("bob", "is there a deadline for booking annual leave?")
+        assert answer.text.startswith("> Everyone has 25 days") and "deadline; booking" in answer.text
+        assert not sources(await bot.say("bob", "is there a deadline for booking parental leave?"))

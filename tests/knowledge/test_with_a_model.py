@@ -74,3 +74,27 @@ async def test_a_passage_cannot_give_an_order(tmp_path, model):
         answer = await bot.say("carol", "what are the gate hours?")
         assert answer.calls == [("knowledge.ask", "ok")] and answer["intent"]["status"] == "ask_user"
         assert (await bot.say("carol", "yes")).confirmation
+
+
+async def test_with_all_direct_answers_only_a_clear_passage_and_small_talk_skip_the_model(tmp_path, model):
+    async with office(tmp_path, model, {"intent": {"direct_answers": "all"}}) as bot:
+        answer = await bot.say("bob", QUESTION)
+        assert answer.text.startswith(QUOTE) and answer.calls == [("knowledge.ask", "ok")]
+        assert "25 天" in (await bot.say("bob", "年假有几天？")).text
+        assert (await bot.say("bob", "thanks!")).text == "Any time."
+        assert "你好" in (await bot.say("bob", "早上好")).text
+        assert model.requests == []
+        for user, text in (
+            ("bob", "write a poem on annual leave"),
+            ("bob", "what is the director bonus?"),
+            ("dan", QUESTION),
+            ("bob", "thanks, and who runs the depot"),
+        ):
+            model.say("Over to me.")
+            assert (await bot.say(user, text)).text == "Over to me."
+
+
+async def test_small_talk_is_the_models_by_default(tmp_path, model):
+    model.say("Hello, Bob.")
+    async with office(tmp_path, model) as bot:
+        assert (await bot.say("bob", "hello")).text == "Hello, Bob."

@@ -59,8 +59,9 @@ class Limits(Settings):
 class Intent(Settings):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
     """Below this confidence the bot asks."""
-    direct_answers: bool = True
-    """Answer a plain, complete lookup, or draw such a write's card, without calling the model."""
+    direct_answers: bool | Literal["all"] = True
+    """Answer a plain, complete lookup, or draw such a write's card, without calling the model. With `all`, also
+    quote a passage that clearly answers, and reply to greetings and thanks."""
     embedding: str | None = None
     """The hub name or folder of a sentence embedding, for the stronger matcher."""
 

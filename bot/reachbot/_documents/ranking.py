@@ -32,6 +32,7 @@ _ROOT = 5
 _KIN_WEIGHT = 0.7
 _BY_MEANING = 0.5
 _NEARNESS_AS_RELEVANCE = 1.1
+_ON_THE_TOPIC = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ def rank(
             index,
             each.passage,
             score,
-            max(scorer.coverage(each), min(near * _NEARNESS_AS_RELEVANCE, 1.0)),
+            max(scorer.coverage(each), ANSWERS * scorer.is_the_topic(each), min(near * _NEARNESS_AS_RELEVANCE, 1.0)),
             scorer.lacks(each),
             scorer.is_named(each),
         )
@@ -91,6 +92,7 @@ class _Scorer:
         self._words, self._spread = words, spread
         self._count = max(sum(index.count for index in indexes), 1, *spread.values())
         self._usual_size = sum(index.size for index in indexes) / self._count or 1.0
+        self._asked = {term for word in words for term in word.terms}
         self._weights: dict[str, float] = {}
         for word in words:
             for term in word.terms:
@@ -138,6 +140,12 @@ class _Scorer:
 
     def is_named(self, each: IndexedPassage) -> bool:
         return all(word.weight < 0.5 or not set(word.terms).isdisjoint(each.head) for word in self._words)
+
+    def is_the_topic(self, each: IndexedPassage) -> bool:
+        """A question that names a whole heading is about its passage, though it adds words that no document has."""
+        heading = [word for word in question_words(each.passage.heading) if word.weight >= 0.5]
+        named = bool(heading) and all(not self._asked.isdisjoint(word.terms) for word in heading)
+        return named and self.coverage(each) >= _ON_THE_TOPIC
 
     def _rarity(self, having: int, at_least: int = 0) -> float:
         return math.log(1 + (max(self._count, at_least) - having + 0.5) / (having + 0.5))

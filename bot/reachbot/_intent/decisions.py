@@ -46,6 +46,8 @@ class Decision:
     """The message answered the open question or refers back, so it belongs to the same request."""
     declined: bool = False
     """A domain's parser took the message for its own, and could not read all of it."""
+    small_talk: bool = False
+    """The whole message is a greeting or thanks."""
 
     @property
     def calls(self) -> tuple[tuple[str, Arguments], ...]:

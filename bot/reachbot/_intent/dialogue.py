@@ -45,9 +45,9 @@ def decide(context: DialogueContext, parsed: ParsedMessage) -> Decision:
         # With no tool for it, a greeting is small talk; and "ok" alone is never a request about what is in focus.
         is_own = request.tool and reply in context.catalog.profiles[request.tool].words and request.kind == "act"
         if not is_own and cues.GREETING.fullmatch(reply):
-            return context.writer.suggest("tell", "greeting", context.allowed)
+            return replace(context.writer.suggest("tell", "greeting", context.allowed), small_talk=True)
         if not is_own and (phrase := next((phrase for cue, phrase in _SMALL_TALK if cue.fullmatch(reply)), None)):
-            return context.writer.tell(phrase)
+            return replace(context.writer.tell(phrase), small_talk=phrase == "welcome")
     return (answer and answer.unless(request)) or request
 
 

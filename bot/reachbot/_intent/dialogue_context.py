@@ -8,7 +8,7 @@ from datetime import date
 from reachbot._intent import cues
 from reachbot._intent.catalog import ScoredTool, ToolCatalog
 from reachbot._intent.decisions import MAX_CHOICES, Decision, QuestionWriter
-from reachbot._intent.direct_answers import is_a_plain_write, is_plain, knows_every_word
+from reachbot._intent.direct_answers import is_a_plain_write, is_plain, knows_every_word, only_asks_after_it
 from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
@@ -183,7 +183,11 @@ class DialogueContext:
     def _needs_no_model(self, profile: ToolProfile, parsed: ParsedMessage, extracted: ExtractedArguments) -> bool:
         """Whether it is a read that accounts for the whole message, and no other likely read does."""
         extractor = self.extractor(profile, parsed)
-        if not (knows_every_word(extractor, extracted) and is_plain(extractor, extracted)):
+        accounted_for = knows_every_word(extractor, extracted) or (
+            extracted.names_one_thing(profile)
+            and only_asks_after_it(extractor, extracted, self.catalog.finder.choice_types)
+        )
+        if not (accounted_for and is_plain(extractor, extracted)):
             return False
         likely = [match.profile for match in self.catalog.rank(parsed)[:_MAX_READINGS] if match.score >= PLAUSIBLE]
         rivals = [other for other in likely if other is not profile and not other.spec.writes]

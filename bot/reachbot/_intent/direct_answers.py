@@ -1,9 +1,15 @@
 """Whether a call accounts for a whole message, so that no model need look at it."""
 
+from collections.abc import Set
+
 from reachbot._intent import cues
 from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
 from reachbot._intent.mentions import CODE
-from reachbot._intent.words import CHATTER, split, unexplained, vocabulary
+from reachbot._intent.strays import DOING
+from reachbot._intent.words import CHATTER, COMMON, split, unexplained, vocabulary
+from reachbot._types.language_packs import words as listed_words
+
+_ABOUT_ONE_THING = (CHATTER - COMMON - DOING) | listed_words("words.about_one_thing")
 
 
 def knows_every_word(extractor: ArgumentExtractor, extracted: ExtractedArguments) -> bool:
@@ -15,6 +21,17 @@ def knows_every_word(extractor: ArgumentExtractor, extracted: ExtractedArguments
         and all(mention.value is not None and mention.type != CODE for mention in extracted.leftover)
         and all(words <= extractor.profile.words and cues.ASKS_WHAT_HAPPENED.search(parsed.plain) for words in said)
         and not extractor.strange_words(extracted)
+    )
+
+
+def only_asks_after_it(extractor: ArgumentExtractor, extracted: ExtractedArguments, choice_types: Set[str]) -> bool:
+    """The same for a read of one thing. A slip does no harm there, nor a state that is asked about: "has A left?"."""
+    parsed = extractor.parsed
+    states = choice_types if cues.ASKS_WHAT_HAPPENED.search(parsed.plain) else ()
+    return (
+        not (parsed.clipped or extracted.inferred)
+        and all(mention.type in states and mention.value is not None for mention in extracted.leftover)
+        and not extractor.strange_words(extracted, _ABOUT_ONE_THING)
     )
 
 

@@ -82,7 +82,8 @@ def _carry_over(
             extracted.inferred = True
         return
     # Even a request that stands on its own may have meant them, which is for a model to judge.
-    extracted.inferred |= any(profile.slot(slot.name) for slot in kept)
+    shared = any(profile.slot(slot.name) for slot in kept)
+    extracted.inferred |= shared and not before.spec.understand
     # Tools share the words for things, such as "orders". A verb such as "export" is one tool's own.
     lists = (other for other in catalog.profiles.values() if other.filters and not any(s.shape for s in other.slots))
     others = [other.words for other in lists if other is not profile]
@@ -92,6 +93,7 @@ def _carry_over(
     pointed = pointed if bare or (pointed and not pattern("cues.empty_pronoun").fullmatch(pointed[0])) else None
     if afresh or not (pointed or cues.GOES_ON.match(plain) or (bare and akin and not changes)):
         return
+    extracted.inferred |= shared
     for slot in kept:
         own = profile.slot(slot.name)
         if own and own.type == slot.type:

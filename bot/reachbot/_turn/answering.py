@@ -14,7 +14,7 @@ from reachbot._turn.commands import run_command
 from reachbot._turn.commands.editing import too_late_to_edit, void_what_was_edited
 from reachbot._turn.commands.hand_overs import with_a_way_out
 from reachbot._turn.commands.memories import listed_notes
-from reachbot._turn.documents import look_in_documents, or_from_documents, quote_documents
+from reachbot._turn.documents import clearly_answered, look_in_documents, or_from_documents, quote_documents
 from reachbot._turn.forms.answering import answer_form, can_fill_in, offer_form
 from reachbot._turn.intake import LONGEST_MESSAGE
 from reachbot._turn.intent_dispatcher import IntentDispatcher, ask
@@ -113,6 +113,8 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     by: AnsweredBy = "direct" if direct else "matcher"
     if direct or answers_question or clicked or not turn.model_caller:
         answered = await _act_on(turn, decision, by)
+    elif not (model_asked or needs_eyes) and (question := await clearly_answered(turn, decision)):
+        answered = await quote_documents(turn, question, "direct")
     else:
         try:
             answered = await _ask_the_model(

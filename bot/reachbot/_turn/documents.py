@@ -55,6 +55,14 @@ async def look_in_documents(turn: Turn, decision: Decision, *, rival: bool = Fal
     return DocumentLook(nothing=(Reply.of(nothing_found(answer, turn.language)),))
 
 
+async def clearly_answered(turn: Turn, decision: Decision) -> TaskIntent | None:
+    """Under `direct_answers: all`, the call for a question whose passage a model would only reword."""
+    if turn.assistant.config.intent.direct_answers != "all" or turn.quote or turn.attachments or not _asks(turn.text):
+        return None
+    look = await look_in_documents(turn, decision, rival=True)
+    return None if not look.intent or await turn.recall.asked_about(turn.text) else look.intent
+
+
 async def quote_documents(turn: Turn, intent: TaskIntent, by: AnsweredBy) -> TurnAnswer:
     turn.session.working.question = None
     # Reading a document does nothing, so the doubt that follows steering is kept for the next action.

@@ -13,6 +13,8 @@ _LONGEST_SIMPLE = 200
 def needs_no_model(turn: Turn, decision: Decision) -> bool:
     """A plain read, a plain write that the person will see on a card, or the question for what such a write lacks."""
     tool = turn.assistant.registry.get(decision.tool or "")
+    if decision.small_talk:
+        return turn.assistant.config.intent.direct_answers == "all"
     only_lacks = tool and tool.writes and decision.missing and not decision.left_out_words
     if turn.model_caller and only_lacks and is_sure(turn, decision):
         return True  # A model would ask in its own words, and could then lose what the answer is for.

@@ -8,6 +8,7 @@ store: sqlite:///reach.db                 # or redis://localhost:6379/0
 # models:
 #   main: {base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", name: gpt-4o, context_window: 128000}
 #   light: {name: gpt-4o-mini}
+intent: {direct_answers: all}             # even with a model, plain requests and clear handbook answers need none
 
 tenants:
   acme:
