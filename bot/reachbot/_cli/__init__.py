@@ -16,7 +16,7 @@ _COMMANDS = {
     "import": "importing",
     **{name: name for name in ("directory", "secret", "store")},
 }
-_COLLECT_EVERY = 10_000
+_COLLECT_EVERY = 50_000
 """New objects. At the default of 700, the collector runs all through start-up and each turn, and frees little."""
 
 

@@ -1,11 +1,11 @@
 """Holds a model against its database: finds what is wrong, and reads the types that the model leaves out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
@@ -18,6 +18,7 @@ from reachbot_domains.data.settings import FieldType
 from reachbot_domains.data.sql.joins import written_sql
 
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?P<offset>Z|[+-]\d\d:\d\d)?)?")
+_Read: TypeAlias = Callable[[Callable[[sa.Connection], Any]], Any]
 _SECONDS = 40
 _SAMPLED_ROWS = 200
 _POSTGRES_STORAGE: dict[object, Storage] = {
@@ -40,12 +41,27 @@ _TYPES: dict[Storage, FieldType] = {
 
 def inspect_model(database: Database, model: DataModel) -> list[SettingsFinding]:
     """Raises `SqlBackendError` if the database cannot be reached."""
-    return [finding for entity in model.entities.values() for finding in _inspect_entity(database, entity)]
 
+    def findings(read: _Read) -> list[SettingsFinding]:
+        return [each for entity in model.entities.values() for each in _inspect_entity(read, database.dialect, entity)]
 
-def _inspect_entity(database: Database, entity: DataEntity) -> Iterator[SettingsFinding]:
+    read = partial(database.read, seconds=_SECONDS)
     try:
-        columns = database.read(partial(_columns, entity), seconds=_SECONDS)
+        return read(lambda connection: findings(lambda work: work(connection)))
+    except (SqlBackendError, SqlRefusedError) as error:
+        if not _is_the_models_fault(error):
+            raise
+    # A query that fails ends its transaction, so naming the fault takes one for each query.
+    return findings(read)
+
+
+def _is_the_models_fault(error: SqlBackendError | SqlRefusedError) -> bool:
+    return isinstance(error, SqlRefusedError) or error.code == "MISCONFIGURED"
+
+
+def _inspect_entity(read: _Read, dialect: str, entity: DataEntity) -> Iterator[SettingsFinding]:
+    try:
+        columns = read(partial(_columns, entity))
     except ValueError as error:
         yield SettingsFinding(key_path(entity, "table"), str(error))
         return
@@ -61,9 +77,9 @@ def _inspect_entity(database: Database, entity: DataEntity) -> Iterator[Settings
                 found = columns[field.column.lower()]
                 field.column, field.nullable = found["name"], found["nullable"]
     # One query for them all. Only if that fails is each tried, to say which it was.
-    together = _learn(database, entity, [field for _, field in usable], columns)
+    together = _learn(read, dialect, entity, [field for _, field in usable], columns)
     for keys, field in usable:
-        if fault := (together and _learn(database, entity, [field], columns)) or _type_fault(field, keys):
+        if fault := (together and _learn(read, dialect, entity, [field], columns)) or _type_fault(field, keys):
             yield SettingsFinding(key_path(entity, *keys), fault)
 
 
@@ -96,7 +112,9 @@ def _columns(entity: DataEntity, connection: sa.Connection) -> dict[str, Any]:
     return {column["name"].lower(): column for column in inspector.get_columns(entity.table, entity.schema)}
 
 
-def _learn(database: Database, entity: DataEntity, fields: list[DataField], columns: dict[str, Any]) -> str | None:
+def _learn(
+    read: _Read, dialect: str, entity: DataEntity, fields: list[DataField], columns: dict[str, Any]
+) -> str | None:
     """Sets the fields' types from their first values, or says why they cannot be read."""
 
     def sample(connection: sa.Connection) -> None:
@@ -111,15 +129,15 @@ def _learn(database: Database, entity: DataEntity, fields: list[DataField], colu
         for index, field in enumerate(fields):
             samples = [row[index] for row in rows if row[index] not in (None, "")]
             declared = columns.get(written_sql(field, str).strip("()").lower(), {}).get("type")
-            known = _POSTGRES_STORAGE.get(codes[index], "other") if database.dialect == "postgresql" else None
-            _set_type(field, known or _storage(declared, samples), declared, samples, database.dialect)
+            known = _POSTGRES_STORAGE.get(codes[index], "other") if dialect == "postgresql" else None
+            _set_type(field, known or _storage(declared, samples), declared, samples, dialect)
 
     if not fields:
         return None
     try:
-        database.read(sample, seconds=_SECONDS)
+        read(sample)
     except (SqlBackendError, SqlRefusedError) as error:
-        if isinstance(error, SqlBackendError) and error.code != "MISCONFIGURED":
+        if not _is_the_models_fault(error):
             raise
         return f"the database refuses this: {error.reason}"
     return None

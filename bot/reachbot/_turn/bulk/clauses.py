@@ -25,8 +25,9 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
     clauses = [each.strip(" ,.。") for each in re.split(any_of("plans.between_requests"), text) if each.strip(" ,.。")]
     if not 2 <= len(clauses) <= _MOST_CLAUSES:
         return None
-    scratch, intents, verb = replace(turn, session=turn.session.model_copy(deep=True)), list[TaskIntent](), ""
-    working, matcher = scratch.session.working, turn.assistant.matcher
+    working, matcher = turn.session.working.model_copy(deep=True), turn.assistant.matcher
+    scratch = replace(turn, session=turn.session.model_copy(update={"working": working}))
+    intents, verb = list[TaskIntent](), ""
     working.question = None
     for clause in clauses:
         # "Refund 30 on A and 20 on B" says its verb once.

@@ -17,8 +17,9 @@ _COLUMNS_TRIED = 3
 
 async def the_last_list(turn: Turn, text: str) -> Decision | None:
     """All of it, read again, and not only the page that was shown. The card gives the count."""
-    results, these = turn.session.results, any_of("plans.these").search(text)
-    if not (these and results and results[-1].is_list and asks_for_a_write(turn, text.replace(these[0], " "))):
+    results = turn.session.results
+    these = any_of("plans.these").search(text) if results and results[-1].is_list else None
+    if not (these and asks_for_a_write(turn, text.replace(these[0], " "))):
         return None
     before, after = text[: these.start()], text[these.end() :]
     return await _over_the_rows(turn, source_of(results[-1]), before, after, text)
