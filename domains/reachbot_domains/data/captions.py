@@ -10,7 +10,7 @@ from reachbot._types.text import Language
 from reachbot_domains.data.errors import AmbiguousPathError
 from reachbot_domains.data.labels import capitalized, label, reference_label
 from reachbot_domains.data.model import DataEntity, Measure, Predicate, Reference
-from reachbot_domains.data.names import Names
+from reachbot_domains.data.names import ZERO_OR_NULL, Names
 from reachbot_domains.data.query import Absence, DataQuery, read_period
 from reachbot_domains.data.routes import time_of
 from reachbot_domains.data.sql.row_rules import rule_predicates
@@ -67,10 +67,12 @@ class Caption:
     def _predicate(self, predicate: Predicate, subject: DataEntity | None = None) -> str:
         reference, op = predicate.reference, predicate.op
         name = self._label(reference, subject)
-        if predicate.per and predicate.per is not self._query.entity:
+        if reference.measure and predicate.per and predicate.per is not self._query.entity:
             name = self._say("ratio", above=name, below=self._label(Reference(predicate.per)))
         if op in ("empty", "not_empty"):
             return self._say(op, name=name if reference.item else label(reference.entity, self._language))
+        if predicate.values == ZERO_OR_NULL:
+            return self._say("empty", name=name)
         field = reference.field or (reference.measure.picks if reference.measure else None)
         if field and field.type == "boolean" and len(predicate.values) == 1:
             wanted = str(predicate.values[0]).lower() in ("true", "yes", "1")
@@ -79,7 +81,9 @@ class Caption:
             len(predicate.values) > _MOST_VALUES
         )
         if field and field.type == "time":
-            values = [self._period(read_period(str(each), self._today)) for each in predicate.values]
+            periods = [read_period(str(each), self._today) for each in predicate.values]
+            bounds = [str(each.first if op in ("<", ">=") else each.last) for each in periods]
+            values = bounds if op in _SIGNS else list(map(self._period, periods))
         value = self._say("between_choices").join(values)
         if op in _SIGNS:
             return f"{name} {_SIGNS[op]} {value}"

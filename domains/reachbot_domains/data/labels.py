@@ -11,6 +11,8 @@ def label(named: DataEntity | Link | DataField | Measure, language: Language) ->
     if isinstance(named, Measure) and (not named.name or named is named.entity.count):
         return _made_label(named, language)
     own = [spaced(named.name), *named.words]
+    first, _, rest = own[0].partition(" ")
+    own[0] = rest if rest and first in entries("spelling")["unshown"] else own[0]
     known = [word for concept in concepts_of(own) for word in entries("concepts")[concept]]
     return next((word for word in (*own, *known) if has_chinese(word) == (language == "zh")), own[0])
 

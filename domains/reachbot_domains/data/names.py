@@ -10,6 +10,8 @@ from reachbot_domains.data.errors import QueryError
 from reachbot_domains.data.model import DataEntity, DataField, DataModel, Link, Measure, Predicate, Reference
 
 _CALL = re.compile(r"(sum|average|avg|min|max|distinct)\((.+)\)")
+ZERO_OR_NULL = (0, None)
+"""The one list that may hold a null. It is what "no discount" means."""
 _MOST_LISTED = 40
 _MOST_LINKS = 8
 
@@ -126,7 +128,7 @@ class Names:
         if op in ("empty", "not_empty"):
             values = ()
         elif (
-            not all(isinstance(value, str | int | float) for value in values)
+            not (all(isinstance(value, str | int | float) for value in values) or (op, values) == ("in", ZERO_OR_NULL))
             or len(values) > MOST_VALUES
             or (len(values) != 1 and op not in ("=", "!=", "in", "not_in"))
         ):

@@ -58,6 +58,10 @@ def singular(word: str) -> str:
     return word
 
 
+def is_participle(word: str) -> bool:
+    return word.lower().endswith(tuple(ending for ending, _ in entries("spelling")["participles"]))
+
+
 def stems(phrase: str) -> tuple[str, ...]:
     return tuple(map(singular, words_of(spaced(phrase))))
 

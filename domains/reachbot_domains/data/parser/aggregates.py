@@ -50,7 +50,7 @@ def _is_tested(sentence: Sentence) -> bool:
 def _criterion(sentence: Sentence, reading: Reading, ranking: Ranking, first: Measure) -> str:
     if ranking.cue.has("latest", "earliest"):
         raise UnusedWordsError(ranking.cue)
-    if reading.share and any(isinstance(each.value, bool) for each in sentence.clauses):
+    if reading.share and (reading.share.has("rate") or any(isinstance(each.value, bool) for each in sentence.clauses)):
         return "share"
     if ranking.by and ranking.by.measures:
         return ranking.by.measures[0].full_name

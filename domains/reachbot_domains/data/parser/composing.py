@@ -56,13 +56,18 @@ class _MeasureChoice:
         if self._grouped and (amounts := [each for each in reading.nouns if each.typed("number")]):
             reading.nouns = [each for each in reading.nouns if each not in amounts]
             return [summed(sentence, each) for each in amounts]
-        implied = self._tested() or self._money() or self._ranked() or self._counted()
+        implied = self._tested() or self._frequency() or self._money() or self._ranked() or self._counted()
         return [implied] if implied else []
 
     def _extreme(self, ranking: Ranking) -> Measure | None:
         """The highest price is a number, where the product with the highest price is a row."""
         sentence, reading, subject, by = self._sentence, self._reading, self._subject, ranking.by
-        if not by or not ranking.picks or reading.limit or any(not each.entities for each in reading.nouns):
+        if (
+            not (by and by.text)
+            or not ranking.picks
+            or reading.limit
+            or any(not each.entities for each in reading.nouns)
+        ):
             return None
         if subject and not (subject.filtered and self._only_narrows(subject, ranking.cue)):
             return None
@@ -133,6 +138,27 @@ class _MeasureChoice:
             return None
         return next((each.reference.measure for each in self._sentence.clauses if each.reference.measure), None)
 
+    def _frequency(self) -> Measure | None:
+        """A rate, the busiest and the most common are all counts. So is "how many" of a stored value."""
+        sentence, ranking, subject = self._sentence, self._reading.ranking, self._subject
+        activity = self._vocabulary.activity
+        if ranking and ranking.cue.has("commonest", "rarest") and subject and subject.typed("text"):
+            return sentence.field_of(subject, "text").entity.count
+        if ranking and ranking.cue.has("busiest", "quietest", "commonest", "rarest"):
+            entities = self._vocabulary.model.entities.values()
+            children = [link.source for each in entities for link in each.links.values() if link.target is self._entity]
+            if activity and (not self._entity or self._entity in activity.ancestors):
+                return activity.count
+            if len(children) != 1:
+                raise UnusedWordsError(ranking.cue)
+            return children[0].count
+        kinds = [each.reference for each in sentence.clauses if each.token.values and not each.names_rows]
+        is_counted = sentence.cued("count") and not (subject or sentence.says("how_much", *TRADE))
+        is_rate = sentence.says("rate") and not (subject and kinds and subject.names(kinds[0].entity))
+        if kinds and (is_rate or is_counted):
+            return max((each.entity for each in kinds), key=lambda each: len(each.ancestors)).count
+        return None
+
     def _money(self) -> Measure | None:
         sentence = self._sentence
         cues = ("how_much", "sum") if not self._reading.share else () if self._entity else ("how_much",)
@@ -164,7 +190,10 @@ class _MeasureChoice:
             options = list(dict.fromkeys(each for each in (units, orders, sentence.default_measure()) if each))
             return sentence.choose(ranking.cue, options, lambda each: sentence.describe(reference_to(each)))
         if not ranking.cue.has("most", "least"):
-            return sentence.default_measure()
+            is_counted = not (vocabulary.default or vocabulary.model.default_measure) and ranking.cue.has(
+                "top", "bottom"
+            )
+            return orders if orders and is_counted and not sentence.says(*TRADE) else sentence.default_measure()
         goods = [self._entity, *(each.reference.entity for each in sentence.clauses)]
         if units and sentence.says("sell", "buy") and any(each and "product" in notions(each) for each in goods):
             return units

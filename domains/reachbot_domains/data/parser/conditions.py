@@ -3,7 +3,7 @@
 from typing import Any
 
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataEntity
+from reachbot_domains.data.model import DataEntity, Reference
 from reachbot_domains.data.parser.reading import Reading
 from reachbot_domains.data.parser.sentence import TRADE, Clause, Sentence, UnusedWordsError, subject_of
 from reachbot_domains.data.parser.vocabulary import notions
@@ -21,7 +21,7 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
     for clause in sentence.clauses:
         if clause.per and [clause.per.name] == rows:
             clause.per = None
-        is_both = clause.op == "in" and sentence.says("and") and not sentence.says("or")
+        is_both = clause.op == "in" and clause.token.values and sentence.says("and") and not sentence.says("or")
         if is_both and clause.reference.root not in subject.ancestors and not groups:
             raise UnusedWordsError(clause.token)  # "Bought Chai and Tofu" needs two rows of one child.
         _require_sense(sentence, clause, subject, arguments)
@@ -29,7 +29,8 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
     where, period = [each.written() for each in sentence.clauses if each not in part], reading.when.period
     columns = [names.reference(name) for name in arguments.get("fields") or () if name != USUAL_FIELDS]
     if not any(each.measure for each in (*columns, *(clause.reference for clause in sentence.clauses))):
-        period = _require_activity(sentence, subject, where, period)
+        period = _require_activity(sentence, subject, where, period, groups)
+    where += _counted_rows(sentence, subject, arguments)
     return {
         "where": where,
         "without": without,
@@ -60,6 +61,27 @@ def _require_sense(sentence: Sentence, clause: Clause, subject: DataEntity, argu
         raise UnusedWordsError(clause.token)  # "How many countries have over 5 customers"
 
 
+def _counted_rows(sentence: Sentence, subject: DataEntity, arguments: dict[str, Any]) -> list[dict[str, Any]]:
+    """If sales leave cancelled orders out, those are not the smallest orders, and have no sales to ask about."""
+    names, sort = sentence.vocabulary.names, arguments.get("sort") or "-"
+    tests = [each for each in sentence.clauses if each.reference.measure]
+    low = [each.reference for each in tests if each.op in ("<", "<=") and all(t.op in ("<", "<=") for t in tests)]
+    if "entity" in arguments and not sort.startswith("-"):
+        low.append(names.reference(sort))
+    needed = [names.measure(each) for each in arguments.get("measures", ())[:1]]
+    needed += [each.measure for each in (*low, *(test.reference for test in tests)) if each.measure]
+    for own in (each for measure in needed for each in measure.where if each.op in _POSITIVE):
+        for clause in sentence.clauses:
+            if clause.reference.item is own.reference.item and clause.op == "=" and clause.value in own.values:
+                raise UnusedWordsError(clause.token)
+    return [
+        {"field": own.reference.name, "op": own.op, "value": own.values[0] if len(own.values) == 1 else [*own.values]}
+        for measure in dict.fromkeys(each.measure for each in low if each.measure)
+        for own in measure.where
+        if own.values and own.reference.root is subject and own.reference.field in subject.fields.values()
+    ]
+
+
 def _without(sentence: Sentence, reading: Reading, row_owners: list[DataEntity]) -> dict[str, Any] | None:
     """In "customers who bought Chai but not Tofu", no child may have the excluded value."""
     without = reading.without
@@ -73,10 +95,11 @@ def _without(sentence: Sentence, reading: Reading, row_owners: list[DataEntity])
 
 
 def _require_activity(
-    sentence: Sentence, subject: DataEntity, where: list[dict[str, Any]], period: str | None
+    sentence: Sentence, subject: DataEntity, where: list[dict[str, Any]], period: str | None, groups: list[str]
 ) -> str | None:
     """Adds that "customers who bought in March" have an order then. Returns the period, unless that took it."""
     activity = sentence.vocabulary.activity
+    is_new = bool(period and subject.time and "order" not in notions(subject) and sentence.take("new"))
     if not activity or activity in subject.ancestors:
         return period
     is_stated = any(each["field"] == activity.name for each in where)
@@ -87,9 +110,12 @@ def _require_activity(
     is_linked = any(each.reference.root not in subject.ancestors for each in sentence.clauses)
     if period and not (time_of(subject) or traded or is_dealt or is_linked or "customer" in notions(subject)):
         raise QueryError("no_time", name=subject.name)  # "Our stock in January"
-    if period and traded and time_of(subject) and (time := time_of(activity)):
-        where.append({"field": time.name, "op": "=", "value": period})
-        return None
+    if period and (own := time_of(subject)) and (time := time_of(activity)):
+        is_split = any(sentence.vocabulary.names.reference(each).root not in subject.ancestors for each in groups)
+        is_open = subject in activity.ancestors and not (is_new or _names_the_time(sentence, own))
+        if (traded and not is_new) or (is_open and (is_linked or is_dealt or is_split or _asks(sentence, own, time))):
+            where.append({"field": time.name, "op": "=", "value": period})
+            return None
     # "The products that we sell" are all of them, and a supplier sells to us.
 
     is_on_offer = "product" in notions(subject) and not is_linked and not sentence.says("buy", "all_time", "distinct")
@@ -97,6 +123,16 @@ def _require_activity(
     if is_needed and not is_stated:
         where.append({"field": activity.name, "op": "not_empty"})
     return period
+
+
+def _names_the_time(sentence: Sentence, time: Reference) -> bool:
+    return any(time.item in each.fields or "enrol" in each.lead | each.trail for each in sentence.tokens)
+
+
+def _asks(sentence: Sentence, own: Reference, other: Reference) -> bool:
+    """Last month's patients may have registered then, or come then. Whether the person means the other."""
+    periods = [each for each in sentence.tokens if each.period]
+    return len(periods) == 1 and sentence.choose(periods[0], [other, own], sentence.describe) is other
 
 
 def _part(sentence: Sentence, reading: Reading, arguments: dict[str, Any]) -> list[Clause]:
@@ -109,6 +145,12 @@ def _part(sentence: Sentence, reading: Reading, arguments: dict[str, Any]) -> li
     states = [each for each in clauses if isinstance(each.value, bool) or (each.value is None and each.reference.item)]
     if len(states) == 1:
         return states
+    if cue.has("rate"):  # It is no share of the total, so something must say which rows count towards it.
+        clauses = [each for each in clauses if not each.names_rows and not each.reference.measure]
+        beside = [each for each in clauses if each.token is sentence.before(cue, lambda token: token.is_term)]
+        if not (beside or len(clauses) == 1):
+            raise UnusedWordsError(cue)
+        return beside or clauses
     if groups := arguments.get("by"):  # "Germany's share by category"
         return [each for each in clauses if each.token is sentence.before(cue) and each.reference.name not in groups]
     tokens = list(dict.fromkeys(each.token for each in clauses))

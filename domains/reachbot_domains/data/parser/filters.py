@@ -1,14 +1,13 @@
-"""Reads the filters on yes-or-no fields, other dates, keys and empty fields."""
+"""Reads the filters on yes-or-no fields, keys, and what is empty or not."""
 
-from reachbot._types.period_words import parse_period
+from reachbot_domains.data.model import Reference
+from reachbot_domains.data.parser.measures import reference_to
 from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsError, use
 from reachbot_domains.data.parser.stored_values import take_negation
-from reachbot_domains.data.parser.thresholds import AFTER_A_NUMBER, BEFORE_A_NUMBER
+from reachbot_domains.data.parser.thresholds import AFTER_A_NUMBER
 from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import notions
-from reachbot_domains.data.routes import time_of
-
-_YEARS = range(1900, 2101)
+from reachbot_domains.data.words import is_participle
 
 
 def read_states(sentence: Sentence) -> None:
@@ -35,53 +34,6 @@ def read_states(sentence: Sentence) -> None:
             sentence.clauses.append(clause)
             if beside := sentence.entity_beside(token):
                 beside.filtered = True
-
-
-def read_years(sentence: Sentence) -> None:
-    """A number that nothing is compared with or limited to may be a year."""
-    for token in sentence.open():
-        before, after = sentence.before(token), sentence.after(token)
-        is_amount = before.has(*BEFORE_A_NUMBER) or after.has(*AFTER_A_NUMBER) or token.currency
-        is_key = before.entities and not before.plural and not token.lead and token.text.isascii()
-        if (
-            token.number in _YEARS
-            and token.text.isdigit()
-            and not (is_amount or is_key or (before.typed("number") and not before.measures))
-        ):
-            token.period, token.number = parse_period(token.text, sentence.today), None
-        if token.period and before.has("above") and not before.used:  # "over the last 30 days"
-            use(before)
-
-
-def read_dates(sentence: Sentence) -> None:
-    """Dates other than the one that periods apply to: "hired in 1993", "not shipped"."""
-    for token in [each for each in sentence.open() if each.typed("time")]:
-        reference = sentence.field_of(token, "time")
-        before, after = sentence.before(token, lambda each: each.has("all_time")), sentence.after(token)
-        period = next((each for each in (after, before) if each.period and not each.used), None)
-        is_verb = bool(token.has("ship") or "shipped" in notions(reference.field or reference.entity))
-        usual = time_of(sentence.base())
-        if before.has("no") and not before.used and not (after.values and token.text.isascii()):
-            sentence.clauses.append(Clause(use(token), reference, "empty"))
-            use(before)
-        elif period and usual and usual.item is reference.item and not sentence.says("no"):
-            use(token)
-        elif period and not (is_verb and before.values):
-            sentence.clauses.append(Clause(use(token), reference, "=", use(period).text))
-        elif is_verb and not (
-            before.has("by", "sort", "latest", "earliest") or sentence.says("when") or token.lead & {"with"}
-        ):
-            is_state = reference.entity in [e.entity for t in (before, after) for e in t.entities] or any(
-                m.entity is reference.entity and m.counts for t in (before, after) for m in t.measures
-            )
-            if is_state and not (
-                after.values
-                or after.has("by", "each", "most")
-                or before.values
-                or (before.entities and before.entities[0].entity is not reference.entity)
-            ):
-                sentence.clauses.append(Clause(token, reference, "not_empty"))
-            use(token)
 
 
 def read_keys(sentence: Sentence) -> None:
@@ -114,10 +66,33 @@ def read_blanks(sentence: Sentence) -> None:
         if (is_negated and not is_activity) or _is_had(sentence, noun):
             reference = sentence.field_of(use(noun))
             cue.used = cue.used or is_negated
-            if reference.field and reference.field.type == "number":
+            if reference.field and reference.field.type == "number" and is_negated and reference.field.nullable:
+                sentence.clauses.append(Clause(noun, reference, "in", [0, None]))
+            elif reference.field and reference.field.type == "number":
                 sentence.clauses.append(Clause(noun, reference, "=" if is_negated else ">", 0))
             else:
                 sentence.clauses.append(Clause(noun, reference, "empty" if is_negated else "not_empty"))
+
+
+def read_had_amounts(sentence: Sentence) -> None:
+    """ "Orders that were refunded" and 有退款的订单 are those whose sum is above 0."""
+    if sentence.says("top", "bottom", "most", "least", "sort", "rank", "sum"):
+        return
+    for noun in [each for each in sentence.open() if each.measures and each.measures[0].function == "sum"]:
+        before, after = sentence.before(noun, lambda each: each.used or each.has("those")), sentence.after(noun)
+        is_counted = any(each is each.entity.count for each in before.measures)
+        if not noun.text.isascii():
+            owner, is_had = after, "possessive" in after.lead
+        elif "stating" in noun.lead or ("with" in noun.lead and (noun.plural or is_counted)):
+            owner, is_had = before, (before.plural or is_counted) and "their" not in noun.lead and not after.has("and")
+        else:
+            owner, is_had = after, after.plural and not after.lead and is_participle(noun.text)
+        owners = [each.entity for each in owner.entities] + [e.entity for e in owner.measures if e is e.entity.count]
+        measure = noun.measures[0]
+        is_usual = measure is sentence.vocabulary.default or "quantity" in notions(measure)
+        if is_had and owners and owners[0] in measure.entity.ancestors and not is_usual:
+            sentence.clauses.append(Clause(use(noun), reference_to(measure), ">", 0, Reference(owners[0])))
+            owner.filtered = True
 
 
 def _is_had(sentence: Sentence, noun: QuestionToken) -> bool:

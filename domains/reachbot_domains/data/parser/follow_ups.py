@@ -276,7 +276,9 @@ class Amendment:
         elif when.period and "period" not in now and without and ("period" in without or not time_of(self._subject())):
             now["without"] = now["without"] | {"period": when.period}
         elif when.period and "period" not in now and dated:
-            now["where"] = [each | {"value": when.period} if each is dated[0] else each for each in now["where"]]
+            now["where"] = [
+                each | {"op": "=", "value": when.period} if each is dated[0] else each for each in now["where"]
+            ]
         elif when.period:
             now["period"] = when.period
         elif self._sentence.says("all_time"):
@@ -319,6 +321,9 @@ class Amendment:
         earlier: str = (now.get("sort") or "").lstrip("-")
         if ranking.by:
             by = use(ranking.by)
+            groups = [self._names.reference(each) for each in now.get("by", ())]
+            if named := [each for each in groups if not each.item and each.entity.label in by.fields]:
+                return named[0].name
             return by.measures[0].full_name if by.measures else sentence.field_of(by).name
         if ranking.cue.has("latest", "earliest"):
             if "entity" not in now or not (time := time_of(self._subject())):

@@ -23,10 +23,11 @@ from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
 from reachbot_domains.data.parser.sentence import TRADE, OpenChoiceError, Sentence, UnusedWordsError, subject_of
 from reachbot_domains.data.parser.tokens import GLUE, QuestionToken, Tokenizer
-from reachbot_domains.data.parser.vocabulary import Vocabulary
+from reachbot_domains.data.parser.vocabulary import Vocabulary, cue_phrases
 from reachbot_domains.data.query import USUAL_FIELDS, resolve_query
 from reachbot_domains.data.source import ModelledDatabase
 from reachbot_domains.data.sql.statements import compile_query
+from reachbot_domains.data.words import words_of
 
 _LONGEST_MESSAGE = 400
 _MOST_OPTIONS = 5
@@ -47,6 +48,9 @@ _ABOUT_DATA = (
     "list",
     "versus",
     "sum",
+    "rate",
+    "busiest",
+    "quietest",
 )
 
 
@@ -78,6 +82,7 @@ class _Interpreter:
         if any(each.has("help") for each in plain_tokens) and not any(each.is_unknown for each in plain_tokens):
             return Interpretation(text=what_can_be_asked(self._vocabulary, ctx.language))
         is_topical = any(each.is_term or each.hidden or each.has(*_ABOUT_DATA) for each in plain_tokens)
+        is_topical |= any(each.has("who") and "handle" in each.trail for each in plain_tokens)
         if not (is_topical or self._previous) or any_of("knowledge.about_a_policy").match(self._text):
             return None
         if not self._source.is_inspected:
@@ -87,7 +92,7 @@ class _Interpreter:
             ).interpret()
         tokens = self._tokens()
         is_an_order = len(tokens) > 1 and tokens[0].has("ship") and tokens[1].entities and not tokens[1].plural
-        if not tokens or is_an_order or any(each.has("other_request") for each in tokens):
+        if not tokens or is_an_order or _holds_another_request(tokens):
             return None
         try:
             return self._answer(tokens)
@@ -263,6 +268,16 @@ def _finished(sentence: Sentence, arguments: dict[str, Any]) -> dict[str, Any]:
     if unused := [each for each in unused if not (each.has("who") and sentence.before(each).is_term)]:
         raise UnusedWordsError(*unused)
     return arguments
+
+
+def _holds_another_request(tokens: list[QuestionToken]) -> bool:
+    """取消 is a word for a status only in 取消率, or where that is what is stored."""
+    for token, after in zip(tokens, [*tokens[1:], QuestionToken("")], strict=True):
+        is_verb = "other_request" in cue_phrases().get(words_of(token.text), ())
+        is_other_word = token.values and all(words_of(value) != words_of(token.text) for _, value in token.values)
+        if token.has("other_request") or (is_verb and is_other_word and not after.has("rate")):
+            return True
+    return False
 
 
 def _is_a_question(tokens: list[QuestionToken]) -> bool:

@@ -22,7 +22,8 @@ def list_arguments(sentence: Sentence, reading: Reading) -> dict[str, Any]:
     if reading.ranking:
         sort, descending = _order(sentence, reading.ranking, entity)
     else:
-        sort, descending = next((each for each in tested if each.measure), None), True
+        ahead = [each.reference for each in sentence.clauses if each.token.has("upcoming") and each.reference in tested]
+        sort, descending = next((each for each in tested if each.measure), next(iter(ahead), None)), not ahead
     extra = [*asked, *tested, *([sort] if sort else [])]
     is_event = entity is sentence.vocabulary.activity or not entity.label
     is_narrow = any(each.field for each in asked) or (not is_event and any(each.measure for each in extra))

@@ -1,9 +1,9 @@
 """Reads what is to be worked out: "how many orders", "average price", "total freight"."""
 
-from reachbot_domains.data.model import Measure, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import OWN, notions
+from reachbot_domains.data.parser.vocabulary import OWN, is_of_kind, notions
 from reachbot_domains.data.routes import LinkRoutes
 from reachbot_domains.data.words import stems
 
@@ -220,11 +220,13 @@ def _drop_units_before_stock(sentence: Sentence, noun: QuestionToken) -> None:
 
 
 def summed(sentence: Sentence, token: QuestionToken) -> Measure:
+    """Or averaged, if it is such as a rating."""
     reference = sentence.field_of(token, "number")
     assert reference.field
     if _NOT_ADDITIVE.intersection(notions(reference.field)):
         raise UnusedWordsError(token)
-    return sentence.vocabulary.names.measure(f"sum({reference.name})")
+    is_averaged = is_of_kind(reference.field, "averaged") and not sentence.says("sum")
+    return sentence.vocabulary.names.measure(f"{'average' if is_averaged else 'sum'}({reference.name})")
 
 
 def read_averages(sentence: Sentence) -> None:
@@ -274,7 +276,16 @@ def _averaged(sentence: Sentence, cue: QuestionToken, token: QuestionToken) -> M
     if measure.counts or is_timed or not (orders or measure.entity is activity):
         raise UnusedWordsError(cue, token)  # Nothing says what it is an average over.
     assert activity
-    return names.measure(f"{measure.full_name}/{activity.count.full_name}")
+    return _modelled_ratio(sentence, measure, activity) or names.measure(
+        f"{measure.full_name}/{activity.count.full_name}"
+    )
+
+
+def _modelled_ratio(sentence: Sentence, measure: Measure, unit: DataEntity) -> Measure | None:
+    """The model's own average knows which rows to count, such as no cancelled orders."""
+    ratios = [each for each in sentence.vocabulary.names.measures() if each.parts and each.parts[0] is measure]
+    found = [each for each in ratios if each.parts[1].function == "count" and each.parts[1].entity is unit]
+    return found[0] if len(found) == 1 else None
 
 
 def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure:
@@ -286,7 +297,9 @@ def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure
         raise UnusedWordsError(unit)
     if path and reference.entity is not vocabulary.activity:
         below = f"distinct({Reference(measure.entity, path).name})"
-    return vocabulary.names.measure(f"{measure.full_name}/{below}")
+    return _modelled_ratio(sentence, measure, reference.entity) or vocabulary.names.measure(
+        f"{measure.full_name}/{below}"
+    )
 
 
 def read_totals(sentence: Sentence) -> None:

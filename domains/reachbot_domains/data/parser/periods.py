@@ -10,6 +10,8 @@ from reachbot_domains.data.arguments import Comparison
 from reachbot_domains.data.comparison import like_for_like
 from reachbot_domains.data.parser.sentence import GRAINS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
+from reachbot_domains.data.parser.vocabulary import is_planned
+from reachbot_domains.data.routes import time_of
 from reachbot_domains.data.words import entries
 
 _STEPS = {"previous_week": (1, 7), "previous_month": (2, 31), "previous_quarter": (3, 92), "previous": (2, 9999)}
@@ -36,7 +38,7 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
     _borrow_years(periods, parse_period(earlier, today) if earlier else None, today)
     words = [words_for(each, today) for each in periods]
     comparing = sentence.cued("versus", "growth")
-    if future := [each for each in periods if each.period and each.period.first > today]:
+    if (future := [each for each in periods if each.period and each.period.first > today]) and not _plans(sentence):
         raise UnusedWordsError(*future)  # It asks for a forecast.
     if len(periods) > 1:
         return _two_periods(sentence, periods, words)
@@ -79,6 +81,11 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
     if (given or earlier) and not sentence.says("monthly", "month", "trend", "quarterly") and sentence.take("growth"):
         return When(_grown_in(sentence, periods[0], words[0]) if periods else earlier, "previous")
     return When(given)
+
+
+def _plans(sentence: Sentence) -> bool:
+    time = time_of(sentence.base())
+    return bool(time and time.field and is_planned(time.field))
 
 
 def _borrow_years(periods: list[QuestionToken], earlier: Period | None, today: date) -> None:

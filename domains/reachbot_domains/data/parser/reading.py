@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 from reachbot_domains.data.model import Measure, Reference
-from reachbot_domains.data.parser import filters, measures, stored_values, thresholds
+from reachbot_domains.data.parser import filters, measures, scales, stored_values, thresholds, times
 from reachbot_domains.data.parser.absence import read_absence
 from reachbot_domains.data.parser.periods import When, read_when
-from reachbot_domains.data.parser.sentence import GRAINS, TRADE, Sentence, UnusedWordsError, grain_of, use
+from reachbot_domains.data.parser.sentence import GRAINS, TRADE, Clause, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import notions
+from reachbot_domains.data.parser.vocabulary import is_personal, notions
 from reachbot_domains.data.routes import time_of
 
 SOME = 10
 """How many "top customers" are."""
-_DOWN = ("top", "most", "best_selling", "dearest", "latest", "popular")
-_UP = ("bottom", "least", "worst_selling", "cheapest", "earliest", "unpopular")
+_DOWN = ("top", "most", "best_selling", "dearest", "latest", "popular", "busiest", "commonest")
+_UP = ("bottom", "least", "worst_selling", "cheapest", "earliest", "unpopular", "quietest", "rarest")
 
 
 @dataclass(slots=True)
@@ -49,17 +50,23 @@ class Reading:
 def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     """Raises `UnusedWordsError` or `OpenChoiceError`."""
     measures.settle_double_meanings(sentence)
-    filters.read_years(sentence)
+    _refuse_remarks(sentence)
+    times.read_years(sentence)
+    times.read_spans(sentence)
+    scales.read_scales(sentence)
     _read_order_as_a_verb(sentence)
+    _read_a_few(sentence)
     measures.read_counts(sentence)
     stored_values.read_values(sentence)
     filters.read_states(sentence)
-    filters.read_dates(sentence)
+    times.read_dates(sentence)
+    times.read_plans(sentence)
     measures.read_averages(sentence)
     measures.read_totals(sentence)
     filters.read_keys(sentence)
     thresholds.read_thresholds(sentence)
     filters.read_blanks(sentence)
+    filters.read_had_amounts(sentence)
     without = read_absence(sentence)
     reading = Reading(read_when(sentence, earlier_period), without, mine=bool(sentence.take("mine")))
     reading.share = next(iter(sentence.take("share")), None)
@@ -71,6 +78,27 @@ def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     nouns = [each for each in nouns if not (reading.ranking and each is reading.ranking.by)]
     reading.nouns = sorted(nouns, key=lambda each: _subject_rank(sentence, each))
     return reading
+
+
+def _refuse_remarks(sentence: Sentence) -> None:
+    """ "The customer is on the phone" asks for neither a customer nor a phone."""
+    for noun in sentence.tokens:
+        before, after = sentence.before(noun), sentence.after(noun)
+        is_stated = noun.entities and not noun.plural and "stating" in noun.trail and "possessive" not in noun.lead
+        is_whole = not after.text or after.has("and") or any(map(is_personal, after.fields))
+        is_apart = before.has("and") or not before.text or any(f is f.entity.label for f, _ in before.values)
+        if is_stated and is_whole and is_apart:
+            raise UnusedWordsError(noun)
+
+
+def _read_a_few(sentence: Sentence) -> None:
+    """In 最大的几笔订单 nothing is counted."""
+    for cue in sentence.cued("count", "which_several"):
+        if not cue.has("how_much") and not cue.text.isascii() and "counter" in cue.trail:
+            before = sentence.before(cue)
+            if before.has(*_DOWN, *_UP) and sentence.after(cue).entities and "stating" not in cue.lead:
+                before.cues |= {"several"}
+                sentence.tokens.remove(cue)
 
 
 def _read_order_as_a_verb(sentence: Sentence) -> None:
@@ -133,11 +161,20 @@ def _read_groups(sentence: Sentence, reading: Reading) -> None:
     if len(set(grains)) > 1 and set(grains) not in ({"year", "month"}, {"year", "quarter"}):
         raise UnusedWordsError(*(each for each in sentence.tokens if grain_of(each) or each.has(*GRAINS.values())))
     reading.grain = min(grains, key=list(GRAINS).index, default=reading.when.grain)
-    is_contest = sentence.cued("versus", "split") or (sentence.says("or") and sentence.says("most", "top"))
+    for one, other in combinations(list(sentence.clauses), 2):
+        if one.reference == other.reference and isinstance(one.value, bool) and _holds(one) != _holds(other):
+            sentence.clauses = [each for each in sentence.clauses if each not in (one, other)]
+            sentence.take("versus")  # "Paid vs unpaid"
+            reading.groups.append(one.reference)
+    is_contest = sentence.cued("versus", "split", "each") or (sentence.says("or") and sentence.says("most", "top"))
     for reference in [each.reference for each in sentence.clauses if each.op == "in" and is_contest]:
         sentence.take("versus")  # "Germany vs France" is a row for each.
         group = reference.at(None) if reference.field is reference.entity.label else reference
         reading.groups += [] if group in reading.groups else [group]
+
+
+def _holds(state: Clause) -> bool:
+    return bool(state.value == (state.op == "="))
 
 
 def _grouped_by(sentence: Sentence, cue: QuestionToken) -> Iterator[QuestionToken]:
@@ -265,4 +302,5 @@ def limit_for(sentence: Sentence, reading: Reading, subject: QuestionToken | Non
     if subject and subject.text and subject.text.isascii():
         return SOME if subject.plural else 1
     is_plural = subject.plural if subject else sentence.says("by")
+    is_plural |= reading.ranking.cue.has("several") and not sentence.says("when", "day", "which", "who")
     return SOME if is_plural or sentence.says("which_several", "rank", "list") else 1

@@ -15,6 +15,7 @@ _DOERS = {
     "ship": "shipper",
     "place": "customer",
     "handle": "employee",
+    "best_selling": "employee",
 }
 
 

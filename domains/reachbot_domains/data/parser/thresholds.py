@@ -41,7 +41,7 @@ def _read_threshold(sentence: Sentence, number: QuestionToken) -> None:
     if anchor and anchor.measures:
         owner = Reference(anchor.measures[0].entity)
     if reference is None:
-        reference = _implied(sentence, first, owner.entity if owner else sentence.earlier)
+        reference = _implied(sentence, first, number, owner.entity if owner else sentence.earlier)
     if reference.measure and (field := sentence.vocabulary.field_behind(reference.measure)):
         is_total = sentence.before(noun or first).has("sum")
         if (owner and field.entity in owner.entity.ancestors) or (not anchor and not is_total and not sentence.earlier):
@@ -114,6 +114,11 @@ def _tested(
     if stocks and is_unit and after.measures and "quantity" in notions(after.measures[0]):
         use(after)  # "under 10 units in stock"
         return stocks[0], sentence.field_of(stocks[0], "number")
+    if is_unit and not before.used and (shared := [each for each in before.fields if each in after.fields]):
+        use(after)  # "a wait over 60 minutes"
+        return before, reference_to(before.measures[0]) if before.measures else Reference(
+            shared[0].entity, (), shared[0]
+        )
     is_asked_for = _is_count(before) and not (_can_group(sentence.before(before, _is_other)) or _describes(after))
     # In "sales of customers with over 9 orders" the nearer noun wins; in 金额超过9的订单 the one before.
     nouns = [*([after] if is_unit and not after.lead - {"counter"} else []), *([] if is_asked_for else [before])]
@@ -158,10 +163,13 @@ def _anchor(
     return next((each for each in ((after, before) if described else (before, after)) if each.text), None)
 
 
-def _implied(sentence: Sentence, first: QuestionToken, entity: DataEntity | None) -> Reference:
-    """ "Products over $50" is about their price, and "orders over $500" about the default measure."""
+def _implied(sentence: Sentence, first: QuestionToken, number: QuestionToken, entity: DataEntity | None) -> Reference:
+    """ "Products over $50" is about their price, "patients over 65" their age, and most others the default measure."""
     vocabulary = sentence.vocabulary
     entity = entity or vocabulary.entity("product") if first.has("dearer", "cheaper") else entity
+    is_bare = not (number.currency or sentence.says(*TRADE, "cost", "dearer", "cheaper"))
+    if is_bare and entity and (age := vocabulary.field_of_kind(entity, "age")):
+        return Reference(entity, (), age)
     price = vocabulary.price_of(entity) if entity else None
     if price and (first.has("dearer", "cheaper") or sentence.says("cost") or not sentence.says(*TRADE)):
         return Reference(price.entity, (), price)

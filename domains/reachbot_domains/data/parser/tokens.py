@@ -19,15 +19,20 @@ from reachbot_domains.data.parser.vocabulary import (
     as_reference,
     cue_phrases,
     is_personal,
+    is_planned,
 )
 from reachbot_domains.data.values import ValueIndex
 from reachbot_domains.data.words import PIECE, folded, singular
 
-GLUE = frozenset({"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"})
+GLUE = frozenset(
+    {"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"}
+    | {"stating", "enrol"}
+)
 """Cues that only join other words."""
 _SEPARATORS = (",", "、", ";", "&")
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」|(?<!\w)\'([^\']+)\'(?!\w)')
 _GLUED = re.compile(r"(?<![a-z0-9])[a-z]+(?=\d+(?![a-z0-9-]))", re.IGNORECASE)
+_NUMBER_SIGN = re.compile(r"#(?=\d\d|[2-9])")
 _LONGEST_VALUE = 16
 _LONGEST_GUESS = 6
 _MOST_GUESSED_WORDS = 8
@@ -91,7 +96,8 @@ Span = tuple[int, int, int, QuestionToken]
 
 class Tokenizer:
     def __init__(self, message: str, vocabulary: Vocabulary, today: date) -> None:
-        self._written = " ".join(unicodedata.normalize("NFKC", message).replace("’", "'").split())
+        message = _NUMBER_SIGN.sub(" ", unicodedata.normalize("NFKC", message))
+        self._written = " ".join(message.replace("’", "'").split())
         self._written = _GLUED.sub(lambda found: f"{found[0]} " if _is_ranking(found[0]) else found[0], self._written)
         self._text = "".join(each.lower()[0] for each in self._written)
         self._pieces = list(PIECE.finditer(self._text))
@@ -141,7 +147,8 @@ class Tokenizer:
                         self._span(first, end, _CUE if term.opposite else _TERM, cues=cues, plural=plural), term
                     )
                 elif cues:
-                    yield self._span(first, end, _CUE - 5 * is_long, cues=cues, plural=plural)
+                    cost = _SHORT_VALUE + 1 if "new" in cues else _CUE - 5 * is_long  # It is often a stored status.
+                    yield self._span(first, end, cost, cues=cues, plural=plural)
             if (word,) not in cue_phrases() and (meant := vocabulary.respelt(stems[first])):
                 cues = cue_phrases().get(meant, frozenset()) - {"unsupported"}
                 span = self._span(first, first + 1, _MISSPELT, cues=cues, plural=word != stems[first])
@@ -170,7 +177,10 @@ class Tokenizer:
                     yield first, end, [each for each in self._words[first:end] if each.isalnum()]
 
     def _whole_values(self, indexes: dict[DataField, ValueIndex]) -> Iterator[Span]:
-        quoted, known = self._quotations(), {(first, end) for first, end, *_ in self._spans}
+        quoted, known = self._quotations(), {(first, end) for first, end, _, each in self._spans if not each.has("new")}
+        # With no period, "scheduled" is the status and not the field scheduled_at.
+        plans = [(first, end) for first, end, _, each in self._spans if any(map(is_planned, each.fields))]
+        quoted += [] if any(each.period for *_, each in self._spans) else plans
         for first, end, words in self._runs(_LONGEST_VALUE):
             if values := [(each, value) for each, index in indexes.items() for value in index.whole(words)]:
                 span = self._span(first, end, _VALUE, values=values)
@@ -204,7 +214,7 @@ class Tokenizer:
                     for value in find(index, words, at_start=each is not each.entity.label)
                 ]
                 if values:
-                    yield self._span(first, end, cost, values=values, guessed=True)
+                    yield self._span(first, end, cost, values=values, guessed=find is not ValueIndex.inflected)
                     break
 
     def _cheapest(self, spans: list[Span]) -> list[Span]:

@@ -59,6 +59,18 @@ def notions(named: Named) -> list[str]:
     return concepts_of([named.name, *named.words])
 
 
+def is_of_kind(named: Named, kind: str) -> bool:
+    """Whether its name holds a word of one of the packs' `kinds`."""
+    names = [f" {' '.join(stems(each))} " for each in (named.name, *named.words)]
+    return any(f" {' '.join(stems(word))} " in name for word in entries("kinds")[kind] for name in names)
+
+
+def is_planned(field: DataField) -> bool:
+    """A time that may lie ahead, such as an appointment's."""
+    is_usual = bool(field.entity.time and field.entity.time.item is field)
+    return field.type == "time" and (is_of_kind(field, "planned") or (is_usual and is_of_kind(field.entity, "planned")))
+
+
 def is_personal(field: DataField) -> bool:
     """Such as a phone number, which nobody groups by or means by a stray word."""
     return field is not field.entity.label and not _PERSONAL.isdisjoint(notions(field))
@@ -81,7 +93,7 @@ class Vocabulary:
         """The entity of which one is a sale, such as orders."""
         self._add_missing_amounts()
         for named in self.names.fields():
-            for phrase in (each for concept in notions(named) for each in entries("opposites").get(concept, ())):
+            for phrase in _opposites(named):
                 if stems(phrase) not in self.terms or self.terms[stems(phrase)].opposite:
                     self.terms.setdefault(stems(phrase), Term(opposite=True)).named[named] = EVERYDAY
         self.longest = max(map(len, (*self.terms, *cue_phrases())))
@@ -114,8 +126,16 @@ class Vocabulary:
         return {stems(phrase)[0] for phrase in entries("cues")[cue]}
 
     def price_of(self, entity: DataEntity) -> DataField | None:
-        prices = (each for each in entity.fields.values() if "price" in notions(each) and each.type == "number")
+        numbers = [each for each in entity.fields.values() if each.type == "number"]
+        prices = [each for each in numbers if "price" in notions(each)]
+        if not prices and entity is not self.activity:
+            return self.field_of_kind(entity, "cost")
         return next((each for each in prices if not self.names.hides(each)), None)
+
+    def field_of_kind(self, entity: DataEntity, kind: str) -> DataField | None:
+        """Its one number or time of that kind."""
+        found = [each for each in entity.fields.values() if each.type in ("number", "time") and is_of_kind(each, kind)]
+        return found[0] if len(found) == 1 and not self.names.hides(found[0]) else None
 
     def field_behind(self, measure: Measure) -> DataField | None:
         """The field of which it is the plain sum."""
@@ -142,7 +162,8 @@ class Vocabulary:
     def _activity(self) -> DataEntity | None:
         measure = self.model.default_measure or self.default
         if not measure:
-            return self.entity("order")
+            events = [each for each in self.model.entities.values() if each.time and each.links and not each.label]
+            return self.entity("order") or (events[0] if len(events) == 1 else None)
         entity = measure.leaves[0].entity
         timed = [each for each in entity.ancestors if each.time and not each.time.path]
         return timed[0] if timed and _has_one_time(entity) else entity
@@ -176,6 +197,10 @@ def _phrases(named: Named) -> Iterator[tuple[Phrase, int]]:
         short = short[1:] if short[:1] and short[0] in spelling["beginnings"] else short
         bare = short[:-1] if short[-1:] and short[-1] in spelling["endings"] else short
         yield from ((each, SHORTENED) for each in (short, bare))
+        if len(short) > 1 and short[-1] in spelling["units"]:
+            yield from ((short[:-1] + stems(each), SHORTENED) for each in spelling["for_a_unit"])
+        if isinstance(named, DataField):
+            yield from ((each, OWN) for each in _idle_verbs(named, bare))
         concepts += concepts_of([" ".join(short)]) if not concepts else []
         if isinstance(named, DataField) and len(name) > 1 and name[-1] not in spelling["endings"]:
             last = [name[-1], *(word for each in concepts_of([name[-1]]) for word in entries("concepts")[each])]
@@ -185,6 +210,27 @@ def _phrases(named: Named) -> Iterator[tuple[Phrase, int]]:
     else:
         concepts = [each for each in concepts if each not in _AMOUNTS]
     yield from ((stems(phrase), EVERYDAY) for concept in concepts for phrase in entries("concepts")[concept])
+
+
+def _idle_verbs(field: DataField, name: Phrase) -> Iterator[Phrase]:
+    """Where there is a closed_at or an is_paid, "closed", "close" and "paid" do more than join other words."""
+    if len(name) == 1 and _is_a_state(field):
+        endings = [each for each in entries("spelling")["participles"] if name[0].endswith(each[0])]
+        for word in (name[0], *(name[0].removesuffix(ending) + other for ending, other in endings)):
+            if not cue_phrases().get((word,), frozenset()).isdisjoint({"filler", "pay", "handle"}):
+                yield (word,)
+
+
+def _is_a_state(field: DataField) -> bool:
+    usual = field.entity.time
+    return field.type == "boolean" or (field.type == "time" and not (usual and usual.item is field))
+
+
+def _opposites(field: DataField) -> Iterator[str]:
+    yield from (each for concept in notions(field) for each in entries("opposites").get(concept, ()))
+    if _is_a_state(field):
+        words = [each[0] for each, source in _phrases(field) if len(each) == 1 and source <= SHORTENED]
+        yield from (negation + word for negation in entries("spelling")["negations"] for word in words)
 
 
 def as_reference(named: DataEntity | Link) -> Reference:

@@ -13,6 +13,7 @@ from sqlalchemy.dialects import mysql
 from reachbot import Period
 from reachbot_domains.data.errors import QueryError
 from reachbot_domains.data.model import DataField, Predicate
+from reachbot_domains.data.names import ZERO_OR_NULL
 from reachbot_domains.data.query import read_period
 from reachbot_domains.data.sql.times import Expression, TimeSql, number, text
 
@@ -41,6 +42,8 @@ def field_test(times: TimeSql, field: DataField, value: Expression, predicate: P
         if not is_text:
             raise QueryError("bad_operator", name=predicate.reference.name, op=op)
         return sa.cast(value, sa.String).icontains(_text(predicate.values[0]), autoescape=True)
+    if field.type == "number" and predicate.values == ZERO_OR_NULL:
+        return (value == number(0)) | value.is_(None)
     if field.type == "time":
         test = _time_test(times, field, value, predicate)
     elif op in _ORDERINGS and field.type == "boolean":
