@@ -11,7 +11,7 @@ from reachbot._types.period_words import parse_period
 from reachbot_domains.data.arguments import FieldFilter, Grain, MissingChild
 from reachbot_domains.data.comparison import EarlierPeriod, like_for_like
 from reachbot_domains.data.errors import QueryError
-from reachbot_domains.data.model import DataEntity, Link, Measure, Predicate, Reference
+from reachbot_domains.data.model import DataEntity, Link, LinkPath, Measure, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.routes import distance, time_of
 
@@ -118,7 +118,12 @@ def _listing(names: Names, given: Mapping[str, Any], query: DataQuery) -> DataQu
     fields: list[Reference] = []
     for name in given.get("fields", [USUAL_FIELDS]):
         fields += usual_fields(names, entity) if name == USUAL_FIELDS else [resolve(name)]
-    shown = {(each.entity, each.path, each.item or each.entity.label): each for each in reversed(fields)}
+
+    def whole_path(reference: Reference) -> LinkPath:
+        paths = entity.ancestors.get(reference.root, ())
+        return paths[0] + reference.path if len(paths) == 1 else reference.path
+
+    shown = {(each.entity, whole_path(each), each.item or each.entity.label): each for each in reversed(fields)}
     if not shown:
         raise QueryError("hidden", code="FIELD_HIDDEN", name=entity.name)
     sort = given.get("sort", "")

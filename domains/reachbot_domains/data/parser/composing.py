@@ -142,9 +142,9 @@ class _MeasureChoice:
         """A rate, the busiest and the most common are all counts. So is "how many" of a stored value."""
         sentence, ranking, subject = self._sentence, self._reading.ranking, self._subject
         activity = self._vocabulary.activity
-        if ranking and ranking.cue.has("commonest", "rarest") and subject and subject.typed("text"):
+        if ranking and ranking.cue.has("common") and subject and subject.typed("text"):
             return sentence.field_of(subject, "text").entity.count
-        if ranking and ranking.cue.has("busiest", "quietest", "commonest", "rarest"):
+        if ranking and ranking.cue.has("busy", "common"):
             entities = self._vocabulary.model.entities.values()
             children = [link.source for each in entities for link in each.links.values() if link.target is self._entity]
             if activity and (not self._entity or self._entity in activity.ancestors):
@@ -190,10 +190,9 @@ class _MeasureChoice:
             options = list(dict.fromkeys(each for each in (units, orders, sentence.default_measure()) if each))
             return sentence.choose(ranking.cue, options, lambda each: sentence.describe(reference_to(each)))
         if not ranking.cue.has("most", "least"):
-            is_counted = not (vocabulary.default or vocabulary.model.default_measure) and ranking.cue.has(
-                "top", "bottom"
+            return (
+                sentence.default_measure() if vocabulary.default or sentence.says(*TRADE) else self._any_size(ranking)
             )
-            return orders if orders and is_counted and not sentence.says(*TRADE) else sentence.default_measure()
         goods = [self._entity, *(each.reference.entity for each in sentence.clauses)]
         if units and sentence.says("sell", "buy") and any(each and "product" in notions(each) for each in goods):
             return units
@@ -205,6 +204,16 @@ class _MeasureChoice:
         if not (is_handled and orders):
             raise UnusedWordsError(ranking.cue)
         return orders
+
+    def _any_size(self, ranking: Ranking) -> Measure:
+        """With no default measure, the person says what "top" goes by."""
+        entity, sentence = self._entity, self._sentence
+        below = [each for each in self._vocabulary.names.measures() if entity and entity in each.entity.ancestors]
+        options = [each for each in below if each.is_total and each is not (entity and entity.count)]
+        if len(options) < 2 or not ranking.cue.has("top", "bottom"):
+            raise UnusedWordsError(ranking.cue)
+        options.sort(key=lambda each: (each.entity is not self._vocabulary.activity, not each.counts))
+        return sentence.choose(ranking.cue, options, lambda each: sentence.describe(reference_to(each)))
 
     def _states(self) -> list[DataEntity]:
         return [each.reference.entity for each in self._sentence.clauses if isinstance(each.value, bool)]

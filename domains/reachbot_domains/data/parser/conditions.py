@@ -30,7 +30,6 @@ def condition_arguments(sentence: Sentence, reading: Reading, arguments: dict[st
     columns = [names.reference(name) for name in arguments.get("fields") or () if name != USUAL_FIELDS]
     if not any(each.measure for each in (*columns, *(clause.reference for clause in sentence.clauses))):
         period = _require_activity(sentence, subject, where, period, groups)
-    where += _counted_rows(sentence, subject, arguments)
     return {
         "where": where,
         "without": without,
@@ -59,27 +58,6 @@ def _require_sense(sentence: Sentence, clause: Clause, subject: DataEntity, argu
         raise UnusedWordsError(clause.token)  # A value that is said twice has one meaning.
     if reference.measure and not (clause.per or has_rows):
         raise UnusedWordsError(clause.token)  # "How many countries have over 5 customers"
-
-
-def _counted_rows(sentence: Sentence, subject: DataEntity, arguments: dict[str, Any]) -> list[dict[str, Any]]:
-    """If sales leave cancelled orders out, those are not the smallest orders, and have no sales to ask about."""
-    names, sort = sentence.vocabulary.names, arguments.get("sort") or "-"
-    tests = [each for each in sentence.clauses if each.reference.measure]
-    low = [each.reference for each in tests if each.op in ("<", "<=") and all(t.op in ("<", "<=") for t in tests)]
-    if "entity" in arguments and not sort.startswith("-"):
-        low.append(names.reference(sort))
-    needed = [names.measure(each) for each in arguments.get("measures", ())[:1]]
-    needed += [each.measure for each in (*low, *(test.reference for test in tests)) if each.measure]
-    for own in (each for measure in needed for each in measure.where if each.op in _POSITIVE):
-        for clause in sentence.clauses:
-            if clause.reference.item is own.reference.item and clause.op == "=" and clause.value in own.values:
-                raise UnusedWordsError(clause.token)
-    return [
-        {"field": own.reference.name, "op": own.op, "value": own.values[0] if len(own.values) == 1 else [*own.values]}
-        for measure in dict.fromkeys(each.measure for each in low if each.measure)
-        for own in measure.where
-        if own.values and own.reference.root is subject and own.reference.field in subject.fields.values()
-    ]
 
 
 def _without(sentence: Sentence, reading: Reading, row_owners: list[DataEntity]) -> dict[str, Any] | None:

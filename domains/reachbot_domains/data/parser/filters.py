@@ -6,7 +6,7 @@ from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsE
 from reachbot_domains.data.parser.stored_values import take_negation
 from reachbot_domains.data.parser.thresholds import AFTER_A_NUMBER
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import notions
+from reachbot_domains.data.parser.vocabulary import is_of_kind, notions
 from reachbot_domains.data.words import is_participle
 
 
@@ -36,6 +36,14 @@ def read_states(sentence: Sentence) -> None:
                 beside.filtered = True
 
 
+def read_unassigned(sentence: Sentence) -> None:
+    for cue in sentence.cued("unassigned"):
+        beside = sentence.entity_beside(cue)
+        entity = beside.entities[0].entity if beside else sentence.base()
+        if len(links := [each for each in entity.links.values() if is_of_kind(each, "assignee")]) == 1:
+            sentence.clauses.append(Clause(use(cue), Reference(entity, (links[0],)), "empty"))
+
+
 def read_keys(sentence: Sentence) -> None:
     """ "Order 10248"."""
     for token in sentence.open():
@@ -46,7 +54,7 @@ def read_keys(sentence: Sentence) -> None:
         if not noun.entities and after.entities and token.number > 999 and not (noun.cues or noun.number):
             noun = after
         is_counted = after.has(*AFTER_A_NUMBER) or (
-            after.is_term and not after.lead and after is not noun and token.number < 1000
+            after.is_term and not (after.lead or after is noun or after.typed("time")) and token.number < 1000
         )
         if noun.entities and not (noun.plural or noun.used or is_counted or (token.lead and noun is not after)):
             reference = sentence.entity_of(noun)

@@ -1,5 +1,6 @@
 """Changes the previous query by a few words: "just Germany", "by product", "and last year?", "only the top 3"."""
 
+from dataclasses import replace
 from typing import Any
 
 from reachbot_domains.data.model import DataEntity, Measure
@@ -7,6 +8,7 @@ from reachbot_domains.data.parser.measures import summed
 from reachbot_domains.data.parser.reading import SOME, Ranking, Reading
 from reachbot_domains.data.parser.sentence import Clause, Sentence, UnusedWordsError, grain_of, subject_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
+from reachbot_domains.data.parser.vocabulary import is_personal
 from reachbot_domains.data.query import USUAL_FIELDS
 from reachbot_domains.data.routes import time_of
 
@@ -62,7 +64,7 @@ class Amendment:
         self._names = sentence.vocabulary.names
         self._previous = previous
         self._now = {**previous}
-        self._adds = sentence.says("also") and not sentence.says("instead")
+        self._adds = (sentence.says("also") or "including" in sentence.tokens[0].lead) and not sentence.says("instead")
 
     def arguments(self) -> dict[str, Any]:
         sentence, reading, now = self._sentence, self._reading, self._now
@@ -131,19 +133,33 @@ class Amendment:
 
     def _change_nouns(self) -> None:
         sentence, reading, now = self._sentence, self._reading, self._now
-        is_one_count = now.get("measures") == [self._subject().count.full_name] and not now.keys() & {"by", "grain"}
+        is_plain = not now.keys() & {"by", "grain"} or (
+            sentence.says("list") and refers_back(sentence) and not any(map(self._is_measure, now.get("where", ())))
+        )
+        is_one_count = now.get("measures") == [self._subject().count.full_name] and is_plain
         changes_more = sentence.clauses or reading.when.period or reading.nouns
         if is_one_count and self._wants_rows() and (refers_back(sentence) or not changes_more):
             self._as_list(self._subject())  # "List them"
         for noun in map(use, reading.nouns):
             if grain := grain_of(noun):
                 reading.grain = grain
-            elif noun.entities and (noun.filtered or sentence.entity_of(noun).name in now.get("by", ())):
+            elif self._lift_filters(noun) or (
+                noun.entities and (noun.filtered or sentence.entity_of(noun).name in now.get("by", ()))
+            ):
                 continue
             elif "entity" in now:
                 self._change_list(noun)
             else:
                 self._change_aggregate(noun)
+
+    def _lift_filters(self, noun: QuestionToken) -> bool:
+        """ "All countries" undoes "just Germany". Whether there was such a filter."""
+        if "all" not in noun.lead:
+            return False
+        reference, earlier = self._sentence.group_of(noun), self._now.get("where", [])
+        name = (reference if reference.item else reference.at(reference.entity.label)).name
+        self._now["where"] = [each for each in earlier if each["field"] != name]
+        return len(self._now["where"]) < len(earlier)
 
     def _change_list(self, noun: QuestionToken) -> None:
         sentence, now, reference = self._sentence, self._now, self._sentence.group_of(noun)
@@ -166,10 +182,14 @@ class Amendment:
                 self._as_list(sentence.entity_of(noun).entity)
             elif not reading.measures:
                 reading.measures.append(sentence.entity_of(noun).entity.count)
-        elif noun.fields and "with" in noun.lead and now.get("by"):
+        elif noun.fields and now.get("by") and ("with" in noun.lead or self._describes_a_group(noun)):
             now["by"] = [*now["by"], sentence.field_of(noun).name]
         else:
             reading.groups.append(sentence.group_of(noun))
+
+    def _describes_a_group(self, noun: QuestionToken) -> bool:
+        """Nobody groups by a phone number, so it goes beside the customer."""
+        return any(is_personal(each) and each.entity.name in self._now["by"] for each in noun.fields)
 
     def _change_measures(self) -> None:
         sentence, reading, now = self._sentence, self._reading, self._now
@@ -251,7 +271,11 @@ class Amendment:
             earlier = tested[0] if tested else {"field": now["measures"][0]}
             written = earlier | {"op": clause.op, "value": clause.value}
         elif clause.per and clause.per.name in (now.get("entity"), *now.get("by", ())):
-            del written["per"]
+            written = replace(clause, per=None).written()
+        undone = [each for each in now.get("where", ()) if each == written | {"op": "!="}]
+        if undone and self._adds and clause.op == "=":  # "Include Germany", after it was left out.
+            now["where"] = [each for each in now["where"] if each not in undone]
+            return
         name = "part" if any(each["field"] == written["field"] for each in now.get("part", ())) else "where"
         earlier_filters = self._previous.get(name, ())
         kept = []

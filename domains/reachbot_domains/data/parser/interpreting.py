@@ -18,6 +18,7 @@ from reachbot_domains.data.labels import reference_label
 from reachbot_domains.data.model import DataField, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.parser.composing import compose
+from reachbot_domains.data.parser.counted_rows import within_its_measures
 from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_follow_up
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
@@ -49,8 +50,6 @@ _ABOUT_DATA = (
     "versus",
     "sum",
     "rate",
-    "busiest",
-    "quietest",
 )
 
 
@@ -267,7 +266,7 @@ def _finished(sentence: Sentence, arguments: dict[str, Any]) -> dict[str, Any]:
     # A relative pronoun asks for nothing.
     if unused := [each for each in unused if not (each.has("who") and sentence.before(each).is_term)]:
         raise UnusedWordsError(*unused)
-    return arguments
+    return within_its_measures(sentence, arguments)
 
 
 def _holds_another_request(tokens: list[QuestionToken]) -> bool:

@@ -3,9 +3,9 @@
 from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import OWN, is_of_kind, notions
+from reachbot_domains.data.parser.vocabulary import OWN, cue_phrases, is_of_kind, notions
 from reachbot_domains.data.routes import LinkRoutes
-from reachbot_domains.data.words import stems
+from reachbot_domains.data.words import stems, words_of
 
 _NOT_ADDITIVE = {"price", "discount", "reorder_level"}
 
@@ -29,6 +29,12 @@ def settle_double_meanings(sentence: Sentence) -> None:
                 token.entities = []
         if token.entities and token.fields:
             token.fields = {}
+        is_a_delay = token.fields and all(is_of_kind(each, "delay") for each in token.fields)
+        if is_a_delay and not sentence.says("sum", "count", "how_much"):
+            token.measures = [each for each in token.measures if each.function != "sum"]  # Nobody means all the waits.
+        is_new = "new" in cue_phrases().get(words_of(token.text), ()) and after.entities
+        if is_new and not any(each.entity in after.entities[0].entity.ancestors for each, _ in token.values):
+            token.values, token.cues = [], frozenset({"new"})  # New customers, although a ticket's status may be new.
         _settle_cue(sentence, token, before, after)
     for token in [each for each in sentence.tokens if each.entities and not each.plural]:
         _join_with_field(sentence, token)
@@ -225,7 +231,7 @@ def summed(sentence: Sentence, token: QuestionToken) -> Measure:
     assert reference.field
     if _NOT_ADDITIVE.intersection(notions(reference.field)):
         raise UnusedWordsError(token)
-    is_averaged = is_of_kind(reference.field, "averaged") and not sentence.says("sum")
+    is_averaged = any(is_of_kind(reference.field, each) for each in ("averaged", "delay")) and not sentence.says("sum")
     return sentence.vocabulary.names.measure(f"{'average' if is_averaged else 'sum'}({reference.name})")
 
 
@@ -295,7 +301,7 @@ def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure
     path = LinkRoutes(vocabulary.model).up(measure.entity, reference)
     if path is None:
         raise UnusedWordsError(unit)
-    if path and reference.entity is not vocabulary.activity:
+    if path and (reference.entity is not vocabulary.activity or measure.entity.time):
         below = f"distinct({Reference(measure.entity, path).name})"
     return _modelled_ratio(sentence, measure, reference.entity) or vocabulary.names.measure(
         f"{measure.full_name}/{below}"

@@ -11,7 +11,6 @@ from reachbot_domains.data.comparison import like_for_like
 from reachbot_domains.data.parser.sentence import GRAINS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import is_planned
-from reachbot_domains.data.routes import time_of
 from reachbot_domains.data.words import entries
 
 _STEPS = {"previous_week": (1, 7), "previous_month": (2, 31), "previous_quarter": (3, 92), "previous": (2, 9999)}
@@ -84,8 +83,9 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
 
 
 def _plans(sentence: Sentence) -> bool:
-    time = time_of(sentence.base())
-    return bool(time and time.field and is_planned(time.field))
+    """Whether it is about things that have a date before they happen."""
+    named = [each.entity for token in sentence.tokens for each in (*token.entities, *token.measures)]
+    return any(each.time and each.time.field and is_planned(each.time.field) for each in (sentence.base(), *named))
 
 
 def _borrow_years(periods: list[QuestionToken], earlier: Period | None, today: date) -> None:

@@ -16,8 +16,8 @@ from reachbot_domains.data.routes import time_of
 
 SOME = 10
 """How many "top customers" are."""
-_DOWN = ("top", "most", "best_selling", "dearest", "latest", "popular", "busiest", "commonest")
-_UP = ("bottom", "least", "worst_selling", "cheapest", "earliest", "unpopular", "quietest", "rarest")
+_DOWN = ("top", "most", "best_selling", "dearest", "latest", "popular")
+_UP = ("bottom", "least", "worst_selling", "cheapest", "earliest", "unpopular")
 
 
 @dataclass(slots=True)
@@ -59,6 +59,7 @@ def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     measures.read_counts(sentence)
     stored_values.read_values(sentence)
     filters.read_states(sentence)
+    filters.read_unassigned(sentence)
     times.read_dates(sentence)
     times.read_plans(sentence)
     measures.read_averages(sentence)
@@ -86,19 +87,18 @@ def _refuse_remarks(sentence: Sentence) -> None:
         before, after = sentence.before(noun), sentence.after(noun)
         is_stated = noun.entities and not noun.plural and "stating" in noun.trail and "possessive" not in noun.lead
         is_whole = not after.text or after.has("and") or any(map(is_personal, after.fields))
-        is_apart = before.has("and") or not before.text or any(f is f.entity.label for f, _ in before.values)
+        is_apart = before.has("and") or not before.text or any(each is each.entity.label for each, _ in before.values)
         if is_stated and is_whole and is_apart:
             raise UnusedWordsError(noun)
 
 
 def _read_a_few(sentence: Sentence) -> None:
     """In 最大的几笔订单 nothing is counted."""
-    for cue in sentence.cued("count", "which_several"):
-        if not cue.has("how_much") and not cue.text.isascii() and "counter" in cue.trail:
-            before = sentence.before(cue)
-            if before.has(*_DOWN, *_UP) and sentence.after(cue).entities and "stating" not in cue.lead:
-                before.cues |= {"several"}
-                sentence.tokens.remove(cue)
+    for cue in sentence.cued("count"):
+        before, is_bare = sentence.before(cue), len(cue.text) == 1 and "counter" in cue.trail
+        if is_bare and before.has(*_DOWN, *_UP) and sentence.after(cue).entities:
+            before.cues |= {"several"}
+            sentence.tokens.remove(cue)
 
 
 def _read_order_as_a_verb(sentence: Sentence) -> None:
@@ -189,7 +189,9 @@ def _grouped_by(sentence: Sentence, cue: QuestionToken) -> Iterator[QuestionToke
     sorts = sentence.says("sort", "ascending", "descending") and not has_measure
     if cue.has("by") and (names_the_doer or sorts):
         return
-    if cue.has("by") and noun.plural and noun.names(sentence.vocabulary.activity) and not noun.used:
+    ranked = sentence.before(cue, lambda each: not each.entities).entities if sentence.says("top", "bottom") else []
+    is_a_child = any(each.entity in child.entity.ancestors for each in ranked for child in noun.entities)
+    if cue.has("by") and noun.plural and (noun.names(sentence.vocabulary.activity) or is_a_child) and not noun.used:
         measures.become(noun, measures.count_of(sentence, noun))  # "Top customers by orders"
     while _can_group(noun):
         use(cue)

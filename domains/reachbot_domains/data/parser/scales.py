@@ -3,7 +3,7 @@
 from reachbot_domains.data.parser.measures import become
 from reachbot_domains.data.parser.sentence import Sentence, use
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import OWN
+from reachbot_domains.data.parser.vocabulary import OWN, is_of_kind
 
 _SCALES = {
     "oldest": {"age": "top", "birth": "earliest"},
@@ -12,6 +12,8 @@ _SCALES = {
     "younger": {"age": "below"},
     "longest": {"duration": "top"},
     "shortest": {"duration": "bottom"},
+    "slowest": {"delay": "top"},
+    "fastest": {"delay": "bottom"},
     "longer": {"duration": "above"},
     "shorter": {"duration": "below"},
     "best_paid": {"salary": "top"},
@@ -27,6 +29,9 @@ def read_scales(sentence: Sentence) -> None:
             if amounts and "duration" in kinds:
                 cue.cues = frozenset({kinds["duration"]})
                 _pick_extreme(sentence, cue, amounts[0])
+            elif amounts and "delay" in kinds:
+                is_a_time = any(is_of_kind(each, kind) for each in amounts[0].fields for kind in ("delay", "duration"))
+                cue.cues = frozenset({kinds["delay"]}) if is_a_time else cue.cues
             else:
                 _imply_field(sentence, cue, kinds)
 

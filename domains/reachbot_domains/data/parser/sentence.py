@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from reachbot_domains.data.arguments import Operator
 from reachbot_domains.data.model import DataEntity, DataField, Measure, Reference
-from reachbot_domains.data.names import Names
+from reachbot_domains.data.names import Names, columns_of
 from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import EVERYDAY, Vocabulary, notions
 from reachbot_domains.data.routes import distance
@@ -59,7 +59,17 @@ class Clause:
 
     def written(self) -> dict[str, Any]:
         value = {} if self.op in ("empty", "not_empty") else {"value": self.value}
-        return {"field": self.reference.name, "op": self.op, **value, **({"per": self.per.name} if self.per else {})}
+        name, measure = self.reference.name, self.reference.measure
+        twin = measure.entity.fields.get(measure.name) if measure and not self.per else None
+        if (
+            twin
+            and measure
+            and measure.function == "sum"
+            and not measure.where
+            and columns_of(twin) == columns_of(measure)
+        ):
+            name = f"sum({name})"  # The bare name would be read as the field, and test each row.
+        return {"field": name, "op": self.op, **value, **({"per": self.per.name} if self.per else {})}
 
 
 @dataclass(eq=False)
@@ -118,7 +128,6 @@ class Sentence:
         traded = (
             default if self.says(*TRADE, "ship", "top", "bottom", "best_selling", "worst_selling", "how_much") else []
         )
-        mentioned.sort(key=lambda each: -sum(other in each.ancestors for other in mentioned))
         earlier = [self.earlier] if self.earlier else []
         owners = [field.entity for each in self.tokens for field, _ in each.values if field is field.entity.label]
         return next(

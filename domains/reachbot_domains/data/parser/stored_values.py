@@ -3,6 +3,7 @@
 from reachbot_domains.data.model import DataField, Reference
 from reachbot_domains.data.parser.sentence import Clause, Sentence, use
 from reachbot_domains.data.parser.tokens import QuestionToken
+from reachbot_domains.data.parser.vocabulary import is_of_kind
 from reachbot_domains.data.words import entries, stems
 
 
@@ -25,7 +26,9 @@ def take_negation(sentence: Sentence, first: QuestionToken, last: QuestionToken)
 
 def read_values(sentence: Sentence) -> None:
     for token in sentence.tokens:
-        if token.values and not token.used:
+        if field := _searched_in(token):
+            sentence.clauses.append(Clause(use(token), Reference(field.entity, (), field), "contains", token.text))
+        elif token.values and not token.used:
             _read_run(sentence, token)
     for cue in sentence.cued("contains"):
         named = [each for each in sentence.tokens if each.entities and each.entities[0].entity.label]
@@ -34,6 +37,16 @@ def read_values(sentence: Sentence) -> None:
             sentence.clauses.append(
                 Clause(use(cue), reference.at(reference.entity.label), "contains", use(sought).text)
             )
+
+
+def _searched_in(token: QuestionToken) -> DataField | None:
+    """Words that many values of one field hold, as in "tickets about VPN", mean them all. A name means one."""
+    fields = {field for field, _ in token.values}
+    if not (token.guessed and len(fields) == 1 and len(token.values) > 1) or token.used:
+        return None
+    field = fields.pop()
+    is_in_all = all(token.text.lower() in value.lower() for _, value in token.values)
+    return field if is_in_all and is_of_kind(field, "prose") else None
 
 
 def _read_run(sentence: Sentence, first: QuestionToken) -> None:

@@ -41,8 +41,10 @@ def read_dates(sentence: Sentence) -> None:
             use(before)
         elif period and usual and usual.item is reference.item and not sentence.says("no"):
             use(token)
+        elif usual and usual.item is reference.item and is_participle(token.text) and _is_a_deed(sentence, token):
+            use(token)  # Every row has one.
         elif not (is_verb or (usual and usual.item is reference.item)) and _is_a_deed(sentence, token):
-            _read_deed(sentence, token, reference)
+            _read_deed(sentence, token, reference, period)
         elif period and not (is_verb and before.values):
             sentence.clauses.append(Clause(use(token), reference, "=", use(period).text))
         elif is_verb and not (
@@ -71,11 +73,12 @@ def _is_a_deed(sentence: Sentence, token: QuestionToken) -> bool:
     return len(words) == 1 and (is_participle(words[0]) or words in cue_phrases())
 
 
-def _read_deed(sentence: Sentence, token: QuestionToken, reference: Reference) -> None:
+def _read_deed(sentence: Sentence, token: QuestionToken, reference: Reference, beside: QuestionToken | None) -> None:
     assert reference.field
-    periods = [each for each in sentence.open() if each.period]
+    is_own = sentence.base() in reference.entity.ancestors
+    periods = [each for each in sentence.open() if each.period and (is_own or each is beside)]
     is_by_period = any(grain_of(each) or each.has("trend", *GRAINS.values()) for each in sentence.open())
-    if is_by_period or len(periods) > 1 or (is_planned(reference.field) and not periods):
+    if (is_own and is_by_period) or len(periods) > 1 or (is_planned(reference.field) and not periods):
         raise UnusedWordsError(token)  # A grain or a comparison would go by the usual time, and not by this one.
     if periods:
         sentence.clauses.append(Clause(use(token), reference, "=", use(periods[0]).text))
@@ -94,13 +97,15 @@ def read_spans(sentence: Sentence) -> None:
         words = entries("periods")["rolling"][0] % (number.number, grain)
         if not (period := parse_period(words, sentence.today)):
             continue
-        is_lacking = sentence.after(unit).has("no") or (sentence.says("no") and "filler" in number.lead)
-        if before.has("older") and grain != "year" and (time := time_of(sentence.base())):
+        bound = before if before.has("above", "at_least") else None
+        is_lacking = sentence.after(unit).has("no") or (sentence.says("no") and "filler" in (bound or number).lead)
+        old = sentence.after(unit) if bound and sentence.after(unit).has("old") else before
+        if old.has("older", "old") and grain != "year" and (time := time_of(sentence.base())):
             sentence.clauses.append(Clause(use(before), time, "<", words))
-            number.used = unit.used = True
-        elif is_lacking and not before.has(*BEFORE_A_NUMBER, "next", "upcoming", "earliest"):
+            number.used = unit.used = old.used = True
+        elif is_lacking and (bound or not before.has(*BEFORE_A_NUMBER, "next", "upcoming", "earliest")):
             number.text, number.period, number.number = words, period, None
-            sentence.tokens.remove(unit)
+            sentence.tokens = [each for each in sentence.tokens if each not in (unit, bound)]
 
 
 def read_plans(sentence: Sentence) -> None:

@@ -20,13 +20,14 @@ from reachbot_domains.data.parser.vocabulary import (
     cue_phrases,
     is_personal,
     is_planned,
+    is_usual_time,
 )
 from reachbot_domains.data.values import ValueIndex
 from reachbot_domains.data.words import PIECE, folded, singular
 
 GLUE = frozenset(
     {"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"}
-    | {"stating", "enrol"}
+    | {"stating", "enrol", "including"}
 )
 """Cues that only join other words."""
 _SEPARATORS = (",", "、", ";", "&")
@@ -178,18 +179,30 @@ class Tokenizer:
 
     def _whole_values(self, indexes: dict[DataField, ValueIndex]) -> Iterator[Span]:
         quoted, known = self._quotations(), {(first, end) for first, end, _, each in self._spans if not each.has("new")}
-        # With no period, "scheduled" is the status and not the field scheduled_at.
-        plans = [(first, end) for first, end, _, each in self._spans if any(map(is_planned, each.fields))]
-        quoted += [] if any(each.period for *_, each in self._spans) else plans
         for first, end, words in self._runs(_LONGEST_VALUE):
             if values := [(each, value) for each, index in indexes.items() for value in index.whole(words)]:
                 span = self._span(first, end, _VALUE, values=values)
                 text = span[3].text
-                if (first, end) in quoted or (text.isupper() and len(text) > 1 and not self._written.isupper()):
+                is_marked = (first, end) in quoted or (text.isupper() and len(text) > 1 and not self._written.isupper())
+                if is_marked or self._is_no_field(first, end, [each for each, _ in values]):
                     yield first, end, _PERIOD - 1, span[3]
                 elif len("".join(words)) > 3 or not text.isascii() or end - first > 1 or (first, end) not in known:
                     is_short = text.isdigit() or (len("".join(words)) <= 3 and text.isascii())
                     yield first, end, _SHORT_VALUE * (end - first) if is_short else _VALUE, span[3]
+
+    def _is_no_field(self, first: int, end: int, holders: list[DataField]) -> bool:
+        """In "scheduled visits" and "email tickets", the first word is a value, although a field has its name."""
+        fields = [field for *span, _, token in self._spans if span == [first, end] for field in token.fields]
+        if fields and all(is_planned(each) or is_usual_time(each) for each in fields):
+            return not any(token.period for *_, token in self._spans)
+        named = {each.entity for *_, token in self._spans for each in token.entities}
+        is_owned = any(
+            token.has("possessive", "their") or any(token.names(each.entity) for each in fields)
+            for _, last, _, token in self._spans
+            if last == first
+        )
+        is_of_another = all(is_personal(each) and each.entity not in {e.entity for e in holders} for each in fields)
+        return bool(fields) and is_of_another and not is_owned and any(each.entity in named for each in holders)
 
     def _guessed_values(self, indexes: dict[DataField, ValueIndex], cut: list[Span]) -> Iterator[Span]:
         """A part of a name, or a name with a slip, around each word that means nothing else."""
@@ -201,7 +214,8 @@ class Tokenizer:
         indexes = {each: index for each, index in indexes.items() if each in named or not is_personal(each)}
         for first, end, words in self._runs(_LONGEST_GUESS):
             key = "".join(words)
-            if unknown.isdisjoint(range(first, end)) or len(key) < (3 if key.isascii() else 2) or key.isdigit():
+            shortest = 3 if key.isascii() and not self._span(first, end, 0)[3].text.istitle() else 2
+            if unknown.isdisjoint(range(first, end)) or len(key) < shortest or key.isdigit():
                 continue
             if (key.isascii() and {first, end - 1} & glue) or "unsupported" in cue_phrases().get(tuple(words), ()):
                 continue

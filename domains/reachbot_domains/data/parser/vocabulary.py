@@ -65,9 +65,14 @@ def is_of_kind(named: Named, kind: str) -> bool:
     return any(f" {' '.join(stems(word))} " in name for word in entries("kinds")[kind] for name in names)
 
 
+def is_usual_time(field: DataField) -> bool:
+    """The one that periods apply to."""
+    return bool(field.entity.time and field.entity.time.item is field)
+
+
 def is_planned(field: DataField) -> bool:
     """A time that may lie ahead, such as an appointment's."""
-    is_usual = bool(field.entity.time and field.entity.time.item is field)
+    is_usual = is_usual_time(field)
     return field.type == "time" and (is_of_kind(field, "planned") or (is_usual and is_of_kind(field.entity, "planned")))
 
 
@@ -163,6 +168,7 @@ class Vocabulary:
         measure = self.model.default_measure or self.default
         if not measure:
             events = [each for each in self.model.entities.values() if each.time and each.links and not each.label]
+            events = [each for each in events if sum(other in each.ancestors for other in events) == 1]
             return self.entity("order") or (events[0] if len(events) == 1 else None)
         entity = measure.leaves[0].entity
         timed = [each for each in entity.ancestors if each.time and not each.time.path]
@@ -222,8 +228,7 @@ def _idle_verbs(field: DataField, name: Phrase) -> Iterator[Phrase]:
 
 
 def _is_a_state(field: DataField) -> bool:
-    usual = field.entity.time
-    return field.type == "boolean" or (field.type == "time" and not (usual and usual.item is field))
+    return field.type == "boolean" or (field.type == "time" and not is_usual_time(field))
 
 
 def _opposites(field: DataField) -> Iterator[str]:
