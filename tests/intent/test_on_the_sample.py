@@ -46,3 +46,42 @@ async def test_a_wish_with_no_order_offers_the_likely_ones(bot):
     card = await bot.say("alice", "1")
     assert card.confirmation
     assert "Status: pending" in card.text
+
+
+async def test_other_talk_in_the_words_of_the_data_gets_no_data(bot):
+    for text in (
+        *("what is your name", "are you good", "in which cases can I ask for a refund?", "how do refunds work"),
+        *("I need to add an item to order SO-2025-00002", "thanks for the sales report", "the status of a refund"),
+        *("can you look up an order", "我想查个订单", "能退款吗", "给青松文具下个单", "I bought the wrong thing"),
+    ):
+        answer = await bot.say("alice", text, conversation=text)
+        assert not [tool for tool, _ in answer.calls if tool.startswith("data.")], text
+        assert "I can work out" not in answer.text and "我可以统计" not in answer.text, text
+
+
+async def test_all_but_some_leaves_those_out(bot):
+    assert "status is not cancelled" in (await bot.say("alice", "all orders but the cancelled ones")).text
+
+
+async def test_a_pointer_to_nothing_is_not_dropped(bot):
+    for text in ("orders for this customer", "sales for that region", "how much did they sell", "这个客户的订单"):
+        assert (await bot.say("alice", text, conversation=text)).calls == [], text
+
+
+async def test_a_lookup_keeps_a_message_unless_only_the_data_knows_a_word_of_it(bot):
+    for text, tools in {
+        "what's going on with SO-2025-00087? The customer just called.": ["orders.get"],
+        "SO-2025-00213几号到货": ["orders.get"],
+        "look up SO-2025-00187 then give me this week's sales": ["orders.get", "reports.sales"],
+        "what products are in SO-2025-00004": ["data.list"],
+        "how many customers placed an order in March": ["data.query"],
+        "can I get a list of customers": ["data.list"],
+        "最大的一笔订单": ["data.list"],
+    }.items():
+        assert [tool for tool, _ in (await bot.say("alice", text, conversation=text)).calls] == tools, text
+
+
+async def test_a_declined_question_still_offers_the_tool_that_nearly_serves_it(bot):
+    asked = await bot.say("alice", "I'm putting slides together and need total sales for last quarter")
+    assert asked.calls == [] and "slides" in asked.text and "Do you mean “Show sales: last quarter”?" in asked.text
+    assert (await bot.say("alice", "yes")).calls == [("reports.sales", "ok")]

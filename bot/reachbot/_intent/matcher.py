@@ -14,6 +14,7 @@ from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
 from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.short_identifiers import with_whole_identifiers
 from reachbot._intent.slots import Slot, SlotReader
+from reachbot._intent.words import COMMON, split, unexplained
 from reachbot._model.embedding import Embedder
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.intent import Arguments
@@ -131,6 +132,15 @@ class Matcher:
         """The tools that the text's words point to, the likeliest first, each with its confidence."""
         catalog = self._catalog.seen_by(allowed)
         return [(each.profile.name, each.confidence) for each in catalog.rank(catalog.read(text)) if each.score > 0]
+
+    def is_for_one_thing(self, tool: str) -> bool:
+        """Whether it needs an identifier."""
+        return any(slot.shape and slot.required for slot in self._catalog.profiles[tool].slots)
+
+    def knows(self, tool: str, text: str, words: Sequence[str]) -> bool:
+        """Whether each of these words of the text is a value, or in the tool's examples."""
+        strange = unexplained(self._catalog.read(text).words, COMMON, self._catalog.profiles[tool].words)
+        return set(strange).isdisjoint(split(" ".join(words).lower()))
 
     def ask_for(self, tool: ToolSpec | str, params: Arguments, argument: str, language: Language) -> Decision:
         """Ask for one argument of a call, whose present value is dropped."""

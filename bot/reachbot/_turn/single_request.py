@@ -1,15 +1,18 @@
 """Reads a text as one request: by the tools' own examples, or by a domain's parser."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from reachbot._intent import Decision
 from reachbot._turn.domain_parsers import interpret
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.phrases import plain
 from reachbot._types.working import Option, Question, ToolCall
 
 _LONGEST_LABEL = 60
+_NEARLY_SURE = 0.75
 
 
 async def read_request(turn: Turn, text: str) -> Decision:
@@ -32,13 +35,35 @@ async def read_request(turn: Turn, text: str) -> Decision:
         return matched
     if not (reading := await interpret(turn, text)) or (own and not (reading.continues and not reading.declined)):
         return matched
-    if (
-        reading.declined
-        and (sure or matched.kind == "tell" or (matched.kind == "act" and may_use))
-        and not (tool and tool.understand)
-    ):
+    if not (tool and tool.understand) and _goes_before(turn, text, matched, reading):
         return matched
-    return _decision_of(turn, reading)
+    decision = _decision_of(turn, reading)
+    offers_calls = matched.choices and matched.question and not matched.question.argument
+    if reading.declined and offers_calls and _is_likely(turn, matched) and not (tool and tool.understand):
+        # "I can't apply that" alone would be a dead end for a request that a tool nearly serves.
+        phrase = "dialogue.did_you_mean" if len(matched.choices) == 1 else "dialogue.which_request"
+        offer = plain(phrase, turn.language, request=matched.choices[0])
+        return replace(matched, text=f"{decision.text}\n\n{offer}", declined=True)
+    return decision
+
+
+def _goes_before(turn: Turn, text: str, matched: Decision, reading: Interpretation) -> bool:
+    """Whether the matcher's decision stands, though a parser has something to say."""
+    if not matched.tool or matched.tool not in turn.allowed:
+        return reading.declined and matched.kind == "tell"
+    matcher, sure = turn.assistant.matcher, matched.confidence >= turn.assistant.config.intent.threshold
+    for_one_thing = matcher.is_for_one_thing(matched.tool)
+    if reading.declined:
+        return sure or matched.kind in ("tell", "act") or (for_one_thing and _is_likely(turn, matched))
+    if not sure or reading.continues or matched.left_out_words:
+        return False
+    several_tools = len({intent.tool for intent in matched.intents}) > 1
+    return several_tools or (for_one_thing and bool(reading.words) and matcher.knows(matched.tool, text, reading.words))
+
+
+def _is_likely(turn: Turn, matched: Decision) -> bool:
+    likely = matched.confidence >= _NEARLY_SURE * turn.assistant.config.intent.threshold
+    return likely and matched.kind == "ask" and matched.tool in turn.allowed
 
 
 def _decision_of(turn: Turn, reading: Interpretation) -> Decision:

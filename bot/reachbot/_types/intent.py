@@ -37,3 +37,5 @@ class Interpretation:
     """The message is about this domain, which cannot express it. Another tool or a model may yet answer."""
     continues: bool = False
     """It changes the previous request, and does not stand on its own."""
+    words: tuple[str, ...] = ()
+    """Those that gave the intent its meaning. A tool for one thing keeps a message if its examples have them all."""

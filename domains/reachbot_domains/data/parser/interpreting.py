@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from reachbot import Interpretation, TaskIntent, ToolContext
 from reachbot._sql import as_json, in_thread
-from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 from reachbot._types.text import localize
 from reachbot_domains.data.errors import AmbiguousPathError, QueryError
@@ -20,6 +19,7 @@ from reachbot_domains.data.names import Names
 from reachbot_domains.data.parser.composing import compose
 from reachbot_domains.data.parser.counted_rows import within_its_measures
 from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_follow_up
+from reachbot_domains.data.parser.other_talk import is_a_question, is_about_any_one, is_other_talk, pointers
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
 from reachbot_domains.data.parser.sentence import TRADE, OpenChoiceError, Sentence, UnusedWordsError, subject_of
@@ -82,7 +82,7 @@ class _Interpreter:
             return Interpretation(text=what_can_be_asked(self._vocabulary, ctx.language))
         is_topical = any(each.is_term or each.hidden or each.has(*_ABOUT_DATA) for each in plain_tokens)
         is_topical |= any(each.has("who") and "handle" in each.trail for each in plain_tokens)
-        if not (is_topical or self._previous) or any_of("knowledge.about_a_policy").match(self._text):
+        if not (is_topical or self._previous) or is_other_talk(self._text):
             return None
         if not self._source.is_inspected:
             self._source.require_inspected()
@@ -93,6 +93,8 @@ class _Interpreter:
         is_an_order = len(tokens) > 1 and tokens[0].has("ship") and tokens[1].entities and not tokens[1].plural
         if not tokens or is_an_order or _holds_another_request(tokens):
             return None
+        if is_about_any_one(self._text, tokens):
+            return None
         try:
             return self._answer(tokens)
         except UnusedWordsError as error:
@@ -100,7 +102,7 @@ class _Interpreter:
         except QueryError as error:
             return (
                 Interpretation(text=localize(error.message, ctx.language), declined=True)
-                if _is_a_question(tokens)
+                if is_a_question(self._text, tokens)
                 else None
             )
 
@@ -115,6 +117,8 @@ class _Interpreter:
             arguments, continues = self._arguments(tokens, {})
         except OpenChoiceError as choice:
             return self._question(tokens, choice)
+        if not continues and (unclear := pointers(self._text, tokens)):
+            raise UnusedWordsError(*unclear)
         # In "how much is shipping?", only a guess at the product Shipping Boxes points at the data.
         is_topical = continues or any(each.is_term or each.period or each.has(*TRADE) for each in tokens)
         if not is_topical and any(each.guessed for each in tokens):
@@ -123,10 +127,11 @@ class _Interpreter:
             self._check(arguments)
         except AmbiguousPathError as error:
             return self._ask_for_path(arguments, error, continues)
+        words = tuple(each.text for each in tokens if not each.has(*GLUE))
         return (
             None
             if self._source.has_orders_domain and _is_a_lookup(arguments, self._vocabulary)
-            else Interpretation(intent=self._intent(arguments), continues=continues)
+            else Interpretation(intent=self._intent(arguments), continues=continues, words=words)
         )
 
     def _arguments(self, tokens: list[QuestionToken], chosen: Mapping[int, int]) -> tuple[dict[str, Any], bool]:
@@ -244,7 +249,7 @@ class _Interpreter:
         if hidden := [each for each in tokens if each.hidden]:
             return Interpretation(text=plain("data.not_allowed", language, words=hidden[0].text), declined=True)
         follows = bool(self._previous) and tokens[0].has("only", "by", "again", "except") and len(tokens) > 1
-        if not (_is_a_question(tokens) or follows):
+        if not (is_a_question(self._text, tokens) or follows):
             return None
         text = plain("data.not_understood", language, words=_quoted(unused or tuple(tokens)))
         return Interpretation(text=f"{text}\n{overview(self._vocabulary, language)}", declined=True)
@@ -277,15 +282,6 @@ def _holds_another_request(tokens: list[QuestionToken]) -> bool:
         if token.has("other_request") or (is_verb and is_other_word and not after.has("rate")):
             return True
     return False
-
-
-def _is_a_question(tokens: list[QuestionToken]) -> bool:
-    """About the data, and not only a message that happens to hold one of its words."""
-    terms = sum(bool(each.entities or each.measures or each.hidden or each.has(*TRADE)) for each in tokens)
-    unknown = [each for each in tokens if each.is_unknown]
-    strangeness = sum(1 if each.text.isascii() else 0.5 for each in unknown)
-    has_code = any(any(map(str.isdigit, each.text)) for each in tokens if each.is_unknown or each.values)
-    return bool(terms) and not has_code and strangeness <= len(tokens) - len(unknown) + terms
 
 
 def _is_a_lookup(arguments: dict[str, Any], vocabulary: Vocabulary) -> bool:

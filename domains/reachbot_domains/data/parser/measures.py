@@ -44,7 +44,8 @@ def _settle_cue(sentence: Sentence, token: QuestionToken, before: QuestionToken,
     if token.has("pay", "wage"):
         _settle_payment(sentence, token)
     elif token.has("but"):
-        token.cues = frozenset({"except" if after.values and ("all" in token.lead or not after.lead) else "and"})
+        of_all = "all" in token.lead | before.lead
+        token.cues = frozenset({"except" if after.values and (of_all or not after.lead) else "and"})
     elif (
         token.has("sort")
         and (after.values or after.entities)

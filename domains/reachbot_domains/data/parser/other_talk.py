@@ -1,0 +1,49 @@
+"""Tells a question about the data from a message that only happens to hold its words."""
+
+from reachbot._types.language_packs import pattern
+from reachbot_domains.data.parser.sentence import TRADE
+from reachbot_domains.data.parser.tokens import GLUE, QuestionToken
+
+_ANALYSING = ("count", "how_much", "sum", "average", "top", "bottom", "by", "each", "list", "which", "versus")
+
+
+def is_other_talk(text: str) -> bool:
+    """Such as "what is your name" or "can I ask for a refund"."""
+    return pattern("data_talk.other_talk").search(text.lower()) is not None
+
+
+def is_about_any_one(text: str, tokens: list[QuestionToken]) -> bool:
+    """ "Look up an order" asks for no list, nor "the status of a refund" for a sum."""
+    last = next((each for each in reversed(tokens) if not each.has(*GLUE)), None)
+    if not (last and (last.entities or last.measures)) or last.plural or last.has(*TRADE):
+        return False
+    alone = all(each is last or each.fields or each.has(*GLUE, "list", "and") for each in tokens)
+    return alone and _follows("any_one", text, last)
+
+
+def pointers(text: str, tokens: list[QuestionToken]) -> list[QuestionToken]:
+    """The "customer" of "orders for this customer", and a "they" with nobody named before it."""
+    first = next((each for each in tokens if each.entities or each.values or each.has("they")), None)
+    return [
+        each
+        for each in tokens
+        if (each is first and each.has("they"))
+        or ((each.entities or each.fields) and not each.plural and _follows("that_one", text, each))
+    ]
+
+
+def is_a_question(text: str, tokens: list[QuestionToken]) -> bool:
+    """For a message that could not be read: whether to say what can be asked, or leave it to others."""
+    terms = sum(bool(each.entities or each.measures or each.hidden or each.has(*TRADE)) for each in tokens)
+    unknown = [each for each in tokens if each.is_unknown]
+    strangeness = sum(1 if each.text.isascii() else 0.5 for each in unknown)
+    has_code = any(any(map(str.isdigit, each.text)) for each in tokens if each.is_unknown or each.values)
+    analyses = any(each.period or each.has(*_ANALYSING) for each in tokens)
+    if has_code or not terms or (unknown and not analyses and pattern("data_talk.personal").search(text.lower())):
+        return False
+    return strangeness <= (len(tokens) - len(unknown) + terms if analyses else terms)
+
+
+def _follows(cue: str, text: str, token: QuestionToken) -> bool:
+    before, found, _ = text.lower().rpartition(token.text.lower())
+    return bool(found) and pattern(f"data_talk.{cue}").search(before) is not None
