@@ -85,3 +85,37 @@ async def test_a_declined_question_still_offers_the_tool_that_nearly_serves_it(b
     asked = await bot.say("alice", "I'm putting slides together and need total sales for last quarter")
     assert asked.calls == [] and "slides" in asked.text and "Do you mean “Show sales: last quarter”?" in asked.text
     assert (await bot.say("alice", "yes")).calls == [("reports.sales", "ok")]
+
+
+async def test_only_the_parser_goes_on_from_its_own_query(bot):
+    await bot.say("alice", "how many pending orders by customer")
+    for text in ("sort by colour", "only the west", "what about the pending ones"):
+        answer = await bot.say("alice", text)
+        assert "'op'" not in answer.text and "not a valid" not in answer.text
+
+
+async def test_a_place_in_a_list_is_the_row_that_was_shown_and_its_customer_is_not_everybody(bot):
+    listed = await bot.say("alice", "orders over $1000")
+    second = listed["replies"][0]["tables"][0]["rows"][1][0]
+    for text in ("what's the second one", "who's the customer"):
+        answer = await bot.say("alice", text)
+        assert answer.calls == [("orders.get", "ok")] and second in answer.text
+
+
+async def test_a_correction_voids_the_card_before_it_and_a_second_request_does_not(bot):
+    for first, then, left in (
+        ("refund 100 on SO-2025-00004", "actually make it 50", 1),
+        ("给SO-2025-00004退30", "改成20", 1),
+        ("cancel SO-2025-00001", "sorry I meant SO-2025-00002", 1),
+        ("cancel SO-2025-00001", "SO-2025-00002 too", 2),
+    ):
+        cards = [(await bot.say("alice", text, conversation=then)).confirmation for text in (first, then)]
+        still_open = [card for card in cards if (await bot.decide("alice", card, "cancel")).status == 200]
+        assert still_open == cards[-left:], then
+
+
+async def test_a_result_that_cannot_be_emailed_is_offered_in_chat(bot):
+    await bot.say("carol", "sales by product")
+    for text, note in (("email that to dave", "only send it in chat"), ("用邮件发给陈经理", "只能发到聊天里")):
+        card = await bot.say("carol", text)
+        assert card.calls == [("results.send", "pending")] and note in card.text

@@ -216,7 +216,7 @@ def _follow_up(context: DialogueContext, parsed: ParsedMessage, reply: str) -> D
     """The last call again, on another page or with what the message changes."""
     last = context.working.last_call
     profile = context.catalog.profiles.get(last.tool) if last else None
-    if not last or not profile or parsed.clipped:
+    if not last or not profile or profile.spec.understand or parsed.clipped:
         return None
     step = (
         None
@@ -236,7 +236,8 @@ def _follow_up(context: DialogueContext, parsed: ParsedMessage, reply: str) -> D
     amounts = profile.spec.writes and not cues.CORRECTION.search(parsed.plain)
     dropped = {slot.name for slot in profile.slots if slot.kind == "page" or (amounts and slot.kind == "number")}
     _keep(changes, {name: value for name, value in last.params.items() if name not in dropped})
-    return _continued(context, profile, changes, "")
+    corrects = profile.spec.writes and cues.CORRECTION.search(parsed.plain) and not cues.LIKEWISE.search(parsed.plain)
+    return replace(_continued(context, profile, changes, ""), corrects=bool(corrects))
 
 
 def _paging(context: DialogueContext, profile: ToolProfile, last: ToolCall, reply: str) -> ExtractedArguments | None:

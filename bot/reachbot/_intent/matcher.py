@@ -137,6 +137,10 @@ class Matcher:
         """Whether it needs an identifier."""
         return any(slot.shape and slot.required for slot in self._catalog.profiles[tool].slots)
 
+    def names_a_place(self, text: str) -> bool:
+        """Whether it points into a list, as "the second one" does."""
+        return cues.position(self._catalog.read(text).plain) is not None
+
     def knows(self, tool: str, text: str, words: Sequence[str]) -> bool:
         """Whether each of these words of the text is a value, or in the tool's examples."""
         strange = unexplained(self._catalog.read(text).words, COMMON, self._catalog.profiles[tool].words)

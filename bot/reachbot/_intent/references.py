@@ -46,7 +46,8 @@ def refer_back(
         elif slot.kind == "recipient" and cues.SOMEONE.search(parsed.plain):
             _settle(slot, remembered(slot, working.seen)[:1], extracted)
     for_one_thing = any(slot.shape for slot in profile.slots)
-    if last and last.tool in catalog.profiles and not for_one_thing:
+    # A parser's arguments are a query, which only that parser can go on from.
+    if last and last.tool in catalog.profiles and not (for_one_thing or catalog.profiles[last.tool].spec.understand):
         _carry_over(catalog, last, profile, parsed, extracted)
     if not profile.filters or for_one_thing:
         return extracted.given != given
@@ -82,8 +83,7 @@ def _carry_over(
             extracted.inferred = True
         return
     # Even a request that stands on its own may have meant them, which is for a model to judge.
-    shared = any(profile.slot(slot.name) for slot in kept)
-    extracted.inferred |= shared and not before.spec.understand
+    extracted.inferred |= any(profile.slot(slot.name) for slot in kept)
     # Tools share the words for things, such as "orders". A verb such as "export" is one tool's own.
     lists = (other for other in catalog.profiles.values() if other.filters and not any(s.shape for s in other.slots))
     others = [other.words for other in lists if other is not profile]
@@ -93,7 +93,6 @@ def _carry_over(
     pointed = pointed if bare or (pointed and not pattern("cues.empty_pronoun").fullmatch(pointed[0])) else None
     if afresh or not (pointed or cues.GOES_ON.match(plain) or (bare and akin and not changes)):
         return
-    extracted.inferred |= shared
     for slot in kept:
         own = profile.slot(slot.name)
         if own and own.type == slot.type:

@@ -45,11 +45,12 @@ async def look_in_documents(turn: Turn, decision: Decision, *, rival: bool = Fal
         return DocumentLook()
     looks = {tool.name: look for tool in tools if (look := await _look(turn, tool))}
     found = {name: best for name, (best, _) in looks.items() if best}
-    answers = _clearly_answers if rival or is_a_guess or decision.declined else _answers
+    has_a_claim = is_a_guess and bool(decision.params or decision.confidence >= threshold / 3 or not _asks(turn.text))
+    answers = _clearly_answers if rival or has_a_claim or decision.declined else _answers
     if fitting := [(best.relevance, name) for name, best in found.items() if answers(best, turn.text)]:
         return DocumentLook(intent=turn.assistant.registry[max(fitting)[1]].intent({"question": turn.text}, 1.0))
     likely_a_tool = is_a_guess and (decision.params or decision.confidence >= threshold / 2)
-    if found or likely_a_tool or not (looks and _asks(turn.text)):
+    if found or likely_a_tool or decision.declined or not (looks and _asks(turn.text)):
         return DocumentLook()
     answer = max((answer for _, answer in looks.values()), key=lambda each: (each.still_reading, each.unreadable_files))
     return DocumentLook(nothing=(Reply.of(nothing_found(answer, turn.language)),))

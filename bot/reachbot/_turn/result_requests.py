@@ -1,7 +1,7 @@
 """Reads "as Excel", "chart it" and "send that to Bob" as intents on the session's last result, or on a new read."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reachbot._calls.results.tools import CHART, EXPORT, SEND
 from reachbot._turn.turn import Turn
@@ -16,6 +16,7 @@ class ResultRequest:
     names_a_format: bool
     first: str = ""
     """The words that ask for the result itself, as in "pending orders as Excel"."""
+    by_email: bool = False
 
 
 def find_result_request(turn: Turn, text: str) -> ResultRequest | None:
@@ -24,7 +25,7 @@ def find_result_request(turn: Turn, text: str) -> ResultRequest | None:
         return request
     parts = read_as("results.then", text)
     if parts and (request := _on_the_last_result(turn, parts["then"])):
-        return ResultRequest(request.intents, request.names_a_format, parts["first"])
+        return replace(request, first=parts["first"])
     return None
 
 
@@ -46,7 +47,8 @@ def _on_the_last_result(turn: Turn, text: str) -> ResultRequest | None:
     if not turn.assistant.registry[name].reads_through:
         return None  # The tenant has a tool of its own by that name.
     intents = tuple(turn.assistant.registry[name].intent(params, 1.0) for params in calls)
-    return ResultRequest(intents, name == CHART or (name == EXPORT and "format" in calls[0]))
+    by_email = any_of("results.email_word").search(text) is not None
+    return ResultRequest(intents, name == CHART or (name == EXPORT and "format" in calls[0]), by_email=by_email)
 
 
 def _format_in(text: str) -> Arguments:

@@ -55,8 +55,11 @@ def _goes_before(turn: Turn, text: str, matched: Decision, reading: Interpretati
     for_one_thing = matcher.is_for_one_thing(matched.tool)
     if reading.declined:
         return sure or matched.kind in ("tell", "act") or (for_one_thing and _is_likely(turn, matched))
-    if not sure or reading.continues or matched.left_out_words:
+    if not sure or matched.left_out_words:
         return False
+    if reading.continues:
+        # "The first one" is a row that was shown, and not the earliest of them.
+        return for_one_thing and matched.kind == "act" and matched.continues and matcher.names_a_place(text)
     several_tools = len({intent.tool for intent in matched.intents}) > 1
     return several_tools or (for_one_thing and bool(reading.words) and matcher.knows(matched.tool, text, reading.words))
 

@@ -67,11 +67,12 @@ async def _about_a_result(turn: Turn, request: ResultRequest, whole: Decision) -
         yields = bool(read) or not request.names_a_format or first.tool not in turn.allowed
         if made_by is None or (same_domain and fits and yields):
             return whole
+    note = plain("results.not_by_email", turn.language) if request.by_email else ""
     if first.action == "send" and "to" not in first.params and made_by and not read and first.tool in turn.allowed:
         call = ToolCall(tool=first.tool or "", params=first.params)
         return asking(Question(text=plain("results.to_whom", turn.language), call=call, argument="to"), True)
     decision = acting([*(read.intents if read else ()), *request.intents], continues=read.continues if read else True)
-    return replace(decision, direct=read.direct, text=read.text) if read else decision
+    return replace(decision, direct=not read or read.direct, text=f"{read.text if read else ''} {note}".strip())
 
 
 def _is_the_cores(turn: Turn, question: Question) -> bool:

@@ -13,8 +13,11 @@ def is_other_talk(text: str) -> bool:
 
 
 def is_about_any_one(text: str, tokens: list[QuestionToken]) -> bool:
-    """ "Look up an order" asks for no list, nor "the status of a refund" for a sum."""
-    last = next((each for each in reversed(tokens) if not each.has(*GLUE)), None)
+    """No list answers "look up an order" or "who is the customer", and no sum "the status of a refund"."""
+    said = [each for each in tokens if not each.has(*GLUE)]
+    if len(said) == 2 and any(each.has("who") for each in said):
+        return any(each.entities and not each.plural for each in said)
+    last = said[-1] if said else None
     if not (last and (last.entities or last.measures)) or last.plural or last.has(*TRADE):
         return False
     alone = all(each is last or each.fields or each.has(*GLUE, "list", "and") for each in tokens)
