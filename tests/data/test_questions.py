@@ -55,7 +55,15 @@ READINGS = {
     ("上月销售额同比",): SALES | {"period": "上月", "compare": "last_year"},
     ("share of sales by category", "各类别销售额占比"): SALES | {"by": ["products.category"], "share": True},
     ("what percentage of orders are late", "延误订单占多少比例"): ORDERS | {"part": where(LATE)["where"]},
-    ("average order value", "客单价"): {"measures": ["lines.average_order"]},
+    ("Kite Toys最近的订单", "Kite Toys最近几笔订单", "Kite Toys recent orders"): LAST | where(KITE) | {"limit": 10},
+    ("our best seller",): top(1, "products"),
+    ("busiest rep",): top(1, "reps", "orders.count"),
+    ("cancellation rate", "取消率"): ORDERS | {"part": where(("orders.status", "=", "cancelled"))["where"]},
+    ("how many orders had refunds",): ORDERS | where(("orders.refunds", ">", 0, "orders")),
+    ("orders under $50",): BIG | where(("lines.sales", "<", 50), ("orders.status", "!=", "cancelled")),
+    ("两周没下单的客户", "customers with no orders in over 2 weeks"): CUSTOMERS
+    | {"without": {"entity": "orders", "period": "last 2 weeks"}},
+    ("average order value", "客单价", "平均每单多少钱"): {"measures": ["lines.average_order"]},
     ("average price by category",): {"measures": ["average(products.price)"], "by": ["products.category"]},
 }
 FOLLOW_UPS = {
@@ -66,6 +74,9 @@ FOLLOW_UPS = {
     ("sales this year", "and last year?"): SALES | {"period": "last year"},
     ("sales in March 2024", "and April?"): SALES | {"period": "2024-04-01..2024-04-30"},
     ("sales in France", "那德国呢"): SALES | where(GERMANY),
+    ("sales in France", "all countries"): SALES,
+    ("sales excluding Germany", "include Germany"): SALES,
+    ("late orders by rep", "list them"): {"entity": "orders"} | where(LATE),
     ("late orders", "how many?"): ORDERS | where(LATE),
     ("how many late orders", "list them"): {"entity": "orders"} | where(LATE),
     ("orders over $500", "make that 900"): BIG | where(("lines.sales", ">", 900)),
@@ -106,6 +117,8 @@ def test_a_whole_question_keeps_nothing_of_the_one_before(acme):
         ("orders over €500", "500"),
         ("sales next year", "next year"),
         ("average sales per month", "average"),
+        ("refund rate by customer", "rate"),
+        ("cancelled orders over $500", "cancelled"),
         ("refunds by product", "counted more than once"),
     ],
 )
@@ -122,6 +135,11 @@ def test_other_messages_are_left_alone(acme):
         "cancel SO-2025-00001",
         "refund 50 on SO-2025-00001",
         "where is SO-2025-00003",
+        "can you check SO-2025-00017 for me, customer is on the phone",
+        "SO-2025-00017 customer called",
+        "查一下SO-2025-00017，客户在电话里",
+        "取消订单",
+        "把SO-2025-00001取消",
         "谢谢",
         "more",
     ):

@@ -153,7 +153,8 @@ class _MeasureChoice:
                 raise UnusedWordsError(ranking.cue)
             return children[0].count
         kinds = [each.reference for each in sentence.clauses if each.token.values and not each.names_rows]
-        is_counted = sentence.cued("count") and not (subject or sentence.says("how_much", *TRADE))
+        nouns = [each for each in map(sentence.after, sentence.cued("count")) if each.values and not each.lead]
+        is_counted = nouns and not (subject or sentence.says("how_much", *TRADE))
         is_rate = sentence.says("rate") and not (subject and kinds and subject.names(kinds[0].entity))
         if kinds and (is_rate or is_counted):
             return max((each.entity for each in kinds), key=lambda each: len(each.ancestors)).count

@@ -11,6 +11,7 @@ from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import is_personal
 from reachbot_domains.data.query import USUAL_FIELDS
 from reachbot_domains.data.routes import time_of
+from reachbot_domains.data.words import singular
 
 FOLLOWING = ("again", "only", "instead", "also", "those")
 _ORDERINGS = ("<", "<=", ">", ">=")
@@ -36,6 +37,8 @@ def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
     )
     if (names_one_order or is_asking) and not is_marked:
         return False  # "Where is SO-1?" narrows nothing.
+    if _counts_something_else(sentence) and not refers_back(sentence):
+        return False
     ranked = [reading.ranking.by] if reading.ranking and reading.ranking.by else []
     sorts = bool(reading.ranking and not reading.ranking.picks) or sentence.tokens[0].has("by")
     stated = [each for each in sentence.open() if each.measures and not (sorts and each in ranked)]
@@ -55,6 +58,16 @@ def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
     is_led = sentence.tokens[0].has("and", "but", *FOLLOWING) or sentence.tokens[-1].has("again", "also", "only")
     details = (reading.groups, reading.grain, reading.when.period, sentence.clauses, reading.ranking and nouns)
     return is_led and not (stated and any(details)) and not (reading.ranking and nouns and reading.when.period)
+
+
+def _counts_something_else(sentence: Sentence) -> bool:
+    """After a list of doctors, "no-show rate" and "how many no-shows" are about visits."""
+    for clause in sentence.clauses:
+        before, after = sentence.before(clause.token), sentence.after(clause.token)
+        is_counted = before.has("count") and not (before.has("how_much") or clause.token.lead or clause.names_rows)
+        if after.has("rate") or (is_counted and singular(words := clause.token.text.lower()) != words):
+            return clause.reference.entity is not sentence.earlier
+    return False
 
 
 class Amendment:
@@ -77,6 +90,8 @@ class Amendment:
         self._change_order()
         if reading.share:
             self._as_aggregate()
+            if reading.share.has("rate") and not (sentence.clauses and self._names.measure(now["measures"][0]).counts):
+                raise UnusedWordsError(reading.share)
             states = [each for each in sentence.clauses if each.written() in now.get("where", ())]
             if states:
                 now["part"] = [each.written() for each in states]
@@ -349,6 +364,10 @@ class Amendment:
             if named := [each for each in groups if not each.item and each.entity.label in by.fields]:
                 return named[0].name
             return by.measures[0].full_name if by.measures else sentence.field_of(by).name
+        if ranking.cue.has("busy", "common") and not (
+            "measures" in now and self._names.measure(now["measures"][0]).counts
+        ):
+            raise UnusedWordsError(ranking.cue)
         if ranking.cue.has("latest", "earliest"):
             if "entity" not in now or not (time := time_of(self._subject())):
                 raise UnusedWordsError(ranking.cue)

@@ -84,7 +84,8 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
 
 def _plans(sentence: Sentence) -> bool:
     """Whether it is about things that have a date before they happen."""
-    named = [each.entity for token in sentence.tokens for each in (*token.entities, *token.measures)]
+    named = [each.entity for token in sentence.tokens for each in token.entities]
+    named += [each.entity for token in sentence.tokens for each in token.measures]
     return any(each.time and each.time.field and is_planned(each.time.field) for each in (sentence.base(), *named))
 
 

@@ -50,7 +50,7 @@ class Reading:
 def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     """Raises `UnusedWordsError` or `OpenChoiceError`."""
     measures.settle_double_meanings(sentence)
-    _refuse_remarks(sentence)
+    _read_remarks(sentence)
     times.read_years(sentence)
     times.read_spans(sentence)
     scales.read_scales(sentence)
@@ -81,8 +81,12 @@ def read(sentence: Sentence, earlier_period: str | None) -> Reading:
     return reading
 
 
-def _refuse_remarks(sentence: Sentence) -> None:
-    """ "The customer is on the phone" asks for neither a customer nor a phone."""
+def _read_remarks(sentence: Sentence) -> None:
+    """ "The customer is on the phone" asks for neither a customer nor a phone. Other such remarks are not read."""
+    callers = [each for each in sentence.tokens if each.entities and "calling" in each.trail]
+    if callers == sentence.tokens:
+        raise UnusedWordsError(*callers)
+    sentence.tokens = [each for each in sentence.tokens if each not in callers]
     for noun in sentence.tokens:
         before, after = sentence.before(noun), sentence.after(noun)
         is_stated = noun.entities and not noun.plural and "stating" in noun.trail and "possessive" not in noun.lead

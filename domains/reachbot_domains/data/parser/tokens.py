@@ -27,9 +27,10 @@ from reachbot_domains.data.words import PIECE, folded, singular
 
 GLUE = frozenset(
     {"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"}
-    | {"stating", "enrol", "including"}
+    | {"stating", "enrol", "including", "calling"}
 )
 """Cues that only join other words."""
+_OFTEN_IN_VALUES = frozenset({"new", "old", "next"})
 _SEPARATORS = (",", "、", ";", "&")
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|「([^」]+)」|(?<!\w)\'([^\']+)\'(?!\w)')
 _GLUED = re.compile(r"(?<![a-z0-9])[a-z]+(?=\d+(?![a-z0-9-]))", re.IGNORECASE)
@@ -148,7 +149,7 @@ class Tokenizer:
                         self._span(first, end, _CUE if term.opposite else _TERM, cues=cues, plural=plural), term
                     )
                 elif cues:
-                    cost = _SHORT_VALUE + 1 if "new" in cues else _CUE - 5 * is_long  # It is often a stored status.
+                    cost = _MISSPELT if cues & _OFTEN_IN_VALUES else _CUE - 5 * is_long
                     yield self._span(first, end, cost, cues=cues, plural=plural)
             if (word,) not in cue_phrases() and (meant := vocabulary.respelt(stems[first])):
                 cues = cue_phrases().get(meant, frozenset()) - {"unsupported"}
@@ -178,7 +179,10 @@ class Tokenizer:
                     yield first, end, [each for each in self._words[first:end] if each.isalnum()]
 
     def _whole_values(self, indexes: dict[DataField, ValueIndex]) -> Iterator[Span]:
-        quoted, known = self._quotations(), {(first, end) for first, end, _, each in self._spans if not each.has("new")}
+        quoted, known = (
+            self._quotations(),
+            {(first, end) for first, end, _, each in self._spans if not each.has(*_OFTEN_IN_VALUES)},
+        )
         for first, end, words in self._runs(_LONGEST_VALUE):
             if values := [(each, value) for each, index in indexes.items() for value in index.whole(words)]:
                 span = self._span(first, end, _VALUE, values=values)

@@ -98,9 +98,9 @@ class Vocabulary:
         """The entity of which one is a sale, such as orders."""
         self._add_missing_amounts()
         for named in self.names.fields():
-            for phrase in _opposites(named):
-                if stems(phrase) not in self.terms or self.terms[stems(phrase)].opposite:
-                    self.terms.setdefault(stems(phrase), Term(opposite=True)).named[named] = EVERYDAY
+            for phrase in map(stems, _opposites(named)):
+                if phrase not in self.terms or self.terms[phrase].opposite:
+                    self.terms.setdefault(phrase, Term(opposite=True)).named[named] = EVERYDAY
         self.longest = max(map(len, (*self.terms, *cue_phrases())))
         cues = [phrase for phrase, kinds in cue_phrases().items() if kinds & _RESPELT_CUES]
         self._spellings = sorted({each[0] for each in (*self.terms, *cues) if len(each) == 1 and len(each[0]) > 4})
