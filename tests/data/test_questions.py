@@ -137,6 +137,7 @@ def test_other_messages_are_left_alone(acme):
         "where is SO-2025-00003",
         "can you check SO-2025-00017 for me, customer is on the phone",
         "SO-2025-00017 customer called",
+        "check SO-2025-00017, please",
         "查一下SO-2025-00017，客户在电话里",
         "取消订单",
         "把SO-2025-00001取消",

@@ -28,7 +28,7 @@ def refers_back(sentence: Sentence) -> bool:
 
 
 def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
-    is_marked = sentence.says("and", *FOLLOWING)
+    is_marked = sentence.says(*FOLLOWING) or any(each.has("and") and each.text[0].isalpha() for each in sentence.tokens)
     names_one_order = any(
         each.names_rows and each.reference.entity is sentence.vocabulary.activity for each in sentence.clauses
     )
