@@ -44,8 +44,6 @@ class Decision:
     """Some of the message's words had no part in it."""
     continues: bool = False
     """The message answered the open question or refers back, so it belongs to the same request."""
-    corrects: bool = False
-    """It puts another value in the last write, and does not ask for a second."""
     declined: bool = False
     """A domain's parser took the message for its own, and could not read all of it."""
     small_talk: bool = False

@@ -236,8 +236,7 @@ def _follow_up(context: DialogueContext, parsed: ParsedMessage, reply: str) -> D
     amounts = profile.spec.writes and not cues.CORRECTION.search(parsed.plain)
     dropped = {slot.name for slot in profile.slots if slot.kind == "page" or (amounts and slot.kind == "number")}
     _keep(changes, {name: value for name, value in last.params.items() if name not in dropped})
-    corrects = profile.spec.writes and cues.CORRECTION.search(parsed.plain) and not cues.LIKEWISE.search(parsed.plain)
-    return replace(_continued(context, profile, changes, ""), corrects=bool(corrects))
+    return _continued(context, profile, changes, "")
 
 
 def _paging(context: DialogueContext, profile: ToolProfile, last: ToolCall, reply: str) -> ExtractedArguments | None:

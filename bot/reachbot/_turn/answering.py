@@ -97,8 +97,6 @@ async def _answer_request(turn: Turn, *, clicked: bool) -> TurnAnswer:
     decision = await understand(turn, turn.text)
     if too_late := await too_late_to_edit(turn, decision, asked):
         return too_late
-    if decision.corrects and session.just_carded and len(session.last_cards) == 1:
-        (session.editing,) = session.last_cards
     model_asked = _model_asked(turn)
     turn = turn.as_request(continues=decision.continues or model_asked)
     await assistant.matching(lambda: assistant.matcher.hear(session.working, turn.text, turn.person), turn.text)
