@@ -124,3 +124,25 @@ async def test_a_restricted_source_is_not_quoted_in_a_group(tmp_path):
         await asks(slack, "what is the director bonus?", "private chat", by="carol", group=True)
         assert not [shown for shown in slack.shown if "zlotys" in shown.text]
         assert sources(await bot.say("carol", "what is the director bonus?"))
+
+
+@pytest.mark.slow
+async def test_a_hand_over_that_nobody_takes_is_chased_and_then_closed(tmp_path):
+    async with with_a_desk(tmp_path, retention={"approvals": "3s"}) as (bot, slack):
+        await bot.do("bob", "talk to a human")
+        asked = await sees(slack, "Bob asks for help", kind="card")
+        await bot.heard("bob", "I have reminded them")
+        await sees(slack, "Bob is still waiting")
+        await bot.heard("bob", "so it has closed")
+        await eventually(lambda: "Nobody took it" in asked.text and not asked.buttons)
+        assert await open_hand_overs(bot.assistant) == [] and len(await bot.audit("status:expired")) == 1
+
+
+async def test_erasing_someone_leaves_their_team_notes_unsigned(tmp_path):
+    async with office(tmp_path) as bot:
+        await bot.do("carol", "remember for everyone that the guest wifi is called Otter")
+        assert "Carol" in (await bot.say("bob", "what is the guest wifi called?")).text
+        await erase(bot.assistant, "carol", by="admin")
+        answer = await bot.say("bob", "what is the guest wifi called?")
+        assert "Otter" in answer.text and sources(answer)[0]["location"].startswith("a colleague")
+        assert "carol" not in repr(await bot.assistant.store.list("team-note/")).lower()

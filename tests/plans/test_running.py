@@ -5,9 +5,12 @@ from collections import Counter
 
 import pytest
 
+from reachbot._calls import runner
 from reachbot._calls.plans import running
 from reachbot._calls.requests import stale_cards
+from reachbot._runtime import workers
 from reachbot._turn import client
+from tests.fakes.model import call, calls, say
 from tests.plans.stockroom import ids, items, propose, run, stockroom, summary
 
 APPROVED = {"approvers": {"roles": ["finance"]}}
@@ -193,3 +196,31 @@ async def test_a_plan_whose_job_keeps_failing_still_ends_in_a_reply(bot, monkeyp
     monkeypatch.setattr(running, "MOST_ATTEMPTS", 0)
     await bot.decide("alice", (await propose(bot, f"scrap {ids(1, 3)}")).confirmation)
     assert await bot.heard("alice", "gave it up") and bot.stock.ran == []
+
+
+@pytest.mark.parametrize(("broken", "counts"), [("_checked", "2 done, 1 failed"), ("_end", "2 done, 1 unknown")])
+async def test_an_item_whose_job_is_set_aside_still_gets_into_the_summary(bot, monkeypatch, broken, counts):
+    sound = getattr(runner._CallRun, broken)
+
+    async def breaking(self, *args, **more):
+        if self._call.arguments["crate"] == "CR-2":
+            raise RuntimeError("a bug")
+        return await sound(self, *args, **more)
+
+    monkeypatch.setattr(runner._CallRun, broken, breaking)
+    monkeypatch.setattr(workers, "MOST_FAILURES", 1)
+    monkeypatch.setattr(running, "_SLICE", 0.1)
+    assert counts in (await run(bot, await propose(bot, f"scrap {ids(1, 3)}")))["text"]
+    assert bot.stock.ran.count(("scrap", "CR-2")) == (broken == "_end")
+
+
+@pytest.mark.parametrize("for_each", [False, True])
+async def test_a_models_writes_count_once_against_a_rate(tmp_path, for_each):
+    async with stockroom(tmp_path, {"tools": ["stock.scrap"], "rate": "3/h"}, model={}) as bot:
+        bot.stock.crates = ["CR-1", "CR-2"]
+        await bot.say("alice", "list crates")
+        both = calls(*(call("stock__scrap", crate=crate) for crate in bot.stock.crates))
+        bot.main.script(call("stock__scrap", crate="CR-1", intent_for_each_row=True) if for_each else both, say("Ok."))
+        assert "2 done" in (await run(bot, await propose(bot, "I want the whole lot gone for good")))["text"]
+        assert (await bot.do("alice", "scrap CR-3")).calls == [("stock.scrap", "ok")]
+        assert (await bot.say("alice", "scrap CR-4")).calls == [("stock.scrap", "denied")]

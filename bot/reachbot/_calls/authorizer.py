@@ -38,6 +38,10 @@ class AdmittedCall:
     """The arguments that code took from a field which the person may not see."""
 
     @property
+    def signature(self) -> str:
+        return digest(self.tool.name, self.arguments)
+
+    @property
     def shown_arguments(self) -> Arguments:
         return {name: MASK if name in self.concealed else value for name, value in self.arguments.items()}
 

@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, JsonValue
 
 from reachbot._audit.entries import Entry, audit
+from reachbot._calls.queues import Timer, set_timer
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
+from reachbot._calls.requests.approvals import REMINDER
 from reachbot._calls.requests.lifecycle import CODE_LENGTH
 from reachbot._calls.tool_context import CallContext
 from reachbot._calls.workspace import Workspace
@@ -29,6 +31,7 @@ TAKE = "t:"
 _OPEN = "open-hand-over/"
 _OWNER = "hand-over/"
 _MOST_OPEN = 3
+_REMIND_AFTER = 15 * 60.0
 
 
 class HandOver(BaseModel, frozen=True):
@@ -43,6 +46,7 @@ class HandOver(BaseModel, frozen=True):
     desk: str
     summary: str
     asked_at: float
+    expires: float | None = None
     taken_by: str | None = None
 
     @property
@@ -120,10 +124,31 @@ async def take(workspace: Workspace, commit: Commit, hand_over_id: str, by: Orig
     return ClickResult(status="accepted", notice=notice, card=card)
 
 
-def withdraw_hand_over(workspace: Workspace, commit: Commit, asked: HandOver, version: int) -> None:
+async def chase_hand_over(workspace: Workspace, commit: Commit, hand_over_id: str) -> None:
+    """If nobody has taken it, remind the desk or, once its time is up, end it. Either way the person hears."""
+    owner = await workspace.store.get(_OPEN + hand_over_id)
+    if not (record := owner and await workspace.store.get(owner.value)):
+        return
+    asked, language = HandOver.model_validate_json(record.value), workspace.settings.language
+    notifier, values = Notifier(workspace, commit, asked.trace_id), {"desk": asked.desk, "name": asked.person_name}
+    lapsed = asked.expires is not None and workspace.clock() >= asked.expires
+    if lapsed:
+        withdraw_hand_over(workspace, commit, asked, record.version, "helpdesk.lapsed_note")
+        notifier.tell_admins("helpdesk.admin_lapsed", but=asked.person_id, **values)
+        entry = Entry(kind="decision", status="expired", trace_id=asked.trace_id, tool=HAND_OVER, call_id=asked.id)
+        audit(commit, entry)
+    else:
+        notifier.tell(asked.desk, language, Reply.of(say("helpdesk.reminder", language, code=asked.code, **values)))
+    told = say("helpdesk.lapsed" if lapsed else "helpdesk.still_waiting", asked.language, desk=asked.desk)
+    notifier.send(asked.origin, asked.language, [Reply.of(told)])
+
+
+def withdraw_hand_over(
+    workspace: Workspace, commit: Commit, asked: HandOver, version: int, note: str = "cards.withdrawn"
+) -> None:
     """The commit conflicts if its record is no longer at `version`, as when someone has just taken it."""
     commit.puts += [Put(asked.key, None, None, version), Put(_OPEN + asked.id, None, None)]
-    card = replace(_card(workspace, asked), buttons=(), note=plain("cards.withdrawn", workspace.settings.language))
+    card = replace(_card(workspace, asked), buttons=(), note=plain(note, workspace.settings.language))
     for desk in workspace.addresses_of(asked.desk):
         Notifier(workspace, commit, asked.trace_id).redraw(desk, card)
 
@@ -144,6 +169,7 @@ async def _preview(context: ToolContext, arguments: Arguments) -> JsonValue:
 async def _hand_over(context: ToolContext, arguments: Arguments) -> JsonValue:
     assert isinstance(context, CallContext) and context.workspace.settings.helpdesk
     workspace, commit, person = context.workspace, Commit(critical=True), context.user
+    now, retention = workspace.clock(), workspace.settings.retention
     asked = HandOver(
         id=context.invocation_id,
         person_id=person.id,
@@ -153,9 +179,12 @@ async def _hand_over(context: ToolContext, arguments: Arguments) -> JsonValue:
         trace_id=context.trace_id,
         desk=context.workspace.settings.helpdesk,
         summary=str(arguments["summary"]),
-        asked_at=workspace.clock(),
+        asked_at=now,
+        expires=now + retention.approvals,
     )
-    life, language = workspace.settings.retention.unresolved, workspace.settings.language
+    life, language = retention.approvals + retention.unresolved, workspace.settings.language
+    for wait in (min(_REMIND_AFTER, retention.approvals / 2), retention.approvals):
+        set_timer(commit, Timer(kind=REMINDER, subject=asked.id), now + wait)
     commit.puts.append(Put(asked.key, asked.model_dump_json(), life))
     commit.puts += [Put(prefix + asked.id, asked.key, life) for prefix in (_OPEN, _OWNER)]
     summary = Reply(card=_card(workspace, asked), typed_hint=plain("helpdesk.typed_take", language, code=asked.code))

@@ -64,6 +64,8 @@ class ToolDispatcher:
         self.authorizer = CallAuthorizer(workspace, request)
         self.person = self.authorizer.person
         self.proposals = Proposals(self.authorizer, commit)
+        self.charged: set[str] = set()
+        """The signatures of calls that have counted against the rules' rates already, and so do not in a plan."""
 
     async def call(self, name: str, given: Mapping[str, JsonValue], options: CallOptions | None = None) -> CallOutcome:
         admitted = self.admit(name, given, companions=bool(options and options.depth))

@@ -3,6 +3,7 @@
 from functools import partial
 
 from reachbot._calls.execution.tool_result import ToolResult
+from reachbot._calls.helpdesk import chase_hand_over
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import cards, lifecycle
@@ -45,7 +46,9 @@ async def review(workspace: Workspace, commit: Commit, call_id: str) -> None:
 
 
 async def remind(workspace: Workspace, commit: Commit, call_id: str) -> None:
+    """A hand-over has the id of the call that made it, and waits once that has ended."""
     if not (call := await _waiting(workspace, call_id)):
+        await chase_hand_over(workspace, commit, call_id)
         return
     _review(workspace, commit, call)
     if call.state != "approving":

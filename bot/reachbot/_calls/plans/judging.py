@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reachbot._calls.authorizer import AdmittedCall
+from reachbot._calls.authorizer import AdmittedCall, RateCounter
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.requests.approval_state import ApprovalRequirement
 from reachbot._calls.requests.approvals import requirements
 from reachbot._calls.requests.proposals import JudgedCall
 from reachbot._calls.tool_dispatcher import REFUSALS, ToolDispatcher, refused
-from reachbot._guard.guard import DeniedError, Verdict
+from reachbot._guard.guard import DeniedError
 from reachbot._guard.rules import plan_facts
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.digest import digest
@@ -66,7 +66,7 @@ async def judge_plan(
 
     calls = await asyncio.to_thread(lambda: [in_the_plan(call) for call in calls])
     merged = [in_the_plan(call) for call in _split_sums(calls)]
-    await _require_time_enough(dispatcher, [call.verdict for call in calls])
+    await _require_time_enough(dispatcher, calls)
     rules = {id(rule): (call.admitted.tool, rule) for call in (*calls, *merged) for rule in call.verdict.approvals}
     return JudgedPlan(
         calls, left_out, tuple(need for tool, rule in rules.values() for need in requirements(tool, [rule]))
@@ -79,6 +79,10 @@ def facts_by_tool(calls: Sequence[tuple[ToolSpec, Arguments]]) -> dict[str, dict
     for tool, arguments in calls:
         by_tool[tool.name].append({**dict.fromkeys(tool.properties), **arguments})
     return {name: plan_facts(each, digest(name, each)) for name, each in by_tool.items()}
+
+
+def rates_owed(dispatcher: ToolDispatcher, call: JudgedCall) -> tuple[RateCounter, ...]:
+    return () if call.admitted.signature in dispatcher.charged else dispatcher.authorizer.limits(call.verdict)
 
 
 def amount_names(tool: ToolSpec) -> list[str]:
@@ -125,9 +129,9 @@ def _split_sums(calls: Sequence[JudgedCall]) -> Iterator[JudgedCall]:
         yield replace(parts[0], admitted=replace(first, arguments={**first.arguments, **sums}))
 
 
-async def _require_time_enough(dispatcher: ToolDispatcher, verdicts: Sequence[Verdict]) -> None:
+async def _require_time_enough(dispatcher: ToolDispatcher, calls: Sequence[JudgedCall]) -> None:
     """A plan waits for a rule's rate, but not for hours."""
-    needed = Counter(limit for verdict in verdicts for limit in dispatcher.authorizer.limits(verdict))
+    needed = Counter(limit for call in calls for limit in rates_owed(dispatcher, call))
     for limit, count in needed.items():
         spent = min(limit.most, await dispatcher.workspace.store.count(limit.key, 0, window=limit.seconds))
         if (spent + count - 1) // limit.most * limit.seconds >= _LONGEST_WAIT:

@@ -8,7 +8,7 @@ from reachbot._audit.entries import masked_arguments
 from reachbot._calls.execution.tool_result import ToolResult
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.plans.content import PlanView
-from reachbot._calls.plans.judging import JudgedPlan, PlanStep, judge_plan
+from reachbot._calls.plans.judging import JudgedPlan, PlanStep, judge_plan, rates_owed
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import call_text
@@ -173,10 +173,14 @@ def _items(dispatcher: ToolDispatcher, calls: Sequence[JudgedCall]) -> tuple[Pla
             after += [at for at in range(place) if calls[at].admitted.tool.action != "send"]
         latest[tool.target, subject] = place
         planned = dispatcher.proposals.planned(call, in_doubt=False, languages=[dispatcher.request.language])
-        limits = dispatcher.authorizer.limits(call.verdict)
         items.append(
             PlanItem(
-                **dict(planned), facts=item_facts(dispatcher, call), subject=subject, after=tuple(after), limits=limits
+                **dict(planned),
+                facts=item_facts(dispatcher, call),
+                subject=subject,
+                after=tuple(after),
+                limits=rates_owed(dispatcher, call),
+                charged=call.admitted.signature in dispatcher.charged,
             )
         )
     return tuple(items)

@@ -15,6 +15,7 @@ from reachbot._calls.plans.items import NEEDS_APPROVAL
 from reachbot._calls.plans.judging import MOST_AT_ONCE
 from reachbot._calls.plans.starting import start_plan
 from reachbot._calls.plans.summary import finish_plan, item_request
+from reachbot._calls.queues import CALLS, SET_ASIDE_PREFIX
 from reachbot._calls.replies.notifier import Notifier
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
@@ -103,6 +104,7 @@ class _PlanSlice:
                 if not self._running() and (self.stopped or HELD in self.letters or WAITING not in self.letters):
                     return True
                 if loop.time() >= until or (self.waits_for_a_rate and not self._running()):
+                    await self._end_those_set_aside()
                     return False
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(until):
@@ -127,6 +129,25 @@ class _PlanSlice:
                 )
             elif record or self.letters[at] == RUNNING:
                 self.letters[at] = RUNNING if record else NOT_DONE
+
+    async def _end_those_set_aside(self) -> None:
+        """An item whose job was set aside has nobody left to end it, and the plan would wait for ever."""
+        workspace, plan, commit, after = self._workspace, self._plan, Commit(fence=self._claim), ""
+        running = [plan.item_id(at) for at in self._running()]
+        prefix = f"{SET_ASIDE_PREFIX}{plan.request.origin.queue(CALLS)}/"
+        while running and (jobs := await workspace.store.list(prefix, after=after)):
+            after = jobs[-1].key
+            for item_id in [each for each in running if any(f'"{each}"' in job.value for job in jobs)]:
+                running.remove(item_id)
+                if (item := await lifecycle.load(workspace, item_id)) and lifecycle.can(item, "finish"):
+                    ending = (
+                        ToolResult.failure("unknown", "INTERRUPTED", tool=item.tool)
+                        if item.state == "started"
+                        else ToolResult.failure("error", "KEEPS_CRASHING", tool=item.tool)
+                    )
+                    close(workspace, commit, item, "finish", ending)
+        if commit.puts:
+            await commit_with_retry(workspace.store, commit)
 
     async def _release(self) -> None:
         """Start the next items in order, as far as their tool's concurrency and rates allow."""

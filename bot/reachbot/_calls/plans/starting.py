@@ -52,6 +52,7 @@ async def start_plan(dispatcher: ToolDispatcher, plan: StoredCall) -> None:
 
 def steps_of(dispatcher: ToolDispatcher, plan: StoredCall, items: Sequence[PlanItem]) -> list[PlanStep]:
     """Raises `ToolError` if a tool or the person's access has changed."""
+    dispatcher.charged |= {item.signature for item in items if item.charged}
     return [PlanStep(admit_again(dispatcher, item, plan.requester), item.undoes) for item in items]
 
 

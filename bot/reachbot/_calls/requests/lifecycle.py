@@ -139,6 +139,8 @@ class PlanItem(PlannedCall):
     after: tuple[int, ...] = ()
     """The places of the earlier items that must have succeeded."""
     limits: tuple[RateCounter, ...] = ()
+    charged: bool = False
+    """It counted against the rates when a model asked for it."""
 
 
 class LeftOut(BaseModel, frozen=True):

@@ -15,7 +15,6 @@ from reachbot._turn.bulk.template import PlanDecision, WriteTemplate
 from reachbot._turn.intent_dispatcher import ClearedIntent, IntentDispatcher, plan_answer
 from reachbot._turn.model.intents import ModelIntent
 from reachbot._turn.turn import Turn, TurnAnswer
-from reachbot._types.digest import digest
 from reachbot._types.text import escape_markdown
 
 
@@ -44,11 +43,11 @@ class HeldWrites:
         turn, call = self._turn, cleared.admitted
         if not (call.tool.writes and (turn.plans or asked.for_each)):
             return await self._dispatcher.run(cleared, resume=asked.continues)
-        if held := self._held.get(signature := digest(call.tool.name, call.arguments)):
+        if held := self._held.get(call.signature):
             return replace(await held.outcome, notices=[])
         apart = ToolDispatcher(turn.assistant, turn.request, Commit())
         running = asyncio.create_task(self._dispatcher.run(cleared, resume=asked.continues, through=apart))
-        self._held[signature] = _Held(cleared, asked, apart.commit, running)
+        self._held[call.signature] = _Held(cleared, asked, apart.commit, running)
         return await running
 
     async def settle(self) -> tuple[TurnAnswer | None, set[str]]:
@@ -56,6 +55,7 @@ class HeldWrites:
         turn, everyone = self._turn, list(self._held.values())
         for_each = next((each for each in everyone if each.asked.for_each), None)
         new = [each for each in everyone if each.is_new]
+        turn.dispatcher.charged |= {each.cleared.admitted.signature for each in new}
         if for_each and len(everyone) == 1 and (plan := await self._over_the_list(for_each)):
             return plan, {for_each.outcome.result().invocation_id}
         for each in everyone:

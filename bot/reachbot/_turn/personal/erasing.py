@@ -17,9 +17,11 @@ from reachbot._calls.requests.lifecycle import CALL_PREFIX
 from reachbot._calls.requests.tasks import ask_to_stop
 from reachbot._calls.store_retries import retry_on_conflict
 from reachbot._calls.workspace import Workspace
+from reachbot._documents.notes import TeamNote
 from reachbot._store.protocol import Commit, Put, Record, TenantStore
 from reachbot._types.messages import Chat
 from reachbot._types.origin import TERMINAL, Origin, personal_prefix
+from reachbot._types.phrases import plain
 
 _PAGE = 200
 
@@ -55,6 +57,7 @@ async def erase(workspace: Workspace, person_id: str, *, by: str) -> Erasure:
         records += await _delete(store, (each.key for each in page if from_json(each.value)["person_id"] == person_id))
     async for page in _pages(store, SET_ASIDE_PREFIX):
         records += await _delete(store, (each.key for each in page if _job_owner(workspace, each) == person_id))
+    await retry_on_conflict(partial(_unsign_notes, workspace, person_id))
     undelivered = 0
     async for page in _pages(store, UNDELIVERED_PREFIX):
         undelivered += await _delete(store, (each.key for each in page if _addressee(workspace, each) == person_id))
@@ -86,6 +89,19 @@ async def _erase_call(workspace: Workspace, call_id: str) -> str:
         await workspace.store.commit(commit)
     await _delete(workspace.store, [CALL_PREFIX + call_id])
     return "withdrawn" if is_open else "finished"
+
+
+async def _unsign_notes(workspace: Workspace, person_id: str) -> None:
+    """A team note is the team's, so it stays, without its author."""
+    nobody = {"author_id": "", "author": plain("knowledge.erased_author", workspace.settings.language)}
+    async for page in _pages(workspace.store, "team-note/"):
+        notes = ((record, TeamNote.model_validate_json(record.value)) for record in page)
+        if puts := [
+            Put(record.key, note.model_copy(update=nobody).model_dump_json(), None, record.version)
+            for record, note in notes
+            if note.author_id == person_id
+        ]:
+            await workspace.store.commit(Commit(puts=puts, critical=True))
 
 
 def _addressee(workspace: Workspace, record: Record) -> str:
