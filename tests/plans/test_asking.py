@@ -139,6 +139,10 @@ async def test_a_plan_counts_once_toward_the_open_requests(bot):
     [
         "scrap the first on the list",
         "scrap the duplicates in this list",
+        "scrap these wet crates",
+        "scrap the ones marked wet in this list",
+        "把这些潮湿的箱子报废",
+        "scrap all the latest crates",
         "credit 5 each on these tomorrow",
         "把这些里的前两个报废",
     ],
@@ -160,3 +164,74 @@ async def test_a_sensitive_identifier_is_in_neither_the_card_nor_its_file(tmp_pa
     ) as bot:
         card = await propose(bot, f"scrap {ids(1, 8)}")
         assert "CR-" not in card.text + str(await rows_of_the_file(bot, card))
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("scrap all 零 crates over %", "over %"),
+        ("scrap all stored crates from", "from"),
+        ("scrap all crates > ", ">"),
+        ("报废所有超过的箱子", "超过"),
+    ],
+)
+async def test_a_filter_that_makes_no_sense_is_named(bot, words, named):
+    answer = await propose(bot, words)
+    assert f"“{named}”" in answer.text and not answer.confirmation
+
+
+async def test_the_words_around_all_that_match(bot):
+    bot.stock.status |= dict.fromkeys(bot.stock.crates[3:], "scrapped")
+    for words in ("I need to scrap all stored crates", "scrap all stored crates because they are wet"):
+        card = await propose(bot, words, conversation=words)
+        assert items(card) == THREE and "List the crates (status: stored)" in card.text, words
+
+
+@pytest.mark.parametrize("words", ["scrap CR-1 to CR-3", "scrap CR-1 - CR-3", "scrap CR-1..CR-3", "报废 CR-1 到 CR-3"])
+async def test_a_range_is_all_of_its_items_and_not_its_two_ends(bot, words):
+    assert items(await propose(bot, words)) == THREE
+
+
+async def test_a_percentage_is_no_amount(bot):
+    assert items(await propose(bot, "credit CR-1 10%, CR-2 20%")) == []
+
+
+async def test_one_amount_for_all_is_asked_for_and_the_answer_goes_to_every_item(bot):
+    for first, *answers in (
+        ("credit CR-1 and CR-2", "20"),
+        ("credit CR-1 and CR-2", "20 each"),
+        ("credit CR-1 and CR-2", "20 for CR-1 and 30 for CR-2", "20"),
+        ("credit CR-1 and CR-2", "credit CR-1 20, CR-2 20"),
+        ("credit 20 on CR-1 and CR-2", "yes"),
+    ):
+        *asked, card = [await propose(bot, words, conversation=str(answers)) for words in (first, *answers)]
+        assert not any(each.calls for each in asked) and items(card) == [("CR-1", 20), ("CR-2", 20)], answers
+
+
+async def test_rows_pasted_from_a_spreadsheet_are_read_as_one(bot):
+    card = await propose(bot, "credit these:\nAmount\tOwner\tCrate\n20\tAnn\tCR-1\n30\tBen\tCR-2")
+    assert items(card) == [("CR-1", 20), ("CR-2", 30)] and "your table: Owner" in card.text
+
+
+async def test_each_colleague_is_told_with_what_was_said(bot):
+    card = await propose(bot, "credit 20 on CR-1 and tell Bob and Carol it was damaged")
+    assert [(to, text.endswith("it was damaged")) for to, text in items(card)[1:]] == [("bob", True), ("carol", True)]
+
+
+async def test_a_plan_can_be_changed_in_other_words_and_only_the_last_card_stands(bot):
+    for first, words in (
+        (ids(1, 4), "don't scrap CR-4"),
+        (ids(1, 4), "CR-4 不要报废"),
+        (ids(1, 5), "only CR-1, CR-2 and CR-3"),
+        (ids(1, 2), "also CR-3"),
+    ):
+        await propose(bot, f"scrap {first}", conversation=words)
+        assert items(await propose(bot, words, conversation=words)) == THREE, words
+        await propose(bot, "no", conversation=words)
+        assert "Nothing is pending" in (await bot.say("alice", "pending")).text, words
+
+
+async def test_adding_an_item_that_is_refused_leaves_the_card_standing(bot):
+    bot.stock.status["CR-3"], card = "shipped", await propose(bot, f"scrap {ids(1, 2)}")
+    assert "It has shipped" in (await propose(bot, "also CR-3")).text
+    assert "2 done" in (await run(bot, card))["text"]

@@ -1,5 +1,7 @@
 """Changing an open card in words, where there is no form."""
 
+import pytest
+
 from tests.plans.stockroom import items, stockroom
 
 
@@ -44,3 +46,17 @@ async def test_a_request_that_has_run_meanwhile_is_not_proposed_again(tmp_path):
         await bot.say("alice", "edit the amount")
         await bot.decide("alice", card.confirmation)
         assert not (await bot.say("alice", "30")).confirmation
+
+
+@pytest.mark.parametrize("words", ["make it 6", "no, 6", "change the amount to 6", "改成 6"])
+async def test_a_correction_voids_the_card_that_it_corrects(tmp_path, words):
+    async with stockroom(tmp_path) as bot:
+        old, new = await bot.say("alice", "credit 5 on CR-1"), await bot.say("alice", words)
+        assert [(await bot.decide("alice", card.confirmation)).status for card in (old, new)] == [409, 200]
+        assert bot.stock.ran == [("credit", "CR-1", 6)]
+
+
+async def test_a_second_request_voids_nothing(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        cards = [await bot.say("alice", words) for words in ("scrap CR-1", "and CR-2 too")]
+        assert [(await bot.decide("alice", card.confirmation)).status for card in cards] == [200, 200]

@@ -224,3 +224,18 @@ async def test_a_models_writes_count_once_against_a_rate(tmp_path, for_each):
         assert "2 done" in (await run(bot, await propose(bot, "I want the whole lot gone for good")))["text"]
         assert (await bot.do("alice", "scrap CR-3")).calls == [("stock.scrap", "ok")]
         assert (await bot.say("alice", "scrap CR-4")).calls == [("stock.scrap", "denied")]
+
+
+async def test_an_approval_with_no_code_decides_nothing_and_gives_the_code(tmp_path):
+    async with stockroom(tmp_path, {"tools": ["stock.scrap"], **APPROVED}) as bot:
+        await bot.decide("alice", card := (await bot.say("alice", "scrap CR-1")).confirmation)
+        for user, words in (("carol", "approve it"), ("carol", "同意"), ("alice", "has it been approved yet?")):
+            assert card[:6] in (await bot.say(user, words)).text and bot.stock.ran == [], words
+
+
+@pytest.mark.parametrize("words", ["I'm out next week, Bob is covering for me", "我下周休假，让Bob替我审批"])
+async def test_a_typed_no_drops_the_card_for_a_deputy(bot, words):
+    card = await bot.say("carol", words)
+    assert card["calls"][0]["params"].keys() == {"deputy", "first", "last"}
+    await bot.say("carol", "no")
+    assert (await bot.decide("carol", card.confirmation)).status == 409

@@ -30,6 +30,12 @@ async def test_all_that_match_are_the_rows_that_the_same_list_shows(bot):
         await bot.decide("alice", card.confirmation, "cancel")
 
 
+@pytest.mark.parametrize("words", ["cancel the duplicates in this list", "把这些大额订单取消"])
+async def test_a_description_of_some_rows_does_not_cancel_them_all(bot, words):
+    await bot.say("alice", "list pending orders")
+    assert not (await propose(bot, words)).confirmation
+
+
 async def test_cancelled_orders_are_reopened_as_they_were(bot):
     await run(bot, await propose(bot, "cancel SO-2025-00001, SO-2025-00002 and SO-2025-00003"))
     assert "2 done" in (await run(bot, await propose(bot, "undo")))["text"]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.plans.stockroom import ids, items, propose, run, stockroom
-from tests.turn.shop import say_in_group
+from tests.turn.shop import idle, say_in_group
 
 
 @pytest.fixture
@@ -106,3 +106,26 @@ async def test_a_hidden_field_that_an_undo_needs_is_shown_nowhere(tmp_path, gran
             await bot.edit('"stock.*"', '"stock.get"')
         answer = await bot.say("alice", "undo")
         assert bool(answer.confirmation) == granted and "987.25" not in f"{answer} {await bot.audit('kind:call')}"
+
+
+async def test_undo_takes_several_items_an_exception_and_an_oops(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        await run(bot, await propose(bot, "scrap CR-1, CR-2, CR-3"))
+        for words, expected in {
+            "undo CR-1 and CR-3": {"CR-1", "CR-3"},
+            "undo except CR-3": {"CR-1", "CR-2"},
+            "oops, take that back": {"CR-1", "CR-2", "CR-3"},
+            "搞错了，撤销": {"CR-1", "CR-2", "CR-3"},
+        }.items():
+            card = await propose(bot, words)
+            assert {each["params"]["crate"] for each in card["calls"]} == expected, words
+            await bot.decide("alice", card.confirmation, "cancel")
+
+
+async def test_undo_after_a_card_drops_that_card_and_leaves_earlier_actions(tmp_path):
+    async with stockroom(tmp_path) as bot:
+        await bot.do("alice", "scrap CR-1")
+        await idle(bot)
+        card = await bot.say("alice", "scrap CR-2")
+        assert not (await bot.say("alice", "undo")).confirmation
+        assert (await bot.decide("alice", card.confirmation)).status == 409

@@ -94,3 +94,27 @@ async def test_watches_are_listed_and_cancelled_like_schedules(bot):
     assert stored.name not in (await bot.say("carol", "my watches")).text
     await bot.say("alice", f"cancel watch {stored.name}")
     assert await watches(bot) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "op", "value"),
+    [
+        ("tell me when CR-1 has shipped", "in", ("shipped",)),
+        ("tell me when CR-1 ships or is scrapped", "in", ("shipped", "scrapped")),
+        ("tell me when CR-1 is no longer stored", "notin", ("stored",)),
+        ("keep an eye on CR-1", "notin", ("stored",)),
+        ("帮我盯着 CR-1", "notin", ("stored",)),
+        ("tell me when there are more than 20 stored crates", "gt", 20),
+    ],
+)
+async def test_every_part_of_a_condition_is_kept(bot, words, op, value):
+    await bot.do("alice", words)
+    assert [(each.plan.watch.op, each.plan.watch.value) for each in await watches(bot)] == [(op, value)]
+
+
+async def test_each_thing_that_is_named_gets_a_watch_and_all_can_be_ended_at_once(bot):
+    for reply in (await bot.say("alice", "tell me when CR-1 and CR-2 ship"))["replies"]:
+        await bot.decide("alice", reply["confirmation"]["id"])
+    assert sorted(each.plan.arguments["crate"] for each in await watches(bot)) == ["CR-1", "CR-2"]
+    await bot.say("alice", "cancel all my watches")
+    assert await watches(bot) == []

@@ -65,7 +65,8 @@ def close(
     tool = workspace.registry.get(call.tool)
     if tool and call.writes and tool.target in workspace.registry.cached_targets:
         commit.puts.append(Put(epoch_key(tool.target), secrets.token_hex(8), workspace.settings.retention.unresolved))
-    if not quiet:
+    # News of an edit would follow the new card, which "no" and "edit" would then no longer be about.
+    if not quiet and ending.code != "EDITED":
         commit.enqueues.append(for_session(_news(call, call.ending, shown, corrects=corrects)))
     entry = audit_entry(call, ending)
     entry.detail.update({"corrects": True} if corrects else {})

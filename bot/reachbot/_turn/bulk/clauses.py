@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from reachbot._calls.replies.wording import call_text
@@ -10,6 +11,7 @@ from reachbot._calls.results.telling import TELL
 from reachbot._intent import Decision
 from reachbot._turn.bulk.template import PlanDecision, planning
 from reachbot._turn.turn import Turn
+from reachbot._types.context import ToolError
 from reachbot._types.intent import TaskIntent
 from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
@@ -33,6 +35,8 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
         lead = _WORD_WITH_A_DIGIT.split(clause, maxsplit=1)[0]
         working.last_call, verb = None, lead or verb
         decision = await scratch.match(clause if lead else f"{verb}{clause}")
+        if not lead and verb and (decision.text or not _only_writes(turn, decision)):
+            decision = await scratch.match(clause)  # Its own verb may follow the identifier.
         if decision.text or not _only_writes(turn, decision):
             return None
         intents += decision.intents
@@ -45,13 +49,23 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
 def with_a_message(turn: Turn, decision: Decision, parts: Mapping[str, str]) -> Decision | None:
     """Code writes the message from the calls, and it is sent only if they all succeed."""
     if not _only_writes(turn, decision) or TELL not in turn.assistant.registry:
-        return None
+        return decision if decision.kind == "tell" and decision.direct else None
     done = [call_text(turn.assistant, each.tool or "", each.params, turn.language) for each in decision.intents]
     more = [plain("plans.and_others", turn.language, count=len(done) - _CALLS_TOLD)] if len(done) > _CALLS_TOLD else []
     text = "\n".join([*done[:_CALLS_TOLD], *more, parts.get("note", "")]).strip()
-    message = turn.assistant.registry[TELL].intent({"to": parts.get("to") or parts["whom"], "text": text}, 1.0)
+    names = _recipients(turn, parts.get("to") or parts["whom"])
+    messages = [turn.assistant.registry[TELL].intent({"to": name, "text": text}, 1.0) for name in names]
     left_out = decision.left_out if isinstance(decision, PlanDecision) else ()
-    return replace(planning([*decision.intents, message], left_out), text=decision.text, continues=decision.continues)
+    return replace(planning([*decision.intents, *messages], left_out), text=decision.text, continues=decision.continues)
+
+
+def _recipients(turn: Turn, words: str) -> list[str]:
+    """Not the person themselves, who gets the summary anyway."""
+    with suppress(ToolError):
+        turn.assistant.directory.recipient(words)  # "Sales and Marketing" may be one.
+        return [words]
+    names = (each.strip() for each in re.split(any_of("plans.between_names"), words))
+    return [name for name in names if name and not any_of("plans.myself").fullmatch(name)]
 
 
 def _only_writes(turn: Turn, decision: Decision) -> bool:

@@ -10,35 +10,50 @@ from reachbot._calls.plans.summary import kind_of
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.requests import lifecycle
 from reachbot._calls.requests.history import ActionRecord, actions_of, is_undone
-from reachbot._calls.requests.lifecycle import LeftOut
+from reachbot._calls.requests.lifecycle import CODE_LENGTH, LeftOut
 from reachbot._calls.tool_dispatcher import CallOptions
-from reachbot._turn.bulk.template import same
+from reachbot._turn.bulk.template import CODE, excepted, same
 from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.commands.editing import again
+from reachbot._turn.commands.requests import bare_no, just_shown
 from reachbot._turn.intent_dispatcher import plan_answer
 from reachbot._turn.shown_results import show
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._types.period_words import parse_period
 from reachbot._types.periods import Period
 from reachbot._types.phrases import plain, say
-from reachbot._types.text import localize
+from reachbot._types.text import caseless, localize
 
 _MOST_READ = 3 * MOST_ITEMS
 _MOST_LISTED = 30
+_STEM = 6
+"""So many letters of "cancellation" are in "Cancel an order"."""
 
 
 @command("plans.undo")
-async def undo(turn: Turn, parts: Parts) -> TurnAnswer:
-    """The person's latest request, or the latest about what they name. It is never waived."""
+async def undo(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    """The person's latest request, or the latest about each thing that they name. It is never waived."""
+    if not parts and any(not call.undoes for call in await just_shown(turn)):
+        return await bare_no.run(turn, parts)  # They mean the card before them, and not what they did earlier.
     actions = [each for each in await _actions_here(turn) if not each.is_an_undo]
-    if what := parts.get("what"):
-        actions = [each for each in actions if same(each.subject, what) or each.request_id[:6] == what.upper()]
-    if not actions:
+    if kind := caseless(parts.get("kind", ""))[:_STEM]:
+        actions = [each for each in actions if any(kind in caseless(what) for what in each.what.values())]
+    codes = CODE.findall(parts.get("what", ""))
+    codes = [code for code in codes if any(map(str.isdecimal, code))]
+    if "but" in parts or not codes:
+        latest, left_out = _latest(actions), excepted(codes)
+        if strangers := [code for code in codes if not any(same(each.subject, code) for each in latest)]:
+            return turn.says("plans.not_among", names=", ".join(strangers))
+        latest = [each for each in latest if not any(same(each.subject, code) for code in codes)]
+    else:
+        about = {code: _latest([each for each in actions if _is_named(each, code)]) for code in codes}
+        named = {each.key: each for found in about.values() for each in found}.values()
+        latest = list(named) if len(about) == 1 else sorted(named, key=lambda each: -each.at)
+        nothing = plain("undo.nothing", turn.language)
+        left_out = [LeftOut(what=code, why=nothing) for code, found in about.items() if not found]
+    if not latest:
         return turn.says("undo.nothing")
-    latest = sorted(
-        (each for each in actions if each.request_id == actions[0].request_id), key=lambda each: -each.place
-    )
-    turn, steps, left_out = turn.as_request(continues=False), list[PlanStep | CallOutcome](), list[LeftOut]()
+    turn, steps, is_a_plan = turn.as_request(continues=False), list[PlanStep | CallOutcome](), bool(left_out)
     for action in latest:
         if reason := await _why_not(turn, action):
             left_out.append(LeftOut(what=localize(action.what, turn.language), why=plain(reason, turn.language)))
@@ -47,7 +62,7 @@ async def undo(turn: Turn, parts: Parts) -> TurnAnswer:
                 action.undo.tool, action.undo.arguments, companions=True, concealed=action.undo.concealed
             )
             steps.append(admitted if isinstance(admitted, CallOutcome) else PlanStep(admitted, action.key))
-    if len(latest) > 1:
+    if is_a_plan or len(latest) > 1:
         return await plan_answer(turn, steps, left_out, "direct")
     if not steps:
         return turn.says("undo.about", why=left_out[0].why, what=left_out[0].what)
@@ -108,6 +123,15 @@ async def _actions_here(turn: Turn) -> list[ActionRecord]:
         for each in actions
         if not here.chat.group or (each.origin.channel, each.origin.chat.id) == (here.channel, here.chat.id)
     ]
+
+
+def _latest(actions: Sequence[ActionRecord]) -> list[ActionRecord]:
+    """Those of the latest request, in reverse order."""
+    return sorted((each for each in actions if each.request_id == actions[0].request_id), key=lambda each: -each.place)
+
+
+def _is_named(action: ActionRecord, code: str) -> bool:
+    return same(action.subject, code) or action.request_id[:CODE_LENGTH] == code.upper()
 
 
 async def _why_not(turn: Turn, action: ActionRecord) -> str | None:

@@ -57,7 +57,7 @@ async def appoint_deputy(turn: Turn, parts: Parts) -> TurnAnswer | None:
     arguments: Arguments = {"deputy": deputy.id, **{name: day.isoformat() for name, day in days.items()}}
     outcome = await turn.dispatcher.call(APPOINT_DEPUTY, arguments, CallOptions(waivable=False, depth=1))
     intent = turn.intent(APPOINT_DEPUTY, arguments, 1.0, "resolved" if outcome.call else "failed")
-    return TurnAnswer(replies=tuple(await show(turn, outcome)), intent=intent, outcomes=(outcome,))
+    return TurnAnswer(replies=tuple(await show(turn, outcome)), intent=intent, by="direct", outcomes=(outcome,))
 
 
 COMMANDS = (who_is_deputy, end_deputy, appoint_deputy)

@@ -48,7 +48,7 @@ async def typed_approval(turn: Turn, parts: Parts) -> TurnAnswer | None:
 async def bare_yes(turn: Turn, parts: Parts) -> TurnAnswer | None:
     lines = [
         turn.line("turn.yes_is_no_click", code=call.code, what=call.content(turn.language).headline)
-        for call in await _just_shown(turn)
+        for call in await just_shown(turn)
     ]
     return TurnAnswer(replies=tuple(lines)) if lines else None
 
@@ -56,7 +56,7 @@ async def bare_yes(turn: Turn, parts: Parts) -> TurnAnswer | None:
 @command("commands.no")
 async def bare_no(turn: Turn, parts: Parts) -> TurnAnswer | None:
     """Unlike a yes, a typed no is enough: it changes nothing."""
-    calls = [] if turn.request.hops else await _just_shown(turn)
+    calls = [] if turn.request.hops else await just_shown(turn)
     for call in calls:
         await decide(turn.assistant, turn.commit, CardAnswer(card_id=call.id, by=turn.origin, yes=False))
     return TurnAnswer(released=tuple(call.id for call in calls)) if calls else None
@@ -64,18 +64,30 @@ async def bare_no(turn: Turn, parts: Parts) -> TurnAnswer | None:
 
 @command("commands.pending")
 async def pending(turn: Turn, parts: Parts) -> TurnAnswer:
-    assistant, person = turn.assistant, turn.person
     if turn.origin.chat.group:
         return turn.says("guard.private_only")
-    own = await _waiting(turn)
-    awaited = [
-        call
-        for call in await lifecycle.personal(assistant, person.id, "awaited")
-        if call.waits(assistant.clock()) and may_approve(assistant, call, person, call.needs)
-    ]
+    own, awaited = await _waiting(turn), await _awaited(turn)
     replies = [turn.line("turn.own_requests"), await _listed(turn, own)] if own else []
     replies += [turn.line("turn.awaiting_you"), await _listed(turn, awaited)] if awaited else []
     return TurnAnswer(replies=tuple(replies)) if replies else turn.says("turn.nothing_pending")
+
+
+@command("commands.approve_with_no_code")
+async def bare_approval(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    """It decides nothing: another request may have come since the one that they read."""
+    if turn.session.working.question or turn.origin.chat.group or not (awaited := await _awaited(turn)):
+        return None
+    own = await turn.match(turn.text)  # It may be what one of the tenant's tools is for.
+    if own.tool in turn.allowed and own.confidence >= turn.assistant.config.intent.threshold and own.intents:
+        return None
+    return TurnAnswer(replies=(turn.line("turn.awaiting_you"), await _listed(turn, awaited)))
+
+
+@command("commands.my_request")
+async def my_request(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    """With none open here, they may mean a request in one of the company's systems."""
+    own = await _waiting(turn)
+    return TurnAnswer(replies=(turn.line("turn.own_requests"), await _listed(turn, own))) if own else None
 
 
 @command("commands.withdraw")
@@ -106,7 +118,19 @@ async def tasks(turn: Turn, parts: Parts) -> TurnAnswer:
     return TurnAnswer(replies=(turn.line("turn.tasks" if calls else "turn.no_tasks"), await _listed(turn, calls)))
 
 
-COMMANDS = (typed_confirmation, typed_approval, bare_yes, bare_no, pending, withdraw_request, cancel_task, stop, tasks)
+COMMANDS = (
+    typed_confirmation,
+    typed_approval,
+    bare_yes,
+    bare_no,
+    pending,
+    bare_approval,
+    my_request,
+    withdraw_request,
+    cancel_task,
+    stop,
+    tasks,
+)
 
 
 async def _decide(turn: Turn, card_id: str, *, yes: bool, reason: str = "") -> TurnAnswer:
@@ -133,7 +157,16 @@ async def _waiting(turn: Turn) -> list[StoredCall]:
     return _fit_for_here(turn, [call for call in calls if call.waits(turn.assistant.clock())])
 
 
-async def _just_shown(turn: Turn) -> list[StoredCall]:
+async def _awaited(turn: Turn) -> list[StoredCall]:
+    assistant, person = turn.assistant, turn.person
+    return [
+        call
+        for call in await lifecycle.personal(assistant, person.id, "awaited")
+        if call.waits(assistant.clock()) and may_approve(assistant, call, person, call.needs)
+    ]
+
+
+async def just_shown(turn: Turn) -> list[StoredCall]:
     """The open cards that a bare yes or no would be about."""
     session = turn.session
     if not session.just_carded or session.working.question:

@@ -35,6 +35,8 @@ async def list_watches(turn: Turn, parts: Parts) -> TurnAnswer:
 @command("watches.cancel_watch")
 async def cancel_watch(turn: Turn, parts: Parts) -> TurnAnswer:
     watches, name = [each for each in await _schedules_here(turn) if each.plan.watch], parts.get("name")
+    if "all" in parts and watches:
+        return TurnAnswer(replies=tuple(reply for each in watches for reply in _cancel(turn, each).replies))
     about_it = [each for each in watches if name and is_about(each.plan.arguments, [name])]
     return _cancel_named(turn, about_it or watches, None if about_it else name)
 

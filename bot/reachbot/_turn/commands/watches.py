@@ -1,6 +1,7 @@
 """ "Tell me when it ships": a read, and a condition on its result, become a schedule that is silent until true."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 from typing import Any
@@ -33,11 +34,25 @@ _NO_FIGURES = ("page", "pages")
 
 @command("watches.watch")
 async def watch(turn: Turn, parts: Parts) -> TurnAnswer | None:
-    clause = parts["clause"].strip()
+    """One watch, with a card of its own, for each thing that is named."""
+    clause = parts.get("clause", "").strip()
     wish = read_as("watches.threshold", clause) or read_as("watches.change", clause) or read_as("watches.state", clause)
-    if not wish or any_of("watches.a_question").search(clause) or not (read := await _read_for(turn, wish["subject"])):
+    if "subject" in parts:
+        own = await turn.match(turn.text)  # "Watch T-1" may be what one of the tenant's tools is for.
+        wish = None if own.plain_write or own.direct else dict(parts)
+    if (
+        not wish
+        or any_of("watches.a_question").search(clause)
+        or not (reads := await _reads_for(turn, wish["subject"]))
+    ):
         return None
     turn = turn.as_request(continues=False)
+    answers = [await _watch_one(turn, wish, read) for read in reads]
+    replies = tuple(reply for answer in answers for reply in answer.replies)
+    return replace(answers[0], replies=replies, outcomes=tuple(each for answer in answers for each in answer.outcomes))
+
+
+async def _watch_one(turn: Turn, wish: Parts, read: TaskIntent) -> TurnAnswer:
     outcome = await turn.dispatcher.read(read.tool or "", read.params)
     tried = TurnAnswer(
         intent=turn.intent(outcome.tool, outcome.arguments, read.confidence, "failed"), by="direct", outcomes=(outcome,)
@@ -65,21 +80,21 @@ async def watch(turn: Turn, parts: Parts) -> TurnAnswer | None:
 COMMANDS = (watch,)
 
 
-async def _read_for(turn: Turn, subject: str) -> TaskIntent | None:
+async def _reads_for(turn: Turn, subject: str) -> Sequence[TaskIntent]:
     turn.session.working.question = None
     for wording in ("{}", *listed("watches.a_lookup")):
         decision = await understand(turn, wording.format(subject))
-        if _is_one_read(turn, decision):
-            return decision.intents[0]
+        if _only_reads(turn, decision):
+            return decision.intents
     by_model = await read_by_model(turn, subject)
-    return by_model.intents[0] if by_model and _is_one_read(turn, by_model) else None
+    return by_model.intents if by_model and _only_reads(turn, by_model) else ()
 
 
-def _is_one_read(turn: Turn, decision: Decision) -> bool:
+def _only_reads(turn: Turn, decision: Decision) -> bool:
     tool = turn.assistant.registry.get(decision.tool or "")
-    return (
-        len(decision.intents) == 1 and not decision.text and tool is not None and not (tool.writes or tool.is_indirect)
-    )
+    if not tool or tool.writes or tool.is_indirect or decision.text:
+        return False
+    return {each.tool for each in decision.intents} == {tool.name}
 
 
 async def _labels(turn: Turn, outcome: CallOutcome) -> dict[str, str]:
@@ -113,6 +128,7 @@ def _watchable(outcome: CallOutcome, wish: Parts) -> dict[str, JsonValue]:
 
 def _threshold(wish: Parts, outcome: CallOutcome, labels: dict[str, str]) -> dict[str, Any] | None:
     written, subject, result = caseless(wish["number"]), caseless(wish["subject"]), outcome.ending.result
+    written = any_of("watches.counted_in").sub("", written)
     numbers, currency = find_numbers(written), values_in(result).get("currency")
     if (
         len(numbers) != 1
@@ -131,7 +147,9 @@ def _threshold(wish: Parts, outcome: CallOutcome, labels: dict[str, str]) -> dic
     named = [
         field for field in figures if caseless(labels[field]) in subject or field.rpartition(".")[2] in subject.split()
     ]
-    fields = named or [field for field in figures if field != "total"] or figures
+    # A result with no rows has no headings to go by. Its main figure is the one that the tool is named after.
+    main = [field for field in figures if field.rpartition(".")[2] == outcome.tool.rpartition(".")[2]]
+    fields = named or main or [field for field in figures if field != "total"] or figures
     if len(fields) != 1:
         return None
     op = next(name for name in ("gt", "gteq", "lt") if name in wish)
@@ -148,17 +166,24 @@ def _state(
         schemas = [each.properties[name] for each in _kin(turn, tool.name) if name in each.properties]
         words = {value: [value] for schema in schemas for value in schema.get("enum", ()) if isinstance(value, str)}
         words |= {value: [value, *others] for schema in schemas for value, others in schema.get("x-values", {}).items()}
-        meant = [value for value, each in words.items() if _stem(wish["state"]) in map(_stem, each)]
-        if len(meant) == 1 or (not words and not wish["state"].endswith("s")):
-            value = meant[0] if meant else wish["state"]
-            # It may pass through that state between two checks.
-            later = next(
-                (steps[steps.index(value) :] for each in schemas if value in (steps := each.get("x-steps", ()))),
-                [value],
-            )
-            shown = wish["state"] if not wish["state"].isascii() else value
-            return {"field": field, "op": "in", "value": tuple(map(caseless, later)), "shown": shown}
+        asked = [wish[key] for key in ("state", "other") if key in wish]
+        if len(meant := [value for each in asked if (value := _value_for(each, words))]) < len(asked):
+            continue
+        shown = " / ".join(value if word.isascii() else word for word, value in zip(asked, meant, strict=True))
+        if "leaves" in wish:
+            return {"field": field, "op": "notin", "value": tuple(map(caseless, meant)), "shown": shown}
+        # It may pass through that state between two checks.
+        orders = [each["x-steps"] for each in schemas if "x-steps" in each]
+        later = [step for steps in orders for value in meant if value in steps for step in steps[steps.index(value) :]]
+        values = dict.fromkeys(map(caseless, [*meant, *later]))
+        return {"field": field, "op": "in", "value": tuple(values), "shown": shown}
     return None
+
+
+def _value_for(word: str, words: dict[str, list[str]]) -> str | None:
+    """`words` has each value that the field may take, with the words for it. With none, "ships" cannot be guessed."""
+    meant = [value for value, each in words.items() if _stem(word) in map(_stem, each)]
+    return meant[0] if len(meant) == 1 else None if words or word.endswith("s") else word
 
 
 def _kin(turn: Turn, name: str) -> list[ToolSpec]:
