@@ -14,7 +14,7 @@ LONG = 500_000
 
 @pytest.mark.parametrize("text", ["1" + "a" * LONG, "a." + "1" * LONG + "a"], ids=["letters", "digits"])
 async def test_one_long_code_is_no_list(text):
-    assert await pasted_items(None, text) is None
+    assert await pasted_items(None, text, None, {}) is None
 
 
 def test_a_long_row_of_figures_is_one_code():
