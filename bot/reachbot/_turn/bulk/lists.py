@@ -39,8 +39,8 @@ class _Request:
 
 async def the_last_list(turn: Turn, text: str, answers: Arguments) -> Decision | None:
     """All of it, read again, and not only the page that was shown. The card gives the count."""
-    results, these = turn.session.results, any_of("plans.these").search(text)
-    if not (these and results and results[-1].is_list):
+    results = turn.session.results
+    if not (results and results[-1].is_list and (these := any_of("plans.these").search(text))):
         return None
     request = _Request(text[: these.start()], text[these.end() :], text, answers)
     # In "freeze these members", the plural makes the list look likelier than the write.

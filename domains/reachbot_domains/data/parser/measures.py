@@ -1,11 +1,11 @@
 """Reads what is to be worked out: "how many orders", "average price", "total freight"."""
 
-from reachbot_domains.data.model import Measure, Reference
+from reachbot_domains.data.model import DataEntity, Measure, Reference
 from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
-from reachbot_domains.data.parser.vocabulary import OWN, notions
+from reachbot_domains.data.parser.vocabulary import OWN, cue_phrases, is_of_kind, notions
 from reachbot_domains.data.routes import LinkRoutes
-from reachbot_domains.data.words import stems
+from reachbot_domains.data.words import stems, words_of
 
 _NOT_ADDITIVE = {"price", "discount", "reorder_level"}
 
@@ -29,6 +29,12 @@ def settle_double_meanings(sentence: Sentence) -> None:
                 token.entities = []
         if token.entities and token.fields:
             token.fields = {}
+        is_a_delay = token.fields and all(is_of_kind(each, "delay") for each in token.fields)
+        if is_a_delay and not sentence.says("sum", "count", "how_much"):
+            token.measures = [each for each in token.measures if each.function != "sum"]  # Nobody means all the waits.
+        is_new = "new" in cue_phrases().get(words_of(token.text), ()) and after.entities
+        if is_new and not any(each.entity in after.entities[0].entity.ancestors for each, _ in token.values):
+            token.values, token.cues = [], frozenset({"new"})  # New customers, although a ticket's status may be new.
         _settle_cue(sentence, token, before, after)
     for token in [each for each in sentence.tokens if each.entities and not each.plural]:
         _join_with_field(sentence, token)
@@ -38,7 +44,8 @@ def _settle_cue(sentence: Sentence, token: QuestionToken, before: QuestionToken,
     if token.has("pay", "wage"):
         _settle_payment(sentence, token)
     elif token.has("but"):
-        token.cues = frozenset({"except" if after.values and ("all" in token.lead or not after.lead) else "and"})
+        of_all = "all" in token.lead | before.lead
+        token.cues = frozenset({"except" if after.values and (of_all or not after.lead) else "and"})
     elif (
         token.has("sort")
         and (after.values or after.entities)
@@ -220,11 +227,13 @@ def _drop_units_before_stock(sentence: Sentence, noun: QuestionToken) -> None:
 
 
 def summed(sentence: Sentence, token: QuestionToken) -> Measure:
+    """Or averaged, if it is such as a rating."""
     reference = sentence.field_of(token, "number")
     assert reference.field
     if _NOT_ADDITIVE.intersection(notions(reference.field)):
         raise UnusedWordsError(token)
-    return sentence.vocabulary.names.measure(f"sum({reference.name})")
+    is_averaged = any(is_of_kind(reference.field, each) for each in ("averaged", "delay")) and not sentence.says("sum")
+    return sentence.vocabulary.names.measure(f"{'average' if is_averaged else 'sum'}({reference.name})")
 
 
 def read_averages(sentence: Sentence) -> None:
@@ -274,7 +283,16 @@ def _averaged(sentence: Sentence, cue: QuestionToken, token: QuestionToken) -> M
     if measure.counts or is_timed or not (orders or measure.entity is activity):
         raise UnusedWordsError(cue, token)  # Nothing says what it is an average over.
     assert activity
-    return names.measure(f"{measure.full_name}/{activity.count.full_name}")
+    return _modelled_ratio(sentence, measure, activity) or names.measure(
+        f"{measure.full_name}/{activity.count.full_name}"
+    )
+
+
+def _modelled_ratio(sentence: Sentence, measure: Measure, unit: DataEntity) -> Measure | None:
+    """The model's own average knows which rows to count, such as no cancelled orders."""
+    ratios = [each for each in sentence.vocabulary.names.measures() if each.parts and each.parts[0] is measure]
+    found = [each for each in ratios if each.parts[1].function == "count" and each.parts[1].entity is unit]
+    return found[0] if len(found) == 1 else None
 
 
 def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure:
@@ -284,9 +302,11 @@ def _ratio(sentence: Sentence, measure: Measure, unit: QuestionToken) -> Measure
     path = LinkRoutes(vocabulary.model).up(measure.entity, reference)
     if path is None:
         raise UnusedWordsError(unit)
-    if path and reference.entity is not vocabulary.activity:
+    if path and (reference.entity is not vocabulary.activity or measure.entity.time):
         below = f"distinct({Reference(measure.entity, path).name})"
-    return vocabulary.names.measure(f"{measure.full_name}/{below}")
+    return _modelled_ratio(sentence, measure, reference.entity) or vocabulary.names.measure(
+        f"{measure.full_name}/{below}"
+    )
 
 
 def read_totals(sentence: Sentence) -> None:
