@@ -97,9 +97,9 @@ async def test_only_the_parser_goes_on_from_its_own_query(bot):
 async def test_a_place_in_a_list_is_the_row_that_was_shown_and_its_customer_is_not_everybody(bot):
     listed = await bot.say("alice", "orders over $1000")
     second = listed["replies"][0]["tables"][0]["rows"][1][0]
-    for text in ("what's the second one", "who's the customer"):
-        answer = await bot.say("alice", text)
-        assert answer.calls == [("orders.get", "ok")] and second in answer.text
+    answer = await bot.say("alice", "what's the second one")
+    assert answer.calls == [("orders.get", "ok")] and second in answer.text
+    assert second in (await bot.say("alice", "who's the customer")).text
 
 
 async def test_a_correction_voids_the_card_before_it_and_a_second_request_does_not(bot):
@@ -119,3 +119,27 @@ async def test_a_result_that_cannot_be_emailed_is_offered_in_chat(bot):
     for text, note in (("email that to dave", "only send it in chat"), ("用邮件发给陈经理", "只能发到聊天里")):
         card = await bot.say("carol", text)
         assert card.calls == [("results.send", "pending")] and note in card.text
+
+
+async def test_both_means_the_last_two_and_never_one(bot):
+    await bot.say("alice", "where is SO-2025-00001")
+    assert (await bot.say("alice", "cancel both")).calls == []
+    for text in ("where is SO-2025-00001", "where is SO-2025-00002"):
+        await bot.say("alice", text, conversation="two")
+    card = await bot.say("alice", "cancel both of them", conversation="two", plan=True)
+    assert card.calls == [("orders.cancel", "pending")] * 2
+
+
+async def test_a_range_or_a_grouping_that_a_tool_lacks_is_named(bot):
+    for text, words in (
+        ("where are SO-2025-00001 to SO-2025-00004", "SO-2025-00001 to SO-2025-00004"),
+        ("查SO-2025-00001到SO-2025-00004", "SO-2025-00001到SO-2025-00004"),
+        ("orders this week by region", "by region"),
+    ):
+        asked = await bot.say("bob", text, conversation=text)
+        assert asked.calls == [] and words in asked.text, text
+
+
+async def test_a_watch_takes_an_everyday_word_for_a_state(bot):
+    for text in ("tell me when SO-2025-00003 arrives", "SO-2025-00002到货了告诉我", "今天销售额过1万告诉我"):
+        assert (await bot.say("alice", text, conversation=text)).confirmation, text

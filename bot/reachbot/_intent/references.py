@@ -115,6 +115,11 @@ def from_focus(slot: Slot, parsed: ParsedMessage, extracted: ExtractedArguments,
         _settle(slot, _at(position, focus, earlier), extracted)
     elif cues.THEM.search(plain) and 1 < len(focus) <= _MOST_MEANT_BY_THEM:
         extracted.several[slot.name] = focus
+    elif len(focus) == 1 and pattern("cues.both").search(plain):
+        if len(earlier) == 1 and earlier != focus:
+            extracted.several[slot.name] = [*earlier, *focus]
+        else:
+            extracted.unclear[slot.name] = ""
     elif not cues.SOMETHING_ELSE.search(plain) and (
         cues.PRONOUN.search(plain) or not any(_describes(mention) for mention in extracted.leftover)
     ):

@@ -62,7 +62,7 @@ class WordAudit:
     last_call: ToolCall | None
 
     def unapplied(self) -> Unapplied:
-        blocking = [*self._qualifiers(), *self._beyond_a_write(), *self._verbs()]
+        blocking = [*self._qualifiers(), *self._groupings(), *self._ranges(), *self._beyond_a_write(), *self._verbs()]
         asides: list[Span] = []
         for span, blocks in (*self._values(), *self._names(), *self._strays(), *self._pronouns(), *self._manners()):
             (blocking if blocks else asides).append(span)
@@ -174,6 +174,22 @@ class WordAudit:
         for first, last in self._request_clauses:
             runs = strange_runs(cues.ASIDE.sub("", rest[first:last]), CHATTER, self._known)
             yield from ((first + start, first + end) for start, end in runs)
+
+    def _groupings(self) -> Iterator[Span]:
+        """An argument's name is a known word, but "by region" gives it no value."""
+        slots = self.profile.slots if self.profile.filters and self._narrowable else ()
+        unfilled = {label for slot in slots if slot.name not in self.extracted.given for label in slot.labels}
+        for found in pattern("cues.grouping").finditer(self.parsed.plain):
+            is_taught = any(found[0] in example.lower() for example in self.profile.spec.examples)
+            if cues.last_group(found) in unfilled and not is_taught:
+                yield found.span()
+
+    def _ranges(self) -> Iterator[Span]:
+        """A call for each end of "A to D" would leave out those between."""
+        types = {slot.type for slot in self.profile.slots if slot.shape and slot.name in self.extracted.several}
+        for first, last in pairwise(mention for mention in self.parsed.mentions if mention.type in types):
+            if pattern("periods.through").fullmatch(self.parsed.text.lower(), first.end, last.start):
+                yield first.start, last.end
 
     def _beyond_a_write(self) -> Iterator[Span]:
         kinds = {slot.kind for slot in self.profile.slots}

@@ -105,6 +105,8 @@ async def _look(turn: Turn, tool: ToolSpec) -> tuple[RankedPassage | None, Docum
 
 
 def _answers(best: RankedPassage, text: str) -> bool:
+    if sum(word.weight for word in question_words(text)) <= 1 and _is_about_their_own(text):
+        return False
     return _asks(text) or best.names_it or best.relevance >= CLEARLY_ANSWERS
 
 
@@ -112,7 +114,11 @@ def _clearly_answers(best: RankedPassage, text: str) -> bool:
     """A request for a tool is often worded like a passage about it, so this takes a question, or a heading's words."""
     if sum(word.weight for word in question_words(text)) > 1:
         return best.relevance >= CLEARLY_ANSWERS and (_asks(text) or best.names_it)
-    return _asks(text) and best.names_it and not pattern("knowledge.about_my_own").search(caseless(text))
+    return _asks(text) and best.names_it and not _is_about_their_own(text)
+
+
+def _is_about_their_own(text: str) -> bool:
+    return pattern("knowledge.about_my_own").search(caseless(text)) is not None
 
 
 def _asks(text: str) -> bool:

@@ -22,7 +22,7 @@ from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._turn.understanding import understand
 from reachbot._turn.wordings import read_as
 from reachbot._types.intent import TaskIntent
-from reachbot._types.language_packs import any_of, listed
+from reachbot._types.language_packs import any_of, listed, table
 from reachbot._types.number_words import find_numbers, is_in_currency
 from reachbot._types.period_words import parse_period
 from reachbot._types.phrases import plain
@@ -182,7 +182,11 @@ def _state(
 
 def _value_for(word: str, words: dict[str, list[str]]) -> str | None:
     """`words` has each value that the field may take, with the words for it. With none, "ships" cannot be guessed."""
-    meant = [value for value, each in words.items() if _stem(word) in map(_stem, each)]
+    stems = {
+        _stem(word),
+        *(_stem(state) for said, state in table("watches.states").items() if _stem(said) == _stem(word)),
+    }
+    meant = [value for value, each in words.items() if not stems.isdisjoint(map(_stem, each))]
     return meant[0] if len(meant) == 1 else None if words or word.endswith("s") else word
 
 
