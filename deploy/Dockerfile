@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t agent-reach .
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=charts,grpc,mcp,mysql,otel,postgres,s3
+ARG EXTRAS=charts,documents,grpc,ldap,mcp,mysql,otel,postgres,s3,scim
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/reach && /opt/reach/bin/pip install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"
