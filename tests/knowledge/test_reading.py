@@ -189,3 +189,21 @@ def test_cutting_loses_no_text_and_keeps_passages_short(parts):
     passages = passages_of("a.txt", blocks)
     assert "".join("".join(p.text.split()) for p in passages) == "".join("".join(b.text.split()) for b in blocks)
     assert all(0 < len(each.text.encode()) < 2800 for each in passages)
+
+
+def test_struck_out_text_bold_headings_and_synonyms(tmp_path):
+    document = docx.Document()
+    for heading, text in (("Probation", "It lasts 3 months."), ("Travel", "The limit for a hotel is 150 USD.")):
+        document.add_paragraph().add_run(heading).bold = True
+        document.add_paragraph(text).add_run(" It was 90.").font.strike = True
+    files = {
+        "rules.docx": saved(document),
+        "office.html": "<p>Parking costs <del>20</del> 40 USD.",
+        "gifts.md": "Gifts may cost ~~80~~ 50 USD.",
+    }
+    with library_of(tmp_path, files) as library:
+        assert best(library, "how long is probation") == ("rules.docx", "Probation", "It lasts 3 months.")
+        assert best(library, "what's the hotel limit on business trips")[1] == "Travel"
+        assert best(library, "parking")[2] == "Parking costs 40 USD."
+        assert best(library, "gifts")[2] == "Gifts may cost 50 USD."
+        assert best(library, "is lodging insured") is None

@@ -17,6 +17,9 @@ from typing import Any, NamedTuple
 
 MOST_CHARACTERS = 5_000_000
 _OLE = b"\xd0\xcf\x11\xe0"
+_LOWEST_LEVEL = 11
+_SWITCHED_ON = "[not(@w:val='0' or @w:val='false')]"
+_NOT_BOLD = f".//w:r[w:t[normalize-space()] and not(w:rPr/w:b{_SWITCHED_ON})]"
 _LOCKED = "it is locked with a password"
 
 
@@ -55,11 +58,11 @@ def _markdown(path: Path) -> Iterable[TextBlock]:
     from markdown_it import MarkdownIt
 
     text = re.sub(r"\A---[ \t]*\n[\w-]+:.*?\n---[ \t]*\n", "", _decoded(path), count=1, flags=re.DOTALL)
-    return _HtmlText.blocks_of(MarkdownIt().enable("table").render(text))
+    return _HtmlText.blocks_of(MarkdownIt().enable(["table", "strikethrough"]).render(text))
 
 
 class _HtmlText(HTMLParser):
-    _UNSEEN = ("script", "style", "template", "nav", "svg", "noscript")
+    _UNSEEN = ("script", "style", "template", "nav", "svg", "noscript", "del", "s", "strike")
     _BREAKS = re.compile(r"h[1-6]|p|div|li|[ou]l|d[ltd]|pre|blockquote|section|article|header|footer|title|caption|hr")
 
     def __init__(self) -> None:
@@ -168,15 +171,29 @@ def _word(path: Path) -> Iterator[TextBlock]:
         else:
             style = document.part.get_style(element.style, WD_STYLE_TYPE.PARAGRAPH).name or ""
             heading = re.fullmatch(r"Title|Heading (\d)", style)
-            blocks = [TextBlock(_word_text(element), int(heading[1] or 0) + 1 if heading else 0)]
+            text = _word_text(element)
+            blocks = [TextBlock(text, int(heading[1] or 0) + 1 if heading else _level_by_looks(element, text))]
         has_text |= any(block.text.strip() for block in blocks)
         yield from blocks
     if not has_text and document.inline_shapes:
         raise UnreadableError("it has only pictures, and no text; run OCR on it")
 
 
+def _level_by_looks(paragraph: Any, text: str) -> int:
+    """Most people make a heading by putting a short line in bold. Among bold lines, the last one is still text."""
+    if not _could_be_a_heading(text) or paragraph.xpath(_NOT_BOLD):
+        return 0
+    return _LOWEST_LEVEL if paragraph.xpath(f"following-sibling::*[.//w:t][1]/{_NOT_BOLD}") else 0
+
+
+def _could_be_a_heading(text: str) -> bool:
+    text = text.strip()
+    return 0 < len(text.encode()) <= 60 and not re.search(r"[.!。！;；,，]$|[:：].", text)
+
+
 def _word_text(element: Any) -> str:
-    shown = "[not(ancestor::w:moveFrom or ancestor::*[local-name()='Fallback'])]"
+    struck = f"parent::w:r/w:rPr/*[self::w:strike or self::w:dstrike or self::w:vanish]{_SWITCHED_ON}"
+    shown = f"[not(ancestor::w:moveFrom or ancestor::*[local-name()='Fallback'] or {struck})]"
     parts = element.xpath(f"(.//w:t | .//w:noBreakHyphen | .//w:br | .//w:tab | .//w:p){shown}")
     return "".join(str(part) if part.tag.endswith(("}t", "Hyphen")) else " " for part in parts)
 

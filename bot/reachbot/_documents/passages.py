@@ -37,7 +37,9 @@ class Passage:
 
 
 def passages_of(path: str, blocks: Sequence[TextBlock]) -> list[Passage]:
-    titled = bool(blocks) and (blocks[0].level == 1 or (blocks[0].level and not any(each.row for each in blocks)))
+    level = blocks[0].level if blocks else 0
+    is_above_all = all(not each.row and each.level != level for each in blocks[1:])
+    titled = level == 1 or (level and is_above_all)
     title = _tidy(blocks[0].text)[:_LONGEST_HEADING] if titled else PurePosixPath(path).stem
     passages: list[Passage] = []
     headings: dict[int, str] = {}

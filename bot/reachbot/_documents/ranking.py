@@ -6,7 +6,7 @@ Every figure is taken over the indexes that are searched, so one that a person m
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from reachbot._documents.index import IndexedPassage, PassageIndex
 from reachbot._documents.passages import Passage
-from reachbot._documents.terms import QuestionWord, question_words
+from reachbot._documents.terms import QuestionWord, question_words, synonyms
 from reachbot._types.text import has_chinese
 
 ANSWERS = 0.5
@@ -52,7 +52,7 @@ class RankedPassage:
 def rank(
     indexes: Sequence[PassageIndex], question: str, vector: NDArray[np.float32] | None = None, limit: int = 5
 ) -> list[RankedPassage]:
-    words = question_words(question)
+    words = [_in_the_documents_words(word, indexes) for word in question_words(question)]
     terms = {term for word in words for term in word.terms}
     roots = {term[:_ROOT] for term in terms if len(term) >= _ROOT and term.isalpha()}
     spreads = [index.spread(terms) | index.starting_with(roots) for index in indexes]
@@ -85,6 +85,15 @@ def rank(
     ]
 
 
+def _in_the_documents_words(word: QuestionWord, indexes: Sequence[PassageIndex]) -> QuestionWord:
+    """A word that no passage has is looked for by its synonyms, as "trip" by "travel"."""
+    others = synonyms(word)
+    used = {term for index in indexes for term in index.spread(others)} if others else set()
+    if not used or word.terms[0] in used:
+        return word
+    return replace(word, terms=tuple(sorted(used)), is_reworded=True)
+
+
 class _Scorer:
     """One question's words, weighed by how rare they are."""
 
@@ -115,10 +124,10 @@ class _Scorer:
             # A pair that straddles two Chinese words is in no passage, and says nothing of either.
             known = [self._spread[term] for term in word.terms if self._spread[term]]
             # With a handful of passages, what they all share may be just what is asked about.
-            weight = word.weight * self._rarity(max(known, default=0), at_least=30)
+            weight = word.weight * self._rarity(0 if word.is_reworded else max(known, default=0), at_least=30)
             whole += weight
             if not terms.isdisjoint(word.terms):
-                covered += weight
+                covered += weight * (_KIN_WEIGHT if word.is_reworded else 1)
             elif has_chinese(word.text) and word.text in each.passage.text + each.passage.heading:
                 covered += weight / 4
         return covered / whole

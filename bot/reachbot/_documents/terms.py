@@ -23,6 +23,8 @@ class QuestionWord:
     terms: tuple[str, ...]
     weight: float
     """Before its rarity is counted."""
+    is_reworded: bool = False
+    """No passage has it, and its terms are those of its synonyms."""
 
 
 def runs(text: str) -> list[tuple[str, str]]:
@@ -49,6 +51,17 @@ def question_words(question: str) -> list[QuestionWord]:
                 around = tuple(pairs(stretch[max(0, at - 1) : at + 2]))
                 found.append(QuestionWord(character, around, min(map(_weight, (character, *around))) / 2))
     return list(dict.fromkeys(found))[:_MOST_WORDS]
+
+
+def synonyms(word: QuestionWord) -> tuple[str, ...]:
+    """The terms of other words for the same thing."""
+    return _synonyms().get(word.terms[0], ())
+
+
+@cache
+def _synonyms() -> dict[str, tuple[str, ...]]:
+    groups = [tuple(map(_stem, each.split())) for each in packs.listed("knowledge.synonyms")]
+    return {stem: group for group in groups for stem in group}
 
 
 def _weight(word: str) -> float:

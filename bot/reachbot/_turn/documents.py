@@ -46,6 +46,9 @@ async def look_in_documents(turn: Turn, decision: Decision, *, rival: bool = Fal
     looks = {tool.name: look for tool in tools if (look := await _look(turn, tool))}
     found = {name: best for name, (best, _) in looks.items() if best}
     has_a_claim = is_a_guess and bool(decision.params or decision.confidence >= threshold / 3 or not _asks(turn.text))
+    # "Do we refund postage?" asks what is done here, and names nothing to do it to.
+    if not decision.params and pattern("knowledge.about_the_rules").search(caseless(turn.text)):
+        has_a_claim = False
     answers = _clearly_answers if rival or has_a_claim or decision.declined else _answers
     if fitting := [(best.relevance, name) for name, best in found.items() if answers(best, turn.text)]:
         return DocumentLook(intent=turn.assistant.registry[max(fitting)[1]].intent({"question": turn.text}, 1.0))
