@@ -33,6 +33,7 @@ async def test_an_answer_with_a_false_citation_or_none_gives_way_to_the_passage(
         "90 days [1], see legal.pdf.",
         "90 days [1] https://example.com/?q=30",
         "90 days.",
+        "90 days [1].",
     )
     async with office(tmp_path, model) as bot:
         for number, said in enumerate(false):

@@ -82,3 +82,20 @@ async def test_a_page_is_turned_however_its_number_is_written(tmp_path, page):
         bot.main.script(call("shop__parcels", result_page=page), say("There."))
         await bot.say("alice", HARD)
         assert results(bot.main.requests[-1])[0]["result"]["rows"][0] == {"parcel": "PK-705"}
+
+
+async def test_a_change_that_was_not_made_is_not_claimed(tmp_path):
+    claims = [
+        "I've cancelled it. Anything else?",
+        "Done, do you need more?",
+        "PK-1 has been cancelled.",
+        "已为您取消，还有别的吗？",
+    ]
+    async with shop(tmp_path) as bot:
+        for claim in claims:
+            bot.main.script(say(claim))
+            assert claim not in (await bot.say("alice", HARD)).text
+            await bot.say("alice", "reset")
+        bot.main.script(call("shop__cancel", parcel="PK-1"), say("I've cancelled it."))
+        answer = await bot.say("alice", HARD)
+    assert answer.confirmation and "I've cancelled" not in answer.text

@@ -5,7 +5,7 @@ import pytest
 from reachbot._turn.bulk.clauses import _WORD_WITH_A_DIGIT
 from reachbot._turn.bulk.pasted import pasted_items
 from reachbot._turn.bulk.template import CODE
-from reachbot._turn.model.citations import _FILE
+from reachbot._turn.model.claims import FILE_NAME
 from reachbot._turn.personal.login_tokens import MASK, without_tokens
 from reachbot._types.period_words import _rules
 
@@ -26,7 +26,7 @@ def test_the_verb_of_a_clause_ends_at_its_first_value():
 
 
 def test_a_file_is_found_after_a_long_word():
-    assert _FILE.findall("a" * LONG + " hr/leave.pdf") == ["hr/leave.pdf"]
+    assert FILE_NAME.findall("a" * LONG + " hr/leave.pdf") == ["hr/leave.pdf"]
 
 
 def test_tokens_are_masked_after_a_long_word_and_side_by_side():

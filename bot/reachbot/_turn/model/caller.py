@@ -29,7 +29,9 @@ class Prompt:
 
 
 class NoModelError(Exception):
-    def __init__(self, reason: Literal["model_down", "model_stuck", "over_budget", "too_long_for_model"]) -> None:
+    def __init__(
+        self, reason: Literal["model_down", "model_stuck", "model_claimed", "over_budget", "too_long_for_model"]
+    ) -> None:
         self.reason = reason
 
 

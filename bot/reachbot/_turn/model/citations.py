@@ -10,18 +10,18 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.citations import gaps, nothing_found, quoted, reference, with_sources
 from reachbot._calls.replies.reply import Reply
 from reachbot._documents.answers import Citation, DocumentAnswer, is_document_tool
-from reachbot._documents.parser_process import SUFFIXES
 from reachbot._model.tokens import estimate_tokens
 from reachbot._observe.logs import security_log
 from reachbot._observe.secrets import scrub
 from reachbot._turn.model.caller import ModelCaller, Prompt
+from reachbot._turn.model.claims import FILE_NAME, unfounded
 from reachbot._turn.turn import Turn
 from reachbot._types.language_packs import entry, pattern
+from reachbot._types.number_words import find_numbers
 from reachbot._types.phrases import prompt, say
 from reachbot._types.text import caseless, escape_markdown
 
 _MARK = re.compile(r"[\[【]\^?(\d{1,4}(?:\s*[,，、–-]\s*\d{1,4})*)[\]】]")
-_FILE = re.compile(rf"(?<![a-z0-9_/-])[a-z0-9_/-]*+(?:{'|'.join(map(re.escape, SUFFIXES))})(?![a-z0-9])")
 _ADDRESS = re.compile(r"(?:https?://|www\.)[!#-'*-;=?-Z_a-z~]+")
 
 
@@ -39,7 +39,7 @@ def passages_message(turn: Turn, outcomes: Sequence[CallOutcome]) -> JsonValue:
 
 
 def checked(turn: Turn, text: str, outcomes: Sequence[CallOutcome]) -> Reply:
-    """The model's words with their sources. If they cite what it was not given, the passage is quoted instead."""
+    """The model's words with their sources. If they cite or count what it was not given, the passage is quoted."""
     answers, language = _answers(turn, outcomes), turn.language
     if not answers:
         # A number from an earlier turn's passages can no longer be checked.
@@ -52,6 +52,9 @@ def checked(turn: Turn, text: str, outcomes: Sequence[CallOutcome]) -> Reply:
     if not all(1 <= number <= len(given) for number in numbers) or _names_another_source(turn, text, outcomes):
         security_log.warning("the model cited a source that it was not given, so its answer is not shown")
         return quoted(best, language)
+    if numbers and len(answers) == len(outcomes) and _misquotes(turn, text, given):
+        cited = {"passages": {"1": given[numbers[0] - 1]}, "answered": True, "also_answering": (), "not_mentioned": ()}
+        return quoted(best.model_copy(update=cited), language)
     if numbers:
         listed = (escape_markdown(f"[{number}] {reference(given[number - 1])}") for number in sorted(numbers))
         lines = (text, say("knowledge.sources", language), "\n".join(f"- {each}" for each in listed))
@@ -99,4 +102,15 @@ def _names_another_source(turn: Turn, text: str, outcomes: Sequence[CallOutcome]
     """A file or an address that is in no result. An address could also carry a passage away."""
     known = caseless(turn.text + to_json([each.final.ending.result for each in outcomes]).decode())
     said = caseless(text).replace("\\", "")
-    return any(name.rstrip(".,;:!?*_") not in known for name in (*_FILE.findall(said), *_ADDRESS.findall(said)))
+    return any(name.rstrip(".,;:!?*_") not in known for name in (*FILE_NAME.findall(said), *_ADDRESS.findall(said)))
+
+
+def _misquotes(turn: Turn, text: str, given: Sequence[Citation]) -> bool:
+    """A figure is in no passage, and does not follow from one and a number in the question, as for three nights."""
+    passages = "\n".join(f"{reference(each)}\n{each.text}" for each in given)
+    stated, asked = (
+        [each.value for each in find_numbers(caseless(words)) if each.value] for words in (passages, turn.text)
+    )
+    follows = [value for a in asked[:8] for b in stated for value in (a * b, a + b, a - b, a * b / 100)]
+    hours = [int(hour) - 12 for hour in re.findall(r"(\d\d):\d\d", passages)]
+    return bool(unfounded(text, f"{passages}\n{turn.text}", [*stated, *asked, *follows, *hours], counts_to=1))

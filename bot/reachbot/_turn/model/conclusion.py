@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import argument_text
+from reachbot._documents.answers import is_document_tool
 from reachbot._tools.spec import ToolSpec
 from reachbot._turn.model.citations import checked
+from reachbot._turn.model.claims import admits_failure
+from reachbot._turn.model.doubts import Doubts
 from reachbot._turn.personal.sensitive import shown
 from reachbot._turn.shown_results import show
 from reachbot._turn.turn import Turn
@@ -26,12 +29,22 @@ async def replies_for(
     fumbles: Sequence[str],
     *,
     planned: bool,
+    doubts: Doubts,
 ) -> list[Reply]:
     """With no `text` from the model, each outcome is put in its tool's own words."""
+    failed = [outcome for outcome in outcomes if not outcome.went_ahead]
     if not text:
-        return [reply for each in outcomes for reply in await show(turn, each, page=pages[each.invocation_id])]
-    replies, failed = [checked(turn, text, outcomes)], [outcome for outcome in outcomes if not outcome.went_ahead]
-    if failed and (len(failed) < len(outcomes) or any(_must_be_said(turn, each) for each in failed)):
+        refused = [each for each in failed if doubts.false_claim and not each.ending.fault]
+        lines = (*(_outcome_line(turn, each) for each in refused), *fumbles) if doubts.false_claim else ()
+        replies = [Reply.of("\n".join(lines))] if lines else [*doubts.notes]
+        for outcome in outcomes:
+            replies += await show(turn, outcome, page=pages[outcome.invocation_id], worded=outcome in refused)
+        return replies
+    replies = [checked(turn, text, outcomes)]
+    # The last paragraph shows whether the model has asked something.
+    replies = [*doubts.notes, *replies] if is_a_question(text) else [*replies, *doubts.notes]
+    unsaid = not (admits_failure(text) or all(each.ending.fault for each in failed))
+    if failed and (len(failed) < len(outcomes) or unsaid or any(_must_be_said(turn, each) for each in failed)):
         replies.append(Reply.of("\n".join(_outcome_line(turn, outcome) for outcome in outcomes)))
     if not is_a_question(text):
         replies.append(Reply.of("\n".join(fumbles)))
@@ -41,7 +54,8 @@ async def replies_for(
     for outcome in outcomes:
         tool = turn.assistant.registry.get(outcome.tool)
         page = pages[outcome.invocation_id] if any(outcome is each for each in with_tables) else None
-        own_words = tool is not None and tool.reads_through and outcome.ending.status == "ok"
+        beside = doubts.needs_the_facts and page is not None and not is_document_tool(tool)
+        own_words = tool is not None and (tool.reads_through or beside) and outcome.ending.status == "ok"
         replies += await show(turn, outcome, page=page, worded=not own_words)
     return replies
 

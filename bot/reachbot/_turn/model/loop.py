@@ -22,6 +22,7 @@ from reachbot._turn.intent_dispatcher import ClearedIntent, IntentDispatcher, as
 from reachbot._turn.model.caller import ModelCaller, NoModelError
 from reachbot._turn.model.citations import passages_message
 from reachbot._turn.model.conclusion import is_a_question, replies_for, status_line
+from reachbot._turn.model.doubts import doubts_about
 from reachbot._turn.model.held_writes import HeldWrites
 from reachbot._turn.model.intents import ModelIntent, intent_of
 from reachbot._turn.model.prompting import FIND_TOOLS, Prompter
@@ -105,9 +106,13 @@ class ModelLoop:
         self._question = self._matched.at_the_end(self._question, text, outcomes)
         if self._question and self._matched.is_a_write and not outcomes:
             text = ""  # A model that made no call may still say that it is done.
-        replies = await replies_for(
-            turn, text, outcomes, pages, list(chain(*self._fumbles.values())), planned=plan is not None
-        )
+        fumbles, given = list(chain(*self._fumbles.values())), self._prompter.facts(self._messages)
+        doubts = doubts_about(turn, text, outcomes, given, planned=plan is not None, unasked=guess is None)
+        if doubts.false_claim:
+            if guess and not (outcomes or fumbles or plan or self._question):
+                raise NoModelError("model_claimed")
+            text = ""
+        replies = await replies_for(turn, text, outcomes, pages, fumbles, planned=plan is not None, doubts=doubts)
         replies += plan.replies if plan else ()
         if self._question:
             answer = ask(turn, self._question, "model")

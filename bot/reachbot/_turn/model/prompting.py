@@ -78,6 +78,14 @@ class Prompter:
         tokens = fixed + system_tokens + sum(each.tokens for each in kept)
         return Prompt([system, *history, *current], tools, tokens, tool_tokens + system_tokens)
 
+    def facts(self, messages: Sequence[dict[str, Any]]) -> str:
+        """All that the model may have been told, without what it has said in this turn."""
+        session = self._turn.session
+        history = (message for exchange in session.exchanges for message in exchange.messages)
+        results = (message for message in messages if message["role"] == "tool")
+        told = (self._system(session.summary)[0], *history, self._opening, *results)
+        return "\n".join(str(message.get("content") or "") for message in told)
+
     def _system(self, summary: Summary) -> tuple[dict[str, Any], int]:
         turn = self._turn
         text = prompt("assistant").format(
