@@ -225,3 +225,41 @@ async def test_a_hidden_field_reaches_the_person_by_no_route(tmp_path):
         assert "555-0001" not in str(bot.main.requests)
         assert "left out a file" in answers[2].text and not files_of(answers[2]) and "NOT_FOUND" in answers[3].text
         assert "555-0001" in (await bot.say("carol", "where is crate CR-1")).text
+
+
+async def test_everyday_wordings_for_charts_files_pages_and_sending(tmp_path):
+    async with depot(tmp_path) as bot:
+
+        async def params(text):
+            return {
+                key: value
+                for key, value in (await bot.say("alice", text))["intent"]["params"].items()
+                if key != "source"
+            }
+
+        await bot.say("alice", "list the crates")
+        assert tables_of(await bot.say("alice", "show me the rest"))[0]["rows"][0][0] == "CR-5"
+        assert tables_of(await bot.say("alice", "还有吗"))[0]["rows"][0][0] == "CR-10"
+        assert "weight by phone" in (await bot.say("alice", "chart weight by phone")).text
+        assert "weight by phone. It has bars" in (await bot.say("alice", "as a pie")).text
+        assert (await params("send Bob a copy")).items() >= {"shape": "pie", "by": "phone"}.items()
+        assert 'no column "colour"' in (await bot.say("alice", "chart it by colour")).text
+        assert "xlsx, csv" in (await bot.say("alice", "as PDF")).text
+        sheet = await sheet_of(bot, await bot.say("alice", "sort by weight and export it"))
+        assert sheet[1][1] == max(row[1] for row in sheet[1:])
+        await bot.say("alice", "weigh the bays")
+        for text in ("来个饼图", "as a line chart"):
+            assert (answer := await bot.say("alice", text)).text.count("Fee") == 1 and files_of(answer)
+
+
+async def test_a_retyped_figure_is_named_beside_the_tool_s_own(tmp_path):
+    async with depot(tmp_path, model=True) as bot:
+        hard = "I wonder if CR-{} is heavier than a fridge"
+        bot.main.script(call("depot__find", crate_id="CR-1"), say("It weighs 73.5."))
+        wrong = await bot.say("alice", hard.format(1))
+        bot.main.script(call("depot__find", crate_id="CR-2"), say("It weighs 74.5."))
+        right = await bot.say("alice", hard.format(2))
+        bot.main.script(call("depot__find", crate_id="CR-404"), say("It is light."))
+        missing = await bot.say("alice", hard.format(404))
+    assert "language model alone: 73.5" in wrong.text and "weight: 37.5" in wrong.text
+    assert right.text.strip() == "It weighs 74.5." and "Not done" in missing.text

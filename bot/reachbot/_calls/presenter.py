@@ -14,7 +14,7 @@ from reachbot._calls.replies.reply import Reply
 from reachbot._calls.replies.wording import failure_text, rendered
 from reachbot._calls.workspace import RequestContext, Workspace
 from reachbot._documents.answers import DocumentAnswer, is_document_tool
-from reachbot._tools.rows import declared_table, table_of
+from reachbot._tools.rows import declared_table, says_more, table_of
 from reachbot._tools.spec import ToolSpec, wordings
 from reachbot._tools.templates import markdown_template, names_in
 from reachbot._types.chart import chart_file, chartable
@@ -76,6 +76,8 @@ class Presenter:
         whole, shown = table_of(result, paged=tool.first_page is not None), self._page(tool, outcome, page)
         if worded and not declared_table(result):
             shown = self._figures_only(tool, shown, whole, page)
+            if shown.blocks and whole and says_more(result) and whole.total == len(whole.rows):
+                shown = replace(shown, blocks=(*shown.blocks, say("results.has_more", self._language)))
         presented = self._presented(shown, whole and _named_by_template(tool, whole))
         if whole and whole.chart and (page or 1) == 1 and self._may_chart() and chartable(whole):
             presented.replies.append(Reply(files=(await asyncio.to_thread(chart_file, whole, tool.target),)))

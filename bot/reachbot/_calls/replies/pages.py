@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.reply import Block
-from reachbot._tools.rows import as_text, inferred_table, is_rows
+from reachbot._tools.rows import as_text, inferred_table, is_rows, rows_in
 from reachbot._tools.templates import LOOP_END, LOOP_START, DrawnTable
 from reachbot._types.phrases import say
 from reachbot._types.tables import Table
@@ -43,12 +43,17 @@ def table_page(table: Table, number: int | None, language: Language) -> Page:
 
 def json_page(result: JsonValue, number: int | None, language: Language) -> Page:
     excerpt = Excerpt.of(result, number) if number else Excerpt.of(result, rows=_ROWS_UNPAGED)
-    blocks = _json_blocks(excerpt.value)
+    shown, is_cut = excerpt.value, False
+    if isinstance(shown, dict) and shown.get("truncated") is True and rows_in(result):
+        shown, is_cut = {key: item for key, item in shown.items() if key != "truncated"}, True
+    blocks = _json_blocks(shown)
     if excerpt.total:
         first, last = (excerpt.page - 1) * excerpt.rows + 1, min(excerpt.page * excerpt.rows, excerpt.total)
         blocks.append(say("calls.showing", language, first=first, last=last, total=excerpt.total))
     elif excerpt.more and not number:
         blocks.append(say("calls.cut_short", language))
+    if is_cut:
+        blocks.append(say("results.has_more", language))
     return Page(tuple(blocks), excerpt.more and number is not None)
 
 

@@ -8,7 +8,7 @@ from reachbot._calls.outcomes import CallOutcome
 from reachbot._calls.relative_dates import for_today
 from reachbot._calls.replies.wording import call_text, value_words
 from reachbot._calls.tool_dispatcher import ToolDispatcher
-from reachbot._tools.rows import declared_table, inferred_table, rows_in, sorted_by, table_of
+from reachbot._tools.rows import declared_table, inferred_table, rows_in, says_more, sorted_by, table_of
 from reachbot._tools.spec import ToolSpec
 from reachbot._types.defaults import MOST_ROWS
 from reachbot._types.intent import Arguments
@@ -17,7 +17,6 @@ from reachbot._types.tables import Table
 from reachbot._types.text import Language
 
 MOST_PAGES = 200
-_SAYS_THERE_IS_MORE = ("truncated", "has_more", "next", "next_cursor", "next_page", "next_page_token", "nextPageToken")
 
 
 class ResultSource(BaseModel, frozen=True):
@@ -53,7 +52,7 @@ async def read_all_rows(dispatcher: ToolDispatcher, source: ResultSource) -> All
     if _pager(tool) and not tool.all_rows:
         table, cut = await _further_pages(dispatcher, tool, arguments, result, table)
     else:
-        cut = _says_more(result) or (table.total or 0) > len(table.rows)
+        cut = says_more(result) or (table.total or 0) > len(table.rows)
     cut |= len(table.rows) > MOST_ROWS
     table = replace(table, rows=table.rows[:MOST_ROWS], total=None, caption=table.caption or what)
     table = _as_shown(_translated(table, tool, language), source)
@@ -104,10 +103,6 @@ def _place(tool: ToolSpec | None, pages_read: int, rows_read: int) -> Arguments:
 
 def _objects(result: JsonValue) -> list[dict[str, JsonValue]]:
     return found[0] if (found := rows_in(result)) else []
-
-
-def _says_more(result: JsonValue) -> bool:
-    return bool(found := rows_in(result)) and any(found[1].get(key) for key in _SAYS_THERE_IS_MORE if found)
 
 
 def _one_row(result: JsonValue, caption: str) -> Table | None:

@@ -10,13 +10,14 @@ from reachbot._calls.execution.tool_result import OutgoingMessage, ToolResult
 from reachbot._calls.presenter import Presenter
 from reachbot._calls.relative_dates import for_today
 from reachbot._calls.replies.wording import call_text
-from reachbot._calls.results.files import plot_for, plot_words, table_file
+from reachbot._calls.results.charts import named_column
+from reachbot._calls.results.files import chart_of, table_file
 from reachbot._calls.results.reading import ResultSource, read_all_rows
 from reachbot._calls.tool_context import CallContext, within_limit
 from reachbot._calls.tool_dispatcher import ToolDispatcher, result_of
 from reachbot._guard.guard import DeniedError
 from reachbot._tools.arguments import sensitive_names
-from reachbot._tools.rows import table_of
+from reachbot._tools.rows import sorted_by, table_of
 from reachbot._tools.spec import SOURCE, Handler, ToolSpec
 from reachbot._types.context import ToolContext, ToolError
 from reachbot._types.intent import Action, Arguments
@@ -72,11 +73,29 @@ def result_tools(others: Iterable[ToolSpec]) -> list[ToolSpec]:
         return {"type": "string", "enum": list(names), "x-label": in_each_language("results.format")}
 
     to = {"type": "string", "format": "recipient", "x-label": in_each_language("results.to")}
+    drawn = {
+        name: {"type": "string", "x-label": in_each_language(f"results.{name}")} for name in ("shape", "measure", "by")
+    }
+    drawn["shape"] = {**kinds("bar", "line", "pie"), **drawn["shape"]}
+    sort = {
+        "type": "string",
+        "description": "A column; -column for largest first",
+        "x-label": in_each_language("results.sort"),
+    }
     sending = "Send the latest result to a colleague or destination, in chat."
-    send = tool(SEND, "send", _send, sending, to=to, format=kinds("xlsx", "csv", "chart"))
+    send = tool(SEND, "send", _send, sending, to=to, format=kinds("xlsx", "csv", "chart"), sort=sort, **drawn)
     return [
-        tool(EXPORT, "query", _export, "Give every row of the latest result as a file.", format=kinds("xlsx", "csv")),
-        tool(CHART, "query", _chart, "Draw the latest result as a chart."),
+        tool(
+            EXPORT,
+            "query",
+            _export,
+            "Give every row of the latest result as a file.",
+            format=kinds("xlsx", "csv"),
+            sort=sort,
+        ),
+        tool(
+            CHART, "query", _chart, "Draw the latest result as a chart. `measure` and `by` name its columns.", **drawn
+        ),
         replace(send, preview=_preview_send, confirm_text="{{ preview[language] }}"),
     ]
 
@@ -90,8 +109,9 @@ async def _export(context: ToolContext, arguments: Arguments) -> JsonValue:
 
 async def _chart(context: ToolContext, arguments: Arguments) -> JsonValue:
     table, stem = await _rows(context, arguments)
-    context.attach(await table_file(table, "chart", stem))
-    return {"said": f"{plot_words(await plot_for(table), context.language)} {table.note}".strip()}
+    file, words = await chart_of(table, arguments, stem, context.language)
+    context.attach(file)
+    return {"said": f"{words} {table.note}".strip()}
 
 
 async def _preview_send(context: ToolContext, arguments: Arguments) -> JsonValue:
@@ -115,7 +135,7 @@ async def _send(context: ToolContext, arguments: Arguments) -> JsonValue:
     to, source = _reachable(context, arguments), ResultSource.model_validate(arguments[SOURCE])
     dispatcher = _dispatcher(context, to)
     try:
-        blocks, files = await _contents(dispatcher, source, str(arguments.get("format", "")), context)
+        blocks, files = await _contents(dispatcher, source, arguments, context)
     except ToolError as error:
         # Nothing is sent until this returns, so even a failed read leaves no doubt.
         raise error if isinstance(error, DeniedError) else ToolError(error.code, error.message) from None
@@ -125,19 +145,23 @@ async def _send(context: ToolContext, arguments: Arguments) -> JsonValue:
 
 
 async def _contents(
-    dispatcher: ToolDispatcher, source: ResultSource, kind: str, context: ToolContext
+    dispatcher: ToolDispatcher, source: ResultSource, arguments: Arguments, context: ToolContext
 ) -> tuple[tuple[str | Table, ...], tuple[File, ...]]:
     found, presenter = await read_all_rows(dispatcher, source), Presenter(dispatcher.workspace, dispatcher.request)
     _require(found.outcome.ending)
+    kind, stem = str(arguments.get("format", "")), _stem(context, source)
     if not found.table or not (kind or table_of(found.outcome.ending.result)):
         return (await presenter.present(found.outcome)).replies[0].body, ()
-    table = found.table
-    file = within_limit(await table_file(table, kind or "xlsx", _stem(context, source)))
+    table = _in_order(found.table, arguments)
+    if kind == "chart":
+        file, _ = await chart_of(table, arguments, stem, context.language)
+    else:
+        file = await table_file(table, kind or "xlsx", stem)
     shown = len([column for column in table.columns if column.name in source.labels]) or len(table.columns)
     glimpse = replace(
         table, columns=table.columns[:shown], rows=[row[:shown] for row in table.rows[:10]], total=len(table.rows)
     )
-    return presenter.present_table(glimpse, None).replies[0].body, (file,)
+    return presenter.present_table(glimpse, None).replies[0].body, (within_limit(file),)
 
 
 async def _rows(context: ToolContext, arguments: Arguments) -> tuple[Table, str]:
@@ -147,7 +171,13 @@ async def _rows(context: ToolContext, arguments: Arguments) -> tuple[Table, str]
     _require(found.outcome.ending)
     if not (found.table and found.table.rows):
         raise ToolError("NO_ROWS", in_each_language("results.no_rows"))
-    return found.table, _stem(context, source)
+    return _in_order(found.table, arguments), _stem(context, source)
+
+
+def _in_order(table: Table, arguments: Arguments) -> Table:
+    if not (sort := str(arguments.get("sort", ""))):
+        return table
+    return sorted_by(table, "-" * sort.startswith("-") + named_column(sort.removeprefix("-"), table).name)
 
 
 def _stem(context: ToolContext, source: ResultSource) -> str:
