@@ -64,10 +64,11 @@ def _columns_to_chart(turn: Turn, text: str) -> Arguments:
     """Words that name no column of the last result ask for something new, unless they say "it"."""
     if not (turn.session.results and (parts := read_as("results.chart_of", text))):
         return {}
-    last, named = turn.session.results[-1], {key: parts[key] for key in ("measure", "by") if key in parts}
-    has_them = all(column_named(words, last.columns) for words in named.values())
+    last = turn.session.results[-1]
+    named: Arguments = {key: parts[key] for key in ("measure", "by") if key in parts}
+    has_them = all(column_named(str(words), last.columns) for words in named.values())
     can_regroup = any(tool.name == last.tool for tool in turn.assistant.tools_with_parsers)
-    return {**named} if not can_regroup and (has_them or "it" in parts) else {}
+    return named if not can_regroup and (has_them or "it" in parts) else {}
 
 
 def _last_chart(turn: Turn) -> Arguments:

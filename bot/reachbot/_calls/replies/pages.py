@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from reachbot._calls.replies.excerpts import Excerpt
 from reachbot._calls.replies.reply import Block
-from reachbot._tools.rows import as_text, inferred_table, is_rows, rows_in
+from reachbot._tools.rows import as_text, inferred_table, is_rows, says_more
 from reachbot._tools.templates import LOOP_END, LOOP_START, DrawnTable
 from reachbot._types.phrases import say
 from reachbot._types.tables import Table
@@ -43,9 +43,9 @@ def table_page(table: Table, number: int | None, language: Language) -> Page:
 
 def json_page(result: JsonValue, number: int | None, language: Language) -> Page:
     excerpt = Excerpt.of(result, number) if number else Excerpt.of(result, rows=_ROWS_UNPAGED)
-    shown, is_cut = excerpt.value, False
-    if isinstance(shown, dict) and shown.get("truncated") is True and rows_in(result):
-        shown, is_cut = {key: item for key, item in shown.items() if key != "truncated"}, True
+    shown, is_cut = excerpt.value, says_more(result)
+    if is_cut and isinstance(shown, dict):
+        shown = {key: item for key, item in shown.items() if key != "truncated"}
     blocks = _json_blocks(shown)
     if excerpt.total:
         first, last = (excerpt.page - 1) * excerpt.rows + 1, min(excerpt.page * excerpt.rows, excerpt.total)

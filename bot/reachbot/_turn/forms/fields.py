@@ -80,6 +80,8 @@ def _checked(authorizer: CallAuthorizer, tool: ToolSpec, name: str, text: str) -
         value = _number(text, schema)
     elif schema.get("type") == "array" and not text.startswith("["):
         value = [part.strip() for part in re.split("[,，、]", text) if part.strip()]
+    elif schema.get("format") == "email" and not re.fullmatch(r"[^@\s]+@[^@\s]+", text):
+        raise ToolError("INVALID_ARGUMENTS", in_each_language("forms.no_email"))
     alone = {"type": "object", "properties": {name: schema}, "$defs": tool.parameters.get("$defs", {})}
     today, find = workspace.now(authorizer.person).date(), workspace.directory.recipient
     settle(

@@ -41,7 +41,7 @@ def doubts_about(
         claim = claim if waits else None
     if claim and unasked and not waits:
         claim = None
-    notes = () if waits else (turn.line("claims.nothing_ran"),)
+    notes: tuple[Reply, ...] = () if waits else (turn.line("claims.nothing_ran"),)
     # What an earlier turn did or read may be told again.
     has_done = any(each.action for each in turn.session.exchanges) or turn.session.summary.actions
     has_read = succeeded or (turn.session.results and not outcomes)
