@@ -20,7 +20,7 @@ SLOW = (
     *("connectors/test_sql", "data/test_queries", "data/test_setting_up", "store/test_redis", "test_docs"),
     *("audit/test_whole_bot", "connectors/test_whole_bot", "data/test_whole_bot", "data/test_questions", "directory/"),
     *("automation/test_approvals", "calls/test_lifecycle", "plans/test_sample", "store/test_contract"),
-    "turn/test_everyday_chat",
+    *("turn/test_everyday_chat", "intent/test_on_the_sample"),
 )
 
 

@@ -143,3 +143,23 @@ async def test_a_range_or_a_grouping_that_a_tool_lacks_is_named(bot):
 async def test_a_watch_takes_an_everyday_word_for_a_state(bot):
     for text in ("tell me when SO-2025-00003 arrives", "SO-2025-00002到货了告诉我", "今天销售额过1万告诉我"):
         assert (await bot.say("alice", text, conversation=text)).confirmation, text
+
+
+async def test_a_watch_for_a_change_is_on_the_field_that_is_named_and_never_a_hidden_one(bot):
+    text = "tell me when SO-2025-00002 total changes"
+    assert "total" in (await bot.say("alice", text)).text.partition(":")[0].lower()
+    assert "status" in (await bot.say("alice", "tell me when order SO-2025-00002 changes")).text.partition(":")[0]
+    await bot.edit("and deny wins\n", "and deny wins\n      - {tools: [orders.get], hide: [total]}\n")
+    assert not (await bot.say("alice", text)).confirmation
+
+
+async def test_any_list_goes_to_a_page_and_back(bot):
+    def rows(answer):
+        return answer["replies"][0]["tables"][0]["rows"]
+
+    for first, third, back in (("orders", "page 3", "previous page"), ("金额大于100的订单", "第3页", "上一页")):
+        pages = [rows(await bot.say("alice", text)) for text in (first, "more", "more")]
+        await bot.say("alice", first)
+        assert rows(await bot.say("alice", third)) == pages[2] != pages[1]
+        assert [rows(await bot.say("alice", back)) for _ in range(3)] == [pages[1], pages[0], pages[0]]
+        assert "SO-" not in (await bot.say("alice", "page 999")).text

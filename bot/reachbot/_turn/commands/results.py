@@ -1,10 +1,11 @@
-"""`more` and `sort by`: the last result again, shown another way."""
+"""`more`, `page 3` and `sort by`: the last result again, shown another way."""
 
 from dataclasses import replace
 
 from reachbot._calls.presenter import Presenter
 from reachbot._calls.results.reading import read_all_rows
 from reachbot._memory.session import ShownResult
+from reachbot._tools.rows import column_named
 from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.intent_dispatcher import IntentDispatcher
 from reachbot._turn.shown_results import show, source_of
@@ -12,7 +13,6 @@ from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._turn.wordings import read_as
 from reachbot._types.phrases import plain
 from reachbot._types.tables import Column, Table
-from reachbot._types.text import caseless
 
 
 @command("results.more")
@@ -34,6 +34,24 @@ async def more(turn: Turn, parts: Parts) -> TurnAnswer | None:
     return await IntentDispatcher(turn).dispatch([tool.intent(following, 1.0)], "direct")
 
 
+@command("results.page")
+async def go_to_page(turn: Turn, parts: Parts) -> TurnAnswer | None:
+    last = next((each for each in reversed(turn.session.results) if each.is_list), None)
+    if not (last and (tool := turn.assistant.registry.get(last.tool))):
+        return None
+    turn, turn.session.working.question = turn.as_request(continues=True), None
+    own_page = tool.first_page is not None and not last.sort
+    asked = last.params.get("page") if own_page else last.page
+    first = tool.first_page if own_page and tool.first_page is not None else 1
+    page = first - 1 + int(parts["number"]) if "number" in parts else (asked if isinstance(asked, int) else first) - 1
+    page = max(page, first)
+    if last.sort:
+        return await _show_sorted(turn, last, page)
+    if own_page:
+        return await IntentDispatcher(turn).dispatch([tool.intent({**last.params, "page": page}, 1.0)], "direct")
+    return await IntentDispatcher(turn).dispatch([tool.intent(last.params, 1.0)], "direct", page=page)
+
+
 @command("results.sort")
 async def sort(turn: Turn, parts: Parts) -> TurnAnswer | None:
     last = next((each for each in reversed(turn.session.results) if each.is_list), None)
@@ -48,7 +66,7 @@ async def sort(turn: Turn, parts: Parts) -> TurnAnswer | None:
     return await _show_sorted(turn.as_request(continues=True), last, 1)
 
 
-COMMANDS = (more, sort)
+COMMANDS = (more, go_to_page, sort)
 
 
 async def _show_sorted(turn: Turn, last: ShownResult, page: int) -> TurnAnswer:
@@ -89,14 +107,8 @@ def _as_it_was_shown(turn: Turn, table: Table, last: ShownResult) -> Table:
 
 
 def _column_named(words: str, columns: tuple[Column, ...]) -> Column | None:
-    def spellings(column: Column) -> set[str]:
-        return {caseless(each).replace("_", " ") for each in (column.heading, column.name, column.name.split(".")[-1])}
-
-    typed = caseless(words).replace("_", " ")
-    exact = [column for column in columns if typed in spellings(column)]
-    partly = [column for column in columns if any(typed in each or each in typed.split() for each in spellings(column))]
     sums = [
         column for column in columns if column.unit not in ("", "%") and read_as("results.a_sum", words) is not None
     ]
     times = [column for column in columns if column.type == "time" and read_as("results.a_time", words) is not None]
-    return next((found[0] for found in (exact, partly, sums, times) if len(found) == 1), None)
+    return column_named(words, columns) or next((found[0] for found in (sums, times) if len(found) == 1), None)

@@ -156,12 +156,32 @@ def _threshold(wish: Parts, outcome: CallOutcome, labels: dict[str, str]) -> dic
     return {"field": fields[0], "op": op, "value": numbers[0].value, "shown": f"{numbers[0].value:,}"}
 
 
+def _change(
+    turn: Turn, tool: ToolSpec, wish: Parts, outcome: CallOutcome, labels: dict[str, str]
+) -> dict[str, Any] | None:
+    """Of the field that is named, as in "when its total changes", or else of its state."""
+    subject, values = caseless(wish["subject"]), values_in(outcome.ending.result)
+
+    def is_named(*names: str) -> bool:
+        return any(re.search(rf"(?<![a-z]){re.escape(caseless(name))}(?![a-z])", subject) for name in names)
+
+    if is_named(*(name.rpartition(".")[2] for name in turn.assistant.guard.hidden_from(tool, turn.person))):
+        return None
+    given = {caseless(as_text(value)) for value in outcome.arguments.values()}
+    changeable = [field for field, value in values.items() if caseless(as_text(value)) not in given]
+    named = [field for field in changeable if is_named(field.rpartition(".")[2], labels[field])]
+    if not (field := next(iter(named or _watchable(outcome, wish)), None)):
+        return None
+    present = as_text(values[field])
+    return {"field": field, "op": "notin", "value": (caseless(present),), "shown": present}
+
+
 def _state(
     turn: Turn, tool: ToolSpec, wish: Parts, outcome: CallOutcome, labels: dict[str, str]
 ) -> dict[str, Any] | None:
-    for field, present in _watchable(outcome, wish).items():
-        if "state" not in wish:
-            return {"field": field, "op": "notin", "value": (caseless(as_text(present)),), "shown": as_text(present)}
+    if "state" not in wish:
+        return _change(turn, tool, wish, outcome, labels)
+    for field in _watchable(outcome, wish):
         name = field.rpartition(".")[2]
         schemas = [each.properties[name] for each in _kin(turn, tool.name) if name in each.properties]
         words = {value: [value] for schema in schemas for value in schema.get("enum", ()) if isinstance(value, str)}
