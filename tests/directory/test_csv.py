@@ -54,17 +54,45 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, saved):
     [
         (CLEAN.replace('"Lee, Ann"', "Lee, Ann"), "people.csv:2: this row has more cells"),
         (CLEAN.replace("cy,Cy", "ann,Cy"), "people.csv:4: ann is on line 2 too"),
-        (CLEAN.replace("cy,Cy", "cy,王芳"), "people.csv:2: 王芳 could be cy or wang"),
+        (CLEAN.replace("cy,Cy", "cy,王芳").replace(",no", ",yes"), "people.csv:2: 王芳 could be cy or wang"),
+        ("id,HR state\nann,Terminated\n", "people.csv:2: hr_state says Terminated"),
+        ("id,last day\nann,soon\n", "people.csv:2: write the last day as"),
+        ("id,name,Name\nann,Ann,Lee\n", "two columns hold name"),
         (CLEAN.replace(",no", ",soon"), "people.csv:4: active: write yes or no"),
         (CLEAN.replace("admin", "admni"), "people.csv:3: .* did you mean admin"),
         ("who,what\nann,clerk\n", "no row has the heading id or email"),
         ("id,name\n", "no people under them"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_fault_is_named_with_its_line(tmp_path, content, words):
     with pytest.raises(InvalidConfigError, match=words):
         users(tmp_path, content)
+
+
+EXPORTS = [
+    "Employee #,First Name,Last Name,Work Email,Reports To,Employment Status\n"
+    '1,Al,Chen,al@x.com,"Li, Bo",Full-Time\n2,Bo,Li,bo@x.com,N/A,Terminated',
+    "userPrincipalName,displayName,mail,manager,accountEnabled\n"
+    "al@x.com,Al Chen,al@x.com,Bo Li <bo@x.com>,True\nbo@x.com,Bo Li,bo@x.com,,False",
+    "First Name [Required],Last Name [Required],Email Address [Required],Status [READ ONLY],Manager Email\n"
+    "Al,Chen,al@x.com,Active,bo@x.com\nBo,Li,bo@x.com,Suspended,",
+    "User Id,Login,Name,Status,Disabled,Manager\n00u1,al,Al Chen,ACTIVE,no,Bo Li\n00u2,bo,Bo Li,DEPROVISIONED,no,-",
+    '#TYPE ADUser\nSamAccountName,Name,Manager,Enabled\nal,Al Chen,"CN=Li\\, Bo,OU=Staff,DC=x",True\nbo,Bo Li,,False',
+    "Employee ID,Name,Email,Manager Name,Manager ID,Termination Date\n"
+    "1,Al Chen,al@x.com,Robert,2,2999-01-31\n2,Bo Li,bo@x.com,,,1/31/2025",
+    "工号,姓名,直属上级,人员状态,离职日期\n001,Al Chen,李博(002),在职,2020/1/1\n002,李博,无,,2025年1月1日",
+]
+
+
+def test_an_export_is_read_with_its_managers_and_its_leavers(tmp_path):
+    for export in EXPORTS:
+        (_, al), (key, bo) = users(tmp_path, export).items()
+        assert (al.name, al.manager, al.disabled, bo.manager, bo.disabled) == ("Al Chen", key, False, None, True), (
+            export
+        )
+    namesakes = "id,name,manager,status\nal,Al,Bo,active\nb1,Bo,,left\nb2,Bo,,active\n"
+    assert users(tmp_path, namesakes)["al"].manager == "b2"
 
 
 def test_a_cell_cannot_read_the_environment(tmp_path):
