@@ -95,6 +95,12 @@ def test_an_export_is_read_with_its_managers_and_its_leavers(tmp_path):
     assert users(tmp_path, namesakes)["al"].manager == "b2"
 
 
+async def test_an_id_that_is_made_from_an_address_is_found_as_the_file_spells_it(tmp_path):
+    users(tmp_path, "name,email\nAnn Lee,Ann.Lee@Example.com\n")
+    async with running_bot(tmp_path) as bot:
+        assert "You are Ann Lee" in (await bot.say("Ann.Lee@Example.com", "whoami")).text
+
+
 def test_a_cell_cannot_read_the_environment(tmp_path):
     assert users(tmp_path, "id,name\nann,${PATH}\n")["ann"].name == "${PATH}"
 

@@ -124,6 +124,11 @@ def _user(columns: list[str], row: SheetRow, clues: dict[str, str]) -> tuple[str
             user[column] = re.split("[-_]", text.lower())[0]
         elif column in ("id", "name") or not _is_blank(text):
             user[column] = text
+    return _identified(user, columns, clues)
+
+
+def _identified(user: dict[str, Any], columns: list[str], clues: dict[str, str]) -> tuple[str, dict[str, Any]]:
+    """Their id, and the user with what the clues say."""
     ids = {"id": user.pop("id", ""), "email": user.get("email", "").lower(), "number": clues.get("number", "")}
     if not (key := ids[by := next(each for each in _KEYS if each in (*columns, *clues))]):
         raise ValueError(f"this row has no {by}")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
+from reachbot._config.directory import EVERYONE
 from reachbot._config.schema import Tenant
 from reachbot._directory.records import NameIndex, StoredPerson, listed_owner
 from reachbot._directory.stored import StoredPeople
@@ -98,6 +99,8 @@ class Directory:
         """For a name from outside. A user name means whoever has it now, though an earlier holder keeps it as an id."""
         if name in self._tenant.users:
             return name
+        if (row := self._tenant.users.get(name.lower())) and EVERYONE in row.groups and "@" in name:
+            return name.lower()  # A CSV file's address, as the id was made from it.
         records = (self.stored.people[key] for key in self.stored.known_as[name.lower()])
         named = [each for each in records if (each.source, each.entry.user_name.lower()) == (self.source, name.lower())]
         named = [each for each in named if each.active] or named
