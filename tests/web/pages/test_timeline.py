@@ -4,6 +4,7 @@ import pytest
 
 from reachbot import ToolContext
 from reachbot._turn.personal.erasing import erase
+from tests.desk import TicketId
 from tests.fakes.model import FakeModel
 from tests.harness import running_bot, until
 from tests.web.pages.visitors import company, config
@@ -57,6 +58,42 @@ async def test_what_the_model_was_sent_is_masked_and_takes_the_viewers_own_permi
             assert "hunter2" not in shown and "4111" not in shown
             assert "555-0100" not in await (await visitor(bot, "lena")).read(path)
             assert "Kite Toys" not in await (await visitor(bot, "audrey")).read(path)
+
+
+async def test_an_auditor_reads_no_answer_card_or_watch_that_their_own_roles_would_keep_back(tmp_path, visitor, desk):
+    @desk.domain.tool(action="query", examples=["where is the parcel of T-1", "track the parcel for T-2"])
+    async def parcel(ctx: ToolContext, ticket_id: TicketId):
+        """Track the parcel."""
+        return {"status": "impounded"}
+
+    rule = {"tools": ["tickets.credit", "tickets.parcel"], "for_roles": ["lead"], "hide": ["amount", "status"]}
+    own = company(guard=[rule])
+    own["roles"] |= {"lead": {"allow": ["*"], "console": "read"}, "reader": {"allow": ["*"], "console": "read"}}
+    own["roles"]["operator"] = {"console": True}
+    own["users"] |= {role: {"roles": [role]} for role in ("lead", "reader", "operator")}
+    async with running_bot(tmp_path, config(acme=own)) as bot:
+        texts = ("show the customer", "credit 20 on ticket T-1", "pending", "close ticket T-2")
+        read, card, listed, close = [
+            "/turns/" + (await bot.say("alice", text, conversation=text))["trace_id"] for text in texts
+        ]
+        await bot.say("alice", "where is the parcel of T-1")
+        asked = await bot.say("alice", "notify me when the parcel of T-1 changes")
+        await bot.decide("alice", asked.confirmation)
+        watch = f"/turns/{asked['trace_id']}"
+        withheld = "The answer may hold data"
+        for user, closed in {
+            "audrey": [read, card, listed, watch],
+            "lead": [card, listed, watch],
+            "reader": [],
+            "operator": [],
+        }.items():
+            viewer = await visitor(bot, user)
+            assert [
+                path for path in (read, card, listed, close, watch) if withheld in await viewer.read(path)
+            ] == closed
+            for path in (watch, "/waiting", "/audit", "/audit?q=alice"):
+                assert not closed or "impounded" not in await viewer.read(path), (user, path)
+            assert ("impounded" in await viewer.read("/waiting")) == (not closed)
 
 
 @pytest.mark.slow
