@@ -151,6 +151,8 @@ class Guard:
         return frozenset(name for rule in self._restricting(tool, viewer, None) for name in rule.rule.hide)
 
     def _restricting(self, tool: ToolSpec, person: Person, known: Mapping[str, Any] | None) -> list[CompiledRule]:
+        if tool.companion_of == ANYONE:  # They hold no records, and a `hide` on "*" would only withhold their errors.
+            return []
         return [
             rule
             for rule in self.rules_for(tool.name, person)
