@@ -102,7 +102,7 @@ async def test_it_escalates_after_a_time_and_the_first_card_stays_good(tmp_path,
         bot.clock.ahead = 4 * 3600
         await review_all(bot.assistant)
         assert await card_of(bot, next_up) == card == await card_of(bot, "max")
-        await bot.heard("ann", "has now gone to")
+        await bot.heard("ann", "asked before can still approve")
         await bot.decide(next_up, card)
         assert traced(tmp_path) == ["paid 5 on B-1"] and await has_no_card(bot, "max")
 

@@ -25,7 +25,7 @@ from reachbot._audit.requests import AuditedRequest, every_request
 from reachbot._audit.search import Found, Query, pages
 from reachbot._blobs import open_blobs
 from reachbot._cli import common
-from reachbot._cli.audit_requests import people_named, request_json, request_lines
+from reachbot._cli.audit_requests import people_named, request_json, request_lines, user_named
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
 from reachbot._config.fields import Duration
 from reachbot._config.loader import load_config
@@ -53,7 +53,7 @@ def audit(
     about: Annotated[
         str | None, typer.Option(help="Whole requests, by an identifier in a call, a code, a trace id or a person.")
     ] = None,
-    user: Annotated[str | None, typer.Option(help="Who asked or decided.")] = None,
+    user: Annotated[str | None, typer.Option(help="Who asked or decided: an id, name or email.")] = None,
     tool: Annotated[str | None, typer.Option(help="A tool's whole name.")] = None,
     status: Annotated[str | None, typer.Option(help="Such as ok, error, denied or unknown.")] = None,
     kind: Annotated[str | None, typer.Option(help=f"One of {', '.join(_KINDS)}.")] = None,
@@ -129,6 +129,8 @@ async def _search(
         zone = ZoneInfo(config.tenants[name].timezone)
         since, until = (None if text is None else _moment(text, zone) for text in period)
         query, most = replace(query, since=since, until=until), limit or (None if export else _SHOWN)
+        if query.user:
+            query = replace(query, user=await user_named(store, config.tenants[name], query.user))
         if about is not None:
             people = await people_named(store, config.tenants[name], about)
             requests = every_request(store, about, people, query=query, limit=most)

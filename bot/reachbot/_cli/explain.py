@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from reachbot._calls.workspace import Workspace
 from reachbot._cli import common
 from reachbot._cli.common import DEFAULT_CONFIG, AsJson, CommandError, ConfigFile, TenantName, UserName
 from reachbot._config.loader import load_config
 from reachbot._console.access import AccessReason, tool_access
 from reachbot._guard.rules import matching
+from reachbot._types.people import Person
 from reachbot._types.suggest import suggestion
 
 app = typer.Typer()
@@ -50,17 +52,20 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
             )
             for role, group in assistant.directory.grants(person)
         ]
+        deputy = assistant.directory.deputy_of(person, assistant.clock())
     if as_json:
         facts = {"user": person.id, "roles": sorted(person.roles), "line": place, "manager": person.manager}
-        common.print_json({**facts, "groups": groups, "tools": accesses})
+        common.print_json({**facts, "deputy": deputy and deputy.id, "groups": groups, "tools": accesses})
         return
     standing = "is disabled" if person.disabled else "has no role"
     roles = f"has the roles {', '.join(sorted(person.roles))}" if person.roles else standing
     typer.echo(common.printable(f"{person.name} {roles} ({place})"))
     for reason in groups:
         typer.echo(f"  {reason.line}  {reason.says}")
-    if person.manager:
-        typer.echo(common.printable(f"  their manager is {assistant.directory.name_of(person.manager)}"))
+    if manager := _about_manager(assistant, person):
+        typer.echo(common.printable(f"  {manager}"))
+    if deputy:
+        typer.echo(common.printable(f"  their deputy is {assistant.directory.name_of(deputy.id)}"))
     for access in sorted(accesses, key=lambda each: not each.allowed):
         verdict = "denied" if not access.allowed else "allowed, after a confirmation" if access.confirm else "allowed"
         typer.echo(f"\n{access.tool}: {verdict}")
@@ -68,3 +73,18 @@ async def _explain(user: str, tool: str | None, config: Path, tenant: str | None
             typer.echo(f"  {reason.line}  {reason.says}")
         if access.allowed and access.rows:
             typer.echo(common.printable(f"  so they see only rows with {' and '.join(access.rows)}"))
+
+
+def _about_manager(workspace: Workspace, person: Person) -> str:
+    """Admins are sent here when nobody could approve a request, so it says what is missing."""
+    directory = workspace.directory
+    if not person.manager:
+        needed = any(rule.approvers and rule.approvers.manager for rule in workspace.settings.guard)
+        return "they have no manager" if needed else ""
+    manager = directory.people.get(person.manager)
+    said = f"their manager is {manager.name if manager and manager.disabled else directory.name_of(person.manager)}"
+    if manager and manager.roles and manager.id != person.id:
+        return said
+    above = next((each for each in directory.managers_above(person.id) if each.roles), None)
+    why = "is not listed" if manager is None else "has left" if manager.disabled else "cannot approve"
+    return f"{said}, who {why}, and {directory.name_of(above.id) if above else 'nobody'} is next"

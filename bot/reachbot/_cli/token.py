@@ -73,7 +73,7 @@ async def _list(user: str, config: Path, tenant: str | None, *, as_json: bool) -
 async def _revoke(token_id: str, user: str, config: Path, tenant: str | None) -> None:
     async with common.opened(common.offline(config)) as runtime:
         assistant = common.assistant_of(runtime, tenant)
-        if not await access_tokens.revoke(assistant, user, token_id, by=common.operator()):
+        if not await access_tokens.revoke(assistant, assistant.directory.id_of(user), token_id, by=common.operator()):
             raise CommandError(f"{user} has no token with that id. `reach token list --as {user}` shows the ids.")
     typer.echo(f"Revoked {token_id}.")
 

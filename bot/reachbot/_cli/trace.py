@@ -17,6 +17,7 @@ from reachbot._audit.search import Found, timeline, words
 from reachbot._cli import common
 from reachbot._cli.audit import opened_log
 from reachbot._cli.common import DEFAULT_CONFIG, FAILED, AsJson, CommandError, ConfigFile, TenantName
+from reachbot._turn.personal.credentials import without_credentials
 
 app = typer.Typer()
 
@@ -37,8 +38,12 @@ async def _trace(trace_id: str, path: Path, tenant: str | None, *, as_json: bool
         founds = await timeline(store, trace_id)
         turn = next((found for found in founds if found.entry.kind == "turn"), None)
         said = await words(store, turn.entry) if turn else None
+    if said:  # The first release kept passwords as they were typed.
+        message, *replies = without_credentials(said.message, said.replies)
+        said = said.model_copy(update={"message": message, "replies": tuple(replies)})
     if not founds:
-        raise CommandError(f"The audit log of {name} has no trace {trace_id}.", FAILED)
+        advice = "For a request's code or an order number, use `reach audit --about`."
+        raise CommandError(f"The audit log of {name} has no trace {trace_id}. {advice}", FAILED)
     if as_json:
         heard = {"message": said.message if said else None, "replies": said.replies if said else ()}
         common.print_json({"trace_id": trace_id, **heard, "entries": [as_row(found) for found in founds]})

@@ -149,7 +149,8 @@ def _say(phrase: str, language: Language, **values: object) -> str:
 def _approval(who: Approvers, either: Callable[[Iterable[str]], str], language: Language) -> Iterator[str]:
     others = [name for name in ("manager", "feishu") if getattr(who, name)]
     names = [*(plain(f"approvals.{name}", language) for name in others), *who.roles]
-    yield _say("approval", language, count=who.count, roles=either(names))
+    phrase = "approval_by_one" if others and who.count == 1 else "approval"
+    yield _say(phrase, language, count=who.count, roles=either(names))
     if who.escalate:
         to = either(who.escalate.roles) or plain("approvals.next_manager", language)
         yield plain("approvals.escalates", language, to=to, time=duration_text(who.escalate.after, language))

@@ -6,6 +6,7 @@ from reachbot._calls.workspace import Workspace
 from reachbot._config.loader import LoadedConfig
 from reachbot._config.problems import KeyPath
 from reachbot._console.visibility import libraries
+from reachbot._guard.rule_warnings import unknown_hidden_fields
 from reachbot._guard.rules import matching
 from reachbot._types.people import Person
 from reachbot._types.phrases import plain
@@ -14,7 +15,7 @@ from reachbot._types.text import Language
 
 
 def idle_patterns(loaded: LoadedConfig, workspace: Workspace, language: Language = "en") -> Iterator[str]:
-    """A line for each pattern of a role or a rule that names no tool, and so allows or guards nothing."""
+    """A line for each name in a role or a rule that fits no tool or field, and so allows or guards nothing."""
     base, settings, registry = ("tenants", workspace.name), workspace.settings, workspace.registry
     written: list[tuple[KeyPath, str, str]] = [
         ((*base, "roles", name, "allow", index), pattern, "role")
@@ -31,6 +32,10 @@ def idle_patterns(loaded: LoadedConfig, workspace: Workspace, language: Language
         ):
             hint = suggestion(pattern, list(registry)) if language == "en" else ""
             yield f"{loaded.locate(path)}: {plain(f'access.idle_{kind}', language, pattern=pattern)}{hint}"
+    for rule in workspace.guard.rules:
+        for name, hint in unknown_hidden_fields(rule, [registry[each] for each in rule.tools]):
+            said = plain("access.idle_hide", language, name=name)
+            yield f"{loaded.locate(rule.path)}: {said}{hint if language == 'en' else ''}"
 
 
 def unreadable_documents(workspace: Workspace, viewer: Person) -> list[tuple[str | None, str]]:

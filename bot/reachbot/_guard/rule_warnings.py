@@ -22,7 +22,8 @@ def rule_warnings(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequenc
     """`tools` and `people` are those that the rule can apply to."""
     rows = [each for value in rule.rule.rows.values() for each in (value if isinstance(value, list) else [value])]
     expressions = [each for each in rows if isinstance(each, str) and is_expression(each)]
-    yield from _hides_nothing(rule, tools)
+    for name, hint in unknown_hidden_fields(rule, tools):
+        yield f"this hides {name}, which the data model does not have{hint}"
     for source in filter(None, (rule.rule.when, *rule.rule.bind.values(), *expressions)):
         tree = parsed("{{ " + bare(source) + " }}")
         for fact, name in sorted(fields_read(tree)):
@@ -34,14 +35,14 @@ def rule_warnings(rule: CompiledRule, tools: Sequence[ToolSpec], people: Sequenc
                     yield f"request is case-folded, so it never holds {text!r}: write {caseless(text)!r}"
 
 
-def _hides_nothing(rule: CompiledRule, tools: Sequence[ToolSpec]) -> Iterator[str]:
-    """Only a data model lists its fields, so a bare name may well be some other tool's."""
+def unknown_hidden_fields(rule: CompiledRule, tools: Sequence[ToolSpec]) -> Iterator[tuple[str, str]]:
+    """Each with a suggestion. Only a data model lists its fields, so a bare name may well be some other tool's."""
     sources = [tool.resources for tool in tools if isinstance(tool.resources, DataSource)]
     known = {name.lower() for source in sources for name in source.hideable}
     for name in rule.rule.hide:
         is_certain = len(sources) == len(tools) or name.lower().rpartition(".")[0] in known
         if sources and is_certain and name.lower() not in {*known, *(each.rpartition(".")[2] for each in known)}:
-            yield f"this hides {name}, which the data model does not have{suggestion(name, known)}"
+            yield name, suggestion(name, known)
 
 
 def _lacking(fact: str, name: str, tools: Sequence[ToolSpec], people: Sequence[Person]) -> str | None:

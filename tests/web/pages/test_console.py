@@ -3,6 +3,8 @@ import csv
 import html
 import json
 import re
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -15,6 +17,7 @@ from reachbot._console.usage import last_days
 from reachbot._store.protocol import Commit, Put
 from reachbot._web.app import application
 from tests.desk import call
+from tests.fakes.model import FakeModel, garbage
 from tests.harness import running_bot, until
 from tests.web.pages.visitors import company, config, link_for, tenant, words_of
 
@@ -127,6 +130,17 @@ async def test_a_refused_config_is_shown_with_its_reason_to_its_own_tenant_until
         assert "Edit refused" not in shown and "allows tickets.gte, which names no tool" in shown
 
 
+async def test_a_misspelt_hidden_field_is_shown_as_a_problem(tmp_path, visitor):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.execute("CREATE TABLE customers (name TEXT, phone TEXT)")
+    model = {"entities": {"customers": {"key": "name", "fields": {"name": {}, "phone": {}}}}}
+    own = tenant(guard=[{"tools": ["data.*"], "hide": ["customers.phnoe", "phone"]}])
+    own["domains"]["data"] = {"database": "sqlite:///shop.db", "model": model}
+    async with running_bot(tmp_path, config(acme=own)) as bot:
+        shown = await (await visitor(bot, "erin")).read("")
+        assert re.findall(r"a rule hides (\S+),", shown) == ["customers.phnoe"]
+
+
 @pytest.mark.parametrize(
     "rule",
     [
@@ -193,6 +207,36 @@ async def test_the_figures_are_those_of_known_traffic(tmp_path, visitor):
         assert {tool: count for _, tool, count in links} == {"tickets.get": "3", "tickets.credit": "1"}
         for link, tool, count in links:
             assert (await erin.read(html.unescape(link))).count(tool) == int(count)
+
+
+async def test_tokens_and_cost_are_what_the_model_billed(tmp_path, visitor):
+    def billed(prompt, output, **message):
+        usage = {"prompt_tokens": prompt, "completion_tokens": output}
+        return garbage({"choices": [{"message": {"role": "assistant", **message}}], "usage": usage})
+
+    def asks(tool):
+        function = {"name": tool, "arguments": '{"ticket_id": "T-1"}'}
+        return billed(1000, 100, tool_calls=[{"id": tool, "type": "function", "function": function}])
+
+    async with FakeModel() as model:
+        main = {"base_url": model.url, "name": "fake", "api_key": "not-a-key", "price": {"input": 100, "output": 1000}}
+        async with running_bot(tmp_path, config(acme=company(models={"main": main}))) as bot:
+            model.script(asks("tickets__get"), billed(2000, 200, content="A jam."), billed(500, 50, content="No."))
+            await bot.say("alice", "what on earth is going on with T-1")
+            for _ in range(2):  # A message that is sent again is not billed again.
+                await bot.say("carol", "will it rain on my holiday", id="once")
+            await bot.say("carol", "whoami")
+            assert len(model.requests) == 3
+            erin = await visitor(bot, "erin")
+
+            async def counted():
+                return (shown := await erin.read("/usage")).count("Messages 3 ") and shown
+
+            shown = await until(counted)
+            assert "Without a model 33.3% Model spend 0.70" in shown
+            for row in (r"support 1 \S+ 0% 3,300 0.60", r"Payables 2 \S+ 50% 550 0.10", r"api 3 \S+ 33.3% 3,850 0.70"):
+                assert re.search(row, shown)
+            assert re.search("Messages 3 .*Model spend 0.70", await erin.read(""))
 
 
 @pytest.mark.parametrize(("zone", "hours"), [("Asia/Shanghai", [24, 24, 2]), ("America/New_York", [24, 25, 2])])

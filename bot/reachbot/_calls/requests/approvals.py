@@ -196,7 +196,8 @@ def _tell_who_was_asked(
 ) -> None:
     request = call.request
     names = [person.name for person in people] + [plain("approvals.feishu", request.language)] * in_a_flow
-    phrase = "approvals.moved" if again else "cards.sent_for_approval"
+    still_asked = {copy.approver for copy in call.copies}.difference(call.approved_by, (each.id for each in people))
+    phrase = "cards.sent_for_approval" if not again else "approvals.also_asked" if still_asked else "approvals.moved"
     told = say(phrase, request.language, names=", ".join(names), code=call.code)
     call.last_letters = tuple(each.id for each in notifier.send(request.origin, request.language, [Reply.of(told)]))
     entry = Entry(
