@@ -39,6 +39,9 @@ class Chat:
     def about(cls, *tools, recipients=(), embedder=None):
         return cls(Matcher(tools, recipients, threshold=0.7, embedder=embedder), tools)
 
+    def afresh(self):
+        return Chat(self.matcher, self.tools.values())
+
     def say(self, *texts):
         """The decision on the last text."""
         for text in texts:

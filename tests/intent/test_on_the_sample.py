@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing
 
@@ -143,3 +144,48 @@ async def test_a_range_or_a_grouping_that_a_tool_lacks_is_named(bot):
 async def test_a_watch_takes_an_everyday_word_for_a_state(bot):
     for text in ("tell me when SO-2025-00003 arrives", "SO-2025-00002到货了告诉我", "今天销售额过1万告诉我"):
         assert (await bot.say("alice", text, conversation=text)).confirmation, text
+
+
+async def test_only_the_things_that_are_meant_are_put_on_a_card(bot):
+    async def say(*texts):
+        return [await bot.say("alice", text, conversation=" ".join(texts)) for text in texts][-1]
+
+    listed = re.findall(r"SO-\d+-\d+", (await say("pending orders")).text)
+    first, second, third = listed[:3]
+    for text in ("cancel all but the first", "cancel the one before the third", "第一个以外的都取消", "取消倒数第二个"):
+        assert not (await say("pending orders", text)).confirmation, text
+    for text in ("cancel the order before {}", "cancel orders like {}", "取消 {} 以外的订单", "取消 {} 之前的订单"):
+        assert not (await say(text.format(first))).confirmation, text
+    for text in ("refund over 10 on {}", "refund up to 10 on {}", "{} 少退10", "{} 退款超过10"):
+        assert not (await say(text.format(first))).confirmation, text
+    for texts, wanted in (
+        (("pending orders", "cancel the first and the third"), {first, third}),
+        (("pending orders", "取消前两个"), {first, second}),
+        ((f"cancel {first} and refund {second}", "20"), {first, second}),
+    ):
+        card = await say(*texts)
+        assert card.confirmation, texts
+        assert set(re.findall(r"SO-\d+-\d+", card.text)) == wanted, texts
+
+
+async def test_questions_about_the_data_keep_their_sense(bot, tmp_path):
+    async def say(*texts):
+        return [await bot.say("alice", text, conversation=" ".join(texts)) for text in texts][-1].text
+
+    with closing(sqlite3.connect(tmp_path / "orders.db")) as database:
+        (refunds,) = database.execute("SELECT count(*) FROM orders WHERE refunded > 0").fetchone()
+        pending = database.execute("SELECT order_no, buyer, amount FROM orders WHERE state IN ('new', 'paid')")
+        pending = pending.fetchall()
+    for text in ("how many refunds", "有多少笔退款", "退款次数"):
+        assert f"| {refunds} |" in await say(text), text
+    assert "> 1000" in await say("金额过千的订单")
+    large = await say("把所有金额大于500的待发货订单取消")
+    assert f"× {sum(amount > 500 for *_, amount in pending)}" in large
+    for text in ("who are the customers", "客户是谁"):
+        assert "pending" in await say("pending orders", text), text
+    order = pending[0][0]
+    for text in ("what products are in it", "which rep", "里面有什么产品"):
+        assert order in await say(f"where is {order}", text), text
+    assert "30 days" in await say(f"where is {order}", "what is the return policy")
+    for text in ("you sent me the wrong item", "hi, ordered boots 2 weeks ago and still nothing, any news?"):
+        assert "I can work out" not in await say(text), text

@@ -100,3 +100,29 @@ def test_a_tool_keeps_all_its_examples_among_many_tools_with_few():
 
 def test_a_message_that_is_one_of_a_tools_examples_is_not_cut_in_two(chat):
     assert chat.writes(f"{A} 取消错了，帮我恢复") == ["orders.reopen"]
+
+
+def test_a_wish_that_describes_the_goods_is_asked_for_the_order(chat):
+    for text, name in (
+        ("please stop my order, i changed my mind", "orders.cancel"),
+        ("I'd like to cancel my order for the blue lamp", "orders.cancel"),
+        ("我想把昨天买的外套取消掉", "orders.cancel"),
+        ("I want to return a jacket I bought", "orders.refund"),
+        ("these shoes dont fit, need to return them", "orders.refund"),
+    ):
+        assert chat.afresh().asked(text) == (name, "order_id"), text
+
+
+def test_the_question_stays_open_for_someone_who_lacks_the_number(chat):
+    assert chat.say("where is my parcel", "i dont have the number").kind == "tell"
+    assert chat.say("不记得单号了").kind == "tell"
+    assert chat.calls(A) == [("orders.get", {"order_id": A})]
+
+
+def test_a_clause_that_only_gives_the_number_is_no_second_request(chat):
+    assert chat.calls(f"customer wants to cancel, order is {A}") == [("orders.cancel", {"order_id": A})]
+
+
+def test_a_write_that_nobody_named_is_not_offered_first(chat):
+    for text in (f"{A} customer called", f"exchange {A} for size 10", f"change address on {A}", f"{A} 改地址"):
+        assert chat.afresh().say(text).tool == "orders.get", text

@@ -101,9 +101,14 @@ class Position(NamedTuple):
 
 def position(text: str) -> Position | None:
     """Where a text says "the second one" or "the last one", and the index that it means."""
-    match = next(filter(None, (each.search(text) for each in patterns("cues.position"))), None)
-    if not match:
-        return None
+    return next(iter(positions(text)), None)
+
+
+def positions(text: str) -> list[Position]:
+    return [_position(match) for each in patterns("cues.position") for match in each.finditer(text)]
+
+
+def _position(match: re.Match[str]) -> Position:
     said = {name: word for name, word in match.groupdict().items() if word}
     number = meaning("cues.ordinals", said.get("place", "")) or said.get("digit", "1")
     return Position(match.span(), -1 if "last" in said else read_number(number) - 1)

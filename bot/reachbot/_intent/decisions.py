@@ -61,8 +61,8 @@ class QuestionWriter:
     catalog: ToolCatalog
     language: Language
 
-    def tell(self, phrase: str) -> Decision:
-        return Decision(kind="tell", text=self._say(phrase), confidence=1.0)
+    def tell(self, phrase: str, **values: object) -> Decision:
+        return Decision(kind="tell", text=self._say(phrase, **values), confidence=1.0)
 
     def leaving_out(self, decision: Decision, words: Sequence[str]) -> Decision:
         """The decision, after a sentence that names those of the words that it does not name already."""
@@ -83,7 +83,7 @@ class QuestionWriter:
         offer = (
             self._say("can_do", things=self._say("separator").join(labels)) if labels else self._say("can_do_nothing")
         )
-        return Decision(kind=kind, text=f"{self._say(phrase)}\n{offer}")
+        return Decision(kind=kind, text=f"{self._say(phrase).rstrip()}\n{offer}")
 
     def ask_for(
         self,

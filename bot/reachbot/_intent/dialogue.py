@@ -22,6 +22,7 @@ from reachbot._types.period_words import find_periods, parse_period, period_befo
 from reachbot._types.working import Option, Question, ToolCall
 
 _SHORT_REPLY = 6
+_LACKS_IT = pattern("cues.lacks_it")
 _A_YEAR = pattern("cues.a_year")
 _SMALL_TALK = (
     (cues.THANKS, "welcome"),
@@ -71,6 +72,8 @@ class _Answer:
             return self._resume(option, ExtractedArguments())
         if cues.NEVER_MIND.fullmatch(self.reply) or (slot and cues.CALL_OFF.fullmatch(self.reply)):
             return writer.tell("dropped")
+        if slot and slot.shape and not self.parsed.mentions and _LACKS_IT.search(self.parsed.plain):
+            return self._without_the_identifier(slot)
         yes, no = cues.YES.fullmatch(self.reply), cues.NO.fullmatch(self.reply)
         if slot and slot.kind == "flag" and (yes or no):
             return self._resume(self.question.call, ExtractedArguments({slot.name: not no}))
@@ -107,6 +110,14 @@ class _Answer:
             return None
         return self._resume(self.question.call, ExtractedArguments(unclear={slot.name: typed}))
 
+    def _without_the_identifier(self, slot: Slot) -> Decision | None:
+        """ "I don't have the number" leaves the question open. Beside a new request, it is only an aside."""
+        known = CHATTER, cues.POINTING_WORDS, self.profile.labels, self.context.catalog.noun_words
+        if len(unexplained(split(_LACKS_IT.sub(" ", self.parsed.plain)), *known)) > 1:
+            return None
+        label = self.profile.spec.argument_label(slot.name, self.context.writer.language)
+        return replace(self.context.writer.tell("when_you_have_it", label=label), question=self.question)
+
     def _with_more_to_go_on(self) -> Decision | None:
         """Asked whether they want to cancel an order, a person may just give its number."""
         extracted = self.context.extractor(self.profile, self.parsed).fill()
@@ -114,7 +125,12 @@ class _Answer:
         if not adds or not self.question.request or unexplained(self.parsed.words, FILLERS):
             return None
         together = self.context.catalog.read(f"{self.question.request} {self.parsed.typed}")
-        return replace(understand(self.context, together), continues=True, direct=False)
+        decision = understand(self.context, together)
+        if len(self.question.options) == 1 and decision.question and not decision.question.argument:
+            # With one thing offered, its number is a yes.
+            is_a_yes = decision.tool == self.profile.name and not cues.negated(together.plain) and not together.supposes
+            decision = (is_a_yes and self._resume(self.question.call, extracted)) or decision
+        return replace(decision, continues=True, direct=False)
 
     def _picked(self) -> Option | None:
         options, slot, typed = self.question.options, self.slot, self.parsed.message.strip()

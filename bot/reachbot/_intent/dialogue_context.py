@@ -12,7 +12,7 @@ from reachbot._intent.direct_answers import is_a_plain_write, is_plain, knows_ev
 from reachbot._intent.extraction import ArgumentExtractor, ExtractedArguments
 from reachbot._intent.parsed_message import ParsedMessage
 from reachbot._intent.profiles import ToolProfile
-from reachbot._intent.references import refer_back, remembered
+from reachbot._intent.references import refer_back, reject_landmarks, remembered
 from reachbot._intent.slots import Slot
 from reachbot._intent.unapplied import Unapplied, WordAudit
 from reachbot._intent.words import terms
@@ -59,6 +59,7 @@ class DialogueContext:
     def fill(self, profile: ToolProfile, parsed: ParsedMessage) -> ExtractedArguments:
         extracted = self.extractor(profile, parsed).fill()
         extracted.refers_back = refer_back(self.catalog, profile, parsed, extracted, self.working)
+        reject_landmarks(profile, parsed, extracted)
         self._lift_usual_period(profile, parsed, extracted)
         return extracted
 
@@ -127,18 +128,21 @@ class DialogueContext:
         lookup = self.lookup(parsed, identified)
         if lookup and lookup not in profiles and lookup.name in self.allowed:
             profiles.append(lookup)
-        if identified and not profiles and not preface:
+        is_ordered = any(each.is_ordered_in(parsed.words) for each in profiles)
+        is_another_change = not is_ordered and cues.CHANGING.search(parsed.plain)
+        if is_another_change:
+            profiles = [each for each in profiles if not (each.spec.writes and any(s.shape for s in each.slots))]
+        elif lookup and not is_ordered and lookup in profiles and profiles[0].spec.writes:
+            # A write whose verb was not said does not come first.
+            profiles = [lookup, *(each for each in profiles if each is not lookup)]
+        if identified and not (profiles or preface or is_another_change):
             profiles = [m.profile for m in matches if m.profile.takes(identified) and m.profile.name in self.allowed][
                 :1
             ]
+        if not preface and is_another_change:
+            preface = "no_such_tool"
         if not profiles:
             return self.writer.suggest("unknown", preface or "unknown", self.allowed)
-        if (
-            not preface
-            and cues.CHANGING.search(parsed.plain)
-            and not any(profile.own_words & said for profile in profiles)
-        ):
-            preface = "no_such_tool"
         readings = [(profile, self.fill(profile, parsed)) for profile in profiles]
         dropped = (
             self.unapplied(profiles[0], parsed, readings[0][1]).blocking

@@ -29,6 +29,8 @@ def as_amounts(profile: ToolProfile, slot: Slot, parsed: ParsedMessage, mentions
         ]
         return plain or money
     sums = [m for m in mentions if m in money or not _follows_another_noun(profile, parsed, m)]
+    if profile.spec.writes and len(sums) == 1 and (bound := _as_a_bound(parsed, sums[0])):
+        return [bound]
     shares = [
         m for m in sums if m.unit in _SHARES or pattern("values.half").fullmatch(parsed.text.lower(), m.start, m.end)
     ]
@@ -37,6 +39,14 @@ def as_amounts(profile: ToolProfile, slot: Slot, parsed: ParsedMessage, mentions
         return [m for m in sums if m in money or (not m.unit and not _is_a_share(parsed, m))]
     # Neither "2 items" nor "50%" is a sum of money, but each shows that a sum is yet to be named.
     return [_as_a_sum(profile, m) for m in (shares if money else sums)]
+
+
+def _as_a_bound(parsed: ParsedMessage, number: Mention) -> Mention | None:
+    """ "Over 100" and "up to 50" do not say how much to pay."""
+    before = pattern("values.bound_before", "{}$").search(parsed.text.lower(), 0, number.start)
+    after = pattern("values.bound_after").match(parsed.text.lower(), number.end)
+    start, end = before.start() if before else number.start, after.end() if after else number.end
+    return Mention(start, end, number.type, None) if before or after else None
 
 
 def _as_a_sum(profile: ToolProfile, number: Mention) -> Mention:

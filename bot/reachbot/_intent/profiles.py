@@ -89,6 +89,12 @@ class ToolProfile:
         """Whether it knows some word that is not common to all requests."""
         return unexplained(words, COMMON, self.words) != unexplained(words, COMMON)
 
+    def is_ordered_in(self, words: Sequence[str]) -> bool:
+        """Whether a write's name or verb is among them. The "called" of a story is not the verb of "call off"."""
+        has_nouns = self.has_many_examples and any(slot.shape for slot in self.slots)
+        named = {*map(stem, self.naming)} & self.own_words if has_nouns else self.own_words
+        return self.spec.writes and bool(named & terms(words) or self.verbs & vocabulary([words]).union(words))
+
     def takes(self, types: Set[str]) -> bool:
         return types <= {slot.type for slot in self.slots}
 

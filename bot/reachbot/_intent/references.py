@@ -16,6 +16,7 @@ from reachbot._intent.profiles import ToolProfile
 from reachbot._intent.slots import Slot
 from reachbot._intent.words import CHATTER, unexplained
 from reachbot._types.language_packs import filled, pattern
+from reachbot._types.number_words import read_number
 from reachbot._types.working import ToolCall, WorkingMemory
 
 _Value = TypeVar("_Value")
@@ -104,13 +105,19 @@ def _carry_over(
 def from_focus(slot: Slot, parsed: ParsedMessage, extracted: ExtractedArguments, working: WorkingMemory) -> None:
     plain, focus = parsed.plain, remembered(slot, working.focus)
     earlier = remembered(slot, working.earlier_focus)
-    if number := next((m for m in extracted.leftover if m.type == "number" and m.value and not m.unit), None):
+    if several := _several_places(parsed, extracted, focus):
+        extracted.several[slot.name] = several
+        if pattern("cues.either").search(plain):
+            extracted.alternatives.add(slot.name)
+    elif number := next((m for m in extracted.leftover if m.type == "number" and m.value and not m.unit), None):
         # "Cancel 12" names some order, and it may not be the one in focus.
         extracted.unclear[slot.name] = parsed.as_typed(number.start, number.end)
         extracted.leftover.remove(number)
     elif cues.THE_OTHER.search(plain):
         others = [value for value in earlier or remembered(slot, working.seen) if value not in focus]
         _settle(slot, others if len(focus) == 1 else focus, extracted)
+    elif len(cues.positions(plain)) > 1:
+        _settle(slot, focus if len(focus) > 1 else [], extracted)
     elif position := cues.position(plain):
         _settle(slot, _at(position, focus, earlier), extracted)
     elif cues.THEM.search(plain) and 1 < len(focus) <= _MOST_MEANT_BY_THEM:
@@ -126,10 +133,39 @@ def from_focus(slot: Slot, parsed: ParsedMessage, extracted: ExtractedArguments,
         _settle(slot, focus, extracted)
 
 
+def _several_places(parsed: ParsedMessage, extracted: ExtractedArguments, shown: list[JsonValue]) -> list[JsonValue]:
+    """The rows that "the first two" or "the first and the third" stand for."""
+    few = pattern("cues.first_few").search(parsed.text.lower())
+    if few and (count := read_number(cues.last_group(few))) <= len(shown):
+        extracted.used.add(few.span())
+        extracted.leftover[:] = [m for m in extracted.leftover if not few.start() <= m.start < few.end()]
+        return shown[:count]
+    rows = [_at(position, shown, []) for position in cues.positions(parsed.plain)]
+    return [row[0] for row in rows] if len(rows) > 1 and all(rows) else []
+
+
+def reject_landmarks(profile: ToolProfile, parsed: ParsedMessage, extracted: ExtractedArguments) -> None:
+    """Neither "the order before A" nor "all but the first" is the one that it names, so that is asked for."""
+    for slot in (each for each in profile.slots if each.shape and each.name in extracted.given):
+        spans = [(m.start, m.end) for m in parsed.mentions if m.type == slot.type]
+        spans = spans or [position.span for position in cues.positions(parsed.plain)]
+        text = parsed.text.lower()
+        for start, end in spans:
+            text = text[:start] + "¤".ljust(end - start) + text[end:]
+        if spans and (found := pattern("cues.landmark").search(text)):
+            end = max([found.end(), *(end for start, end in spans if start < found.end())])
+            extracted.params.pop(slot.name, None)
+            extracted.several.pop(slot.name, None)
+            extracted.unclear[slot.name] = parsed.as_typed(found.start(), end)
+            extracted.used.add((found.start(), end))
+
+
 def with_listed_identifier(catalog: ToolCatalog, working: WorkingMemory, parsed: ParsedMessage) -> ParsedMessage | None:
     """The message with "the first one" read as that row's identifier, so that it scores as if that were typed."""
     position = cues.position(parsed.plain)
     lists = [type_ for type_ in working.focus if type_ in catalog.finder.identifier_types]
+    if len(cues.positions(parsed.plain)) > 1 or pattern("cues.first_few").search(parsed.text.lower()):
+        return None
     if not position or len(lists) != 1 or catalog.spoken_of(parsed) - {*lists} or catalog.identified(parsed):
         return None
     if not any(found.start() <= position.span[0] < found.end() for found in pattern("cues.row").finditer(parsed.plain)):

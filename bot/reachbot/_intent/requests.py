@@ -15,7 +15,9 @@ from reachbot._intent.references import with_listed_identifier
 from reachbot._intent.tie_breaking import commands, creates, likeliest, names
 from reachbot._intent.words import CHATTER, COMMON, FILLERS, split, stem, terms, unexplained
 from reachbot._types.language_packs import filled, pattern
+from reachbot._types.language_packs import words as listed_words
 
+_NUMBERING = listed_words("words.numbering")
 _AS_AN_EXAMPLE = 0.9
 """A message that scores this much is one request, whatever its clauses would be alone."""
 
@@ -29,9 +31,18 @@ def understand(context: DialogueContext, parsed: ParsedMessage) -> Decision:
 def _undictated(context: DialogueContext, parsed: ParsedMessage) -> Decision:
     if decision := _only_a_story(context, parsed):
         return decision
-    if negated := cues.negated(parsed.plain):
+    if (negated := cues.negated(parsed.plain)) and not _only_rules_one_out(context, parsed):
         return _despite_negation(context, parsed, negated)
     return _several(context, parsed) or _one(context, parsed, may_be_direct=True)
+
+
+def _only_rules_one_out(context: DialogueContext, parsed: ParsedMessage) -> bool:
+    """The "but" of "cancel all but A" refuses nothing. It leaves open which are meant."""
+    if not pattern("cues.landmark").search(parsed.plain) or len(cues.negated(parsed.plain)) > 1:
+        return False
+    profile = context.catalog.rank(parsed)[0].profile
+    unclear = context.fill(profile, parsed).unclear
+    return not cues.REFUSAL.search(parsed.plain) and any(s.shape and s.name in unclear for s in profile.slots)
 
 
 def _dictated(context: DialogueContext, parsed: ParsedMessage) -> Decision | None:
@@ -155,6 +166,9 @@ def _several(context: DialogueContext, parsed: ParsedMessage) -> Decision | None
         return None
     if not parts or not all(unexplained(p.words, FILLERS if p.mentions else COMMON) for p in parts):
         return None
+    naming = [part for part in parts if context.catalog.identified(part)]
+    if len(naming) == 1 and not unexplained(naming[0].words, FILLERS, context.catalog.noun_words, _NUMBERING):
+        return None  # "Please cancel, the order is A" is one request.
     matches = [likeliest(context, part) for part in parts]
     if len({match.profile for match in matches}) < 2 or any(
         match.confidence < context.threshold
@@ -287,7 +301,7 @@ def _only_talk(
         return None
     if pattern("cues.asks_the_way").search(plain) and (question := wishes.ask_for_the_thing(context, parsed)):
         return question
-    if cues.ASKS_WHAT_HAPPENED.search(core.plain):
+    if cues.ASKS_WHAT_HAPPENED.search(core.plain) and not pattern("cues.asks_the_rules").search(plain):
         subjects = context.catalog.identified(parsed) or set(context.working.focus)
         if lookup := context.lookup(parsed, subjects & {slot.type for slot in write.slots if slot.shape}):
             return context.act(lookup, parsed, context.threshold)

@@ -90,6 +90,16 @@ def _is_a_plain_wish(write: ToolProfile, parsed: ParsedMessage, *, sure: bool) -
     return not parsed.supposes and any(
         telling & terms(clause.words)
         and not refuses(write, clause)
-        and all(stem(word) in write.stems for word in unexplained(clause.words, CHATTER, write.words))
+        and (
+            all(stem(word) in write.stems for word in unexplained(clause.words, CHATTER, write.words))
+            or _is_about_its_things(write, clause)
+        )
         for clause in parts(parsed, pattern("cues.before_a_wish")) or [parsed]
     )
+
+
+def _is_about_its_things(write: ToolProfile, clause: ParsedMessage) -> bool:
+    """Then foreign words only describe the thing: "my order for the blue lamp", "the jacket I bought"."""
+    taught = "\n".join(write.spec.examples).lower()
+    owned = pattern("cues.their_own_thing").finditer(clause.plain)
+    return any(cues.last_group(found) in taught for found in owned)

@@ -8,7 +8,9 @@ from reachbot._intent import Decision
 from reachbot._turn.domain_parsers import interpret
 from reachbot._turn.turn import Turn
 from reachbot._types.intent import Interpretation, TaskIntent
+from reachbot._types.language_packs import pattern
 from reachbot._types.phrases import plain
+from reachbot._types.text import caseless
 from reachbot._types.working import Option, Question, ToolCall
 
 _LONGEST_LABEL = 60
@@ -33,7 +35,8 @@ async def read_request(turn: Turn, text: str) -> Decision:
     )
     if answers or writes or (own and not after_parser):
         return matched
-    if not (reading := await interpret(turn, text)) or (own and not (reading.continues and not reading.declined)):
+    reading = (not own and await _about_the_one_shown(turn, text)) or await interpret(turn, text)
+    if not reading or (own and not (reading.continues and not reading.declined)):
         return matched
     if not (tool and tool.understand) and _goes_before(turn, text, matched, reading):
         return matched
@@ -45,6 +48,18 @@ async def read_request(turn: Turn, text: str) -> Decision:
         offer = plain(phrase, turn.language, request=matched.choices[0])
         return replace(matched, text=f"{decision.text}\n\n{offer}", declined=True)
     return decision
+
+
+async def _about_the_one_shown(turn: Turn, text: str) -> Interpretation | None:
+    """After one order was shown, "what products are in it" is asked of a parser with that order's number."""
+    last = turn.session.results[-1] if turn.session.results else None
+    tool = turn.assistant.registry.get(last.tool) if last else None
+    subject = tool.subject(last.asked) if tool and last else None
+    is_in_focus = [subject] in turn.session.working.focus.values()
+    if not (is_in_focus and pattern("cues.about_the_one_shown").search(caseless(text))):
+        return None
+    reading = await interpret(turn, f"{text.rstrip('?？ ')} {subject}")
+    return reading if reading and reading.intent and str(subject) in str(reading.intent.params) else None
 
 
 def _goes_before(turn: Turn, text: str, matched: Decision, reading: Interpretation) -> bool:

@@ -117,6 +117,8 @@ def _tokenizer() -> re.Pattern[str]:
 
 def _tokens(text: str) -> Iterator[_Token]:
     for match in _tokenizer().finditer(text):
+        if match.lastgroup == "scales" and packs.pattern("numbers.one_implied").match(text, match.start()):
+            yield _Token("article", "", match.start(), match.start())
         if match.lastgroup:
             yield _Token(match.lastgroup, match[0].replace(" ", ""), *match.span())
 

@@ -73,6 +73,14 @@ def _rolling(groups: Groups, today: date) -> Period:
     return Period(month.replace(day=min(today.day, month.day)) + timedelta(1), today)
 
 
+def _coming(groups: Groups, today: date) -> Period:
+    unit, count = _unit(groups), _count(groups)
+    if unit in ("day", "week"):
+        return Period(today, today + timedelta(count * (7 if unit == "week" else 1)))
+    month = calendar_period("month", today, count * _MONTHS_IN[unit]).last
+    return Period(today, month.replace(day=min(today.day, month.day)))
+
+
 def _weekday(groups: Groups, today: date) -> Period:
     number = _number("weekdays", groups["weekday"]) - 1
     if "latest" in groups:
@@ -149,6 +157,7 @@ RULES: dict[str, Callable[[Groups, date], Period | None]] = {
     "day_of_month": _day_of_month,
     "a_year_ago": _a_year_ago,
     "rolling": _rolling,
+    "coming": _coming,
     "ago": _ago,
     "to_date": _to_date,
     "weekday": _weekday,

@@ -43,7 +43,7 @@ async def _many(turn: Turn, text: str, matched: Decision, answers: Arguments) ->
         found = await _items(turn, parts["request"], Decision(kind="unknown"), answers)
         return without(turn, found, parts["ids"]) if isinstance(found, PlanDecision) else found
     found = await _items(turn, text, matched, answers)
-    return found or (None if matched.kind == "act" else await several_requests(turn, text))
+    return found or (None if matched.kind == "act" else await several_requests(turn, text, answers))
 
 
 async def _items(turn: Turn, text: str, matched: Decision, answers: Arguments) -> Decision | None:

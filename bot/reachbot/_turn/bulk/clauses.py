@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from reachbot._calls.plans.judging import amount_names
 from reachbot._calls.replies.wording import call_text
 from reachbot._calls.results.telling import TELL
 from reachbot._intent import Decision
+from reachbot._tools.spec import ToolSpec
+from reachbot._turn.bulk.questions import SHARED, ask_for_each, ask_for_one
 from reachbot._turn.bulk.template import PlanDecision, planning
 from reachbot._turn.turn import Turn
 from reachbot._types.context import ToolError
-from reachbot._types.intent import TaskIntent
+from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.language_packs import any_of
 from reachbot._types.phrases import plain
 
@@ -21,8 +24,8 @@ _MOST_CLAUSES = 20
 _CALLS_TOLD = 10
 
 
-async def several_requests(turn: Turn, text: str) -> Decision | None:
-    """Only if each clause is plainly a whole write. "It" may mean what an earlier clause named."""
+async def several_requests(turn: Turn, text: str, answers: Arguments) -> Decision | None:
+    """Only if each clause is plainly a write, which may lack one sum. "It" may mean what an earlier clause named."""
     text = unicodedata.normalize("NFKC", text)
     clauses = [each.strip(" ,.。") for each in re.split(any_of("plans.between_requests"), text) if each.strip(" ,.。")]
     if not 2 <= len(clauses) <= _MOST_CLAUSES:
@@ -31,6 +34,7 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
     scratch = replace(turn, session=turn.session.model_copy(update={"working": working}))
     intents, verb = list[TaskIntent](), ""
     working.question = None
+    lacking: list[tuple[ToolSpec, Arguments, str]] = []
     for clause in clauses:
         # "Refund 30 on A and 20 on B" says its verb once.
         lead = _WORD_WITH_A_DIGIT.split(clause, maxsplit=1)[0]
@@ -38,13 +42,29 @@ async def several_requests(turn: Turn, text: str) -> Decision | None:
         decision = await scratch.match(clause if lead else f"{verb}{clause}")
         if not lead and verb and (decision.text or not _only_writes(turn, decision)):
             decision = await scratch.match(clause)  # Its own verb may follow the identifier.
+        if gap := _lacks_a_sum(turn, decision):
+            tool, params, name = gap
+            shared = answers.get(SHARED)
+            params = {**params, **shared} if isinstance(shared, dict) and name in shared else params
+            lacking += [gap] * (name not in params)
+            decision = planning([tool.intent(params, decision.confidence)])
         if decision.text or not _only_writes(turn, decision):
             return None
         intents += decision.intents
         working.turn_has_calls = False
         for intent in decision.intents:
             matcher.observe(working, intent.tool or "", intent.params, None)
-    return planning(intents)
+    if len(lacking) > 1:
+        return ask_for_each(turn, *lacking[0]) if len({(tool.name, name) for tool, _, name in lacking}) == 1 else None
+    return ask_for_one(turn, *lacking[0]) if lacking else planning(intents)
+
+
+def _lacks_a_sum(turn: Turn, decision: Decision) -> tuple[ToolSpec, Arguments, str] | None:
+    tool, sure = turn.assistant.registry.get(decision.tool or ""), turn.assistant.config.intent.threshold
+    if not (tool and tool.writes and len(decision.missing) == 1) or decision.left_out_words or decision.choices:
+        return None
+    is_plain = decision.confidence >= sure and decision.missing[0] in amount_names(tool)
+    return (tool, decision.params, decision.missing[0]) if is_plain else None
 
 
 def with_a_message(turn: Turn, decision: Decision, parts: Mapping[str, str]) -> Decision | None:

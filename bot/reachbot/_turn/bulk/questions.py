@@ -33,9 +33,20 @@ def ask_which(tool: ToolSpec, text: str, options: Sequence[tuple[str, Arguments]
 
 def ask_for_each(turn: Turn, tool: ToolSpec, first: Arguments, name: str) -> Decision:
     """The matcher's question about the `first` item, so that it can read the answer."""
-    question = turn.assistant.matcher.ask_for(tool, first, name, turn.language).question
-    assert question
     text = plain("plans.what_for_each", turn.language, label=tool.argument_label(name, turn.language))
+    return _ask(turn, tool, first, name, text)
+
+
+def ask_for_one(turn: Turn, tool: ToolSpec, params: Arguments, name: str) -> Decision:
+    """The same where only one of several requests lacks something."""
+    words = {"label": tool.argument_label(name, turn.language), "request": tool.label(turn.language)}
+    text = plain("dialogue.what_for_one", turn.language, thing=tool.subject(params) or "", **words)
+    return _ask(turn, tool, params, name, text)
+
+
+def _ask(turn: Turn, tool: ToolSpec, params: Arguments, name: str, text: str) -> Decision:
+    question = turn.assistant.matcher.ask_for(tool, params, name, turn.language).question
+    assert question
     return asking(question.model_copy(update={"id": FOR_EACH + token_hex(8), "text": text}), continues=False)
 
 

@@ -27,6 +27,17 @@ def refers_back(sentence: Sentence) -> bool:
     return False
 
 
+def asks_whose(sentence: Sentence) -> bool:
+    """After a list of orders, "who are the customers" means theirs. "List customers" stands on its own."""
+    asking = ("who", "which", "which_several")
+    nouns = [each for each in sentence.tokens if not each.has(*asking, "they")]
+    if len(nouns) != 1 or not (sentence.says(*asking) and nouns[0].entities and sentence.listed):
+        return False
+    entity, activity = nouns[0].entities[0].entity, sentence.vocabulary.activity
+    is_linked = entity in sentence.listed.ancestors or sentence.listed is activity
+    return is_linked and entity is not sentence.listed and not any("all" in each.lead for each in sentence.tokens)
+
+
 def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
     is_marked = sentence.says(*FOLLOWING) or any(each.has("and") and each.text[0].isalpha() for each in sentence.tokens)
     names_one_order = any(
@@ -37,6 +48,8 @@ def is_follow_up(sentence: Sentence, reading: Reading) -> bool:
     )
     if (names_one_order or is_asking) and not is_marked:
         return False  # "Where is SO-1?" narrows nothing.
+    if asks_whose(sentence):
+        return True
     if _counts_something_else(sentence) and not refers_back(sentence):
         return False
     ranked = [reading.ranking.by] if reading.ranking and reading.ranking.by else []
@@ -116,15 +129,17 @@ class Amendment:
         if self._now.get("limit") and refers_back(self._sentence):
             raise UnusedWordsError(*(each for each in self._sentence.tokens if each.has("those")))
 
+    def _pin_thresholds(self) -> None:
+        """ "Over 500" was said of each row of the list, and stays so when something else is asked about."""
+        per = {"per": self._subject().name}
+        self._now["where"] = [per | each if self._is_measure(each) else each for each in self._now.get("where", ())]
+
     def _as_aggregate(self) -> None:
         now = self._now
         if "entity" in now:
             self._require_whole()
-            entity = self._subject()
-            for each in now.get("where", ()):
-                if self._names.reference(each["field"]).measure and "per" not in each:
-                    now["where"] = [other | {"per": entity.name} if other is each else other for other in now["where"]]
-            now["measures"] = [entity.count.full_name]
+            self._pin_thresholds()
+            now["measures"] = [self._subject().count.full_name]
             for name in ("entity", "fields", "sort", "limit"):
                 now.pop(name, None)
 
@@ -182,9 +197,12 @@ class Amendment:
             return
         if reference.item or ("with" in noun.lead and reference.root in self._subject().ancestors):
             now["fields"] = [*now.get("fields", [now["entity"] if reference.item else USUAL_FIELDS]), reference.name]
-        elif not refers_back(sentence) and (now.get("where") or now.get("without")):
+        elif not (refers_back(sentence) or asks_whose(sentence)) and (now.get("where") or now.get("without")):
             raise UnusedWordsError(noun)  # Its filters were about something else.
+        elif reference.entity not in self._subject().ancestors and any(map(self._is_measure, now.get("where", ()))):
+            raise UnusedWordsError(noun)  # The sum would be of each product's share of an order.
         else:
+            self._pin_thresholds()
             self._as_list(reference.entity)
 
     def _change_aggregate(self, noun: QuestionToken) -> None:

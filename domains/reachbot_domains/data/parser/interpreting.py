@@ -18,7 +18,7 @@ from reachbot_domains.data.model import DataField, Predicate, Reference
 from reachbot_domains.data.names import Names
 from reachbot_domains.data.parser.composing import compose
 from reachbot_domains.data.parser.counted_rows import within_its_measures
-from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, is_follow_up
+from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, asks_whose, is_follow_up
 from reachbot_domains.data.parser.other_talk import is_a_question, is_about_any_one, is_other_talk, pointers
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
@@ -93,7 +93,7 @@ class _Interpreter:
         is_an_order = len(tokens) > 1 and tokens[0].has("ship") and tokens[1].entities and not tokens[1].plural
         if not tokens or is_an_order or _holds_another_request(tokens):
             return None
-        if is_about_any_one(self._text, tokens):
+        if is_about_any_one(self._text, tokens) and not asks_whose(self._sentence(tokens, {}, self._usable_previous())):
             return None
         try:
             return self._answer(tokens)
@@ -171,6 +171,9 @@ class _Interpreter:
         )
         if previous:
             sentence.earlier = subject_of(vocabulary.names, previous)
+            is_filtered = previous.keys() & {"where", "period", "without", "mine"}
+            if "entity" in previous and is_filtered and "limit" not in previous:
+                sentence.listed = sentence.earlier
             filters = (*previous.get("where", ()), *previous.get("part", ()))
             sentence.earlier_fields = [*previous.get("by", ()), *(each["field"] for each in filters)]
         return sentence

@@ -1,7 +1,7 @@
 """Reads what is to be worked out: "how many orders", "average price", "total freight"."""
 
 from reachbot_domains.data.model import DataEntity, Measure, Reference
-from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Sentence, UnusedWordsError, grain_of, use
+from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Clause, Sentence, UnusedWordsError, grain_of, use
 from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import OWN, cue_phrases, is_of_kind, notions
 from reachbot_domains.data.routes import LinkRoutes
@@ -45,7 +45,7 @@ def _settle_cue(sentence: Sentence, token: QuestionToken, before: QuestionToken,
         _settle_payment(sentence, token)
     elif token.has("but"):
         of_all = "all" in token.lead | before.lead
-        token.cues = frozenset({"except" if after.values and (of_all or not after.lead) else "and"})
+        token.cues = frozenset({"except" if of_all or (after.values and not after.lead) else "and"})
     elif (
         token.has("sort")
         and (after.values or after.entities)
@@ -150,6 +150,8 @@ def read_counts(sentence: Sentence) -> None:
             sentence.tokens.remove(cue)
         elif noun.measures or noun.typed("number"):
             sentence.tokens.remove(cue)
+            if cue.has("occurrences"):
+                _count_rows_that_have(sentence, noun)
     for cue in sentence.cued("times"):
         if activity := sentence.vocabulary.activity:
             nouns = [each for each in sentence.open() if each.entities and each.entities[0].entity is activity]
@@ -197,6 +199,8 @@ def _read_count(sentence: Sentence, cue: QuestionToken) -> None:
     if noun.measures:
         use(cue)
         _drop_units_before_stock(sentence, noun)
+        if not cue.has("how_much") or "counter" in cue.trail:
+            _count_rows_that_have(sentence, noun)
     elif noun.entities or noun.typed("text"):
         become(noun, count_of(sentence, noun))
         use(cue)
@@ -205,6 +209,19 @@ def _read_count(sentence: Sentence, cue: QuestionToken) -> None:
         use(cue)
     elif sentence.says("sell", "buy") and (not cue.has("how_much") or "counter" in cue.trail):
         become(cue, sentence.vocabulary.measure("quantity") or _activity_count(sentence, cue))
+
+
+def _count_rows_that_have(sentence: Sentence, noun: QuestionToken) -> None:
+    """ "How many refunds" asks for no sum of money. It is read as "how many orders with refunds"."""
+    measure, activity = noun.measures[0] if noun.measures else None, sentence.vocabulary.activity
+    if not (measure and measure.currency and measure.function == "sum" and noun in sentence.tokens):
+        return
+    rows = activity if activity and activity in measure.entity.ancestors else measure.entity
+    counted = QuestionToken(noun.text, noun.start, measures=[rows.count], plural=True, lead=noun.lead)
+    sentence.tokens.insert(sentence.tokens.index(noun), counted)
+    noun.lead = frozenset({"with"})
+    if not any(each.number is not None for each in sentence.following(noun)):
+        sentence.clauses.append(Clause(use(noun), reference_to(measure), ">", 0, Reference(rows)))
 
 
 def _activity_count(sentence: Sentence, cue: QuestionToken) -> Measure:

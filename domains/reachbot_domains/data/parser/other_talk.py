@@ -27,6 +27,9 @@ def is_about_any_one(text: str, tokens: list[QuestionToken]) -> bool:
 def pointers(text: str, tokens: list[QuestionToken]) -> list[QuestionToken]:
     """The "customer" of "orders for this customer", and a "they" with nobody named before it."""
     first = next((each for each in tokens if each.entities or each.values or each.has("they")), None)
+    if tokens and not any(each.values or each.number or each.period for each in tokens):
+        if found := pattern("data_talk.of_something_said").search(text.lower()):
+            return [QuestionToken(found[0].strip(" ?"))]
     return [
         each
         for each in tokens
@@ -41,8 +44,12 @@ def is_a_question(text: str, tokens: list[QuestionToken]) -> bool:
     unknown = [each for each in tokens if each.is_unknown]
     strangeness = sum(1 if each.text.isascii() else 0.5 for each in unknown)
     has_code = any(any(map(str.isdigit, each.text)) for each in tokens if each.is_unknown or each.values)
-    analyses = any(each.period or each.has(*_ANALYSING) for each in tokens)
-    if has_code or not terms or (unknown and not analyses and pattern("data_talk.personal").search(text.lower())):
+    works_out = any(each.has(*_ANALYSING) for each in tokens)
+    analyses = works_out or any(each.period for each in tokens)
+    is_personal = pattern("data_talk.own_case").search(text.lower()) or (
+        not analyses and pattern("data_talk.personal").search(text.lower())
+    )
+    if has_code or not terms or (unknown and not works_out and is_personal):
         return False
     return strangeness <= (len(tokens) - len(unknown) + terms if analyses else terms)
 

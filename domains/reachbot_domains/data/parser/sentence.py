@@ -84,6 +84,8 @@ class Sentence:
     """For a token's start, which of its meanings was chosen."""
     earlier: DataEntity | None = None
     """What the previous query was about."""
+    listed: DataEntity | None = None
+    """The same, if it listed all the rows that passed some filter."""
     earlier_fields: Sequence[str] = ()
     clauses: list[Clause] = field(default_factory=list)
 

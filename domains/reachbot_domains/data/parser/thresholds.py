@@ -20,6 +20,8 @@ BEFORE_A_NUMBER: dict[str, Operator] = {
     "equal": "=",
 }
 AFTER_A_NUMBER: dict[str, Operator] = {"or_more": ">=", "or_less": "<="}
+_LEAST_PASSED = 100
+"""The 过 of 过万 compares. Before a small number it ends a verb."""
 _OPPOSITE: dict[Operator, Operator] = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!="}
 
 
@@ -74,6 +76,9 @@ def _bounds(
         if before.has(cue) and not before.used:
             after.used = after.used or after.has(*AFTER_A_NUMBER)
             return use(before), use(number), [(op, number.number)]
+    is_a_count = "counter" in number.trail or after.has("times") or (after.is_term and not number.trail)
+    if "passing" in number.lead and not is_a_count and (number.number or 0) >= _LEAST_PASSED:
+        return use(number), number, [(">", number.number)]
     suffix = sentence.after(number, lambda each: each is after and each.is_term)
     for cue, op in AFTER_A_NUMBER.items():
         if suffix.has(cue) and not suffix.used:
@@ -109,7 +114,7 @@ def _tested(
     earlier = [each for each in sentence.clauses if each.token.has(*BEFORE_A_NUMBER)]
     if earlier and sentence.before(first).has("and") and before.number is not None:
         return None, earlier[-1].reference  # "over 100 and under 200"
-    is_unit = "possessive" not in after.lead or "counter" in number.trail
+    is_unit = "possessive" not in after.lead | last.trail or "counter" in number.trail
     stocks = [each for each in (before, sentence.after(after)) if each.typed("number") and not each.measures]
     if stocks and is_unit and after.measures and "quantity" in notions(after.measures[0]):
         use(after)  # "under 10 units in stock"

@@ -27,7 +27,7 @@ from reachbot_domains.data.words import PIECE, folded, singular
 
 GLUE = frozenset(
     {"filler", "possessive", "of", "with", "their", "counter", "all", "place", "handle", "make", "asking"}
-    | {"stating", "enrol", "including", "calling"}
+    | {"stating", "enrol", "including", "calling", "passing"}
 )
 """Cues that only join other words."""
 _OFTEN_IN_VALUES = frozenset({"new", "old", "next"})
