@@ -137,3 +137,21 @@ def test_new_recipients_need_no_learning(company, monkeypatch):
     assert chat.calls("send the sales report to Zed") == [("reports.send", {"to": "zed"})]
     assert chat.asked("send the sales report to Bob") == ("reports.send", "to")
     assert Chat(matcher, tools).calls("send the sales report to Bob") == [("reports.send", {"to": "bob"})]
+
+
+def test_a_short_order_number_is_found_beside_a_tool_that_takes_any_number(chat):
+    ticket = tool("tickets.get", examples=["show ticket 41", "查看工单 41"], ticket_id={"type": "integer"})
+    both = Chat.about(*chat.tools.values(), ticket)
+    for text in ("order 7", "订单7"):
+        assert both.afresh().calls(text)[0][1]["order_id"].endswith("-00007"), text
+    assert both.afresh().calls("show ticket 7") == [("tickets.get", {"ticket_id": 7})]
+    assert both.afresh().say("top 5 customers").tool != "orders.refund"
+
+
+def test_a_name_keeps_its_brackets(chat):
+    for name in ("白鹭书店（上海）", "白鹭（上海）贸易"):
+        assert chat.afresh().say(f"{name}的订单").params == {"customer": name}
+    examples = ["how much has Birch Books spent", "青松文具花了多少钱"]
+    chat = Chat.about(tool("sales.spent", examples=examples, customer={"type": "string"}))
+    assert chat.calls("how much has Acme (UK) spent") == [("sales.spent", {"customer": "Acme (UK)"})]
+    assert chat.calls("青松文具（上海）花了多少钱") == [("sales.spent", {"customer": "青松文具（上海）"})]

@@ -121,7 +121,8 @@ class DialogueContext:
             likely = [m for m in likely if m.score > 2 * PLAUSIBLE or m.profile.is_named_in(parsed.words)]
         identified, said = self.catalog.identified(parsed), terms(parsed.words)
         # A number alone is no reason to offer a refund, nor a parcel's number to offer a tool for orders.
-        if {mention.type for mention in parsed.mentions} == {"number"}:
+        numbers = {mention.start for mention in parsed.mentions if mention.type == "number"}
+        if numbers and not identified and numbers.issuperset(mention.start for mention in parsed.mentions):
             likely = [m for m in likely if not m.profile.spec.writes or m.profile.own_words & said]
         likely = [m for m in likely if any(m.profile.takes({type_}) for type_ in identified)] or likely
         profiles = [match.profile for match in likely[:_MAX_READINGS]]

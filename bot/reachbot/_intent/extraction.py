@@ -21,7 +21,7 @@ from reachbot._types.intent import Arguments
 from reachbot._types.language_packs import filled, pattern
 from reachbot._types.language_packs import words as listed_words
 from reachbot._types.number_words import read_number
-from reachbot._types.period_words import comes_round, parse_period
+from reachbot._types.period_words import comes_round, looks_ahead, parse_period
 
 _JOINS_LABEL = pattern("values.label_tail", "{}?").pattern + pattern("values.joins_label", " ?{}? ?").pattern
 WHOLE = "all"
@@ -96,7 +96,7 @@ class ArgumentExtractor:
 
     def is_to_come(self, mention: Mention) -> bool:
         period = parse_period(str(mention.value), self.today) if mention.type == "period" else None
-        return bool(period and period.first > self.today)
+        return bool(period and (period.first > self.today or looks_ahead(str(mention.value))))
 
     def _in_full(self, slot: Slot, extracted: ExtractedArguments) -> None:
         whole = pattern("values.whole").search(self.parsed.plain) if slot.schema.get("x-whole") else None

@@ -15,6 +15,7 @@ _NAME = re.compile(
     rf"(?:(?<=[a-z:,\u4e00-\u9fff] )|(?<=  )|(?<=[\u4e00-\u9fff])|(?:^|(?<=[.!?] ))(?=\w+ [A-Z]))"
     rf"{_TITLED}(?: (?:& )?{_TITLED}){{0,3}}"
 )
+_CLOSING = re.compile(r"[^()]{0,12}\)")
 _MOST_SMALL_WORDS = 2
 """Between two capitalised words of one name, as in "Vins et alcools Chevalier"."""
 
@@ -35,6 +36,15 @@ def capitalised_names(text: str, ordinary: frozenset[str]) -> Iterator[tuple[int
 
 def whole_name(text: str, start: int, end: int, taken: Collection[tuple[int, int]]) -> tuple[int, int]:
     """Widen part of a name to all of it: "Stop" to "QUICK-Stop", and "Horn" to "Around the Horn"."""
+    start, end = _whole_words(text, start, end, taken)
+    branch = pattern("values.branch").match(text, end)
+    if branch and not any(end <= at < branch.end() for at, _ in taken):
+        return start, branch.end()
+    is_open = text.count("(", start, end) > text.count(")", start, end)
+    return start, closing.end() if is_open and (closing := _CLOSING.match(text, end)) else end
+
+
+def _whole_words(text: str, start: int, end: int, taken: Collection[tuple[int, int]]) -> tuple[int, int]:
     found = list(_WORD.finditer(text))
     inside = [at for at, word in enumerate(found) if word.start() < end and start < word.end()]
     if not inside:

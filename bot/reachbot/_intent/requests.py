@@ -119,7 +119,8 @@ def _only_points(
     position = None if identified else cues.position(parsed.plain)
     words = parsed.without(position.span).words if position else parsed.words
     named = {mention.start for mention in parsed.mentions if mention.type in identified}
-    if unexplained(words, FILLERS) or any(mention.start not in named for mention in parsed.mentions):
+    nouns = frozenset(noun for noun, types in context.catalog.nouns.items() if types & identified)
+    if unexplained(words, FILLERS, nouns) or any(mention.start not in named for mention in parsed.mentions):
         return None
     return context.lookup(parsed, in_focus if position else identified)
 

@@ -21,7 +21,12 @@ def with_whole_identifiers(catalog: ToolCatalog, working: WorkingMemory, parsed:
         digits = _DIGITS.fullmatch(parsed.text, mention.start, mention.end)
         if not digits or mention.type in catalog.finder.shapes or mention not in mentions:
             continue
-        if any(m.start == mention.start and m.type in catalog.finder.identifier_types and m.value for m in mentions):
+        taken = {m.type for m in mentions if m.start == mention.start and m.value} & catalog.finder.identifier_types
+        # Any number may be an identifier with no pattern, so that alone does not settle "order 3".
+        if taken and not (mention.type == "number" and taken.isdisjoint(catalog.finder.shapes)):
+            continue
+        noun = NOUN_BEFORE.search(parsed.text.lower(), max(0, mention.start - 40), mention.start)
+        if taken and not (noun and noun[1] in catalog.nouns) and not _listed_after(whole, parsed, mention):
             continue
         whole = [
             Mention(mention.start, mention.end, type_, value, unit)

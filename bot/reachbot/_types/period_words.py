@@ -78,6 +78,11 @@ def period_before(period: Period, words: str) -> Period | None:
     return None
 
 
+def looks_ahead(text: str) -> bool:
+    """Whether it is such as "the next 30 days", which begins today and is still about what is to come."""
+    return any(phrase.rule == "coming" for phrase in _phrases(text.lower()))
+
+
 def comes_round(text: str, today: date) -> timedelta | None:
     """Whether the text is a weekday or a date with no year, and then how long until it applies again."""
     phrases = _phrases(text)

@@ -1,7 +1,16 @@
 """Reads what is to be worked out: "how many orders", "average price", "total freight"."""
 
 from reachbot_domains.data.model import DataEntity, Measure, Reference
-from reachbot_domains.data.parser.sentence import GRAINS, TRADE, VERBS, Clause, Sentence, UnusedWordsError, grain_of, use
+from reachbot_domains.data.parser.sentence import (
+    GRAINS,
+    TRADE,
+    VERBS,
+    Clause,
+    Sentence,
+    UnusedWordsError,
+    grain_of,
+    use,
+)
 from reachbot_domains.data.parser.tokens import QuestionToken
 from reachbot_domains.data.parser.vocabulary import OWN, cue_phrases, is_of_kind, notions
 from reachbot_domains.data.routes import LinkRoutes

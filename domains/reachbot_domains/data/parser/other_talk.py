@@ -27,9 +27,9 @@ def is_about_any_one(text: str, tokens: list[QuestionToken]) -> bool:
 def pointers(text: str, tokens: list[QuestionToken]) -> list[QuestionToken]:
     """The "customer" of "orders for this customer", and a "they" with nobody named before it."""
     first = next((each for each in tokens if each.entities or each.values or each.has("they")), None)
-    if tokens and not any(each.values or each.number or each.period for each in tokens):
-        if found := pattern("data_talk.of_something_said").search(text.lower()):
-            return [QuestionToken(found[0].strip(" ?"))]
+    names_nothing = not any(each.values or each.number or each.period for each in tokens)
+    if names_nothing and (found := pattern("data_talk.of_something_said").search(text.lower())):
+        return [QuestionToken(found[0].strip(" ?"))]
     return [
         each
         for each in tokens

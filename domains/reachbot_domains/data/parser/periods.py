@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 
 from reachbot import Period
-from reachbot._types.period_words import comes_round, parse_period
+from reachbot._types.period_words import comes_round, looks_ahead, parse_period
 from reachbot_domains.data.arguments import Comparison
 from reachbot_domains.data.comparison import like_for_like
 from reachbot_domains.data.parser.sentence import GRAINS, Sentence, UnusedWordsError, grain_of, use
@@ -37,7 +37,8 @@ def read_when(sentence: Sentence, earlier: str | None) -> When:
     _borrow_years(periods, parse_period(earlier, today) if earlier else None, today)
     words = [words_for(each, today) for each in periods]
     comparing = sentence.cued("versus", "growth")
-    if (future := [each for each in periods if each.period and each.period.first > today]) and not _plans(sentence):
+    future = [each for each in periods if each.period and (each.period.first > today or looks_ahead(each.text))]
+    if future and not _plans(sentence):
         raise UnusedWordsError(*future)  # It asks for a forecast.
     if len(periods) > 1:
         return _two_periods(sentence, periods, words)
