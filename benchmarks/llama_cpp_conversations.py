@@ -68,6 +68,7 @@ async def run(label, model):
     with tempfile.TemporaryDirectory() as folder:
         config = write_sample(Path(folder)).read_text()
         config = config.replace('# api: {type: api, token: "${API_TOKEN}"}', f"api: {{type: api, token: {TOKEN}}}")
+        config = config.replace("direct_answers: all", "direct_answers: true")  # The default asks the model more.
         config = config.replace("    channels:", "    budgets: {turn: {steps: 4, time: null}}\n    channels:", 1)
         async with running_bot(Path(folder), f"{config}\nmodels: {json.dumps(model and {'main': model})}") as bot:
             for number, (messages, tool, params) in enumerate(CONVERSATIONS):

@@ -209,3 +209,10 @@ async def test_questions_about_the_data_keep_their_sense(bot, tmp_path):
     assert "30 days" in await say(f"where is {order}", "what is the return policy")
     for text in ("you sent me the wrong item", "hi, ordered boots 2 weeks ago and still nothing, any news?"):
         assert "I can work out" not in await say(text), text
+
+
+async def test_a_share_and_an_order_that_is_not_shipped_are_read_as_such(bot):
+    assert "share" in (await bot.say("alice", "what % of orders got cancelled this year")).text
+    for text in ("value of the orders we haven't shipped yet", "青松文具还有没发货的单子吗"):
+        assert "pending" in (await bot.say("alice", text, conversation=text)).text, text
+    assert (await bot.say("alice", "what do those add up to", conversation="new")).calls == []

@@ -104,3 +104,22 @@ async def test_a_clear_write_is_asked_for_its_identifier_with_no_model(tmp_path)
     async with shop(tmp_path) as bot:
         await bot.say("alice", "please cancel the parcel")
         assert (await bot.say("alice", "PK-1")).calls == [("shop.cancel", "pending")] and bot.main.requests == []
+
+
+async def test_with_all_direct_answers_a_reason_needs_no_model_but_advice_and_a_waived_write_do(tmp_path):
+    async with shop(tmp_path, top={"intent": {"direct_answers": "all"}}) as bot:
+        assert (await bot.say("alice", CHATTY)).confirmation
+        assert (await bot.say("alice", "where is parcel PK-2, urgent")).calls == [("shop.track", "ok")]
+        assert bot.main.requests == []
+        for text in ("where is parcel PK-2 and should I worry", "flag PK-1"):
+            bot.main.script(say("Are you sure?"))
+            assert (await bot.say("alice", text, conversation=text)).text.startswith("Are you sure?")
+
+
+async def test_a_follow_up_to_a_models_own_words_is_not_put_on_an_older_result(tmp_path):
+    async with shop(tmp_path) as bot:
+        await bot.say("alice", "where is PK-1")
+        assert (await bot.say("alice", "and PK-2?")).calls == [("shop.track", "ok")]
+        bot.main.script(say("It was heavy."), say("That one too."))
+        await bot.say("alice", "make up a story on the weight of things")
+        assert (await bot.say("alice", "and PK-3?")).text.startswith("That one too.")

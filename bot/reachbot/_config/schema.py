@@ -60,8 +60,8 @@ class Intent(Settings):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
     """Below this confidence the bot asks."""
     direct_answers: bool | Literal["all"] = True
-    """Answer a plain, complete lookup, or draw such a write's card, without calling the model. With `all`, also
-    quote a passage that clearly answers, and reply to greetings and thanks."""
+    """Answer a plain, complete lookup, or draw such a write's card, without calling the model. With `all`, do so
+    for a wordy one too, quote a passage that clearly answers, and reply to greetings and thanks."""
     embedding: str | None = None
     """The hub name or folder of a sentence embedding, for the stronger matcher."""
 

@@ -78,6 +78,8 @@ class Session(BaseModel):
     results: list[ShownResult] = Field(default_factory=list)
     """The latest last."""
     just_carded: bool = False
+    just_talked: bool = False
+    """The last answer was only a model's words, so a follow-up may be about those and not about the last result."""
     last_cards: list[str] = Field(default_factory=list)
     """The ids of the cards in the last answer."""
     last_plan: str | None = None

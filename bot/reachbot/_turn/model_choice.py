@@ -6,6 +6,7 @@ from functools import partial
 from reachbot._calls.relative_dates import dated
 from reachbot._intent import Decision
 from reachbot._turn.turn import Turn
+from reachbot._types.language_packs import pattern
 
 _LONGEST_SIMPLE = 200
 
@@ -13,15 +14,32 @@ _LONGEST_SIMPLE = 200
 def needs_no_model(turn: Turn, decision: Decision) -> bool:
     """A plain read, a plain write that the person will see on a card, or the question for what such a write lacks."""
     tool = turn.assistant.registry.get(decision.tool or "")
+    trusting = turn.assistant.config.intent.direct_answers == "all"
     if decision.small_talk:
-        return turn.assistant.config.intent.direct_answers == "all"
+        return trusting
+    follows_up = decision.continues and tool and not (tool.reads_through or tool.writes)
+    if turn.model_caller and follows_up and turn.session.just_talked:
+        return False
+    plain = trusting and _has_nothing_to_weigh(turn, decision)
     only_lacks = tool and tool.writes and decision.missing and not decision.left_out_words
     if turn.model_caller and only_lacks and is_sure(turn, decision):
         return True  # A model would ask in its own words, and could then lose what the answer is for.
-    if not (decision.plain_write and turn.model_caller):
-        return decision.direct
+    if not (turn.model_caller and tool and tool.writes and (decision.plain_write or plain)):
+        return decision.direct or bool(plain and turn.model_caller)
     rules = turn.assistant.guard.rules_for(decision.tool or "", turn.person)
     return not any(each.rule.confirm is False for each in rules)
+
+
+def _has_nothing_to_weigh(turn: Turn, decision: Decision) -> bool:
+    """A sure call about one thing that leaves no word out, though the message may give reasons around it."""
+    if decision.kind != "act" or decision.left_out_words or not is_simple(turn, decision):
+        return False
+    text, tool = turn.text.lower(), turn.assistant.registry[decision.tool or ""]
+    # "Get A shipped" reads like a lookup, and is an order.
+    asks = pattern("cues.asks_to_see").search(text) or pattern("cues.asks").search(text)
+    fits = tool.writes or (asks and not decision.continues)
+    is_for_one_thing = turn.assistant.matcher.is_for_one_thing(tool.name)
+    return bool(fits) and is_for_one_thing and not pattern("cues.wants_advice").search(text)
 
 
 def is_sure(turn: Turn, decision: Decision) -> bool:

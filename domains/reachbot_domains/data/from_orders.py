@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from reachbot._sql import Database
 from reachbot._types.language_packs import languages, pack
 from reachbot_domains.data.settings import DataModelSettings
+from reachbot_domains.orders.arguments import status_words
 from reachbot_domains.orders.regions import Regions
 from reachbot_domains.orders.settings import OrdersSettings, fold
 
@@ -38,7 +39,7 @@ def orders_model(orders: OrdersSettings, database: Database) -> DataModelSetting
         status = (
             f"CASE LOWER(TRIM({(stored := _as_text(quoted['status'], database))})) {' '.join(whens)} ELSE {stored} END"
         )
-        fields["status"] = {"sql": status, "type": "text", "values": dict(orders.statuses)}
+        fields["status"] = {"sql": status, "type": "text", "values": status_words(orders)}
         counted = {"where": [{"field": "status", "op": "!=", "value": "cancelled"}]}  # As reports count sales.
     if "region" in fields:
         fields["region"]["values"] = Regions((), orders.regions).words

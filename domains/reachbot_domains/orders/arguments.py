@@ -43,12 +43,16 @@ _LIKELY = {
 _WHAT_IS_LEFT = {"tool": "get", "value": "((result.total or 0) - (result.refunded or 0)) | round(2)"}
 
 
-def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, Any] | None]:
-    # A status code such as 2 is not a word that people use for it.
-    statuses = {
+def status_words(settings: OrdersSettings) -> dict[Status, list[str]]:
+    return {
         status: [*_STATUS_WORDS[status], *(word for word in words if word != status and not word.isdigit())]
         for status, words in settings.statuses.items()
     }
+
+
+def tailor(settings: OrdersSettings, table: OrderTable) -> dict[str, dict[str, Any] | None]:
+    # A status code such as 2 is not a word that people use for it.
+    statuses = status_words(settings)
     return {
         "order_id": {"x-candidates": _LIKELY} | ({"pattern": settings.id_pattern} if settings.id_pattern else {}),
         "status": {"enum": list(statuses), "x-values": statuses, "x-steps": ["shipped", "delivered"]}

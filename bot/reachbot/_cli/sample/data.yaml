@@ -38,6 +38,7 @@ entities:
         sql: >-
           CASE state WHEN 'sent' THEN 'shipped' WHEN 'done' THEN 'delivered' WHEN 'void' THEN 'cancelled'
           ELSE 'pending' END
+        values: {pending: [unshipped, not shipped, not yet shipped, haven't shipped, 待发货, 未发货, 没发货, 还没发货]}
       region: {column: area}
       late:                               # not sent within three days
         sql: "state IN ('new', 'paid') AND julianday('now') - julianday(created_at) > 3"

@@ -49,6 +49,7 @@ def add_exchange(turn: Turn, opening: str, answer: TurnAnswer, action: str = "")
     session = turn.session
     session.last_cards = [reply.card.id for reply in answer.replies if reply.card and reply.expires]
     session.just_carded = bool(session.last_cards)
+    session.just_talked = answer.by == "model" and not answer.outcomes
     session.exchanges.append(Exchange.of(messages, action, steers=session.steered and bool(steering(opening))))
     conceal(turn, answer.outcomes)
     forget_sensitive_results(turn)

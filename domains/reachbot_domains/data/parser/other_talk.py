@@ -25,7 +25,7 @@ def is_about_any_one(text: str, tokens: list[QuestionToken]) -> bool:
 
 
 def pointers(text: str, tokens: list[QuestionToken]) -> list[QuestionToken]:
-    """The "customer" of "orders for this customer", and a "they" with nobody named before it."""
+    """The "customer" of "orders for this customer", and a "they" or "those" that stands for nothing named."""
     first = next((each for each in tokens if each.entities or each.values or each.has("they")), None)
     names_nothing = not any(each.values or each.number or each.period for each in tokens)
     if names_nothing and (found := pattern("data_talk.of_something_said").search(text.lower())):
@@ -34,6 +34,7 @@ def pointers(text: str, tokens: list[QuestionToken]) -> list[QuestionToken]:
         each
         for each in tokens
         if (each is first and each.has("they"))
+        or (each.has("those") and not (first or any(other.measures for other in tokens)))
         or ((each.entities or each.fields) and not each.plural and _follows("that_one", text, each))
     ]
 
