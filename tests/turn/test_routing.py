@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from tests.fakes.model import call, fail, say
+from reachbot._cli.sample import write_sample
+from tests.fakes.model import FakeModel, call, fail, say
+from tests.harness import TOKEN, running_bot
 from tests.turn.shop import offered, shop
 
 CHATTY = "cancel PK-1, the buyer has moved"
@@ -123,3 +125,17 @@ async def test_a_follow_up_to_a_models_own_words_is_not_put_on_an_older_result(t
         bot.main.script(say("It was heavy."), say("That one too."))
         await bot.say("alice", "make up a story on the weight of things")
         assert (await bot.say("alice", "and PK-3?")).text.startswith("That one too.")
+
+
+async def test_a_call_that_the_model_spoilt_with_an_argument_of_its_own_is_offered_without_it(tmp_path):
+    config = write_sample(tmp_path).read_text()
+    config = config.replace('# api: {type: api, token: "${API_TOKEN}"}', f"api: {{type: api, token: {TOKEN}}}")
+    async with (
+        FakeModel() as model,
+        running_bot(tmp_path, f"{config}\nmodels: {{main: {json.dumps(model.settings())}}}") as bot,
+    ):
+        model.call("orders__get", order_id="SO-2025-00002", region="East").say("I found no such order.")
+        await bot.say("alice", "where is SO-2025-00002, and should I worry")
+        assert "pending" in (await bot.say("alice", "1")).text
+        model.call("orders__get", order_id="SO-2025-09999").say("I found no such order.")
+        assert not (await bot.say("alice", "where is SO-2025-09999, and should I worry")).choices

@@ -46,8 +46,7 @@ class MatcherReading:
     def at_the_end(self, question: Decision | None, text: str, outcomes: Sequence[CallOutcome]) -> Decision | None:
         """The question that ends the turn: the model's own, or one that has the matcher's reading among its choices."""
         guess = self._guess
-        valid = (each for each in outcomes if each.ending.code != "INVALID_ARGUMENTS")
-        tried = (each for each in valid if each.went_ahead or self._agrees(each.tool, each.arguments))
+        tried = (each for each in outcomes if each.went_ahead or self._would_fail_too(each))
         if not guess or any(outcome.tool == guess.tool for outcome in tried):
             return question
         if question and question.question:
@@ -61,6 +60,18 @@ class MatcherReading:
         if asks_too or self._turn.session.steered or any(self._serves(guess, each) for each in outcomes):
             return None
         return self._offer(guess)
+
+    def _would_fail_too(self, failed: CallOutcome) -> bool:
+        """Not if the model added an argument of its own, such as a region that the order is not in."""
+        if (
+            not (self._guess and self._agrees(failed.tool, failed.arguments))
+            or failed.ending.code == "INVALID_ARGUMENTS"
+        ):
+            return False
+        schemas, bound = self._turn.assistant.registry[failed.tool].properties, self._turn.bound(failed.tool)
+        added = failed.arguments.keys() - self._guess.params.keys() - {*bound, *self._guess.missing}
+        is_plain = all(failed.arguments[name] in (None, schemas.get(name, {}).get("default")) for name in added)
+        return is_plain or failed.ending.status != "error"
 
     def _agrees(self, tool: str | None, params: Arguments) -> bool:
         """Only identifiers and numbers are compared, since a period or a name can be written in many ways."""
