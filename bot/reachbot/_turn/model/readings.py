@@ -90,7 +90,8 @@ class MatcherReading:
         wanted, called = registry[guess.tool or ""], registry.get(outcome.tool)
         if called is None or outcome.call:
             return called is not None
-        return not wanted.writes and (called.target == wanted.target or called.understand is not None)
+        is_akin = called.target == wanted.target or called.understand is not None
+        return is_akin and not wanted.writes and outcome.ending.status != "error"
 
     def _offer(self, guess: Decision, *others: tuple[str, Arguments]) -> Decision:
         turn = self._turn
