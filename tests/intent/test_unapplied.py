@@ -118,3 +118,16 @@ def test_a_tool_whose_examples_say_my_takes_it():
     chat = Chat.about(tool("tickets.list", "query", examples, [], state={"enum": ["urgent", "closed"]}))
     decision = chat.say("show my urgent tickets")
     assert (decision.calls, decision.text) == ((("tickets.list", {"state": "urgent"}),), "")
+
+
+def test_an_order_of_rows_is_named_for_a_tool_with_no_arguments():
+    chat = Chat.about(tool("stock.list", examples=["warehouse stock", "show the warehouse stock", "仓库库存"]))
+    assert chat.afresh().say("warehouse stock").calls
+    for text, words in (("warehouse stock sorted by price", "sorted by price"), ("仓库库存按价格排序", "按价格排序")):
+        decision = chat.afresh().say(text)
+        assert not decision.calls and words in decision.text, text
+
+
+def test_asking_whether_a_write_is_needed_proposes_none(chat):
+    assert not chat.afresh().say(f"do we need to cancel {A}").calls
+    assert chat.afresh().say(f"we need to cancel {A}").calls

@@ -168,6 +168,8 @@ class WordAudit:
             yield from ((start, end) for start, end, _ in find_periods(rest, ANY_DAY))
             yield from find_unclear_periods(rest, ANY_DAY)
         if not filters:
+            if not (profile.spec.writes or any(map(pattern("cues.sorting").search, profile.spec.examples))):
+                yield from (found.span() for found in pattern("cues.sorting").finditer(rest))
             return
         reshapings = cues.RESHAPES.finditer(plain, len(plain) - len(cues.unprefaced(plain)))
         yield from (m.span() for m in reshapings if m[0] not in profile.reshapings and rest[m.start()] != " ")
