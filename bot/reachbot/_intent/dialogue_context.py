@@ -50,7 +50,7 @@ class DialogueContext:
         in_focus = self.working.focus.keys() & self.catalog.finder.identifier_types
         if named or not in_focus:
             return named
-        needs_one = any(slot.shape and slot.required for slot in self.catalog.rank(parsed)[0].profile.slots)
+        needs_one = self.catalog.rank(parsed)[0].profile.needs_an_identifier
         return in_focus if needs_one or cues.PRONOUN.search(parsed.plain) else set()
 
     def extractor(self, profile: ToolProfile, parsed: ParsedMessage) -> ArgumentExtractor:

@@ -134,8 +134,7 @@ class Matcher:
         return [(each.profile.name, each.confidence) for each in catalog.rank(catalog.read(text)) if each.score > 0]
 
     def is_for_one_thing(self, tool: str) -> bool:
-        """Whether it needs an identifier."""
-        return any(slot.shape and slot.required for slot in self._catalog.profiles[tool].slots)
+        return self._catalog.profiles[tool].needs_an_identifier
 
     def names_a_place(self, text: str) -> bool:
         """Whether it points into a list, as "the second one" does."""

@@ -76,6 +76,10 @@ class ToolProfile:
         return len(self.spec.examples) >= 8
 
     @property
+    def needs_an_identifier(self) -> bool:
+        return any(slot.shape and slot.required for slot in self.slots)
+
+    @property
     def filters(self) -> bool:
         """Whether it is a read that an optional argument narrows."""
         return not self.spec.writes and any(not slot.required for slot in self.slots)

@@ -93,7 +93,7 @@ class WordAudit:
     @cached_property
     def _narrowable(self) -> bool:
         """Nothing narrows a request about one thing: "has A shipped today?"."""
-        will_name_one = not self.profile.spec.writes and any(s.shape and s.required for s in self.profile.slots)
+        will_name_one = not self.profile.spec.writes and self.profile.needs_an_identifier
         return bool(self.profile.slots) and not (will_name_one or self.extracted.names_one_thing(self.profile))
 
     def _is_left(self, span: Span) -> bool:
@@ -168,8 +168,10 @@ class WordAudit:
             yield from ((start, end) for start, end, _ in find_periods(rest, ANY_DAY))
             yield from find_unclear_periods(rest, ANY_DAY)
         if not filters:
-            if not (profile.spec.writes or any(map(pattern("cues.sorting").search, profile.spec.examples))):
-                yield from (found.span() for found in pattern("cues.sorting").finditer(rest))
+            sorting = pattern("cues.sorting")
+            asked = [found.span() for found in sorting.finditer(rest)]
+            if asked and not (profile.spec.writes or any(map(sorting.search, profile.spec.examples))):
+                yield from asked
             return
         reshapings = cues.RESHAPES.finditer(plain, len(plain) - len(cues.unprefaced(plain)))
         yield from (m.span() for m in reshapings if m[0] not in profile.reshapings and rest[m.start()] != " ")

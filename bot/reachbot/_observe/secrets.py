@@ -20,7 +20,6 @@ _CREDENTIAL = re.compile(
     r"([?&][\w.-]{0,32}(?i:token|secret|key|password|ticket|session|sig|sign|signature|credential|code)="
     r"|Bearer (?=\S{8})|Basic (?=[\w+/=]{16})|/bot(?=\d+(?::|%3A)))[^\s\"'<>\\&]+"
 )
-_CREDENTIAL_OPENINGS = ("Bearer ", "Basic ", "/bot")
 
 
 class _Known:
@@ -74,8 +73,4 @@ def scrub(text: str) -> str:
 
 def scrub_record(text: str) -> str:
     """For logs and spans, where no link needs to work: also without whatever looks like a credential."""
-    text = scrub(text)
-    could_hold_one = ("=" in text and ("?" in text or "&" in text)) or any(
-        each in text for each in _CREDENTIAL_OPENINGS
-    )
-    return _CREDENTIAL.sub(rf"\1{MASK}", text) if could_hold_one else text
+    return _CREDENTIAL.sub(rf"\1{MASK}", scrub(text))

@@ -17,15 +17,16 @@ def needs_no_model(turn: Turn, decision: Decision) -> bool:
     trusting = turn.assistant.config.intent.direct_answers == "all"
     if decision.small_talk:
         return trusting
-    follows_up = decision.continues and tool and not (tool.reads_through or tool.writes)
-    if turn.model_caller and follows_up and turn.session.just_talked:
-        return False
+    if not (turn.model_caller and tool):
+        return decision.direct
     plain = trusting and _has_nothing_to_weigh(turn, decision)
-    only_lacks = tool and tool.writes and decision.missing and not decision.left_out_words
-    if turn.model_caller and only_lacks and is_sure(turn, decision):
+    if not tool.writes:
+        may_mean_its_words = decision.continues and turn.session.just_talked and not tool.reads_through
+        return (decision.direct or plain) and not may_mean_its_words
+    if decision.missing and not decision.left_out_words and is_sure(turn, decision):
         return True  # A model would ask in its own words, and could then lose what the answer is for.
-    if not (turn.model_caller and tool and tool.writes and (decision.plain_write or plain)):
-        return decision.direct or bool(plain and turn.model_caller)
+    if not (decision.plain_write or plain):
+        return decision.direct
     rules = turn.assistant.guard.rules_for(decision.tool or "", turn.person)
     return not any(each.rule.confirm is False for each in rules)
 

@@ -1,6 +1,7 @@
 """Reads "as Excel", "chart it" and "send that to Bob" as intents on the session's last result, or on a new read."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from reachbot._calls.results.tools import CHART, EXPORT, SEND
@@ -10,6 +11,7 @@ from reachbot._turn.wordings import read_as, tidied
 from reachbot._types.context import ToolError
 from reachbot._types.intent import Arguments, TaskIntent
 from reachbot._types.language_packs import any_of
+from reachbot._types.tables import Column
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,13 +85,18 @@ def _last_chart(turn: Turn) -> Arguments:
     return asked
 
 
+def sort_asked(parts: Mapping[str, str], column: Column | None) -> str:
+    """From a `results.sort` wording. Figures and times fall unless it says otherwise."""
+    falling = "down" in parts or ("up" not in parts and column is not None and column.type in ("number", "time"))
+    return "-" * falling + (column.name if column else parts["by"])
+
+
 def _sorted_first(turn: Turn, request: ResultRequest, first: str) -> ResultRequest | None:
     """As in "sort by total and export it"."""
     if not (turn.session.results and (parts := read_as("results.sort", first))) or request.intents[0].tool == CHART:
         return None
     column = column_named(parts["by"], turn.session.results[-1].columns)
-    falling = "down" in parts or ("up" not in parts and column is not None and column.type in ("number", "time"))
-    sort = "-" * falling + (column.name if column else parts["by"])
+    sort = sort_asked(parts, column)
     return replace(
         request, intents=tuple(replace(each, params={**each.params, "sort": sort}) for each in request.intents)
     )

@@ -8,6 +8,7 @@ from reachbot._memory.session import ShownResult
 from reachbot._tools.rows import column_named
 from reachbot._turn.commands.command import Parts, command
 from reachbot._turn.intent_dispatcher import IntentDispatcher
+from reachbot._turn.result_requests import sort_asked
 from reachbot._turn.shown_results import show, source_of
 from reachbot._turn.turn import Turn, TurnAnswer
 from reachbot._turn.wordings import read_as
@@ -61,8 +62,7 @@ async def sort(turn: Turn, parts: Parts) -> TurnAnswer | None:
         if turn.model_caller or any(tool.name == last.tool for tool in turn.assistant.tools_with_parsers):
             return None
         return turn.says("results.no_such_column", name=parts["by"], names=", ".join(c.heading for c in last.columns))
-    falling = "down" in parts or ("up" not in parts and column.type in ("number", "time"))
-    last.sort = "-" * falling + column.name
+    last.sort = sort_asked(parts, column)
     return await _show_sorted(turn.as_request(continues=True), last, 1)
 
 

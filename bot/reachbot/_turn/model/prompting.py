@@ -83,7 +83,8 @@ class Prompter:
         session = self._turn.session
         history = (message for exchange in session.exchanges for message in exchange.messages)
         results = (message for message in messages if message["role"] == "tool")
-        told = (self._system(session.summary)[0], *history, self._opening, *results)
+        system, _ = self._systems.get(session.summary) or self._system(session.summary)
+        told = (system, *history, self._opening, *results)
         return "\n".join(str(message.get("content") or "") for message in told)
 
     def _system(self, summary: Summary) -> tuple[dict[str, Any], int]:

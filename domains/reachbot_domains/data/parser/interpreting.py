@@ -16,9 +16,10 @@ from reachbot_domains.data.errors import AmbiguousPathError, QueryError
 from reachbot_domains.data.labels import reference_label
 from reachbot_domains.data.model import DataField, Predicate, Reference
 from reachbot_domains.data.names import Names
+from reachbot_domains.data.parser.amendment import Amendment
 from reachbot_domains.data.parser.composing import compose
 from reachbot_domains.data.parser.counted_rows import within_its_measures
-from reachbot_domains.data.parser.follow_ups import FOLLOWING, Amendment, asks_whose, is_follow_up
+from reachbot_domains.data.parser.follow_ups import FOLLOWING, asks_whose, is_follow_up
 from reachbot_domains.data.parser.other_talk import is_a_question, is_about_any_one, is_other_talk, pointers
 from reachbot_domains.data.parser.overview import overview, what_can_be_asked
 from reachbot_domains.data.parser.reading import read
